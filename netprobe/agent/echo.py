@@ -43,7 +43,7 @@ class Echo:
         if listener.type is socket.SOCK_STREAM:
             listener.accept()[0].close()
             return
-        request, sender = listener.recvfrom(2048)
+        request, sender = listener.recvfrom(65535)
         # A reply is never larger than its request, and never itself answered, so it can't amplify or loop.
         if request.startswith(MAGIC) and request[TAG_BYTES : TAG_BYTES + 1] == b"\0":
             reply = request[:TAG_BYTES] + self._name

@@ -1,5 +1,6 @@
 """Reads the network's state from /proc and /sys, which takes no privilege. What can't be read is left out."""
 
+import re
 import socket
 import sys
 from contextlib import suppress
@@ -16,7 +17,8 @@ MAX_ROUTES = 8192
 IFF_UP = 0x1
 RTF_REJECT = 0x200
 ATF_PERMANENT = 0x4
-KUBE_PROXY_METRICS = ("127.0.0.1", 10249)
+KUBE_PROXY_METRICS, KUBE_PROXY_HEALTH = 10249, 10256
+NEARLY_FULL = 0.9
 
 
 def read_facts(*, on_host: bool) -> Facts:
@@ -31,6 +33,9 @@ def read_facts(*, on_host: bool) -> Facts:
         resolvers=resolver.servers,
         search_domains=resolver.search,
         proxy_mode=_proxy_mode() if on_host else "",
+        proxy_health=_proxy_health() if on_host else "",
+        addresses=_own_addresses() if on_host else (),
+        conntrack=_conntrack() if on_host else (),
     )
 
 
@@ -82,11 +87,35 @@ def _permanent_neighbours() -> dict[str, str]:
     return {address: mac for address, _, flags, mac, *_ in rows if int(flags, 16) & ATF_PERMANENT}
 
 
+def _own_addresses() -> tuple[str, ...]:
+    found = re.findall(r"(\S+)\n(?:\s+/.*\n)*?\s+/32 host LOCAL", _read("/proc/net/fib_trie"))
+    return tuple(sorted({address for address in found if not address.startswith("127.")})[:MAX_ROUTES])
+
+
+def _conntrack() -> tuple[int, ...]:
+    """Left out while there is room, since it would make the facts differ at every reading."""
+    count, limit = (int(_read(f"/proc/sys/net/netfilter/nf_conntrack_{name}") or 0) for name in ("count", "max"))
+    return (count, limit) if limit and count >= limit * NEARLY_FULL else ()
+
+
 def _proxy_mode() -> str:
     """Asks the node's own kube-proxy, whose configuration may leave the mode to a default."""
-    with suppress(OSError), socket.create_connection(KUBE_PROXY_METRICS, timeout=0.5) as connection:
-        connection.sendall(b"GET /proxyMode HTTP/1.0\r\n\r\n")
-        mode = connection.makefile("rb").read(1024).rpartition(b"\r\n")[2]
+    with suppress(OSError):
+        mode = _ask_kube_proxy(KUBE_PROXY_METRICS, "/proxyMode").rpartition(b"\r\n")[2]
         if mode in (b"iptables", b"ipvs", b"nftables"):
             return mode.decode()
     return ""
+
+
+def _proxy_health() -> str:
+    try:
+        status = _ask_kube_proxy(KUBE_PROXY_HEALTH, "/healthz")[9:12]
+    except OSError as error:
+        return "no answer" if isinstance(error, TimeoutError) else ""
+    return status.decode() if status.isdigit() else ""
+
+
+def _ask_kube_proxy(port: int, path: str) -> bytes:
+    with socket.create_connection(("127.0.0.1", port), timeout=0.5) as connection:
+        connection.sendall(f"GET {path} HTTP/1.0\r\n\r\n".encode())
+        return connection.makefile("rb").read(1024)

@@ -44,8 +44,9 @@ async def run_batch(orders: list[Order]) -> list[list[Result]]:
         async with slots:
             before = stalls.seconds()
             result = await probes.send(order.probe)
-        if result.outcome is Outcome.TIMEOUT and stalls.seconds() - before > order.probe.timeout / 2:
-            return replace(result, outcome=Outcome.NOT_SENT, detail="the agent was starved of CPU")
+        missed = result.outcome in (Outcome.TIMEOUT, Outcome.BLACKHOLE) or result.loss
+        if missed and stalls.seconds() - before > order.probe.timeout / 2:
+            return replace(result, outcome=Outcome.NOT_SENT, detail="the agent was starved of CPU", loss=None)
         return result
 
     async def attempts(order: Order) -> list[Result]:

@@ -10,6 +10,7 @@ from dataclasses import asdict
 from netprobe.agent.echo import Echo
 from netprobe.agent.facts import read_facts
 from netprobe.agent.runner import run_batch
+from netprobe.agent.tap import Tap
 from netprobe.model.messages import Reply, read_request
 
 
@@ -22,8 +23,11 @@ def run_on_stdio(echo: list[str]) -> None:
             server = Echo(echo[0], echo[1:])
             threading.Thread(target=server.serve, daemon=True).start()
             port = server.port
+    tap = None
     for line in sys.stdin:
         request = read_request(json.loads(line))
         facts = read_facts(on_host=bool(echo)) if request.facts else None
-        reply = Reply(asyncio.run(run_batch(request.orders)), facts, port)
+        packets = tap.finish() if tap else None
+        tap = Tap(*request.capture) if request.capture else None
+        reply = Reply(asyncio.run(run_batch(request.orders)), facts, port, packets)
         print(json.dumps(asdict(reply), separators=(",", ":")), flush=True)

@@ -65,6 +65,9 @@ class Asking(Survey):
         self.route = self.route if self.route.client else route
         return inventory
 
+    async def _ask_others(self) -> None:
+        """Neither is on the route."""
+
     async def _selected_nodes(self) -> set[str]:
         return probing.nodes_for(Index(self._inventory), self.route)
 

@@ -17,11 +17,12 @@ from netprobe.model.messages import Reply, Request
 from netprobe.model.probe import Result
 from netprobe.model.survey import Check
 from netprobe.plan.duties import key_of, outline_of
+from netprobe.plan.follow_ups import TRIES_IN_DOUBT
 
 # How late an answer or a round may be before its agent counts as silent.
 ANSWER_SLACK = 2
 ROUND_SLACK = 7
-MAX_RESULTS_PER_CHECK = 16
+MAX_RESULTS_PER_CHECK = TRIES_IN_DOUBT
 MAX_RESULT_BYTES = 4096
 MAX_COUNT = 2**48
 READINGS = {True: "passed", False: "failed", None: "not-sent"}

@@ -34,6 +34,9 @@ class Inquiry:
 
     async def run(self, area: Area, suspects: Iterable[Check]) -> Scene:
         """`suspects` are probed again even if nothing has changed. Returns the scene that the window then fits."""
+        # A connection table that was nearly full may have emptied, with no path turning to say so.
+        crowded = (one for one in self._contacts.values() if one.facts and one.facts.conntrack and one.is_heard)
+        await asyncio.gather(*(contact.ask(Request(facts=True)) for contact in crowded))
         scene = self._planner.scene
         answering = {agent.vantage for agent in scene.agents if scene.index.answers(agent.vantage)}
         area.refs |= self._window.take_turned().refs | {vantage.ref for vantage in answering ^ self._answering}
@@ -76,11 +79,16 @@ class Inquiry:
         """The planned checks that the window lacks. Those that say most about the present failures go first."""
         failing = {check.service for check in self._window.failing()}
         missing = [check for check in scene.orders if check not in self._window and not self._is_settling(check)]
-        missing.sort(key=lambda check: (kind_of(scene.index, check) == "services", check.service not in failing))
+        missing.sort(
+            key=lambda check: (kind_of(scene.index, check) in ("services", "others"), check.service not in failing)
+        )
         return {check: scene.orders[check] for check in _shares(missing, MAX_FRESH)}
 
     def _is_settling(self, check: Check) -> bool:
-        return time.monotonic() - self._last_change(check) < SETTLING_SECONDS and check.role is Role.CLUSTER_IP
+        return time.monotonic() - self._last_change(check) < SETTLING_SECONDS and check.role in (
+            Role.CLUSTER_IP,
+            Role.NODE_PORT,
+        )
 
     def _last_change(self, check: Check) -> float:
         ends = (check.source.ref, refs.node(check.node), destination(check))
@@ -95,7 +103,7 @@ class Inquiry:
             if not index.answers(check.source):
                 return False
             if (
-                check.role in (Role.POD_AGENT, Role.HOST_AGENT)
+                check.role in (Role.POD_AGENT, Role.HOST_AGENT, Role.ECHO, Role.FULL_SIZE)
                 and (check.probe.host, check.probe.port) not in listening
             ):
                 return False

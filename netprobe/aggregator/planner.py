@@ -24,7 +24,9 @@ from netprobe.model.inventory import Gap, Inventory
 from netprobe.model.link import ROUND_SECONDS, Duty
 from netprobe.model.messages import Order
 from netprobe.model.survey import Agent, AgentState, Check, Network, Vantage
+from netprobe.model.target import Chain
 from netprobe.plan.duties import duties
+from netprobe.plan.lookups import looked_up
 from netprobe.plan.sweep import from_edge_hosts, sweep
 
 SHORTEST_PAUSE, LONGEST_PAUSE = 0.1, 1.0
@@ -43,6 +45,7 @@ class Scene:
     agents: tuple[Agent, ...] = ()
     targets: tuple[str, ...] = ()
     gaps: tuple[Gap, ...] = ()
+    chains: tuple[Chain, ...] = ()
     orders: dict[Check, Order] = field(default_factory=dict)
     duties: dict[Vantage, dict[Check, Duty]] = field(default_factory=dict)
 
@@ -119,11 +122,13 @@ class Planner:
         scene = self.scene
         if inventory is not scene.index.inventory or agents != scene.agents:
             scene = replace(scene, index=Index(inventory, agents), agents=agents)
-        scene = replace(scene, targets=self._targets, gaps=tuple(self._gaps))
-        nodes = [(node.name, node.addresses, node.kubelet_port) for node in inventory.nodes]
+        chains = dict.fromkeys(chain for host in self._admission.edge_hosts.values() for chain in host.chains)
+        scene = replace(scene, targets=self._targets, gaps=tuple(self._gaps), chains=tuple(chains))
+        nodes = [(node.name, node.addresses, node.kubelet_port, node.edge, node.gateway) for node in inventory.nodes]
         wires = [contact.wire for contact in contacts.values()]
         proxies = [(pod.ref, pod.proxy) for pod in inventory.pods if pod.proxy]
-        if (basis := (nodes, inventory.services, proxies, agents, self._targets, own_targets, wires)) != self._basis:
+        services = inventory.services, inventory.dependencies, looked_up(scene.index)
+        if (basis := (nodes, services, proxies, agents, self._targets, own_targets, wires)) != self._basis:
             orders = await asyncio.to_thread(sweep, scene.index, self._targets)
             orders |= from_edge_hosts(scene.index, own_targets)
             scene = replace(scene, orders=orders, duties=await asyncio.to_thread(duties, scene.index, orders))

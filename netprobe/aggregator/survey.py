@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from netprobe import __version__
+from netprobe.aggregator.hops import Hops, read_hops
 from netprobe.aggregator.recheck import changed_between, quiet_between
 from netprobe.cluster import manifests, objects
 from netprobe.cluster.api import Api, Refusal
@@ -15,19 +16,31 @@ from netprobe.cluster.deployment import Deployment
 from netprobe.cluster.fleet import Fleet
 from netprobe.cluster.installed import Installed, find_installed
 from netprobe.cluster.inventory import InventoryReader
+from netprobe.cluster.webhooks import call_from_api_server
 from netprobe.errors import NetprobeError
 from netprobe.graph.readings import tally
 from netprobe.model import refs
 from netprobe.model.index import Index
 from netprobe.model.inventory import Gap, Inventory, Node
 from netprobe.model.messages import Order, Request
-from netprobe.model.survey import SNAPSHOT_FORMAT, AgentState, Check, Observation, Snapshot, Vantage
+from netprobe.model.survey import (
+    SNAPSHOT_FORMAT,
+    AgentState,
+    ApiCall,
+    Capture,
+    Check,
+    Observation,
+    Role,
+    Snapshot,
+    Vantage,
+)
+from netprobe.model.target import Target, chains_of
 from netprobe.plan.follow_ups import follow_ups
 from netprobe.plan.mesh import mesh_checks
 from netprobe.plan.nodes import choose_nodes
 from netprobe.plan.sweep import sweep
 
-MAX_ROUNDS = 4
+MAX_ROUNDS = 5
 # The rest of the time is kept for probing, however slow the image is to pull.
 SHARE_FOR_STARTING = 0.7
 # A kubelet renews its Lease every 10 s, give or take 4%.
@@ -48,6 +61,9 @@ class Options:
     read_only: bool = False
     temporary: bool = False
     """Whether to pass over installed agents."""
+    described: tuple[Target, ...] = ()
+    """Those of the targets that the configuration says more about."""
+    capture: bool = False
 
 
 class Survey:
@@ -68,6 +84,9 @@ class Survey:
         self._changed: tuple[str, ...] | None = None
         self._quiet: dict[str, float] = {}
         self._cut_short = ""
+        self._hops = Hops()
+        self._api_calls: list[ApiCall] = []
+        self._captures: list[Capture] = []
 
     async def run(self, interrupted: asyncio.Event) -> None:
         """Raises only if nothing at all was learned."""
@@ -102,13 +121,16 @@ class Survey:
             agent_namespace=self._options.agent_namespace,
             installed=self._installed is not None,
             targets=self._options.targets,
-            agents=self._fleet.agents if self._fleet else (),
-            observations=tuple(self._observations.values()),
+            agents=(*(self._fleet.agents if self._fleet else ()), *self._hops.agents),
+            observations=(*self._observations.values(), *self._hops.observations),
             changed=self._unverified() if self._changed is None else self._changed,
             quiet_nodes=self._quiet,
-            gaps=tuple(self._gaps),
+            gaps=(*self._gaps, *self._hops.gaps),
             cut_short=self._cut_short,
             seconds=round(time.monotonic() - self._began, 1),
+            chains=self._hops.chains,
+            api_calls=tuple(self._api_calls),
+            captures=tuple(self._captures),
         )
 
     def _unverified(self) -> tuple[str, ...]:
@@ -120,21 +142,51 @@ class Survey:
         self._progress("listing the cluster")
         self._inventory = await self._read()
         listed = time.monotonic()
-        if self._options.read_only or not (fleet := await self._start_agents()):
-            return
-        for _ in range(MAX_ROUNDS):
-            if not await self._round(fleet):
-                break
-        # An installed agent's pod still shows as running when its kubelet has died.
-        doubtful = AgentState.EXEC_FAILED if self._installed else AgentState.UNSEEN
-        unseen = {agent.vantage.node for agent in fleet.agents if agent.state in (AgentState.UNSEEN, doubtful)}
-        if any(node.ready != "Unknown" for node in self._inventory.nodes if node.name in unseen):
+        fleet = None if self._options.read_only else await self._start_agents()
+        if fleet:
+            await asyncio.gather(self._rounds(fleet, MAX_ROUNDS), self._ask_others())
+        if watching := self._doubts_leases():
             self._progress("waiting to see whether silent nodes renew their Lease")
             await asyncio.sleep(listed + LEASE_WATCH_SECONDS - time.monotonic())
-            # A node that was only slow can still be probed.
-            for _ in range(2):
-                await self._round(fleet)
-        await self._look_again(time.monotonic() - listed)
+            if fleet:
+                # A node that was only slow can still be probed.
+                await self._rounds(fleet, MAX_ROUNDS - 1)
+        if watching or (fleet and self._is_troubled(fleet)):
+            await self._look_again(time.monotonic() - listed)
+        if fleet and self._options.capture:
+            from netprobe.aggregator.capturing import capture
+
+            self._progress("capturing the packets of failing probes")
+            self._captures, gaps = await capture(self._api, fleet, self.snapshot(), self._options.image)
+            self._gaps += gaps
+
+    async def _ask_others(self) -> None:
+        """The API server and the edge hosts have views that no agent of the survey's shares."""
+        options = self._options
+        (self._api_calls, gaps), self._hops = await asyncio.gather(
+            call_from_api_server(self._api, Index(self._inventory)),
+            read_hops(self._api, options.agent_namespace, chains_of(options.described), bool(self._installed)),
+        )
+        self._gaps += gaps
+
+    def _doubts_leases(self) -> bool:
+        # An installed agent's pod still shows as running when its kubelet has died.
+        doubtful = AgentState.EXEC_FAILED if self._installed else AgentState.UNSEEN
+        agents = self._fleet.agents if self._fleet else ()
+        unseen = {agent.vantage.node for agent in agents if agent.state in (AgentState.UNSEEN, doubtful)}
+        return any(
+            node.looks_stale(self._inventory.taken) or (node.name in unseen and node.ready != "Unknown")
+            for node in self._inventory.nodes
+            if not node.is_virtual
+        )
+
+    def _is_troubled(self, fleet: Fleet) -> bool:
+        return (
+            any(pod.trouble for pod in self._inventory.pods)
+            or any(agent.state is not AgentState.ANSWERED for agent in fleet.agents)
+            or any(one.again or tally(one).failures for one in self._observations.values())
+            or any(call.failures for call in self._api_calls)
+        )
 
     async def _read(self) -> Inventory:
         return await self._reader.read()
@@ -183,6 +235,11 @@ class Survey:
             raise NetprobeError(f"--node-selector {selector!r} matches no node", fix)
         return {node.metadata.name for node in found}
 
+    async def _rounds(self, fleet: Fleet, most: int) -> None:
+        for _ in range(most):
+            if not await self._round(fleet):
+                break
+
     async def _round(self, fleet: Fleet) -> bool:
         """Sends whatever is still to be sent, which includes the sweep of any agent that has come up late."""
         await fleet.refresh()
@@ -197,7 +254,7 @@ class Survey:
             batches[check.source][check] = order
 
         async def send(source: Vantage, batch: dict[Check, Order]) -> None:
-            reply = await fleet.ask(source, Request(list(batch.values())))
+            reply = await fleet.ask(source, Request([self._equipped(*item) for item in batch.items()]))
             for check, results in zip(batch, reply.results if reply else [], strict=False):
                 before = self._observations.get(check, Observation(check))
                 learned = {"first": tuple(results)} if check in fresh else {"again": (*before.again, *results)}
@@ -206,12 +263,15 @@ class Survey:
         await asyncio.gather(*(send(source, batch) for source, batch in batches.items()))
         return True
 
+    def _equipped(self, check: Check, order: Order) -> Order:
+        """A target's CA and token are added to the order alone, so that no snapshot holds them."""
+        for target in self._options.described:
+            if check.role is Role.TARGET and check.url == target.url:
+                return replace(order, probe=replace(order.probe, ca=target.ca, token=target.token))
+        return order
+
     async def _look_again(self, watched: float) -> None:
         """A failure counts only if what failed is still there, unchanged."""
-        troubled = any(pod.trouble for pod in self._inventory.pods)
-        silent = any(agent.state is not AgentState.ANSWERED for agent in self._fleet.agents) if self._fleet else False
-        if not (troubled or silent or any(tally(observation).failures for observation in self._observations.values())):
-            return
         self._progress("checking that the cluster hasn't changed meanwhile")
         before, after = self._inventory, await self._read()
         if after.unlisted.keys() - before.unlisted.keys():

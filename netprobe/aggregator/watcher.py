@@ -35,7 +35,9 @@ OF_THE_LINKS = {
     Cause.NETWORK_PARTITION,
     Cause.OVERLAY_BROKEN,
     Cause.FORWARDING_BROKEN,
+    Cause.MTU_BLACKHOLE,
     Cause.PACKET_LOSS,
+    Cause.SLOW_LINK,
 }
 AWAITED = (AgentState.STARTING, AgentState.UNSEEN)
 
@@ -112,6 +114,7 @@ class Watcher:
             gaps=scene.gaps,
             seconds=round(time.monotonic() - began, 1),
             watch=Watch(node, self._staleness()),
+            chains=scene.chains,
         )
         await self._judge(snapshot, scene)
 

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 
-from netprobe.graph.readings import passed
+from netprobe.graph.readings import is_amiss, passed
 from netprobe.model import refs
 from netprobe.model.probe import Outcome, Result
 from netprobe.model.report import Finding
-from netprobe.model.survey import Check, Observation
+from netprobe.model.survey import SIDE_ROLES, Check, Observation
 from netprobe.plan.follow_ups import TRIES_IN_DOUBT
 
 
@@ -89,9 +89,15 @@ def is_failing(observation: Observation) -> bool:
 
 
 def _states(observation: Observation) -> set[bool]:
-    """NOT_SERVING is no failure of the path, but it is as much news as one."""
-    readings = ((passed(observation.check, result), result.outcome) for result in observation.results)
-    return {reading and outcome is not Outcome.NOT_SERVING for reading, outcome in readings if reading is not None}
+    """NOT_SERVING, loss and delay are no failures of the path, but they are as much news as one."""
+    if observation.check.role in SIDE_ROLES:
+        return {not is_amiss(observation.check, result) for result in observation.results}
+    readings = ((passed(observation.check, result), result) for result in observation.results)
+    return {
+        reading and result.outcome is not Outcome.NOT_SERVING and not is_amiss(observation.check, result)
+        for reading, result in readings
+        if reading is not None
+    }
 
 
 def _ends(check: Check) -> set[str]:

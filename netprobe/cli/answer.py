@@ -23,7 +23,8 @@ def answer(snapshot: Snapshot, out: Path, output: str, fail_on: str) -> Exit:
     report = diagnose(snapshot, Severity.WARNING if fail_on == "warning" else Severity.ERROR)
     with _noting(unwritten):
         folder.write_report(out, snapshot, report)
-    footer = "" if unwritten else f"Report: {out / 'report.json'}"
+    packets = f", packets: {out / folder.PCAP}" if snapshot.captures else ""
+    footer = "" if unwritten else f"Report: {out / 'report.json'}{packets}"
     emit(to_json(report).decode() if output == "json" else terminal.render(report, footer))
     if unwritten:
         raise unwritten[0]

@@ -12,6 +12,7 @@ from netprobe.cli import options
 from netprobe.cli.exits import Exit
 from netprobe.cli.output import emit
 from netprobe.errors import NetprobeError
+from netprobe.model.target import Chain, chains_of
 from netprobe.model.url import parse_url
 from netprobe.report.files import write_file
 from netprobe.report.text import printable
@@ -30,25 +31,31 @@ def edge() -> None:
 @edge.command()
 @click.argument("name", callback=options.host_name)
 @click.option("--target", "targets", metavar="URL", multiple=True, help="For this host to probe. Repeatable.")
+@options.config
 @options.aggregator_addresses
 @click.option("--out", metavar="FILE", type=click.Path(dir_okay=False, path_type=Path), help="Default: NAME.json.")
 @click.option("--replace", is_flag=True, help="Revoke the host's present credential, if it has one.")
 @options.cluster
 @options.agent_namespace
 def add(
-    name: str, targets: tuple[str, ...], addresses: tuple[str, ...], out: Path | None, replace: bool, **where: Any
+    name: str,
+    targets: tuple[str, ...],
+    config: Path | None,
+    addresses: tuple[str, ...],
+    out: Path | None,
+    replace: bool,
+    **where: Any,
 ) -> Exit:
     """Issue a credential that is valid for the edge host NAME and no other."""
     file = out or Path(f"{name}.json")
-    for url in targets:
-        parse_url(url)
+    urls, chains = _duties(name, targets, config)
     if file.exists() and not replace:
         raise NetprobeError(f"{file} exists", "Choose another file with --out, or pass --replace")
 
     async def issue(register: Register) -> None:
         if name in await register.entries() and not replace:
             raise NetprobeError(f"{name} has a credential already", "Pass --replace to revoke it and issue another")
-        host, credential = await register.draft(name, tuple(dict.fromkeys(targets)), addresses)
+        host, credential = await register.draft(name, urls, addresses, chains)
         # The working credential, on disk and in the cluster, stays until the new one is both written and stored.
         draft = file.with_name(f"{file.name}.new")
         write_file(draft, credential, 0o600)
@@ -66,12 +73,12 @@ def add(
 @edge.command("targets")
 @click.argument("name", callback=options.host_name)
 @click.argument("urls", metavar="[URL]...", nargs=-1)
+@options.config
 @options.cluster
 @options.agent_namespace
-def set_targets(name: str, urls: tuple[str, ...], **where: Any) -> Exit:
+def set_targets(name: str, urls: tuple[str, ...], config: Path | None, **where: Any) -> Exit:
     """Replace what the edge host NAME probes. Its credential stays."""
-    for url in urls:
-        parse_url(url)
+    urls, chains = _duties(name, urls, config)
 
     async def change(register: Register) -> None:
         from netprobe.cluster.edge_hosts import EdgeHost, read_register
@@ -79,7 +86,7 @@ def set_targets(name: str, urls: tuple[str, ...], **where: Any) -> Exit:
         hosts, _ = read_register(await register.entries())
         if name not in hosts:
             raise _unknown(name)
-        await register.store(name, EdgeHost(hosts[name].sha256, tuple(dict.fromkeys(urls))))
+        await register.store(name, EdgeHost(hosts[name].sha256, urls, chains))
 
     _with_register(change, **where)
     return Exit.HEALTHY
@@ -113,6 +120,20 @@ def list_hosts(**where: Any) -> Exit:
     rows = {name: " ".join(host.targets) for name, host in hosts.items()} | damaged
     emit("".join(printable(f"{name}  {text}".strip()) + "\n" for name, text in sorted(rows.items())))
     return Exit.HEALTHY
+
+
+def _duties(name: str, urls: tuple[str, ...], config: Path | None) -> tuple[tuple[str, ...], tuple[Chain, ...]]:
+    """The URLs with the configuration's hops for this host, and the chains that those belong to."""
+    from netprobe.cli.config import HELP, read_targets
+
+    for url in urls:
+        parse_url(url)
+    declared = chains_of(read_targets(config, with_files=False)) if config else ()
+    chains = tuple(chain for chain in declared if any(hop.host == name for hop in chain.hops))
+    if config and not chains:
+        raise NetprobeError(f"no target in {config} has a hop behind it with `edge: {name}`", HELP)
+    hops = (hop.url for chain in chains for hop in chain.hops if hop.host == name)
+    return tuple(dict.fromkeys((*urls, *hops))), chains
 
 
 def _unknown(name: str) -> NetprobeError:

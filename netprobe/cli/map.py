@@ -44,6 +44,7 @@ out_folder = click.option(
     help="Look only at this namespace's workloads and Services. Repeatable.",
 )
 @click.option("--target", "targets", metavar="URL", multiple=True, help="Probe this from every node too. Repeatable.")
+@options.config
 @options.image
 @out_folder
 @options.output_format
@@ -56,6 +57,11 @@ out_folder = click.option(
     help="The least severity that makes the exit code 1.",
 )
 @click.option("--read-only", is_flag=True, help="Create nothing, and report what the API alone shows.")
+@click.option(
+    "--capture",
+    is_flag=True,
+    help="Record failing probes at both ends, with short-lived root pods, to see where their packets are lost.",
+)
 @options.replay
 @click.option("--latest", is_flag=True, help="Fetch the installed aggregator's picture, and probe nothing.")
 @click.option("--incident", metavar="ID", help="Replay one of `netprobe incidents`.")
@@ -79,6 +85,7 @@ def map_cluster(
     replay: Path | None,
     latest: bool,
     incident: str | None,
+    config: Path | None,
     **survey: Any,
 ) -> Exit:
     """Survey the cluster, and name what is broken.
@@ -99,7 +106,14 @@ def map_cluster(
         cluster, namespace, patience = Cluster(kubeconfig, context), survey["agent_namespace"], survey["timeout"]
         snapshot = cluster.stamp(cluster.run(lambda api: fetch_snapshot(api, namespace, patience, incident)))
     else:
-        survey["targets"] = tuple(dict.fromkeys(map(check_target, survey["targets"])))
+        if survey["capture"] and survey["read_only"]:
+            raise click.UsageError("--capture has no effect with --read-only, which creates nothing.")
+        from netprobe.cli.config import read_targets
+
+        survey["described"] = described = read_targets(config) if config else ()
+        survey["targets"] = tuple(
+            dict.fromkeys(map(check_target, (*survey["targets"], *(one.url for one in described))))
+        )
         from netprobe.cli.live import survey_cluster
 
         snapshot = survey_cluster(kubeconfig, context, survey)

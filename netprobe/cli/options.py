@@ -11,6 +11,7 @@ from click.core import ParameterSource
 
 from netprobe.errors import NetprobeError
 from netprobe.model.survey import AGENT_NAMESPACE
+from netprobe.model.target import HOST_NAME
 from netprobe.model.url import parse_url
 
 DEFAULT_IMAGE = "python:3.13-slim"
@@ -41,7 +42,7 @@ def namespace(_context: click.Context, _option: click.Parameter, value: str | tu
 
 
 def host_name(_context: click.Context, _option: click.Parameter, name: str) -> str:
-    if not re.fullmatch(r"[a-z0-9]([a-z0-9.-]{0,61}[a-z0-9])?", name):
+    if not HOST_NAME.fullmatch(name):
         raise click.BadParameter(f"{name!r} is not a host's name: use lower-case letters, digits, '.' and '-'")
     return name
 
@@ -97,6 +98,9 @@ timeout = click.option(
     show_default=True,
     callback=seconds,
     help="Report what is known by then.",
+)
+config = click.option(
+    "--config", metavar="FILE", type=click.Path(path_type=Path), help="Targets, with their CAs, tokens and hops."
 )
 replay = click.option(
     "--from", "replay", metavar="SNAPSHOT", type=click.Path(path_type=Path), help="Replay a snapshot.json."

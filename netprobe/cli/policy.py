@@ -1,6 +1,5 @@
 """`netprobe policy`."""
 
-import codecs
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,6 +9,7 @@ import click
 from netprobe.cli import options
 from netprobe.cli.exits import Exit
 from netprobe.cli.output import emit
+from netprobe.cli.text_files import decoded
 from netprobe.errors import NetprobeError
 from netprobe.report.text import printable
 
@@ -95,10 +95,4 @@ def _below(folder: Path, seen: set[Path]) -> Iterator[Path]:
 def _text(name: str, content: bytes) -> str:
     if len(content) > MAX_MIB * 2**20:
         raise NetprobeError(f"{name} is larger than {MAX_MIB} MiB", "Split it into several files")
-    try:
-        text = content.decode("utf-16" if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8")
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise NetprobeError(f"{name}:{line}: it is not UTF-8 text", "Save it as UTF-8") from error
-    # Files that were joined with cat each bring their own byte order mark.
-    return text.removeprefix("\ufeff").replace("\n\ufeff", "\n")
+    return decoded(name, content)

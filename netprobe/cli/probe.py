@@ -29,6 +29,7 @@ def probe(urls: tuple[str, ...], output: str, timeout: float, ca_file: str | Non
     tcp://HOST:PORT             udp://HOST:PORT (needs an echo server)
     icmp://HOST                 tls://HOST[:PORT]
     http(s)://HOST[:PORT]/PATH  grpc(s)://HOST:PORT[/SERVICE]
+    mtu://HOST[:ECHO_PORT]      trace://HOST:PORT
     unix:///PATH                dns://[SERVER[:PORT]/]NAME[?type=AAAA&transport=tcp]
     """
     import asyncio

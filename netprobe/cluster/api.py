@@ -175,6 +175,17 @@ class Api:
                 raise self._refusal(response.status, content)
             await asyncio.sleep(int(pause) if pause.isdecimal() else tries)
 
+    async def knock(self, path: str, seconds: float) -> None:
+        """A GET that may well hang, and so takes no other request's turn. Only an error's first words are read."""
+        options = {"allow_redirects": False, **self._route}
+        async with asyncio.timeout(seconds):
+            try:
+                async with self._session.get(self.server + path, **options) as response:
+                    if response.status >= HTTPStatus.BAD_REQUEST:
+                        raise self._refusal(response.status, await response.content.read(4096))
+            except TRANSPORT_ERRORS as error:
+                raise self._unreachable(error) from error
+
     async def open_socket(
         self, path: str, params: list[tuple[str, str]], protocols: list[str]
     ) -> aiohttp.ClientWebSocketResponse:

@@ -12,6 +12,7 @@ from netprobe.cluster.api import Api
 from netprobe.cluster.nodes import read_node
 from netprobe.errors import NetprobeError
 from netprobe.model.probe import host_port
+from netprobe.model.target import Chain
 from netprobe.model.url import parse_url
 
 TOKEN_PREFIX = "edge:"
@@ -22,6 +23,8 @@ NODES_TO_OFFER = 3
 class EdgeHost(msgspec.Struct, frozen=True):
     sha256: str
     targets: tuple[str, ...] = ()
+    chains: tuple[Chain, ...] = ()
+    """The gateways that some of its targets stand behind."""
 
     def holds(self, token: str) -> bool:
         return hmac.compare_digest(self.sha256.encode(), _digest(token).encode())
@@ -33,7 +36,7 @@ def read_register(data: dict[str, str]) -> tuple[dict[str, EdgeHost], dict[str, 
     for name, entry in data.items():
         try:
             host = msgspec.json.decode(entry, type=EdgeHost)
-            for url in host.targets:
+            for url in (*host.targets, *(chain.url for chain in host.chains)):
                 parse_url(url)
             hosts[name] = host
         except (msgspec.DecodeError, NetprobeError) as error:
@@ -54,7 +57,9 @@ class Register:
     async def entries(self) -> dict[str, str]:
         return await self._config_map(names.EDGE)
 
-    async def draft(self, name: str, targets: tuple[str, ...], addresses: tuple[str, ...]) -> tuple[EdgeHost, bytes]:
+    async def draft(
+        self, name: str, targets: tuple[str, ...], addresses: tuple[str, ...], chains: tuple[Chain, ...] = ()
+    ) -> tuple[EdgeHost, bytes]:
         """An entry, and the credential that goes with it. Nothing is stored yet."""
         authority = (await self._config_map(names.LINK)).get("ca.crt")
         if not authority:
@@ -67,7 +72,7 @@ class Register:
             "addresses": addresses or await self._exposed(),
             "authority": authority,
         }
-        return EdgeHost(_digest(token), targets), msgspec.json.format(msgspec.json.encode(credential)) + b"\n"
+        return EdgeHost(_digest(token), targets, chains), msgspec.json.format(msgspec.json.encode(credential)) + b"\n"
 
     async def store(self, name: str, host: EdgeHost | None) -> None:
         """None removes it."""

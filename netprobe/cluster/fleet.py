@@ -39,7 +39,7 @@ class Fleet:
     def agents(self) -> tuple[Agent, ...]:
         return tuple(agent for _, agent in sorted(self._agents.items()))
 
-    async def start(self, patience: float, progress: Callable[[str], None]) -> None:
+    async def start(self, patience: float, progress: Callable[[str], None], hosts_only: bool = False) -> None:
         """Host agents go first, to see their nodes before a new pod makes the CNI turn forwarding back on."""
         deadline = time.monotonic() + patience
         try:
@@ -48,7 +48,7 @@ class Fleet:
             for network in NODE_NETWORKS:
                 self._set_all(network, AgentState.REFUSED, refusal.message)
             return
-        for network, share in ((Network.HOST, 0.75), (Network.POD, 1)):
+        for network, share in [(Network.HOST, 1.0)] if hosts_only else [(Network.HOST, 0.75), (Network.POD, 1.0)]:
             progress(f"{self._deployment.verb} {network}-network agents on {len(self._nodes)} nodes")
             self._set_all(network, AgentState.STARTING, "its pod was never created")
             try:

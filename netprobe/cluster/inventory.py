@@ -6,13 +6,14 @@ from collections import defaultdict
 from dataclasses import astuple, replace
 from typing import Any
 
-from netprobe.cluster import dependencies, objects, services
+from netprobe.cluster import dependencies, detours, lifecycle, objects, services, virtual_nodes, webhooks
 from netprobe.cluster.api import Refusal, Source
 from netprobe.cluster.listing import Listing
-from netprobe.cluster.nodes import read_node
+from netprobe.cluster.nodes import allow_for_newcomers, read_node
 from netprobe.cluster.platform import recognise
-from netprobe.cluster.pods import read_pod
+from netprobe.cluster.pods import read_pod, workload_of
 from netprobe.cluster.rules import read_rules
+from netprobe.cluster.settings import Settings
 from netprobe.errors import NetprobeError
 from netprobe.model import refs
 from netprobe.model.index import Index
@@ -20,6 +21,7 @@ from netprobe.model.inventory import Inventory, Node, Service, Workload
 from netprobe.model.survey import AGENT_LABELS
 
 CORE = "/api/v1"
+NODE_SELECTORS = ("scheduler.alpha.kubernetes.io/node-selector", "openshift.io/node-selector")
 
 
 class InventoryReader:
@@ -36,7 +38,7 @@ class InventoryReader:
         self._required = namespaces
         self._namespaces = tuple(dict.fromkeys((*namespaces, *perhaps)))
         self._agent_namespace = agent_namespace
-        self._dependencies = dependencies.DependencyReader(api, read_config)
+        self._settings = Settings(api, read_config)
 
     async def read(self) -> Inventory:
         version = await self._version()
@@ -50,7 +52,7 @@ class InventoryReader:
             listing.namespaced("/apis/discovery.k8s.io/v1", "endpointslices", objects.EndpointSlice),
         )
         self._check_namespaces([namespace.metadata.name for namespace in namespaces])
-        workloads, events, rules, webhooks, api_services = await asyncio.gather(
+        workloads, events, rules, hooks, api_services = await asyncio.gather(
             listing.workloads(),
             listing.warnings(),
             read_rules(listing, raw_pods, self._agent_namespace),
@@ -60,8 +62,10 @@ class InventoryReader:
         now = self._api.now()
         homes = defaultdict(objects.Meta, {space.metadata.name: space.metadata for space in namespaces})
         lease_of = {lease.metadata.name: lease for lease in leases}
-        nodes = tuple(read_node(node, lease_of.get(node.metadata.name), now) for node in raw_nodes)
+        nodes = allow_for_newcomers([read_node(node, lease_of.get(node.metadata.name), now) for node in raw_nodes], now)
         platform = recognise(version, raw_nodes, {item.metadata.name for item in workloads["DaemonSet"]}, raw_pods)
+        if any(node.looks_stale(now) for node in nodes):
+            platform = replace(platform, lifecycle=await lifecycle.signs(self._api, raw_pods, workloads["Deployment"]))
         raw_services = [service for service in raw_services if self._wants_service(service)]
         dns = [service for service in raw_services if services.is_dns(service)]
         raw_pods = [pod for pod in raw_pods if self._wants(pod.metadata, pod.metadata.labels, dns)]
@@ -78,10 +82,18 @@ class InventoryReader:
             ),
             services=_services(raw_services, slices, nodes, raw_pods, homes),
             namespaces={space.metadata.name: space.metadata.labels for space in namespaces},
+            node_selectors={
+                name: (key, home.annotations[key])
+                for name, home in homes.items()
+                for key in NODE_SELECTORS
+                if home.annotations.get(key)
+            },
             rules=rules,
         )
-        inventory = await self._with_dependencies(inventory, raw_pods, webhooks, api_services)
-        return replace(inventory, unlisted=dict(sorted((listing.unlisted | self._dependencies.unread).items())))
+        inventory = webhooks.with_calls_of_api_server(
+            await self._with_settings(inventory, raw_pods), hooks, api_services
+        )
+        return replace(inventory, unlisted=dict(sorted((listing.unlisted | self._settings.unread).items())))
 
     async def _version(self) -> str:
         """The first request, and so the one that finds out about the connection and the credentials."""
@@ -119,23 +131,23 @@ class InventoryReader:
             )
         )
 
-    async def _with_dependencies(
-        self,
-        inventory: Inventory,
-        raw_pods: list[objects.Pod],
-        webhooks: list[objects.Loose],
-        api_services: list[objects.Loose],
-    ) -> Inventory:
-        index = Index(inventory)
-        live = [raw for raw, pod in zip(raw_pods, inventory.pods, strict=True) if not pod.ending and not pod.skip]
-        declared, (callers, logged) = await asyncio.gather(
-            self._dependencies.declared(live, index), self._dependencies.logged(index)
-        )
-        found = declared | logged | dependencies.of_api_server(webhooks, api_services, index)
+    async def _with_settings(self, inventory: Inventory, raw_pods: list[objects.Pod]) -> Inventory:
+        """Adds all that is learned from pods' settings and logs."""
+        index, settings = Index(inventory), self._settings
+        live = [
+            (raw, pod) for raw, pod in zip(raw_pods, inventory.pods, strict=True) if not pod.ending and not pod.skip
+        ]
+        # In a rollout, the pod in trouble has the settings that matter.
+        live.sort(key=lambda pair: bool(pair[1].trouble))
+        samples = list({workload_of(raw): raw for raw, _ in live}.values())
+        _, logs = await asyncio.gather(settings.fetch(samples), settings.logs(index))
+        callers, logged = dependencies.logged(logs, index)
         return replace(
             inventory,
+            nodes=virtual_nodes.with_gateways(inventory.nodes, samples, settings),
             pods=tuple((index.pods | {pod.ref: pod for pod in callers}).values()),
-            dependencies=tuple(sorted(found, key=astuple)),
+            dependencies=tuple(sorted(dependencies.declared(samples, settings, index) | logged, key=astuple)),
+            detours=detours.find(samples, settings, logs, index),
         )
 
 

@@ -31,6 +31,8 @@ class Run:
     nodes: tuple[str, ...]
     lifetime: int
     pings: bool = False
+    captures: bool = False
+    """A capability reaches no user but root."""
     uid_is_assigned: bool = False
     """OpenShift picks the user itself, and refuses a pod that asks for another."""
 
@@ -89,6 +91,8 @@ class Run:
         security: Manifest = {"runAsNonRoot": True, "seccompProfile": {"type": "RuntimeDefault"}}
         if not self.uid_is_assigned:
             security |= {"runAsUser": NOBODY, "runAsGroup": NOBODY}
+        if self.captures:
+            security |= {"runAsNonRoot": False, "runAsUser": 0}
         if self.pings and not on_host:
             security["sysctls"] = [{"name": "net.ipv4.ping_group_range", "value": "0 2147483647"}]
         container = {
@@ -103,7 +107,7 @@ class Run:
             "securityContext": {
                 "allowPrivilegeEscalation": False,
                 "readOnlyRootFilesystem": True,
-                "capabilities": {"drop": ["ALL"]},
+                "capabilities": {"drop": ["ALL"]} | ({"add": ["NET_RAW"]} if self.captures else {}),
             },
         }
         return {

@@ -72,12 +72,18 @@ class Status(Part, frozen=True):
 class NodeSpec(Part, frozen=True):
     pod_ranges: list[str] = field(name="podCIDRs", default_factory=list)
     taints: list[Reference] = []
+    unschedulable: bool = False
+
+
+class NodeInfo(Part, frozen=True):
+    kubelet_version: str = ""
 
 
 class NodeStatus(Status, frozen=True):
     addresses: list[dict[str, str]] = []
     allocatable: dict[str, str] = {}
     daemon_endpoints: dict[str, dict[str, int]] = {}
+    node_info: NodeInfo = field(default_factory=NodeInfo)
 
 
 class Node(Object, frozen=True):
@@ -105,11 +111,13 @@ class Port(Part, frozen=True):
 
 
 class Source(Part, frozen=True):
-    """Any of the shapes in which a pod names a ConfigMap."""
+    """Any of the shapes in which a pod names where its settings come from."""
 
     config_map: Reference | None = None
     config_map_ref: Reference | None = None
     config_map_key_ref: Reference | None = None
+    service_account_token: dict[str, Any] | None = None
+    prefix: str = ""
     projected: "Source | None" = None
     sources: "list[Source] | None" = None
 
@@ -161,6 +169,9 @@ class PodSpec(Part, frozen=True):
     restart_policy: str = "Always"
     service_account_name: str = ""
     dns_policy: str = "ClusterFirst"
+    dns_config: dict[str, Any] = {}
+    host_aliases: list[Any] = []
+    node_selector: dict[str, str] = {}
     containers: list[Container] = []
     init_containers: list[Container] = []
     volumes: list[Source] = []
@@ -223,6 +234,7 @@ class WorkloadStatus(Status, frozen=True):
     desired_number_scheduled: int = 0
     updated_number_scheduled: int = 0
     updated_replicas: int = 0
+    ready_replicas: int = 0
     observed_generation: int = 0
 
 
@@ -237,6 +249,7 @@ class ServiceSpec(Part, frozen=True):
     selector: dict[str, str] = {}
     ports: list[Port] = []
     internal_traffic_policy: str = ""
+    external_traffic_policy: str = ""
 
 
 class Service(Object, frozen=True):

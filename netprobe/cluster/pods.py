@@ -24,6 +24,7 @@ def read_pod(pod: objects.Pod, event: objects.Event | None, now: float, namespac
     boxes = [box for box in pod.spec.all_containers if box.name not in SIDECARS or not mesh_of(pod)]
     ports = {port.name or str(port.container_port): port for box in boxes for port in box.ports}
     cluster_dns = ("ClusterFirstWithHostNet", *(() if pod.spec.host_network else ("ClusterFirst",)))
+    adds_names = pod.spec.host_aliases or pod.spec.dns_config.keys() & {"nameservers", "searches"}
     return Pod(
         namespace=meta.namespace,
         name=meta.name,
@@ -37,10 +38,12 @@ def read_pod(pod: objects.Pod, event: objects.Event | None, now: float, namespac
         account=pod.spec.account,
         host_network=pod.spec.host_network,
         own_resolver=pod.spec.dns_policy not in cluster_dns,
+        dns_policy="" if adds_names or pod.spec.dns_policy in cluster_dns else pod.spec.dns_policy,
         proxy=read_proxy(pod, namespace, mesh_of(pod)),
         ready=status.condition("Ready").status == "True",
         ending=ending,
         batch=pod.spec.restart_policy != "Always",
+        stays=any(owner.kind in ("DaemonSet", "Node") for owner in meta.owner_references),
         restarts=sum(container.restart_count for container in status.container_statuses),
         skip=meta.skip or namespace.left_alone,
         trouble=None if ending else trouble_of(pod, event, now),
@@ -73,8 +76,13 @@ def trouble_of(pod: objects.Pod, event: objects.Event | None, now: float) -> Tro
     status, created = pod.status, seconds(pod.metadata.creation_timestamp)
     scheduled, ready = status.condition("PodScheduled"), status.condition("Ready")
     if scheduled.status == "False":
-        held = scheduled.reason == "SchedulingGated"
-        return None if held else Trouble(TroubleKind.UNSCHEDULABLE, _tidy(scheduled.message), created)
+        trouble = Trouble(
+            TroubleKind.UNSCHEDULABLE,
+            _tidy(scheduled.message),
+            created,
+            node_selector=pod.spec.node_selector,
+        )
+        return None if scheduled.reason == "SchedulingGated" else trouble
     for container in [*status.init_container_statuses, *status.container_statuses]:
         if failure := _container_failure(container, now):
             return Trouble(failure[0], _tidy(failure[1]), created, container.name)
@@ -119,5 +127,6 @@ def _tidy(message: str) -> str:
     message = re.sub(r'\?[^\s"]+', "", message)
     # Runtimes wrap the cause in layers of their own, and name control groups by long ids.
     message = re.sub(r"failed to create containerd task: .*container process: ", "… ", message)
+    message = re.sub(r'rpc error: code = \w+ desc = failed to setup network for sandbox "\w+": ', "", message)
     message = re.sub(r"(?<=\s)/\S{60,}/", "…/", message)
     return message if len(message) <= MAX_MESSAGE else f"{message[:200]} … {message[-(MAX_MESSAGE - 200) :]}"

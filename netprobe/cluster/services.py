@@ -47,6 +47,7 @@ class ServiceReader:
             node_local=spec.internal_traffic_policy == "Local",
             is_dns=is_dns(service),
             skip="it is an ExternalName" if spec.type == "ExternalName" else skip,
+            created=objects.seconds(meta.creation_timestamp),
             waypoint=waypoint_of(meta, home),
         )
 
@@ -66,6 +67,7 @@ class ServiceReader:
             http_path=_http_path(port, pod),
             app_protocol=port.app_protocol.lower(),
             skip=_reason_to_skip(service, port, endpoints),
+            node_port=0 if service.spec.external_traffic_policy == "Local" else port.node_port,
             skip_cluster_ip=min(reasons, default=""),
             endpoints=tuple(endpoints),
         )
@@ -88,6 +90,8 @@ class ServiceReader:
             return f"one of its pods is annotated {objects.SKIP_ANNOTATION}"
         if endpoint.node in self.nodes and self.nodes[endpoint.node].unfit:
             return f"one of its pods is on {endpoint.node}, and {self.nodes[endpoint.node].unfit}"
+        if endpoint.pod and endpoint.node and self.nodes and endpoint.node not in self.nodes:
+            return f"one of its pods is on {endpoint.node}, which has been deleted"
         return ""
 
 

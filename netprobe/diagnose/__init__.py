@@ -2,19 +2,29 @@
 
 from netprobe.diagnose import (
     backends,
+    conflicts,
+    conntrack,
     coverage,
     denials,
+    detours,
     edge,
     endpoints,
+    gateways,
     grpc,
     leftovers,
+    lookups,
     mended,
     network,
+    node_ports,
+    ports,
     proxy,
+    quality,
     selectors,
     silent,
+    stale,
     stalls,
     targets,
+    webhooks,
 )
 from netprobe.diagnose.case import Case
 from netprobe.diagnose.precedence import in_order, settle
@@ -23,14 +33,24 @@ from netprobe.model.report import REPORT_FORMAT, Overview, Report, Severity, Ver
 from netprobe.model.survey import Snapshot
 
 FAMILIES = (
+    stale,
+    conflicts,
+    conntrack,
     network,
+    quality,
     mended,
     silent,
     denials,
     stalls,
+    detours,
     proxy,
+    node_ports,
+    ports,
     endpoints,
+    lookups,
+    webhooks,
     targets,
+    gateways,
     edge,
     grpc,
     selectors,
@@ -45,7 +65,8 @@ def diagnose(snapshot: Snapshot, fail_on: Severity = Severity.ERROR) -> Report:
 
 def report_on(case: Case, fail_on: Severity = Severity.ERROR) -> Report:
     snapshot = case.snapshot
-    findings = settle([draft for family in FAMILIES for draft in family.drafts(case)], case)
+    drafts = [draft for family in FAMILIES for draft in family.drafts(case)]
+    findings = settle(gateways.with_virtual_nodes(case, drafts), case)
     pending = []
     if watch := snapshot.watch:
         pending = [finding for finding in findings if finding.id in watch.unconfirmed]

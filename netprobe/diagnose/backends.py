@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from netprobe.diagnose import evidence
+from netprobe.diagnose import confinement, evidence
 from netprobe.diagnose.case import ANYWHERE, Case, Draft, Need, finding_id
 from netprobe.diagnose.selectors import templates
 from netprobe.model import refs
@@ -31,7 +31,8 @@ def is_excused(case: Case, pod: Pod) -> bool:
     if not trouble or pod.skip or pod.batch:
         return True
     node = case.index.nodes.get(pod.node)
-    if node and node.unfit and node.ready != "True":
+    deleted = pod.node and case.index.nodes and not node
+    if deleted or (node and node.unfit and node.ready != "True"):
         return True
     grace = {TroubleKind.LOST_READINESS: BLIP_SECONDS}.get(trouble.kind, GRACE_SECONDS)
     return trouble.kind not in NO_GRACE and case.index.inventory.taken - trouble.since < grace
@@ -71,11 +72,23 @@ def _troubled(case: Case, ref: str, troubled: list[tuple[Pod, Trouble]], live: l
     aside = ", and not because of the network" if cleared and trouble.kind in NEVER_RAN else ""
     summary = f"{refs.short(ref)} {predicament}{aside}: {trouble.message}"
     commands = [case.commands.about("describe", pod.ref)]
+    if confined := confinement.of_pod(case, pod, trouble):
+        summary, commands = f"{refs.short(ref)} {predicament}{aside}: {confined.text}.", [*confined.commands, *commands]
+        facts += [
+            f"the scheduler says: {trouble.message}",
+            "the selector is copied into new pods, so replace them once it is mended",
+        ]
     if trouble.kind is TroubleKind.CRASHING:
         commands.insert(0, case.commands.about("logs", pod.ref, "-c", trouble.container, "--tail=50"))
     if trouble.logs_network_error:
         facts.append("its log tells of a failed network call")
+    detour = next((one for one in case.index.inventory.detours if one.client == ref and pod.may_lack_a_server), None)
+    if detour:
+        facts.append(
+            f"its {detour.variable} would capture a call to {evidence.service_name(detour.server)}, if it makes one"
+        )
     draft = _draft(case, ref, services, summary, facts, cleared, commands)
+    draft.finding = replace(draft.finding, alternatives=(Cause.PROXY_ENV.value,) if detour else ())
     if pod.node and cleared:
         draft = _with_network_evidence(case, draft, pod.node)
     draft.needs = [_need(case, *item) for item in troubled]
@@ -92,7 +105,11 @@ def _never_created(case: Case, workload: Workload) -> Draft:
     summary = f"The pods of {refs.short(workload.ref)} can't be created: {workload.failure}"
     services = _services(case, workload.namespace, workload.labels)
     facts = [f"it wants {workload.wanted} pods, and none is ready"]
-    draft = _draft(case, workload.ref, services, summary, facts, [], [_describe(case, workload)])
+    commands = [_describe(case, workload)]
+    if confined := confinement.of_workload(case, workload):
+        summary = f"The pods of {refs.short(workload.ref)} can't be created: {confined.text}."
+        facts, commands = [*facts, workload.failure], [*confined.commands, *commands]
+    draft = _draft(case, workload.ref, services, summary, facts, [], commands)
     if "failed calling webhook" in workload.failure:
         hooks = case.index.servers_of.get(refs.API_SERVICE, ())
         named = (edge.server for edge in hooks if f'"{edge.seen_in.rpartition(" ")[2]}"' in workload.failure)
@@ -147,13 +164,10 @@ def _clears_network(case: Case, pod: Pod, trouble: Trouble) -> list[str]:
 
 def _need(case: Case, pod: Pod, trouble: Trouble) -> Need:
     """What would make this pod's trouble a consequence of something else."""
-    if trouble.kind in NEVER_RAN:
-        return Need(pod=pod.ref)
-    # A crash counts as the network's doing only if the program said so. A readiness probe gives no reasons.
-    if trouble.kind is TroubleKind.CRASHING and not trouble.logs_network_error:
-        return Need(pod=pod.ref)
     if trouble.kind is TroubleKind.NO_SANDBOX:
         return Need(stopped=pod.node)
+    if not trouble.may_be_network:
+        return Need(pod=pod.ref)
     servers = {edge.server for edge in case.index.servers_of.get(pod.workload, ())}
     if case.index.dns and (servers or trouble.logs_network_error):
         servers.add(case.index.dns.ref)
@@ -168,4 +182,4 @@ def _services(case: Case, namespace: str, labels: dict[str, str]) -> list[Servic
 
 
 def _describe(case: Case, workload: Workload) -> str:
-    return case.commands.about("describe", refs.namespaced(workload.kind.lower(), workload.namespace, workload.name))
+    return case.commands.about("describe", workload.object)

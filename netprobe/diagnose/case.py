@@ -6,16 +6,19 @@ from dataclasses import dataclass, field
 from netprobe.diagnose.clues import find_clues
 from netprobe.diagnose.commands import Commands
 from netprobe.graph.components import Component, Part
+from netprobe.graph.conditions import Conditions
 from netprobe.graph.guards import guarded, mistaken
 from netprobe.graph.localise import Fault, localise
 from netprobe.graph.paths import Path, path_of, paths_of
+from netprobe.graph.quality import unchanged
 from netprobe.graph.reachability import reachability
+from netprobe.graph.readings import is_amiss
 from netprobe.model import refs
 from netprobe.model.index import Index
 from netprobe.model.inventory import Dependency
 from netprobe.model.labels import exact_labels
 from netprobe.model.report import Cause, Finding
-from netprobe.model.survey import AGENT_NAMESPACE, Network, Role, Snapshot
+from netprobe.model.survey import AGENT_NAMESPACE, Network, Observation, Role, Snapshot
 from netprobe.policy.agents import AgentJudge
 from netprobe.policy.calls import judge_dependencies
 
@@ -75,7 +78,8 @@ class Case:
         self.guarded = guarded(everything, self.index, self.agents) if self.has_rules else {}
         self.judged = list(judge_dependencies(self.index, self.agents.judge))
         aside = {*self.guarded, *mistaken(everything)}
-        self.paths = [path for path in everything if path not in aside]
+        self.conditions = Conditions(snapshot, self.index, [path for path in everything if path not in aside])
+        self.paths = self.conditions.rest
         attachment = snapshot.attachment
         self.attached_pod = self.index.pods.get(attachment.pod) if attachment else None
         self.attached = list(map(path_of, attachment.observations)) if attachment else []
@@ -94,6 +98,16 @@ class Case:
             and path.check.role in roles
             and network in (None, path.check.source.network)
             and (not touching or path.check.source.node in touching or path.check.node in touching)
+        ]
+
+    def observed(self, role: Role) -> list[Observation]:
+        """Those that nothing changed under."""
+        return unchanged((one for one in self.snapshot.observations if one.check.role is role), self.snapshot.changed)
+
+    def amiss(self, role: Role) -> list[Observation]:
+        """Those that were amiss every time that they were tried again."""
+        return [
+            one for one in self.observed(role) if one.again and all(is_amiss(one.check, each) for each in one.again)
         ]
 
     def place(self, nodes: Iterable[str]) -> Place:

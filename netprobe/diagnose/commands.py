@@ -5,6 +5,7 @@ import shlex
 
 from netprobe.model import refs
 from netprobe.model.inventory import Workload
+from netprobe.model.probe import Probe
 from netprobe.model.survey import AGENT_NAMESPACE, Snapshot
 from netprobe.policy.reading import KINDS
 
@@ -40,8 +41,7 @@ class Commands:
     def patch_pods(self, workload: Workload, metadata: dict[str, dict[str, str]]) -> str:
         patch: dict[str, object] = {"spec": {"template": {"metadata": metadata}}}
         patch = {"spec": {"jobTemplate": patch}} if workload.kind == "CronJob" else patch
-        ref = refs.namespaced(workload.kind.lower(), workload.namespace, workload.name)
-        return self.about("patch", ref, "-p", json.dumps(patch))
+        return self.about("patch", workload.object, "-p", json.dumps(patch))
 
     def describe_node(self, node: str) -> str:
         return self.kubectl("describe", "node", node)
@@ -49,6 +49,11 @@ class Commands:
     def on_node(self, node: str, command: str) -> str:
         """The node comes last, as a comment: netprobe can't know how the user logs in to it."""
         return f"{command}  # on {shlex.quote(node)}"
+
+    def certificate(self, probe: Probe, node: str) -> str:
+        name = shlex.quote(probe.server_name or probe.host)
+        fetch = f"openssl s_client -connect {shlex.quote(probe.address)} -servername {name} </dev/null"
+        return self.on_node(node, f"{fetch} | openssl x509 -noout -dates -issuer -ext subjectAltName")
 
     def cni_logs(self, node: str) -> list[str]:
         pod = self._platform.cni_pods.get(node)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
-from netprobe.diagnose import denials, edge, grpc, leftovers
+from netprobe.diagnose import denials, edge, gateways, grpc, leftovers, node_ports, webhooks
 from netprobe.diagnose.case import Case, listed
 from netprobe.graph.components import EVERY_NODE, Part
 from netprobe.graph.reachability import destination
@@ -51,19 +51,20 @@ def incomplete(case: Case, findings: tuple[Finding, ...]) -> str:
         return "Nothing was probed, because of --read-only."
     # The silence of a node that is itself blamed is no news.
     blamed = {ref for finding in findings if finding.severity is Severity.ERROR for ref in finding.where}
-    missing = [agent for agent in case.index.agents.values() if _should_have_answered(agent)]
+    blamed |= {*snapshot.changed, *map(refs.node, case.index.drained)}
+    missing = [agent for agent in case.index.agents.values() if _should_have_answered(case, agent)]
     if missing := [agent for agent in missing if agent.state in AGENT_FIXES or agent.vantage.ref not in blamed]:
         agent = min(missing, key=lambda agent: agent.vantage.network is Network.HOST)
         alike = (one for one in missing if (one.state, one.vantage.network) == (agent.state, agent.vantage.network))
         nodes = listed(one.vantage.node for one in alike)
         return f"On {nodes}, {_agent_trouble(agent)}. {_agent_fix(case, agent)}".strip()
-    if reason := _shut_out(case):
+    if reason := _shut_out(case) or gateways.doubt(case, {ref for finding in findings for ref in finding.explains}):
         return reason
     if any(finding.cause is Cause.UNEXPLAINED for finding in findings):
         return "Some paths fail every time, and netprobe can't say why."
     if not case.paths:
         return "Nothing was probed, as no agent could be started and reached."
-    probed = {path.check.url for path in case.paths}
+    probed = _probed_urls(case)
     return next((f"The target {url} could not be probed." for url in snapshot.targets if url not in probed), "")
 
 
@@ -79,6 +80,10 @@ def untested(case: Case, findings: tuple[Finding, ...]) -> tuple[Gap, ...]:
         *_of_targets(case),
         *edge.gaps(case),
         *denials.gaps(case),
+        *gateways.gaps(case),
+        *node_ports.gaps(case, blamed),
+        *webhooks.gaps(case, blamed),
+        *_of_sites(case),
     ]
     for kind, why in case.snapshot.inventory.unlisted.items():
         gaps.append(Gap(f"kind/{kind}", "; ".join(filter(None, (why, LIST_LOSSES.get(kind))))))
@@ -101,7 +106,34 @@ def _shut_out(case: Case) -> str:
     return ""
 
 
-def _should_have_answered(agent: Agent) -> bool:
+def _probed_urls(case: Case) -> set[str]:
+    return {path.check.url for path in (*case.paths, *case.conditions.explained)}
+
+
+def _is_out_of_reach(case: Case, agent: Agent) -> bool:
+    node = case.index.nodes.get(agent.vantage.node)
+    return bool(node and node.edge) and agent.state in (AgentState.EXEC_FAILED, AgentState.SILENT)
+
+
+def _of_sites(case: Case) -> Iterator[Gap]:
+    for check in (path.check for path in case.conditions.by_design):
+        for node in filter(None, map(case.index.nodes.get, (check.source.node, check.node))):
+            if node.edge:
+                yield Gap(
+                    refs.node(node.name), f"some ways in and out of its site are closed, as is usual with {node.edge}"
+                )
+    for node in case.index.nodes.values():
+        if (
+            node.looks_stale(case.index.inventory.taken)
+            and not node.is_virtual
+            and node.name not in case.conditions.stale
+        ):
+            yield Gap(refs.node(node.name), "its Lease is old, but wasn't seen to stand still; its clock may be wrong")
+
+
+def _should_have_answered(case: Case, agent: Agent) -> bool:
+    if _is_out_of_reach(case, agent):
+        return False
     if agent.vantage.network is Network.HOST and agent.state is AgentState.REFUSED:
         return False
     return agent.state not in (AgentState.ANSWERED, AgentState.NO_ROOM, AgentState.ABSENT)
@@ -123,7 +155,9 @@ def _of_agents(case: Case) -> Iterator[Gap]:
         pod_agent = case.index.agents.get(replace(agent.vantage, network=Network.POD))
         if agent.state is AgentState.ANSWERED:
             continue
-        if agent is pod_agent or not pod_agent or pod_agent.state is not agent.state:
+        if _is_out_of_reach(case, agent):
+            yield Gap(agent.vantage.ref, "its agents can't be reached from the cloud, as is usual for an edge site")
+        elif agent is pod_agent or not pod_agent or pod_agent.state is not agent.state:
             lost = "" if agent is pod_agent else "; without it, an overlay fault may not be told from a forwarding one"
             yield Gap(refs.node(agent.vantage.node), _agent_trouble(agent) + lost)
 
@@ -155,7 +189,9 @@ def _of_paths(case: Case) -> Iterator[Gap]:
                 check.service or destination(check),
                 "it failed a probe, but isn't known to have stayed unchanged meanwhile",
             )
-        if check.role is not Role.TARGET and all(result.outcome is Outcome.NOT_SENT for result in observation.results):
+        if check.role not in (Role.TARGET, Role.LOOKUP) and all(
+            result.outcome is Outcome.NOT_SENT for result in observation.results
+        ):
             yield Gap(refs.node(check.source.node), f"some probes weren't sent: {observation.results[0].detail}")
     for path in leftovers.unexplained(case):
         if not leftovers.is_repeated(path):
@@ -211,14 +247,20 @@ def _of_health_checks(case: Case) -> Iterator[Gap]:
 
 
 def _of_targets(case: Case) -> Iterator[Gap]:
-    probed = {path.check.url for path in case.paths}
+    probed = _probed_urls(case)
     excuses = {seen.check.url: seen.results[0].detail for seen in case.snapshot.observations if seen.results}
     for url in case.snapshot.targets:
         if url not in probed:
             yield Gap(refs.url(url), excuses.get(url, "no agent could probe it"))
-    covered = {refs.url(parse_url(url).address) for url in case.snapshot.targets}
+    covered = {refs.url(parse_url(url).address) for url in {*case.snapshot.targets, *probed} - {""}}
+    # A virtual kubelet's settings give its gateway's port apart from its URL.
+    kubelets = {
+        case.index.pods[node.gateway.client].workload
+        for node in case.index.nodes.values()
+        if node.gateway and node.gateway.client in case.index.pods
+    }
     for call in case.index.inventory.dependencies:
-        if refs.kind(call.server) == "url" and call.server not in covered:
+        if refs.kind(call.server) == "url" and call.server not in covered and call.client not in kubelets:
             yield Gap(call.server, "a workload names it, but it is outside the cluster; probe it with --target")
 
 

@@ -8,7 +8,7 @@ from netprobe.diagnose import enforcement, evidence, injection
 from netprobe.diagnose.case import Case, Draft, finding_id, listed
 from netprobe.graph.readings import is_refusal, reached_application
 from netprobe.model import refs
-from netprobe.model.inventory import Dependency, Gap, Pod, TroubleKind
+from netprobe.model.inventory import Dependency, Gap, Pod
 from netprobe.model.report import Basis, Cause, Finding, Severity
 from netprobe.model.survey import Network, Role
 from netprobe.policy.calls import IMPLIED_BY_NAME
@@ -18,7 +18,6 @@ from netprobe.policy.remedy import remedy
 from netprobe.policy.terms import Answer, Call, Ruling, Stage
 
 MOST_FIXED = 20
-WAITING = (TroubleKind.CRASHING, TroubleKind.STARTING, TroubleKind.LOST_READINESS)
 
 
 class Denial(NamedTuple):
@@ -88,7 +87,7 @@ def _pods(case: Case, edge: Dependency) -> list[Pod]:
 def _draft(case: Case, denials: list[Denial], record: enforcement.Record | None) -> Draft:
     first, edges = denials[0], list(dict.fromkeys(denial.edge for denial in denials))
     clients, proof = tuple(sorted({edge.client for edge in edges})), _observed(case, denials)
-    suffering = {pod.ref for edge in edges for pod in _pods(case, edge) if _may_suffer(pod)}
+    suffering = {pod.ref for edge in edges for pod in _pods(case, edge) if pod.may_lack_a_server}
     later = (ruling.why for stage, ruling in first.judgement.rulings.items() if ruling.denies and stage > first.stage)
     fix = remedy(case.agents.judge, (denial.call for denial in denials[:MOST_FIXED]))
     finding = Finding(
@@ -195,10 +194,6 @@ def _look_at(case: Case, denial: Denial, editing: bool) -> list[str]:
     if refs.kind(ref) in ("workload", "configmap") and pod:
         return [case.commands.about("describe", pod.ref)]
     return [case.commands.policy(ref, editing)]
-
-
-def _may_suffer(pod: Pod) -> bool:
-    return bool(pod.trouble and pod.trouble.kind in WAITING and "OOMKilled" not in pod.trouble.message)
 
 
 def _is_doubtful(case: Case, edge: Dependency) -> bool:

@@ -3,11 +3,10 @@
 import shlex
 from collections.abc import Iterator
 
-from netprobe.diagnose import evidence
+from netprobe.diagnose import evidence, gateways
 from netprobe.diagnose.case import Case, Draft, finding_id, listed
 from netprobe.diagnose.leftovers import is_repeated
-from netprobe.diagnose.naming import LINKS
-from netprobe.diagnose.targets import name_failure
+from netprobe.diagnose.naming import LINKS, name_failure
 from netprobe.graph.components import Part
 from netprobe.graph.paths import Path
 from netprobe.model import refs
@@ -18,7 +17,8 @@ from netprobe.model.survey import AgentState, Network, Role, Vantage
 
 
 def drafts(case: Case) -> Iterator[Draft]:
-    yield from (_failing(case, path) for path in case.edge_paths if is_repeated(path))
+    hops = gateways.told_of(case)
+    yield from (_failing(case, path) for path in case.edge_paths if is_repeated(path) and path not in hops)
     silent = [vantage for vantage, agent in case.index.edge_hosts.items() if agent.state is AgentState.SILENT]
     # The way in crosses the cluster's own nodes, and a fault there would silence an edge host just the same.
     if silent and not case.faults_of(*LINKS, Part.PROXY):

@@ -4,13 +4,13 @@ import shlex
 from collections import defaultdict
 from collections.abc import Iterator
 
-from netprobe.diagnose import evidence, proxy
+from netprobe.diagnose import evidence, proxy, whereabouts
 from netprobe.diagnose.case import ANYWHERE, Case, Draft, calls_of, explained, finding_id, listed, victims_of
 from netprobe.diagnose.naming import alternatives
 from netprobe.graph.components import Part
 from netprobe.graph.localise import Fault
 from netprobe.graph.paths import Path
-from netprobe.model import refs
+from netprobe.model import addresses, refs
 from netprobe.model.probe import Outcome, Protocol, Result
 from netprobe.model.report import Basis, Cause, Finding, Severity
 from netprobe.model.survey import Network, Role
@@ -78,6 +78,7 @@ def _draft(case: Case, owner: str, faults: list[Fault]) -> Draft:
         where,
         summary if any(fault.loss is None for fault in faults) else summary + evidence.ONLY_SOMETIMES,
         (
+            *whereabouts.of(case, paths).lines,
             *evidence.fails(paths),
             *evidence.works(own_host),
             *evidence.works(neighbours),
@@ -126,9 +127,14 @@ def _name(case: Case, owner: str, direct: list[Path], own_host_reaches: bool) ->
                 f"{refs.short(check.service)} sends to port {port}, which its pods refuse. They declare {declared}."
             )
             return Cause.SERVICE_PORT_MISMATCH, (check.service,), summary
-        summary = (
-            f"{it} refuse{s} connections on port {port}, though Ready: nothing listens there, or only on loopback."
-        )
+        same = [
+            one.check.probe
+            for one in case.passing(Role.ENDPOINT)
+            if (one.check.pod, one.check.probe.port) == (pod.ref, port)
+        ]
+        other = {addresses.family(probe.host) for probe in same} - {addresses.family(check.probe.host)}
+        why = f"the server listens on IPv{min(other)} only" if other else "nothing listens there, or only on loopback"
+        summary = f"{it} refuse{s} connections on port {port}, though Ready: {why}."
         return Cause.BACKEND_NOT_LISTENING, (owner,), summary
     if pod and check.meshed and all(_is_proxys(failure) for path in direct for failure in path.failures):
         summary = (

@@ -4,14 +4,14 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
-from netprobe.diagnose import evidence
+from netprobe.diagnose import evidence, whereabouts
 from netprobe.diagnose.blame import blamed_nodes, sides
 from netprobe.diagnose.case import EVERYWHERE, Case, Draft, Place, calls_of, explained, finding_id, listed, victims_of
 from netprobe.diagnose.naming import LINKS, alternatives, cause_of
 from netprobe.graph.components import Part
 from netprobe.graph.localise import Fault
 from netprobe.graph.paths import Path
-from netprobe.model import addresses
+from netprobe.model import addresses, refs
 from netprobe.model.report import Basis, Cause, Finding, Severity
 from netprobe.model.survey import AgentState, Network, Role
 
@@ -79,18 +79,26 @@ def _draft(case: Case, cause: Cause, faults: list[Fault], tell: Callable[[Scene]
         addresses.family(path.check.probe.host) == 4 for path in case.paths
     ):
         summary += " Only IPv6 is affected."
+    packets = whereabouts.of(case, paths)
+    groups = sides(faults) or () if cause is Cause.NETWORK_PARTITION else ()
+    labels = [ref for group in groups if len(group) > 1 for ref in case.place(group).where if refs.kind(ref) == "label"]
     finding = Finding(
-        finding_id(cause, place.key),
+        finding_id(cause, ",".join(labels) if labels[1:] else place.key),
         cause,
         Severity.ERROR,
         Basis.OBSERVED,
-        place.where,
-        summary,
-        (*evidence.found(*story.found[:4]), *evidence.fails(paths, nodes), *evidence.works(story.works, nodes)),
-        tuple(story.ruled_out),
+        tuple(dict.fromkeys((*labels, *place.where))),
+        summary + packets.verdict,
+        (
+            *evidence.found(*story.found[:4]),
+            *packets.lines,
+            *evidence.fails(paths, groups[0] if groups else nodes),
+            *evidence.works(story.works, nodes),
+        ),
+        (*story.ruled_out, *packets.ruled_out),
         alternatives(faults, cause),
         victims_of(paths),
-        tuple(story.next),
+        tuple(packets.next or story.next),
     )
     stops = nodes if cause is Cause.NODE_UNREACHABLE else set()
     return Draft(finding, calls_of(paths), impairs=nodes, stops=stops, replaces=set(ailing))
@@ -137,11 +145,15 @@ def _node_unreachable(scene: Scene) -> Story:
 
 
 def _partition(scene: Scene) -> Story:
+    works = _hosts_talk(scene)[0]
     if groups := sides(scene.faults):
         one, other = (scene.case.place(group).text for group in groups)
         starts = {path.check.source.node for path in scene.paths if path.check.role in HOST_ROLES}
         if starts <= groups[1]:
             one, other = other, one
+        # From one side only, or the lines would read as if the sides did reach each other.
+        side = groups[0] if starts <= groups[1] else groups[1]
+        works = [path for path in works if path.check.source.node in side]
         both = starts & groups[0] and starts & groups[1]
         summary = (
             f"The hosts {one} and {other} can't connect to each other." if both else f"{one} can't connect to {other}."
@@ -152,7 +164,7 @@ def _partition(scene: Scene) -> Story:
     return Story(
         summary,
         [scene.case.commands.on_node(node, f"ip route; {FIREWALL}") for node in sorted(scene.faults[0].component[1:3])],
-        works=_hosts_talk(scene)[0],
+        works=works,
         ruled_out=["a dead host", "the overlay, which traffic between hosts doesn't use"],
     )
 

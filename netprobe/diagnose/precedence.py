@@ -10,6 +10,7 @@ from netprobe.model.report import Cause, Finding, Severity
 
 CAUSE_ORDER = {cause: rank for rank, cause in enumerate(Cause)}
 SEVERITY_ORDER = {severity: rank for rank, severity in enumerate(Severity)}
+OF_A_NODE_GOING_DOWN = (Cause.NODE_UNREACHABLE, Cause.KUBELET_UNREACHABLE, Cause.APISERVER_UNREACHABLE)
 
 
 def settle(drafts: list[Draft], case: Case) -> tuple[Finding, ...]:
@@ -18,13 +19,22 @@ def settle(drafts: list[Draft], case: Case) -> tuple[Finding, ...]:
         pass
     findings = [
         replace(finding, explains=tuple(sorted(set(finding.explains) - set(finding.where))))
-        for finding in (draft.finding for draft in standing)
+        for finding in (_allow_for_maintenance(draft.finding, case) for draft in standing)
     ]
     return in_order(findings)
 
 
 def in_order(findings: Iterable[Finding]) -> tuple[Finding, ...]:
     return tuple(sorted(findings, key=lambda one: (SEVERITY_ORDER[one.severity], CAUSE_ORDER[one.cause], one.id)))
+
+
+def _allow_for_maintenance(finding: Finding, case: Case) -> Finding:
+    """A drained node is about to be restarted or deleted."""
+    names = {refs.short(ref) for ref in finding.where if refs.kind(ref) == "node"}
+    if finding.cause not in OF_A_NODE_GOING_DOWN or not names or not names <= case.index.drained:
+        return finding
+    note = "It is cordoned, and no workload is seen on it, so this is taken for maintenance."
+    return replace(finding, severity=Severity.INFO, summary=f"{finding.summary} {note}")
 
 
 def _joined(drafts: list[Draft], case: Case) -> list[Draft]:

@@ -1,11 +1,9 @@
-"""Faults that a node has in calling out: to ClusterIPs, to the API server, or on one port."""
+"""Faults that a node has in calling out: to ClusterIPs, or to the API server."""
 
 import shlex
-from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from netprobe.diagnose import evidence
-from netprobe.diagnose.blame import blamed_nodes
+from netprobe.diagnose import evidence, whereabouts
 from netprobe.diagnose.case import Case, Draft, calls_of, explained, finding_id, listed, victims_of
 from netprobe.diagnose.naming import alternatives
 from netprobe.graph.components import Part
@@ -30,10 +28,22 @@ def drafts(case: Case) -> Iterator[Draft]:
         yield _service_proxy(case, faults)
     if faults := case.faults_of(Part.API_PATH):
         yield api_server(case, faults)
-    by_port = defaultdict(list)
-    for fault in case.faults_of(Part.PORT):
-        by_port[fault.component.what].append(fault)
-    yield from (_port(case, faults) for faults in by_port.values())
+
+
+def proxy_health(case: Case, nodes: Iterable[str]) -> list[str]:
+    """kube-proxy fails its own health check once a change has waited too long to be applied."""
+    states = {node: facts.proxy_health for node in sorted(nodes) if (facts := case.index.facts(node, Network.HOST))}
+    return [
+        f"kube-proxy on {node} has stopped syncing: its health check gives {'HTTP ' * state.isdecimal()}{state}"
+        for node, state in states.items()
+        if state not in ("", "200")
+    ][:2] or _absent_proxies(case, states)
+
+
+def _absent_proxies(case: Case, states: dict[str, str]) -> list[str]:
+    elsewhere = any(agent.facts and agent.facts.proxy_health == "200" for agent in case.index.agents.values())
+    absent = [node for node, state in states.items() if not state]
+    return [f"no kube-proxy answers on {listed(absent)}, as it does on other nodes"] if absent and elsewhere else []
 
 
 def _who(paths: list[Path], place: str) -> str:
@@ -62,6 +72,7 @@ def _service_proxy(case: Case, faults: list[Fault]) -> Draft:
         + (", although the endpoints answer directly." if direct else "."),
         (
             *evidence.found(*ailing.values())[:2],
+            *evidence.found(*proxy_health(case, nodes)),
             *evidence.fails(paths),
             *evidence.works(direct, most=1),
             *evidence.works(elsewhere),
@@ -109,7 +120,7 @@ def _bridge(case: Case, faults: list[Fault]) -> Draft:
         f"Pods on {place.text} can't use a ClusterIP that leads to their own node, as bridged replies skip the "
         "Service proxy's rules.",
         (
-            *evidence.found(f"net.bridge.bridge-nf-call-iptables is not 1 on {listed(nodes)}"),
+            *evidence.found(*(_bridge_setting(case, node) for node in sorted(nodes)[:3])),
             *evidence.fails(paths),
             *evidence.works(others),
         ),
@@ -122,6 +133,12 @@ def _bridge(case: Case, faults: list[Fault]) -> Draft:
         ),
     )
     return Draft(finding, calls_of(paths))
+
+
+def _bridge_setting(case: Case, node: str) -> str:
+    facts = case.index.facts(node, Network.HOST)
+    value = facts.sysctls.get(BRIDGE_NETFILTER) if facts else None
+    return f"net.bridge.bridge-nf-call-iptables={value} on {node}" if value else f"br_netfilter isn't loaded on {node}"
 
 
 def api_server(case: Case, faults: list[Fault]) -> Draft:
@@ -142,7 +159,7 @@ def api_server(case: Case, faults: list[Fault]) -> Draft:
         f"{_who(direct, place.text)} {evidence.verb(direct)} the API server's own address "
         f"{listed(path.check.probe.address for path in direct)}"
         + (", although their hosts reach it." if hosts and pods_only else "."),
-        (*evidence.fails(paths), *evidence.works(passing)),
+        (*evidence.fails(paths), *whereabouts.of(case, paths).lines, *evidence.works(passing)),
         (
             "the Service proxy, since the endpoint fails by its own address",
             *evidence.given(passing, "the API server itself, which answers others"),
@@ -156,39 +173,5 @@ def api_server(case: Case, faults: list[Fault]) -> Draft:
                 f"ip route get {host}; {RULES} | grep -iF -e {host} -e {first.probe.port} -e masquerade",
             ),
         ),
-    )
-    return Draft(finding, calls_of(paths))
-
-
-def _port(case: Case, faults: list[Fault]) -> Draft:
-    paths = explained(faults)
-    direct = [path for path in paths if path.check.role is Role.ENDPOINT]
-    nodes, _ = blamed_nodes(faults, case.index)
-    place, services = case.place(nodes), sorted({path.check.service for path in direct})
-    port, hosts = faults[0].component.what, {path.check.probe.host for path in direct}
-    host, start = shlex.quote(min(hosts)), min(nodes)
-    commands = [case.commands.on_node(start, f"{RULES} | grep -w {direct[0].check.probe.port}")]
-    summary = f"Port {port} is blocked in traffic to or from {place.text}, while other ports pass."
-    if len(hosts) == 1 and not any(
-        path.check.probe.host in hosts and path.check.source.node in nodes for path in case.passing(Role.ENDPOINT)
-    ):
-        summary += f" Only {min(hosts)} has that port, so it may be the address that is blocked."
-        commands.append(case.commands.on_node(start, f"ip route get {host}; {RULES} | grep -wF {host}"))
-    others = case.passing(Role.POD_AGENT, network=Network.POD, touching=nodes)
-    # Firewalls close hosts' own ports on purpose all the time.
-    on_hosts = all(path.check.probe.host in case.index.node_at for path in direct)
-    matters = not on_hosts or any(case.clients(service) for service in services)
-    finding = Finding(
-        finding_id(Cause.PORT_FILTERED, place.key),
-        Cause.PORT_FILTERED,
-        Severity.ERROR if matters else Severity.WARNING,
-        Basis.OBSERVED,
-        (*place.where, *services),
-        summary,
-        (*evidence.fails(paths), *evidence.works(others, nodes)),
-        ("the overlay and forwarding, which carry other ports",) if others else (),
-        alternatives(faults, Cause.PORT_FILTERED),
-        victims_of(paths),
-        tuple(commands),
     )
     return Draft(finding, calls_of(paths))

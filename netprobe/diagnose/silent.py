@@ -8,6 +8,7 @@ from netprobe.diagnose import evidence
 from netprobe.diagnose.case import Case, Draft, finding_id
 from netprobe.graph.components import Part
 from netprobe.graph.paths import Path
+from netprobe.model import refs
 from netprobe.model.inventory import Node
 from netprobe.model.probe import Outcome
 from netprobe.model.report import Basis, Cause, Finding, Severity
@@ -54,11 +55,20 @@ GONE = Reading(
     Basis.API,
     alternatives=(Cause.APISERVER_UNREACHABLE.value, Cause.KUBELET_UNREACHABLE.value),
 )
-NO_SANDBOX = Reading(Cause.POD_SANDBOX_FAILING, "The CNI can't give new pods a network on {}.", KUBELET_LOG, Basis.API)
+NO_SANDBOX = Reading(
+    Cause.POD_SANDBOX_FAILING,
+    "The CNI can't give new pods a network on {}.",
+    KUBELET_LOG,
+    Basis.API,
+    ("a dead host or kubelet, since that is what reports it",),
+)
 
 
 def drafts(case: Case) -> Iterator[Draft]:
     unreachable = {fault.component.node for fault in case.faults_of(Part.HOST) if fault.loss is None}
+    unreachable |= case.conditions.nodes | {
+        refs.short(ref) for ref in case.snapshot.changed if refs.kind(ref) == "node"
+    }
     agents, knocks = defaultdict(list), defaultdict(list)
     for agent in case.index.agents.values():
         agents[agent.vantage.node].append(agent)
@@ -91,7 +101,7 @@ def _read(case: Case, node: Node, agents: list[Agent], knocks: list[Path]) -> tu
         fact = f"{node.name} started no pod and didn't renew its Lease in {watched:g} s"
     elif watched and (case.snapshot.watch or AgentState.EXEC_FAILED in states):
         fact = f"{node.name} didn't renew its Lease in {watched:g} s"
-    elif AgentState.EXEC_FAILED in states:
+    elif AgentState.EXEC_FAILED in states and not node.edge:
         return NO_EXEC, f"{node.name}: {states[AgentState.EXEC_FAILED]}"
     else:
         return None

@@ -3,22 +3,22 @@
 import shlex
 from collections.abc import Iterator
 
-from netprobe.diagnose import evidence
-from netprobe.diagnose.case import ANYWHERE, Case, Draft, Need, calls_of, explained, finding_id, victims_of
-from netprobe.diagnose.naming import alternatives
+from netprobe.diagnose import evidence, gateways, whereabouts
+from netprobe.diagnose.case import ANYWHERE, Case, Draft, Need, calls_of, explained, finding_id, listed, victims_of
+from netprobe.diagnose.naming import alternatives, name_failure
 from netprobe.graph.components import Part
 from netprobe.graph.localise import Fault
 from netprobe.model import refs
-from netprobe.model.probe import Outcome, Phase, Protocol, Result
+from netprobe.model.probe import Phase
 from netprobe.model.report import Basis, Cause, Finding, Severity
-from netprobe.model.survey import Check, Network, Role
-
-GATEWAY_STATUSES = (502, 503, 504)
+from netprobe.model.survey import Network, Role
 
 
 def drafts(case: Case) -> Iterator[Draft]:
-    for fault in case.faults_of(Part.TARGET, Part.NAME):
-        yield _target(case, fault)
+    known = gateways.told_of(case)
+    yield from (
+        _target(case, fault) for fault in case.faults_of(Part.TARGET, Part.NAME) if known.isdisjoint(fault.explains)
+    )
     if faults := case.faults_of(Part.EGRESS):
         yield _egress(case, faults)
 
@@ -33,7 +33,8 @@ def _target(case: Case, fault: Fault) -> Draft:
             f"Pods can't resolve the name in {url}, which hosts can: {result.detail}.",
         )
     else:
-        cause, summary = name_failure(check, result)
+        senders = {path.check.source.node for path in paths}
+        cause, summary = name_failure(check, result, "" if url in case.snapshot.targets else listed(senders))
     service = case.index.service_named(check.probe.host)
     finding = Finding(
         finding_id(cause, refs.url(url)),
@@ -42,35 +43,27 @@ def _target(case: Case, fault: Fault) -> Draft:
         Basis.OBSERVED,
         (refs.url(url),),
         summary if fault.loss is None else summary + evidence.ONLY_SOMETIMES,
-        (*evidence.fails(paths), *evidence.works(path for path in case.passing(Role.TARGET) if path.check.url == url)),
+        (
+            *evidence.fails(paths),
+            *whereabouts.of(case, paths).lines,
+            *evidence.works(path for path in case.passing(Role.TARGET) if path.check.url == url),
+        ),
         ("the network, since it answers",) if result.connected else (),
         alternatives([fault], cause, Cause.ENDPOINT_UNREACHABLE),
-        next=(case.commands.about("describe", service.ref) if service else shlex.join(["netprobe", "probe", url]),),
+        next=(
+            *(
+                [case.commands.certificate(check.probe, check.source.node)]
+                if cause is Cause.TLS_INVALID and not service
+                else []
+            ),
+            case.commands.about("describe", service.ref) if service else shlex.join(["netprobe", "probe", url]),
+        ),
     )
     if service:
         return Draft(finding, needs=[Need(frozenset({(service.ref, ANYWHERE)}))])
     dns = case.index.dns
     unresolved = result.phase is Phase.RESOLVE and all(path.check.source.network is Network.POD for path in paths)
     return Draft(finding, needs=[Need(frozenset({(dns.ref, ANYWHERE)}))] if dns and unresolved else [])
-
-
-def name_failure(check: Check, result: Result, sender: str = "") -> tuple[Cause, str]:
-    """`sender` is the one host that probed it, if not every node did."""
-    url, detail = check.url, result.detail
-    if result.outcome is Outcome.TLS_INVALID:
-        return Cause.TLS_INVALID, f"{url} is reachable, but its certificate is not valid: {detail}."
-    if check.probe.protocol is Protocol.GRPC and result.outcome in (Outcome.NOT_SERVING, Outcome.STATUS):
-        return Cause.GRPC_NOT_SERVING, f"{url} is reachable, but its health check answers {detail}."
-    if result.outcome is Outcome.STATUS and result.status in GATEWAY_STATUSES:
-        return Cause.GATEWAY_UPSTREAM_DOWN, f"{url} is reachable and answers {detail}, so the fault lies behind it."
-    if result.outcome is Outcome.STATUS:
-        return Cause.HTTP_ERROR, f"{url} is reachable, but answers {detail}."
-    if check.probe.protocol is Protocol.DNS and result.connected:
-        return Cause.DNS_WRONG_ANSWER, f"{url} fails: {detail}."
-    if result.phase is Phase.RESOLVE:
-        return Cause.ENDPOINT_UNREACHABLE, f"The name in {url} doesn't resolve on {sender or 'any node'}: {detail}."
-    summary = f"{url} fails from {sender or 'every node'}, in the {result.phase} phase: {detail}."
-    return Cause.ENDPOINT_UNREACHABLE, summary
 
 
 def _egress(case: Case, faults: list[Fault]) -> Draft:
@@ -89,7 +82,7 @@ def _egress(case: Case, faults: list[Fault]) -> Draft:
         place.where,
         f"{'Pods' if pods_only else 'Programs'} on {place.text} {evidence.verb(paths)} {evidence.receivers(paths)}"
         + (", although their hosts get through." if hosts else ", although other nodes get through."),
-        (*evidence.fails(everything), *evidence.works(passing)),
+        (*evidence.fails(everything), *whereabouts.of(case, everything).lines, *evidence.works(passing)),
         ("the target itself",) if passing else (),
         alternatives(faults, Cause.EGRESS_BROKEN),
         victims_of(everything),

@@ -14,6 +14,8 @@ from netprobe.model.probe import Outcome, Phase, Protocol, Result
 from netprobe.model.survey import Check, Network, Role
 
 EVERY_NODE = "*"
+# Security groups often admit only the ports from here up.
+FIRST_HIGH_PORT, LOW_PORTS = 1024, "low ports"
 
 
 class Part(IntEnum):
@@ -69,6 +71,12 @@ def crossing(check: Check, failures: tuple[Result, ...], index: Index) -> Crossi
     return Crossing(way.crosses, way.may_cross)
 
 
+def nodes_on(check: Check, failures: tuple[Result, ...], index: Index) -> set[str]:
+    """Every node that the probe may have passed, even if it did arrive."""
+    crosses, may_cross = crossing(check, tuple(replace(one, connected=False) for one in failures), index)
+    return {check.source.node, check.node, *(component.node for component in crosses | may_cross)} - {"", EVERY_NODE}
+
+
 class _Way:
     def __init__(self, check: Check, index: Index) -> None:
         self.check, self.index = check, index
@@ -114,6 +122,9 @@ class _Way:
             port = f"{check.probe.port}/{place[-3:]}"
             for node, scope in ((self.here, "out"), (self.there, "in"), (EVERY_NODE, "")):
                 self._add(Part.PORT, node, port, scope)
+                # Unless it is tried from its own node too, one dead pod with two such ports would look the same.
+                if check.probe.port < FIRST_HIGH_PORT and (scope != "in" or self.index.answers_on(node)):
+                    self._add(Part.PORT, node, LOW_PORTS, scope)
 
     def through_proxy(self, with_backends: bool) -> None:
         check = self.check

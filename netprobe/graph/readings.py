@@ -3,11 +3,13 @@
 from typing import NamedTuple
 
 from netprobe.model.probe import GREETING, Outcome, Protocol, ProxyReply, Result
-from netprobe.model.survey import Check, Network, Observation, Role
+from netprobe.model.survey import SIDE_ROLES, Check, Network, Observation, Role
 
 # PERMISSION_DENIED, UNIMPLEMENTED and UNAUTHENTICATED: the server is there, and won't say how it is.
 GRPC_WONT_SAY = {7, 12, 16}
 GRPC_UNIMPLEMENTED = 12
+# Within one region, a round trip takes a few milliseconds at most.
+SLOW_MS = 30
 PROXY_FAILURES = (ProxyReply.UPSTREAM_DOWN, ProxyReply.BARE_FAILURE)
 
 
@@ -22,7 +24,7 @@ class Tally(NamedTuple):
 
 def passed(check: Check, result: Result) -> bool | None:
     """None if the result says nothing either way."""
-    if check.role in (Role.COUNTERS, Role.GREETING) or result.outcome is Outcome.NOT_SENT:
+    if check.role in SIDE_ROLES or result.outcome is Outcome.NOT_SENT:
         return None
     if result.ok or (check.meshed and result.proxy in PROXY_FAILURES):
         return result.ok
@@ -40,6 +42,30 @@ def passed(check: Check, result: Result) -> bool | None:
             return result.connected and result.outcome not in (Outcome.TIMEOUT, Outcome.RESET)
         case Protocol.TLS:
             return result.connected
+        case _:
+            return False
+
+
+def is_amiss(check: Check, result: Result) -> bool:
+    """Whether a result that `passed` doesn't count against its path still calls for a closer look."""
+    match check.role:
+        case Role.POD_AGENT:
+            return (result.round_trip_ms or 0) > SLOW_MS
+        case Role.ECHO:
+            return 0 < (result.loss or 0) < 1
+        case Role.FULL_SIZE:
+            return result.outcome is Outcome.BLACKHOLE
+        case Role.CERTIFICATE:
+            return result.outcome is Outcome.TLS_INVALID
+        case Role.NODE_PORT:
+            return not result.ok and result.outcome is not Outcome.NOT_SENT
+        case Role.HUB:
+            return any(answer.endswith(" down") for answer in result.answers)
+        case Role.LOOKUP if check.expects:
+            # A truncated reply passes with no answers.
+            return result.outcome is Outcome.NO_SUCH_NAME or check.expects not in (result.answers or (check.expects,))
+        case Role.LOOKUP:
+            return result.ok and bool(result.answers)
         case _:
             return False
 

@@ -2,6 +2,9 @@
 
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 
+# Of AWS over IPv6, Alibaba, Azure and Oracle. The usual one, 169.254.169.254, is link-local.
+METADATA = {"fd00:ec2::254", "100.100.100.200", "168.63.129.16", "192.0.0.192"}
+
 
 def parse(text: str) -> IPv4Address | IPv6Address | None:
     try:
@@ -26,6 +29,17 @@ def is_range(text: str) -> bool:
         return bool(ip_network(text, strict=False))
     except ValueError:
         return False
+
+
+def is_off_limits(text: str) -> bool:
+    """Whether a workload's settings must never lead a probe there."""
+    address = parse(text)
+    if isinstance(address, IPv6Address):
+        address = address.ipv4_mapped or address
+    if not address:
+        return False
+    near = address.is_loopback or address.is_link_local or address.is_unspecified or address.is_multicast
+    return near or str(address) in METADATA
 
 
 def is_loopback(host: str) -> bool:

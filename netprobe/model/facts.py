@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from netprobe.model import addresses as ip
+
 
 @dataclass(frozen=True, slots=True)
 class Interface:
@@ -29,3 +31,14 @@ class Facts:
     resolvers: tuple[str, ...] = ()
     search_domains: tuple[str, ...] = ()
     proxy_mode: str = ""
+    proxy_health: str = ""
+    """What kube-proxy's health check gives: an HTTP status, `no answer`, or nothing where it isn't listening."""
+    addresses: tuple[str, ...] = ()
+    """The host's own IPv4 addresses."""
+    conntrack: tuple[int, ...] = ()
+    """The connection table's entries and its limit, once it is nearly full."""
+
+    def way_to_hosts(self, hosts: tuple[str, ...]) -> str:
+        """The interface of the most specific route to the first of them."""
+        routes = [route for route in self.routes for host in hosts[:1] if ip.within(host, route.network)]
+        return max(routes, key=lambda route: int(route.network.partition("/")[2] or 128)).interface if routes else ""

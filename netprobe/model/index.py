@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from functools import cached_property
 
 from netprobe.model import addresses, refs
 from netprobe.model.facts import Facts
@@ -41,6 +42,12 @@ class Index:
         for dependency in inventory.dependencies:
             self.clients_of[dependency.server].append(dependency)
             self.servers_of[dependency.client].append(dependency)
+
+    @cached_property
+    def drained(self) -> set[str]:
+        """The cordoned nodes that are left with no pods but those which a drain doesn't evict."""
+        evictable = (pod for pod in self.pods.values() if not pod.ending and not pod.stays)
+        return {name for name, node in self.nodes.items() if node.cordoned} - {pod.node for pod in evictable}
 
     def answers(self, vantage: Vantage) -> bool:
         agent = self.agents.get(vantage) or self.edge_hosts.get(vantage)

@@ -9,6 +9,21 @@ from netprobe.model.rules import Rules
 
 IN_LOG = "its log"
 ASKED = "the question"
+STALE_SECONDS = 90
+VIRTUAL = "it is a virtual node"
+
+
+@dataclass(frozen=True, slots=True)
+class Gateway:
+    """What a virtual node that isn't well hands its pods to."""
+
+    url: str = ""
+    """Empty if it could not be found."""
+    client: str = ""
+    """The virtual kubelet's pod."""
+    seen_in: str = ""
+    status: int = 0
+    """The HTTP status that the virtual kubelet says its own ping got."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +43,22 @@ class Node:
     """The address that the CNI has told other nodes to send tunnelled packets to."""
     unfit: str = ""
     """Why no agent can run here."""
+    edge: str = ""
+    """The edge platform, if it is an edge node."""
+    site: str = ""
+    """An edge node's pool or, lacking one, its own name. The cloud's nodes have none."""
+    autonomy: str = ""
+    """The annotation that keeps its pods from being evicted while it is cut off."""
+    gateway: Gateway | None = None
+    cordoned: bool = False
+
+    @property
+    def is_virtual(self) -> bool:
+        return self.unfit == VIRTUAL
+
+    def looks_stale(self, now: float) -> bool:
+        """The Lease bears the node's own time, so only watching it can tell a stale one from a slow clock."""
+        return self.ready == "True" and now - (self.lease_renewed or now) > STALE_SECONDS
 
 
 class TroubleKind(StrEnum):
@@ -47,6 +78,13 @@ class Trouble:
     since: float = 0
     container: str = ""
     logs_network_error: bool = False
+    node_selector: dict[str, str] = field(default_factory=dict)
+    """Of a pod that can't be scheduled."""
+
+    @property
+    def may_be_network(self) -> bool:
+        """A crash counts as a failed call's doing only if the program said so. A readiness probe gives no reasons."""
+        return self.logs_network_error or self.kind in (TroubleKind.STARTING, TroubleKind.LOST_READINESS)
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,11 +104,15 @@ class Pod:
     host_network: bool = False
     own_resolver: bool = False
     """Whether its dnsPolicy passes over the cluster's DNS."""
+    dns_policy: str = ""
+    """Set if it takes its node's resolver, and adds no servers or names of its own."""
     proxy: Proxy | None = None
     ready: bool = False
     ending: bool = False
     """Finished, evicted or being deleted."""
     batch: bool = False
+    stays: bool = False
+    """Of a DaemonSet, or static."""
     restarts: int = 0
     skip: bool = False
     trouble: Trouble | None = None
@@ -80,6 +122,12 @@ class Pod:
     @property
     def ref(self) -> str:
         return refs.namespaced("pod", self.namespace, self.name)
+
+    @property
+    def may_lack_a_server(self) -> bool:
+        """Whether its trouble is of a kind that a call which is known to fail would explain."""
+        waiting = (TroubleKind.CRASHING, TroubleKind.STARTING, TroubleKind.LOST_READINESS)
+        return bool(self.trouble and self.trouble.kind in waiting and "OOMKilled" not in self.trouble.message)
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,6 +145,11 @@ class Workload:
     @property
     def ref(self) -> str:
         return refs.namespaced("workload", self.namespace, self.name)
+
+    @property
+    def object(self) -> str:
+        """By its own kind, as kubectl needs it."""
+        return refs.namespaced(self.kind.lower(), self.namespace, self.name)
 
 
 @dataclass(frozen=True, slots=True)
@@ -121,6 +174,8 @@ class ServicePort:
     app_protocol: str = ""
     skip: str = ""
     """Why this port is not probed."""
+    node_port: int = 0
+    """Zero unless every node is to answer on it."""
     skip_cluster_ip: str = ""
     """Why only its endpoints are: the ClusterIP may lead to a pod that isn't to be probed."""
     endpoints: tuple[Endpoint, ...] = ()
@@ -144,6 +199,9 @@ class Service:
     """internalTrafficPolicy is Local, so the ClusterIP works only on nodes that have an endpoint."""
     is_dns: bool = False
     skip: str = ""
+    created: float = 0
+    ca: str = ""
+    """The caBundle that the API server trusts when it calls this Service."""
     waypoint: str = ""
     asked: bool = False
     """Whether the user asked about it, which allows a GET where HTTP is declared."""
@@ -171,11 +229,27 @@ class Dependency:
     over_http: bool = False
     path: str = ""
     """Known only when the user asks about a URL. One from a workload's configuration might hold a secret."""
+    host: str = ""
+    """The name or address as the client has it."""
 
     @property
     def is_certain(self) -> bool:
         """A setting may name what is never called."""
         return self.seen_in in (IN_LOG, ASKED)
+
+
+@dataclass(frozen=True, slots=True)
+class Detour:
+    """A call inside the cluster that a workload's proxy variables send to a proxy."""
+
+    client: str
+    server: str
+    host: str
+    variable: str
+    seen_in: str = ""
+    """Empty if nothing shows that the call is made."""
+    range_ignored: bool = False
+    """NO_PROXY does cover it, by a range, and yet the log shows it going to the proxy."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -187,6 +261,8 @@ class Platform:
     cni_pods: dict[str, str] = field(default_factory=dict)
     """By node."""
     proxy_pods: dict[str, str] = field(default_factory=dict)
+    lifecycle: tuple[str, ...] = ()
+    """Signs that no controller is marking silent nodes. They are looked for only if a Lease is stale."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -209,6 +285,9 @@ class Inventory:
     dependencies: tuple[Dependency, ...] = ()
     namespaces: dict[str, dict[str, str]] = field(default_factory=dict)
     """The labels of each."""
+    node_selectors: dict[str, tuple[str, str]] = field(default_factory=dict)
+    """By namespace: the annotation that confines its pods to some nodes, and its value."""
+    detours: tuple[Detour, ...] = ()
     rules: Rules = field(default_factory=Rules)
     unlisted: dict[str, str] = field(default_factory=dict)
     """The kinds of object that could not be listed, each with the reason."""

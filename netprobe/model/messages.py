@@ -21,9 +21,20 @@ class Order:
 
 
 @dataclass(frozen=True, slots=True)
+class Packet:
+    interface: str
+    outgoing: bool
+    time: float
+    content: str
+    """From the IP header on, in hexadecimal."""
+
+
+@dataclass(frozen=True, slots=True)
 class Request:
     orders: list[Order] = field(default_factory=list)
     facts: bool = False
+    capture: tuple[int, ...] = ()
+    """A source port, then destination ports. Such packets are recorded until the next request."""
 
     @property
     def longest(self) -> float:
@@ -39,10 +50,13 @@ class Reply:
     results: list[list[Result]]
     facts: Facts | None = None
     echo_port: int = 0
+    packets: tuple[Packet, ...] | None = None
+    """None unless a capture has just ended, and missed nothing."""
 
 
 def read_request(document: dict[str, Any]) -> Request:
-    return Request([read_order(order) for order in document["orders"]], document["facts"])
+    orders = [read_order(order) for order in document["orders"]]
+    return Request(orders, document["facts"], tuple(document.get("capture", ())))
 
 
 def read_order(document: dict[str, Any]) -> Order:

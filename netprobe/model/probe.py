@@ -19,6 +19,11 @@ class Protocol(StrEnum):
     UNIX = "unix"
     DENIALS = "denials"
     """A Linkerd proxy's counters."""
+    MTU = "mtu"
+    """Echoes of the largest size that the path is said to take: UDP with a port, and ICMP without."""
+    TRACE = "trace"
+    HUB = "hub"
+    """What an OpenYurt hub thinks of its API servers."""
 
 
 class Outcome(StrEnum):
@@ -38,6 +43,8 @@ class Outcome(StrEnum):
     NOT_SERVING = "not-serving"
     PROTOCOL_ERROR = "protocol-error"
     TOO_LARGE = "too-large"
+    BLACKHOLE = "blackhole"
+    """Small packets come back, and large ones vanish with no word of why."""
     NOT_SENT = "not-sent"
     """The sender couldn't try. This says nothing about the target."""
 
@@ -82,6 +89,17 @@ class Probe:
     """How long a TCP probe stays to see whether the server speaks, or hangs up."""
     use_proxy: bool = False
     """Whether to obey the sender's HTTP_PROXY, HTTPS_PROXY and NO_PROXY."""
+    ca: str = ""
+    """Certificates to trust, in PEM."""
+    server_name: str = ""
+    """The name that the certificate must bear, if not the host's."""
+    size: int = 0
+    """The largest packet that an MTU probe tries. Zero leaves that to the sender's route."""
+    source_port: int = 0
+    found: bool = False
+    """Whether the host was found in a workload's settings, and not named by the user."""
+    token: str = field(default="", repr=False)
+    """A bearer token. It is set only in an order, so that no snapshot holds it."""
 
     @property
     def address(self) -> str:
@@ -107,6 +125,8 @@ class Result:
     proxy: ProxyReply | None = None
     via: str = ""
     """The forward proxy that it went through."""
+    size: int | None = None
+    """The largest packet that came back, in bytes with its IP header."""
 
     @property
     def ok(self) -> bool:

@@ -8,6 +8,7 @@ from netprobe.model.facts import Facts
 from netprobe.model.inventory import Gap, Inventory
 from netprobe.model.probe import Probe, Result
 from netprobe.model.report import Finding
+from netprobe.model.target import Chain
 
 SNAPSHOT_FORMAT = 1
 # A pod has a network namespace of its own, so a fixed port can't collide. Host agents let the kernel choose.
@@ -86,6 +87,29 @@ class Role(StrEnum):
     """A mesh proxy's own port. Like the next, it is no test of the path."""
     GREETING = "greeting"
     """An endpoint, to time its first bytes."""
+    ECHO = "echo"
+    """A pod agent, with a train of datagrams, to measure loss."""
+    FULL_SIZE = "full-size"
+    TRACE = "trace"
+    NODE_PORT = "node-port"
+    LOOKUP = "lookup"
+    """A DNS server, to compare its answer with the API's."""
+    CERTIFICATE = "certificate"
+    HUB = "hub"
+
+
+# Each of these is judged by a rule of its own, and is no edge of the reachability graph.
+SIDE_ROLES = {
+    Role.COUNTERS,
+    Role.GREETING,
+    Role.ECHO,
+    Role.FULL_SIZE,
+    Role.TRACE,
+    Role.NODE_PORT,
+    Role.LOOKUP,
+    Role.CERTIFICATE,
+    Role.HUB,
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,6 +125,8 @@ class Check:
     url: str = ""
     meshed: bool = False
     """Whether a mesh's proxy answers for the far end."""
+    expects: str = ""
+    """The address that a look-up must give. Without one, the name must not exist."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -140,6 +166,41 @@ class Attachment:
 
 
 @dataclass(frozen=True, slots=True)
+class ApiCall:
+    """Whether the API server got through to a Service that it depends on."""
+
+    service: str
+    port: int
+    tries: int
+    failures: int
+    detail: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Sighting:
+    """One of netprobe's own packets, on one interface."""
+
+    node: str
+    interface: str
+    outgoing: bool
+    reply: bool
+    tunnel: str
+    time: float
+    packet: str
+    """From the IP header on, in hexadecimal."""
+
+
+@dataclass(frozen=True, slots=True)
+class Capture:
+    """A failing probe, sent once more while nodes listened."""
+
+    check: Check
+    watched: tuple[str, ...]
+    """The nodes that missed none of it."""
+    sightings: tuple[Sighting, ...]
+
+
+@dataclass(frozen=True, slots=True)
 class Snapshot:
     format: int
     inventory: Inventory
@@ -164,3 +225,6 @@ class Snapshot:
     seconds: float = 0
     watch: Watch | None = None
     attachment: Attachment | None = None
+    chains: tuple[Chain, ...] = ()
+    api_calls: tuple[ApiCall, ...] = ()
+    captures: tuple[Capture, ...] = ()

@@ -18,6 +18,8 @@ SCHEMES: dict[str, tuple[Protocol, bool, int | None, str]] = {
     "https": (Protocol.HTTP, True, 443, "https://example.com/healthz"),
     "grpc": (Protocol.GRPC, False, None, "grpc://example.com:9090/my.Service"),
     "grpcs": (Protocol.GRPC, True, 443, "grpcs://example.com/my.Service"),
+    "mtu": (Protocol.MTU, False, 0, "mtu://192.0.2.7"),
+    "trace": (Protocol.TRACE, False, None, "trace://db.example.com:5432"),
     "unix": (Protocol.UNIX, False, 0, "unix:///run/app.sock"),
 }
 RECORDS = ("A", "AAAA", "CNAME", "MX", "NS", "PTR", "SOA", "SRV", "TXT")
@@ -44,6 +46,8 @@ def check_target(url: str) -> str:
     if parse_url(url).protocol is Protocol.UNIX:
         message = f"agents can't probe {url}, as they don't see their nodes' files"
         raise NetprobeError(message, "Run `netprobe probe` with that URL on the node itself")
+    if parse_url(url).protocol in (Protocol.MTU, Protocol.TRACE):
+        raise NetprobeError(f"{url} is for `netprobe probe` alone", "A survey measures and traces paths by itself")
     return url
 
 
@@ -86,7 +90,7 @@ def _port(parts: SplitResult, default: int | None) -> int:
         port = 0
     if port == 0:
         raise ValueError("its port must be a number from 1 to 65535")
-    if port and default == 0:
+    if port and parts.scheme == "icmp":
         raise ValueError(f"{parts.scheme} has no ports")
     if port is not None:
         return port

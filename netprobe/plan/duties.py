@@ -9,20 +9,28 @@ from netprobe.model.index import Index
 from netprobe.model.link import Duty
 from netprobe.model.messages import Order
 from netprobe.model.probe import Probe, Protocol
-from netprobe.model.survey import Check, Role, Vantage
+from netprobe.model.survey import SIDE_ROLES, Check, Role, Vantage
 
 # A probe's CPU time, counted in TCP connects.
-COSTS = {Protocol.DNS: 2, Protocol.HTTP: 2, Protocol.GRPC: 4, Protocol.TLS: 4, Protocol.UDP: 3, Protocol.ICMP: 3}
+COSTS = {
+    Protocol.DNS: 2,
+    Protocol.HTTP: 2,
+    Protocol.GRPC: 4,
+    Protocol.TLS: 4,
+    Protocol.UDP: 4,
+    Protocol.ICMP: 3,
+    Protocol.MTU: 2,
+}
 HANDSHAKE_COST = 3
 # What one round may cost for each kind of check. Each has its own budget, so that many Services can't crowd out DNS.
-BUDGETS = {"nodes": 20, "essentials": 32, "targets": 20, "services": 28}
+BUDGETS = {"nodes": 20, "essentials": 32, "targets": 20, "services": 28, "quality": 10, "others": 3}
 MOST_ATTEMPTS = 2
 
 
 def duties(index: Index, orders: dict[Check, Order]) -> dict[Vantage, dict[Check, Duty]]:
     groups: dict[tuple[Vantage, str], dict[Check, Order]] = defaultdict(dict)
     for check, order in orders.items():
-        attempts = min(order.attempts, MOST_ATTEMPTS)
+        attempts = min(order.attempts, 1 if check.role is Role.ECHO else MOST_ATTEMPTS)
         groups[check.source, kind_of(index, check)][check] = Order(order.probe, attempts, order.spacing)
     found: dict[Vantage, dict[Check, Duty]] = defaultdict(dict)
     for (source, kind), group in groups.items():
@@ -34,6 +42,8 @@ def duties(index: Index, orders: dict[Check, Order]) -> dict[Vantage, dict[Check
 
 
 def kind_of(index: Index, check: Check) -> str:
+    if check.role in SIDE_ROLES:
+        return "quality" if check.role in (Role.ECHO, Role.FULL_SIZE, Role.HUB) else "others"
     if check.role is Role.TARGET:
         return "targets"
     if check.role is Role.RESOLVER or check.service in (refs.API_SERVICE, index.dns.ref if index.dns else None):

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
+from netprobe.graph.quality import is_lossy
 from netprobe.graph.readings import tally
 from netprobe.model import addresses
 from netprobe.model.index import Index
@@ -11,6 +12,7 @@ from netprobe.model.messages import Order
 from netprobe.model.probe import Outcome, Protocol
 from netprobe.model.survey import Check, Network, Observation, Role, Vantage
 from netprobe.plan import checks
+from netprobe.plan.side import side_follow_ups
 
 RETESTS = 3
 # A path that fails only sometimes takes more tries to tell from bad luck.
@@ -44,6 +46,7 @@ def follow_ups(index: Index, observations: Iterable[Observation]) -> dict[Check,
         if observation.again and not tally(observation).failures and tally(replace(observation, again=())).failures:
             tries[observation.check] = TRIES_FOR_A_RATE - len(observation.again)
         tries |= {check: RETESTS for check in _about_health(observation) if check not in seen or not seen[check].again}
+    tries |= _where_packets_are_lost(seen.values(), failed) | side_follow_ups(index, seen)
     load: Counter[Vantage] = Counter()
     orders = {}
     for check, count in tries.items():
@@ -51,6 +54,16 @@ def follow_ups(index: Index, observations: Iterable[Observation]) -> dict[Check,
             load[check.source] += 1
             orders[check] = Order(check.probe, count, spacing=0.6 / count)
     return orders
+
+
+def _where_packets_are_lost(observations: Iterable[Observation], failed: list[Observation]) -> dict[Check, int]:
+    """There, three failures in a row can be chance."""
+    lossy = {node for one in observations if is_lossy(one) for node in (one.check.source.node, one.check.node)}
+    return {
+        one.check: TRIES_FOR_A_RATE - len(one.again)
+        for one in failed
+        if lossy and not tally(one).passes and (not one.check.node or lossy & {one.check.source.node, one.check.node})
+    }
 
 
 def _tries_for_a_rate(observation: Observation) -> int:

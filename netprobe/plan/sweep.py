@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 from netprobe.model import addresses, refs
 from netprobe.model.index import Index
@@ -11,6 +12,7 @@ from netprobe.model.survey import NODE_NETWORKS, Check, Network, Role, Vantage
 from netprobe.model.url import parse_url
 from netprobe.plan import checks
 from netprobe.plan.nodes import shuffled
+from netprobe.plan.side import side_checks
 
 # Up to these sizes, every node probes every node and every Service.
 FULL_MESH_NODES = 20
@@ -39,6 +41,7 @@ def sweep(index: Index, targets: tuple[str, ...]) -> dict[Check, Order]:
         for turn, source in enumerate(sources):
             found += to_service(index, source, service, port, turn)
     found += [check for url in targets for check in _to_target(index, url)]
+    found += [*_to_gateways(index, targets), *side_checks(index, found)]
     return {check: Order(check.probe, _tries(index, check), spacing=0.02) for check in found}
 
 
@@ -99,7 +102,27 @@ def _to_target(index: Index, url: str) -> Iterator[Check]:
     return (Check(one, Role.TARGET, probe, url=url, meshed=meshed) for one in index.sources if one.network in networks)
 
 
+def _to_gateways(index: Index, targets: tuple[str, ...]) -> Iterator[Check]:
+    """Only from the virtual kubelet's own node, since a gateway may well admit no other."""
+    named = {parse_url(url).address for url in targets}
+    for gateway in (node.gateway for node in index.nodes.values() if node.gateway and node.gateway.url):
+        probe, pod = (
+            replace(parse_url(gateway.url, TARGET_TIMEOUT), verify=False, found=True),
+            index.pods.get(gateway.client),
+        )
+        if probe.address not in named and pod:
+            sources = [one for one in index.sources if one.node == pod.node] or index.sources[:2]
+            hosts_too = not index.service_named(probe.host, pod.namespace)
+            yield from (
+                Check(one, Role.TARGET, probe, url=gateway.url)
+                for one in sources
+                if hosts_too or one.network is Network.POD
+            )
+
+
 def _tries(index: Index, check: Check) -> int:
+    if check.role is Role.ECHO:
+        return 2
     if check.role is not Role.CLUSTER_IP:
         return 1
     backends = index.backends(check.service, check.service_port, check.source.node, addresses.family(check.probe.host))

@@ -43,6 +43,7 @@ async def get(attempt: Attempt, allowance: int = MAX_BYTES) -> tuple[Stream, h11
     attempt.begin(Phase.RESPONSE)
     host = probe.address.removesuffix(":443" if probe.tls else ":80")
     headers = [("Host", host), ("User-Agent", f"netprobe/{__version__}"), ("Connection", "close"), *(to_proxy or ())]
+    headers += [("Authorization", f"Bearer {probe.token}")] if probe.token else []
     target = ("" if to_proxy is None else f"http://{host}") + (probe.subject or "/")
     connection = h11.Connection(h11.CLIENT, max_incomplete_event_size=MAX_BYTES)
     request = h11.Request(method="GET", target=target, headers=headers)

@@ -20,12 +20,12 @@ async def run(attempt: Attempt) -> None:
     address = (await resolve(attempt, attempt.probe.host))[0]
     attempt.begin(Phase.RESPONSE)
     family = addresses.family(address)
-    opened = _open(attempt, address, family)
+    opened = open_ping_socket(attempt, address, family)
     opened.connect((address, 0))
-    await exchange(attempt, opened, lambda number, payload: _request(family, number, payload))
+    await exchange(attempt, opened, lambda number, payload: echo_request(family, number, payload))
 
 
-def _open(attempt: Attempt, address: str, family: int) -> socket.socket:
+def open_ping_socket(attempt: Attempt, address: str, family: int) -> socket.socket:
     try:
         return open_socket(attempt, address, socket.SOCK_DGRAM, PROTOCOLS[family])
     except PermissionError:
@@ -41,10 +41,10 @@ def _open(attempt: Attempt, address: str, family: int) -> socket.socket:
     return raw
 
 
-def _request(family: int, number: int, payload: bytes) -> bytes:
+def echo_request(family: int, number: int, payload: bytes) -> bytes:
     def packet(checksum: int) -> bytes:
         return struct.pack("!BBHHH", ECHO_REQUEST[family], 0, checksum, 0, number) + payload
 
     # For IPv6 the kernel fills in the checksum.
-    total = sum(word for (word,) in struct.iter_unpack("!H", packet(0))) % 0xFFFF
+    total = sum(word for (word,) in struct.iter_unpack("!H", packet(0) + bytes(len(payload) % 2))) % 0xFFFF
     return packet(0xFFFF - total if family == 4 else 0)

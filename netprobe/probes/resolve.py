@@ -6,15 +6,20 @@ import threading
 from concurrent.futures import Future
 
 from netprobe.model import addresses
-from netprobe.model.probe import Phase
-from netprobe.probes.attempt import Attempt
+from netprobe.model.probe import Outcome, Phase
+from netprobe.probes.attempt import Attempt, Failure
 
 MAX_ADDRESSES = 4
 
 
 async def resolve(attempt: Attempt, host: str) -> list[str]:
-    if addresses.parse(host):
-        return [host]
+    found = [host] if addresses.parse(host) else await _look_up(attempt, host)
+    if attempt.probe.found and any(map(addresses.is_off_limits, found)):
+        raise Failure(Outcome.NOT_SENT, "it leads to a loopback, link-local or metadata address, which is left alone")
+    return found
+
+
+async def _look_up(attempt: Attempt, host: str) -> list[str]:
     attempt.begin(Phase.RESOLVE)
     found: Future[list[str]] = Future()
     found.set_running_or_notify_cancel()

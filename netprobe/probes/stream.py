@@ -34,8 +34,9 @@ class Stream:
     async def start_tls(self, attempt: Attempt, *alpn: str) -> ssl.SSLObject:
         attempt.begin(Phase.TLS)
         probe = attempt.probe
-        context = tls_context(probe.verify, probe.ca_file, alpn)
-        self._tls = context.wrap_bio(self._incoming, self._outgoing, server_hostname=probe.host.rstrip("."))
+        context = tls_context(probe.verify, probe.ca_file, alpn, probe.ca)
+        name = probe.server_name or probe.host.rstrip(".")
+        self._tls = context.wrap_bio(self._incoming, self._outgoing, server_hostname=name)
         await self._drive(self._tls.do_handshake)
         return self._tls
 
@@ -96,6 +97,9 @@ async def connect(attempt: Attempt, host: str, port: int = 0, allowance: int = M
 async def _connect_to(attempt: Attempt, address: str, port: int) -> socket.socket:
     opened = open_socket(attempt, address, socket.SOCK_STREAM)
     opened.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    if attempt.probe.source_port:
+        opened.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        opened.bind(("", attempt.probe.source_port))
     await asyncio.get_running_loop().sock_connect(opened, (address, port))
     attempt.note(connected=True)
     if sys.platform == "linux":
@@ -105,14 +109,16 @@ async def _connect_to(attempt: Attempt, address: str, port: int) -> socket.socke
     return opened
 
 
-@functools.cache
-def tls_context(verify: bool, ca_file: str, alpn: tuple[str, ...]) -> ssl.SSLContext:
+@functools.lru_cache(64)
+def tls_context(verify: bool, ca_file: str, alpn: tuple[str, ...], ca: str = "") -> ssl.SSLContext:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     if not verify:
         context.check_hostname = False
         context.verify_mode = ssl.CERT_NONE
-    elif ca_file:
-        context.load_verify_locations(ca_file)
+    elif ca_file or ca:
+        context.load_verify_locations(ca_file or None, cadata=ca or None)
+        # As in Go, what is given is trusted, whether or not it is a root.
+        context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
     else:
         context.load_default_certs()
     if alpn:

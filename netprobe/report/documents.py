@@ -62,3 +62,6 @@ def _check_references(snapshot: Snapshot) -> None:
     for observation in snapshot.observations:
         if observation.check.source not in agents or not observation.results:
             raise ValueError(f"an observation from {observation.check.source.node} has no agent or no result")
+    for sighting in (one for capture in snapshot.captures for one in capture.sightings):
+        if not 0 <= sighting.time < 2**32 or not bytes.fromhex(sighting.packet):
+            raise ValueError("a captured packet is empty, or its time is out of range")

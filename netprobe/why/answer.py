@@ -21,6 +21,8 @@ OF_THE_SENDER = {
     Cause.EGRESS_BROKEN,
     Cause.APISERVER_UNREACHABLE,
 }
+# A probe that connects doesn't clear these.
+OF_ANY_PACKET = {Cause.MTU_BLACKHOLE, Cause.PACKET_LOSS, Cause.SLOW_LINK, Cause.CONNTRACK_FULL}
 DENIALS = {Cause.POLICY_DENIED, Cause.MESH_DENIED, Cause.MESH_MTLS_REQUIRED}
 
 
@@ -90,6 +92,8 @@ def _bears_on(finding: Finding, walker: Walker, steps: list[Step], near: set[str
     own = walker.vantage and walker.vantage.ref in nodes
     if own and walker.vantage and not walker.case.index.answers(walker.vantage):
         return True
+    if finding.cause in OF_ANY_PACKET:
+        return bool(nodes & near)
     seen_failing = any(_failed(step) and step.basis is not Basis.PREDICTED for step in steps)
     hidden = any(step.result is StepResult.UNTESTED or "its own host" in step.detail for step in steps)
     return (seen_failing or hidden) and bool(own if finding.cause in OF_THE_SENDER else nodes & near)

@@ -33,7 +33,9 @@ def focus(inventory: Inventory, question: Question, domain: str = "cluster.local
     plain = probe if probe and not probe.tls else Probe(Protocol.TCP, "")
     is_http = plain.protocol is Protocol.HTTP
     number = port.port if port else probe.port if probe else 0
-    edge = Dependency(client, route.server, ASKED, number, bool(route.name), is_http, plain.subject if is_http else "")
+    edge = Dependency(
+        client, route.server, ASKED, number, bool(route.name), is_http, plain.subject if is_http else "", route.name
+    )
     kept = {one.ref: one for one in inventory.services if one.is_dns or one.ref == refs.API_SERVICE}
     kept |= {service.ref: service} if service else {}
     backends = {endpoint.pod for one in kept.values() for each in one.ports for endpoint in each.endpoints}
@@ -43,7 +45,8 @@ def focus(inventory: Inventory, question: Question, domain: str = "cluster.local
         for pod in inventory.pods
         if pod.workload != client or pod in senders or pod.ref in backends
     )
-    return replace(inventory, pods=pods, services=tuple(kept.values()), dependencies=(edge,)), route
+    detours = tuple(one for one in inventory.detours if (one.client, one.server) == (client, route.server))
+    return replace(inventory, pods=pods, services=tuple(kept.values()), dependencies=(edge,), detours=detours), route
 
 
 def _target(index: Index, question: Question, client: str) -> tuple[Service | None, ServicePort | None, str]:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from netprobe.diagnose import evidence
 from netprobe.diagnose.case import finding_id
-from netprobe.diagnose.targets import name_failure
+from netprobe.diagnose.naming import name_failure
 from netprobe.graph.readings import is_refusal
 from netprobe.model import refs
 from netprobe.model.probe import Outcome

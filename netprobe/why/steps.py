@@ -40,7 +40,8 @@ class Walker:
     def __post_init__(self) -> None:
         case = self.case
         self.inside = bool(case.attached)
-        self.paths = case.attached or [one for one in (*case.paths, *case.guarded) if one.check.source == self.vantage]
+        every = (*case.paths, *case.guarded, *case.conditions.explained, *case.conditions.by_design)
+        self.paths = case.attached or [one for one in every if one.check.source == self.vantage]
 
     def steps(self) -> Iterator[Step]:
         index, route = self.case.index, self.route

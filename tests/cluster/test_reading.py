@@ -4,11 +4,13 @@ import msgspec
 import pytest
 
 from netprobe.cluster import mentions, objects
-from netprobe.cluster.dependencies import DependencyReader, of_api_server
+from netprobe.cluster.dependencies import declared
 from netprobe.cluster.nodes import read_node
 from netprobe.cluster.platform import recognise
 from netprobe.cluster.pods import read_pod
 from netprobe.cluster.services import ServiceReader
+from netprobe.cluster.settings import Settings
+from netprobe.cluster.webhooks import with_calls_of_api_server
 from netprobe.model.index import Index
 from netprobe.model.inventory import Inventory, Service, ServicePort, TroubleKind
 
@@ -154,16 +156,16 @@ SERVICES = Index(
         ("SLACK_WEBHOOK=https://abc123.example.com", None),
     ],
 )
-async def test_dependencies(setting, server):
+def test_dependencies(setting, server):
     name, _, value = setting.partition("=")
     container = {"args": setting.split()} if setting.startswith("-") else {"env": [{"name": name, "value": value}]}
-    found = await DependencyReader(None).declared([pod({"containers": [container]}, labels={"app": "self"})], SERVICES)
+    found = declared([pod({"containers": [container]}, labels={"app": "self"})], Settings(None), SERVICES)
     assert {edge.server for edge in found} == ({server} if server else set())
 
 
 def test_webhooks_are_the_api_servers_dependencies():
     hook = objects.Loose(webhooks=[{"name": "h", "clientConfig": {"service": {"namespace": "far", "name": "api"}}}])
-    [edge] = of_api_server([hook], [objects.Loose(spec={"service": None})], SERVICES)
+    [edge] = with_calls_of_api_server(SERVICES.inventory, [hook], [objects.Loose(spec={"service": None})]).dependencies
     assert (edge.client, edge.server) == ("service/default/kubernetes", "service/far/api")
 
 

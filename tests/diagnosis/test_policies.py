@@ -109,6 +109,7 @@ def with_dns():
     inventory = cluster()
     port = ServicePort(53, "UDP", endpoints=(Endpoint("172.30.0.1", 53, "m0", "pod/kube-system/dns"),))
     pod = replace(inventory.pods[0], namespace="kube-system", name="dns", workload="workload/kube-system/dns")
+    pod = replace(pod, addresses=("172.30.0.1",))
     dns = Service("kube-system", "kube-dns", ("100.64.0.10",), ports=(port,), is_dns=True)
     return replace(inventory, pods=(*inventory.pods, pod), services=(*inventory.services, dns))
 

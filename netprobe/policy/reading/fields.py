@@ -72,8 +72,12 @@ class Fields:
     def part(self, key: str) -> "Fields":
         return Fields(_checked(self.values.get(key, {}), dict, (*self.path, key)), (*self.path, key))
 
-    def parts(self, key: str) -> "list[Fields]":
-        return [Fields(_checked({} if one is None else one, dict, path), path) for path, one in self._entries(key)]
+    def parts(self, key: str, shorthand: str = "") -> "list[Fields]":
+        """With `shorthand`, an entry that is plain text stands for a mapping with that one key."""
+        entries = (
+            (path, {shorthand: one} if shorthand and isinstance(one, str) else one) for path, one in self._entries(key)
+        )
+        return [Fields(_checked({} if one is None else one, dict, path), path) for path, one in entries]
 
     def texts(self, key: str) -> tuple[str, ...]:
         return tuple(_checked(one, str, path) for path, one in self._entries(key))

@@ -1,0 +1,121 @@
+"""Addresses that are given out twice, and ranges that overlap. Edge sites each have an address space of their own."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from ipaddress import IPv4Network, IPv6Network, ip_network
+
+from netprobe.graph.paths import Path
+from netprobe.model import addresses, refs
+from netprobe.model.index import Index
+from netprobe.model.survey import Network
+
+Range = IPv4Network | IPv6Network
+
+
+@dataclass(frozen=True)
+class Conflict:
+    text: str
+    nodes: frozenset[str]
+    address: str = ""
+    """Set if no other address of those nodes is affected."""
+    pods: tuple[str, ...] = ()
+    on_host: bool = False
+    """Whether a host showed it, and not the API."""
+
+
+def find_conflicts(index: Index, paths: list[Path], changed: set[str]) -> list[Conflict]:
+    # A machine that is gone may have left its addresses to the one that replaced it.
+    live = {name for name, node in index.nodes.items() if not node.unfit and refs.node(name) not in changed}
+    ready = {name for name in live if index.nodes[name].ready == "True"}
+    ranges = _ranges_in_use(index, live)
+    wide = [*_of_nodes(index, ready), *_of_ranges(index, ranges, ready), *_of_hosts(index, live, ranges, paths)]
+    # Where nodes share a range, their pods are bound to share addresses.
+    covered = {node for conflict in wide for node in conflict.nodes}
+    return [*wide, *(conflict for conflict in _of_pods(index, ready, changed) if not conflict.nodes <= covered)]
+
+
+def _of_nodes(index: Index, ready: set[str]) -> Iterator[Conflict]:
+    holders = defaultdict(set)
+    for name in sorted(ready):
+        for address in index.nodes[name].addresses[:1]:
+            holders[index.nodes[name].site, address].add(name)
+    for (_, address), names in holders.items():
+        if len(names) > 1:
+            yield Conflict(f"{' and '.join(sorted(names))} have the same address, {address}", frozenset(names))
+        if service := index.service_at.get(address):
+            text = f"{min(names)} has the address {address}, which is the ClusterIP of {refs.short(service.ref)}"
+            yield Conflict(text, frozenset(names))
+
+
+def _of_pods(index: Index, ready: set[str], changed: set[str]) -> Iterator[Conflict]:
+    holders: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
+    for pod in index.pods.values():
+        # A pod that isn't ready may have lost its sandbox, and with it the address that it still shows.
+        if pod.node in ready and pod.ready and not (pod.host_network or pod.ending or pod.ref in changed):
+            for address in pod.addresses:
+                holders[index.nodes[pod.node].site, address][pod.ref] = pod.node
+    for (_, address), pods in holders.items():
+        if len(pods) > 1 and address not in index.node_at:
+            text = f"the pods {' and '.join(sorted(map(refs.short, pods)))} have the same address, {address}"
+            yield Conflict(text, frozenset(pods.values()), address, tuple(sorted(pods)))
+
+
+def _ranges_in_use(index: Index, live: set[str]) -> dict[Range, set[str]]:
+    """Many CNIs ignore the range that Kubernetes gives a node."""
+    held: dict[str, set[str]] = defaultdict(set)
+    for pod in (pod for pod in index.pods.values() if not pod.host_network and not pod.ending):
+        held[pod.node].update(pod.addresses)
+    for vantage, agent in index.agents.items():
+        held[vantage.node].update(agent.addresses if vantage.network is Network.POD else ())
+    found = defaultdict(set)
+    for name in sorted(live):
+        for text in index.nodes[name].pod_ranges:
+            if any(addresses.within(address, text) for address in held[name]):
+                found[ip_network(text, strict=False)].add(name)
+    return found
+
+
+def _of_ranges(index: Index, ranges: dict[Range, set[str]], ready: set[str]) -> Iterator[Conflict]:
+    def site(name: str) -> str:
+        return index.nodes[name].site
+
+    for network, names in ranges.items():
+        for wider in _holding(str(network), ranges):
+            for one, other in ((a, b) for a in sorted(names) for b in sorted(ranges[wider]) if site(a) == site(b)):
+                if one < other or (one != other and wider != network):
+                    text = f"the pod range of {one}, {network}, overlaps that of {other}, {wider}"
+                    yield Conflict(text, frozenset((one, other)))
+    for address, name in index.node_at.items():
+        for network in _holding(address, ranges) if name in ready else ():
+            if others := {other for other in ranges[network] - {name} if site(other) == site(name)}:
+                text = f"the address of {name}, {address}, lies in the pod range of {min(others)}, {network}"
+                yield Conflict(text, frozenset((name, *others)))
+    for address, service in index.service_at.items():
+        for network in _holding(address, ranges):
+            text = f"the ClusterIP {address} of {refs.short(service.ref)} lies in the pod range {network}"
+            yield Conflict(f"{text} of {min(ranges[network])}", frozenset(ranges[network]), address)
+
+
+def _of_hosts(index: Index, live: set[str], ranges: dict[Range, set[str]], paths: list[Path]) -> Iterator[Conflict]:
+    """Load balancers put others' addresses on a host on purpose, so this counts only where probes fail as well."""
+    failing = {(path.check.source.node, path.check.node) for path in paths if path.retested and not path.passes}
+    for name in sorted(live):
+        facts = index.facts(name, Network.HOST)
+        for address in sorted(set(facts.addresses if facts else ()) - set(index.nodes[name].addresses)):
+            held = _holding(address, ranges)
+            owners = {peer: f"lies in the pod range of {peer}, {one}" for one in held for peer in ranges[one]}
+            if address in index.node_at:
+                owners[index.node_at[address]] = f"is the address of {index.node_at[address]}"
+            for other, why in sorted(owners.items()):
+                apart = other not in live or index.nodes[other].site != index.nodes[name].site
+                if other != name and not apart and not failing.isdisjoint({(name, other), (other, name)}):
+                    yield Conflict(f"{name} holds {address}, which {why}", frozenset((name, other)), on_host=True)
+
+
+def _holding(text: str, ranges: dict[Range, set[str]]) -> Iterator[Range]:
+    """The ranges that hold an address or a range."""
+    if ranges and addresses.is_range(text):
+        network = ip_network(text, strict=False)
+        wider = (network.supernet(new_prefix=length) for length in range(network.prefixlen + 1))
+        yield from (one for one in wider if one in ranges)

@@ -1,0 +1,39 @@
+"""What the user says about a target, beyond its URL."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+HOST_NAME = re.compile(r"[a-z0-9]([a-z0-9.-]{0,61}[a-z0-9])?")
+CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----[\w\s+/=]+-----END CERTIFICATE-----", re.ASCII)
+
+
+@dataclass(frozen=True, slots=True)
+class Hop:
+    url: str
+    host: str
+    """The edge host that probes it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Chain:
+    """A gateway, and what stands behind it, nearest first."""
+
+    url: str
+    hops: tuple[Hop, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Target:
+    url: str
+    ca: str = ""
+    token: str = field(default="", repr=False)
+    behind: tuple[Hop, ...] = ()
+
+
+def chains_of(targets: Iterable[Target]) -> tuple[Chain, ...]:
+    return tuple(Chain(target.url, target.behind) for target in targets if target.behind)
+
+
+def certificates_in(text: str) -> str:
+    return "\n".join(CERTIFICATE.findall(text))

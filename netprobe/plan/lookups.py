@@ -1,0 +1,93 @@
+"""Queries that compare what DNS answers with what the API says."""
+
+from collections.abc import Iterator
+
+from netprobe.model import addresses, refs
+from netprobe.model.index import Index
+from netprobe.model.inventory import Dependency, Service
+from netprobe.model.probe import Probe, Protocol
+from netprobe.model.survey import Check, Network, Role, Vantage
+from netprobe.plan.checks import DNS_PORT, families
+
+MOST_NAMES, MOST_REPLICAS, MOST_SEARCHED = 24, 4, 3
+# CoreDNS remembers for 30 s that a name didn't exist.
+CACHE_SECONDS = 35
+HOST_TIMEOUT = 1.0
+
+
+def lookups(index: Index) -> Iterator[Check]:
+    sources = [source for source in index.sources if source.network is Network.POD]
+    yield from _of_services(index, sources)
+    yield from (check for source in sources for check in _of_search_domains(index, source))
+    yield from _by_hosts(index)
+
+
+def looked_up(index: Index) -> list[Service]:
+    """Those that are called, and then the newest, which a server that has stopped syncing lacks."""
+    settled = (
+        service
+        for service in index.services.values()
+        if service.cluster_ips and not service.skip and index.inventory.taken - service.created > CACHE_SECONDS
+    )
+    ranked = sorted(settled, key=lambda service: (-service.created, service.ref))
+    called = [service for service in ranked if service.ref in index.clients_of][: MOST_NAMES // 2]
+    return [*called, *(service for service in ranked if service.ref not in index.clients_of)][:MOST_NAMES]
+
+
+def _of_services(index: Index, sources: list[Vantage]) -> Iterator[Check]:
+    port = index.port(index.dns.ref, f"{DNS_PORT}/UDP") if index.dns and not index.dns.skip else None
+    replicas = [one for one in port.endpoints if one.ready][:MOST_REPLICAS] if port else []
+    for replica in replicas:
+        able = (source for source in sources if addresses.family(replica.address) in families(index, source))
+        # From its own node, so that no fault between nodes gets in the way.
+        source = min(able, key=lambda one: one.node != replica.node, default=None)
+        for service in looked_up(index):
+            probe = _query(replica.address, replica.port, f"{_name(service)}.{index.cluster_domain}", service)
+            if source:
+                yield Check(
+                    source,
+                    Role.LOOKUP,
+                    probe,
+                    replica.node,
+                    service.ref,
+                    pod=replica.pod,
+                    expects=service.cluster_ips[0],
+                )
+
+
+def _of_search_domains(index: Index, source: Vantage) -> Iterator[Check]:
+    """A pod tries each search domain before a name itself. If one answers to anything, the name is never tried."""
+    facts = index.facts(source.node, source.network)
+    foreign = (
+        [one for one in facts.search_domains if not one.rstrip(".").endswith(index.cluster_domain)] if facts else []
+    )
+    for domain in foreign[:MOST_SEARCHED]:
+        name = f"kubernetes.default.svc.{index.cluster_domain}.{domain.strip('.')}"
+        yield Check(source, Role.LOOKUP, Probe(Protocol.DNS, "", DNS_PORT, name, timeout=HOST_TIMEOUT))
+
+
+def _by_hosts(index: Index) -> Iterator[Check]:
+    """Some nodes' own resolvers do know the cluster's names."""
+    for edge in index.inventory.dependencies:
+        for node in _unresolving_nodes(index, edge)[:1]:
+            service = index.services[edge.server]
+            probe = _query("", DNS_PORT, f"{_name(service)}.{index.cluster_domain}", service, HOST_TIMEOUT)
+            yield Check(
+                Vantage(node, Network.HOST), Role.LOOKUP, probe, service=edge.server, expects=service.cluster_ips[0]
+            )
+
+
+def _unresolving_nodes(index: Index, edge: Dependency) -> list[str]:
+    if not edge.by_name or refs.kind(edge.server) != "service" or not index.services[edge.server].cluster_ips:
+        return []
+    nodes = {pod.node for pod in index.pods_of.get(edge.client, ()) if pod.dns_policy and not pod.ending}
+    return sorted(node for node in nodes if index.answers(Vantage(node, Network.HOST)))
+
+
+def _name(service: Service) -> str:
+    return f"{service.name}.{service.namespace}.svc"
+
+
+def _query(server: str, port: int, name: str, service: Service, timeout: float = HOST_TIMEOUT) -> Probe:
+    record = "AAAA" if addresses.family(service.cluster_ips[0]) == 6 else "A"
+    return Probe(Protocol.DNS, server, port, name, record, timeout=timeout)
