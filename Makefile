@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-lab lint bench
+.PHONY: demo test test-lab lint bench campaign
 
 demo: .venv/installed
 	@$(BIN)/python -m lab demo
@@ -21,6 +21,9 @@ lint: .venv/installed
 bench: .venv/installed
 	$(BIN)/python -m benchmarks.time_to_answer
 	$(BIN)/python -m benchmarks.watching
+
+campaign: .venv/installed
+	$(BIN)/python -m benchmarks.campaign $(CAMPAIGN_FLAGS)
 
 .venv/installed: pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "netprobe needs Python 3.11 or later: make PYTHON=...")'

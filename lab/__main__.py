@@ -15,6 +15,7 @@ from lab.faults import Site
 from lab.install import obstacle
 from lab.product_image import load_image
 from lab.scenarios import DEMO, SCENARIOS
+from lab.settings import USUAL, Shape
 from lab.shell import LabError, say
 from lab.tools import tool
 
@@ -29,11 +30,13 @@ def cli() -> None:
 
 
 @cli.command()
-@click.option("--nodes", type=click.IntRange(2, layout.MAX_NODES), default=4, show_default=True)
+@click.option("--nodes", type=click.IntRange(1, layout.MAX_NODES), default=4, show_default=True)
 @click.option("--proxy-mode", type=click.Choice(["iptables", "nftables"]), default="iptables", show_default=True)
-def up(nodes: int, proxy_mode: str) -> None:
+@click.option("--dual-stack", is_flag=True, help="Give nodes, pods and Services IPv6 addresses too.")
+@click.option("--anonymous/--no-anonymous", default=True, help="Whether the API server answers anonymous calls.")
+def up(nodes: int, proxy_mode: str, dual_stack: bool, anonymous: bool) -> None:
     """Start the lab, installing what it needs first."""
-    _lab().up(nodes, proxy_mode)
+    _lab().up(Shape(nodes, proxy_mode, dual_stack, anonymous))
     say("up. Try: python -m lab break tunnel-filtered; python -m lab shell netprobe map")
 
 
@@ -49,7 +52,7 @@ def image() -> None:
 def scenarios() -> None:
     """List the ways to break it."""
     for scenario in SCENARIOS.values():
-        click.echo(f"{scenario.name:27}{scenario.about}")
+        click.echo(f"{scenario.name:29}{scenario.about}")
 
 
 @cli.command("break")
@@ -58,6 +61,8 @@ def scenarios() -> None:
 def break_it(name: str, node: str) -> None:
     """Inject a scenario's faults."""
     lab, scenario = _lab(), SCENARIOS[name]
+    if scenario.shape not in (USUAL, lab.shape):
+        raise LabError(f"{name} needs a lab that was started as {scenario.shape}")
     site = Site(lab, lab.node(node))
     # Noted first, so that heal also undoes a fault that only half went in.
     _journal(lab).write_text(json.dumps([*_injected(lab), [name, node]]))

@@ -17,9 +17,9 @@ from typing import Any
 from lab import cgroups, layout
 from lab.install import install, obstacle
 from lab.pki import write_credentials
-from lab.settings import Settings
+from lab.settings import USUAL, Settings, Shape
 from lab.shell import LabError, run, start, wait_for
-from lab.world import API_SERVER, CONTROLLER_MANAGER
+from lab.world import CONTROLLER_MANAGER, api_server
 
 MANIFESTS = layout.SOURCE / "manifests"
 LEASE_SECONDS = 10.5
@@ -35,9 +35,13 @@ class Lab:
         self._world: subprocess.Popen[bytes] | None = None
 
     @property
-    def nodes(self) -> list[layout.Node]:
+    def shape(self) -> Shape:
         self._world_pid()
-        return layout.nodes(Settings.load(self.state).nodes)
+        return Settings.load(self.state).shape
+
+    @property
+    def nodes(self) -> list[layout.Node]:
+        return layout.nodes(self.shape.nodes)
 
     def node(self, name: str) -> layout.Node:
         for node in self.nodes:
@@ -45,7 +49,7 @@ class Lab:
                 return node
         raise LabError(f"no node {name}: there are {', '.join(node.name for node in self.nodes)}")
 
-    def up(self, nodes: int = 4, proxy_mode: str = "iptables", *, tethered: bool = False) -> None:
+    def up(self, shape: Shape = USUAL, *, tethered: bool = False) -> None:
         if why := obstacle():
             raise LabError(f"the lab can't run here: {why}")
         if self._pid_of("lab.world"):
@@ -53,7 +57,7 @@ class Lab:
         install()
         self.down()
         try:
-            self._start(nodes, proxy_mode, tethered)
+            self._start(shape, tethered)
             self._furnish()
         except BaseException as error:
             logs = self._log_tails() if isinstance(error, LabError) else ""
@@ -76,8 +80,8 @@ class Lab:
         shutil.rmtree(self.state, ignore_errors=True)
 
     @contextmanager
-    def running(self, nodes: int = 4, proxy_mode: str = "iptables") -> Iterator["Lab"]:
-        self.up(nodes, proxy_mode, tethered=True)
+    def running(self, shape: Shape = USUAL) -> Iterator["Lab"]:
+        self.up(shape, tethered=True)
         try:
             yield self
         finally:
@@ -114,17 +118,29 @@ class Lab:
         The controller manager goes too, as one does that loses its leader's Lease. If it stayed, it would take the
         heartbeats that it missed for dead nodes.
         """
-        world = self._world_pid()
-        for child in Path(f"/proc/{world}/task/{world}/children").read_text().split():
-            if Path(f"/proc/{child}/cmdline").read_text().partition("\0")[0] in (API_SERVER[0], CONTROLLER_MANAGER[0]):
-                os.kill(int(child), signal.SIGKILL)
+        words = api_server(self.shape)
+        self._kill(words[0], CONTROLLER_MANAGER[0])
         try:
             yield
         finally:
-            detached = [*self.enter_world(), "setsid", "--fork"]
-            start([*detached, *API_SERVER], self.state / "apiserver.log").wait()
+            start([*self.enter_world(), "setsid", "--fork", *words], self.state / "apiserver.log").wait()
             wait_for("the API server", lambda: self.kubectl("get --raw /readyz"))
-            start([*detached, *CONTROLLER_MANAGER], self.state / "controller-manager.log").wait()
+            self.restart_controllers()
+
+    def restart_controllers(self, *flags: str) -> None:
+        self._kill(CONTROLLER_MANAGER[0])
+        words = [*self.enter_world(), "setsid", "--fork", *CONTROLLER_MANAGER, *flags]
+        start(words, self.state / "controller-manager.log").wait()
+
+    def publish(self, node: layout.Node) -> None:
+        """What the address allocator and flannel would write on a new Node."""
+        flannel = {
+            "flannel.alpha.coreos.com/backend-type": "vxlan",
+            "flannel.alpha.coreos.com/backend-data": json.dumps({"VNI": 1, "VtepMAC": node.tunnel_mac}),
+        }
+        ranges = {"podCIDR": node.pod_range, "podCIDRs": self.shape.ranges(node.pod_range, node.pod_range_6)}
+        patch = {"metadata": {"annotations": flannel}, "spec": ranges}
+        self.kubectl(f"patch node {node.name} --patch {shlex.quote(json.dumps(patch))}")
 
     def on(self, node: layout.Node | None, command: str, stdin: str = "") -> str:
         return run([*self.enter(node), *shlex.split(command)], stdin=stdin)
@@ -145,13 +161,32 @@ class Lab:
 
         wait_for("nodes and pods to be ready", settled, 180)
 
-    def _start(self, nodes: int, proxy_mode: str, tethered: bool) -> None:
+    def wait_for_kubelet(self, node: layout.Node) -> None:
+        """One that was cut off renews its Lease some time before its watches have caught up."""
+        spec = {"nodeName": node.name, "hostNetwork": True, "terminationGracePeriodSeconds": 0}
+        self.kubectl(
+            f"-n shop run canary --image=localhost/pause:lab --overrides={shlex.quote(json.dumps({'spec': spec}))}"
+        )
+        try:
+            self.kubectl("-n shop wait --for=condition=Ready pod/canary --timeout=120s")
+        finally:
+            self.kubectl("-n shop delete pod canary")
+
+    def _kill(self, *programs: str) -> None:
+        """Of the control plane."""
+        world = self._world_pid()
+        for child in Path(f"/proc/{world}/task/{world}/children").read_text().split():
+            with suppress(FileNotFoundError):
+                if Path(f"/proc/{child}/cmdline").read_text().partition("\0")[0] in programs:
+                    os.kill(int(child), signal.SIGKILL)
+
+    def _start(self, shape: Shape, tethered: bool) -> None:
         self.state.mkdir(parents=True, mode=0o700)
         groups = {
             node.name: [str(group) for group in cgroups.groups_for(f"netprobe-lab-{self.name}-{node.name}")]
-            for node in layout.nodes(nodes)
+            for node in layout.nodes(shape.nodes)
         }
-        Settings(nodes, proxy_mode, tethered, groups).save(self.state)
+        Settings(shape, tethered, groups).save(self.state)
         write_credentials(self.state)
         unshare = ["unshare", "--net", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"]
         # Nothing else is passed on: a proxy setting, for one, would mislead every component.
@@ -179,12 +214,7 @@ class Lab:
     def _furnish(self) -> None:
         wait_for("the nodes to register", lambda: len(self.get("nodes")) == len(self.nodes))
         for node in self.nodes:
-            flannel = {
-                "flannel.alpha.coreos.com/backend-type": "vxlan",
-                "flannel.alpha.coreos.com/backend-data": json.dumps({"VNI": 1, "VtepMAC": node.tunnel_mac}),
-            }
-            patch = {"metadata": {"annotations": flannel}, "spec": {"podCIDR": node.pod_range}}
-            self.kubectl(f"patch node {node.name} --patch {shlex.quote(json.dumps(patch))}")
+            self.publish(node)
         self.kubectl("annotate namespace kube-system scheduler.alpha.kubernetes.io/node-selector=")
         self.kubectl("apply -f -", (MANIFESTS / "coredns.yaml").read_text())
         self.kubectl("apply -f -", (MANIFESTS / "shop.yaml").read_text())

@@ -18,12 +18,12 @@ NAMESPACE = {
         "annotations": {"scheduler.alpha.kubernetes.io/node-selector": ""},
     },
 }
-CLIENTS = ("client", "worker")
+CLIENTS = ("client", "worker", "operator", "idle")
 PORT = 8080
 PATIENCE = {"periodSeconds": 1, "timeoutSeconds": 5, "failureThreshold": 60}
 CONTAINER = {
     "image": layout.PYTHON_IMAGE,
-    "volumeMounts": [{"name": "server", "mountPath": "/app"}],
+    "volumeMounts": [{"name": "server", "mountPath": "/app"}, {"name": "config", "mountPath": "/config"}],
     "securityContext": {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}},
 }
 
@@ -42,7 +42,10 @@ class Extra:
     """With `all`, it is a DaemonSet."""
     port: int = 80
     port_name: str = "http"
-    target_port: int = PORT
+    target_port: int | str = PORT
+    node_port: int = 0
+    config: str = ""
+    """The text of /config/file, which comes from a ConfigMap."""
     cpu_limit: str = ""
     env: Sequence[tuple[str, str]] = ()
     stand_in: Sequence[str] | None = None
@@ -55,7 +58,7 @@ class Extra:
         wait_for(f"the pod of {self.name}", lambda: self._shows(site.lab), 90)
 
     def undo(self, site: Site) -> None:
-        site.lab.kubectl(f"-n extra delete deployment,daemonset,service {self.name} --ignore-not-found")
+        site.lab.kubectl(f"-n extra delete deployment,daemonset,service,configmap {self.name} --ignore-not-found")
         wait_for(f"the pod of {self.name} to go", lambda: not site.lab.get(f"-n extra pods -l app={self.name}"), 60)
 
     def _shows(self, lab: Lab) -> bool:
@@ -66,6 +69,8 @@ class Extra:
         if self.fails:
             return any(box["restartCount"] and "running" not in box["state"] for box in boxes)
         if self.args[0] in CLIENTS:
+            return all(box["ready"] for box in boxes)
+        if isinstance(self.target_port, str):
             return all(box["ready"] for box in boxes)
         slices = lab.get(f"-n extra endpointslices -l kubernetes.io/service-name={self.name}")
         return any(endpoint["conditions"]["ready"] for part in slices for endpoint in part["endpoints"] or [])
@@ -79,12 +84,19 @@ class Extra:
         }
         if self.args[0] not in CLIENTS:
             port = {"name": self.port_name, "port": self.port, "targetPort": self.target_port}
-            specs["v1", "Service"] = {"selector": labels, "ports": [port]}
+            port |= {"nodePort": self.node_port} if self.node_port else {}
+            specs["v1", "Service"] = {
+                "selector": labels,
+                "ports": [port],
+                "ipFamilyPolicy": "PreferDualStack",
+                "type": "NodePort" if self.node_port else "ClusterIP",
+            }
         scripts = {name: (layout.SOURCE / name).read_text() for name in ("server.py", "stand_in.py")}
         return [
             NAMESPACE,
             {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": meta, "automountServiceAccountToken": False},
             {"apiVersion": "v1", "kind": "ConfigMap", "metadata": meta | {"name": "server"}, "data": scripts},
+            {"apiVersion": "v1", "kind": "ConfigMap", "metadata": meta, "data": {"file": site.fill(self.config)}},
             *(
                 {"apiVersion": group, "kind": kind, "metadata": meta, "spec": spec}
                 for (group, kind), spec in specs.items()
@@ -97,7 +109,7 @@ class Extra:
             "command": ["python3", "/app/server.py"],
             "args": [site.fill(word) for word in self.args],
             "env": [{"name": name, "value": site.fill(value)} for name, value in self.env],
-            "ports": [{"containerPort": PORT}],
+            "ports": [{"containerPort": int(self.args[1]) if self.args[0] == "http" else PORT}],
         }
         if self.cpu_limit:
             container["resources"] = {"limits": {"cpu": self.cpu_limit}, "requests": {"cpu": "0"}}
@@ -111,11 +123,19 @@ class Extra:
         return {
             **place,
             "serviceAccountName": self.name,
-            "securityContext": {"runAsNonRoot": True, "runAsUser": 1000, "seccompProfile": {"type": "RuntimeDefault"}},
+            "securityContext": {
+                "runAsNonRoot": True,
+                "runAsUser": 1000,
+                "seccompProfile": {"type": "RuntimeDefault"},
+                "sysctls": [{"name": "net.ipv4.ip_unprivileged_port_start", "value": "0"}],
+            },
             "terminationGracePeriodSeconds": 0,
             "initContainers": [] if self.stand_in is None else [self._stand_in(self.stand_in)],
             "containers": [container],
-            "volumes": [{"name": "server", "configMap": {"name": "server"}}],
+            "volumes": [
+                {"name": "server", "configMap": {"name": "server"}},
+                {"name": "config", "configMap": {"name": self.name}},
+            ],
         }
 
     def _stand_in(self, settings: Sequence[str]) -> object:

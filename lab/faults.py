@@ -1,14 +1,17 @@
 """The ways in which the lab can be broken. Each is a real change, and knows its own undoing."""
 
+import re
 import shlex
+import time
 from dataclasses import dataclass
+from pathlib import Path
 from string import Template
 from typing import Protocol
 
 from lab import layout
 from lab.cluster import Lab
 from lab.node import tunnel_routes
-from lab.shell import LabError, wait_for
+from lab.shell import LabError, run, start, wait_for
 
 
 @dataclass(frozen=True)
@@ -20,7 +23,7 @@ class Site:
 
     @property
     def peer(self) -> layout.Node:
-        return self.lab.nodes[self.node.number % len(self.lab.nodes)]
+        return self.nodes("peer")[0]
 
     def fill(self, text: str) -> str:
         others = [node for node in self.lab.nodes if node != self.node]
@@ -35,16 +38,19 @@ class Site:
             "api_cluster_ip": layout.API_CLUSTER_IP,
             "services": layout.SERVICE_RANGE,
             "outside": layout.OUTSIDE_ADDRESS,
+            "address": self.node.address,
+            "peer_prefix": self.peer.tunnel_address.removesuffix(".0"),
+            "prefix": self.node.tunnel_address.removesuffix(".0"),
+            "gateway": layout.GATEWAY_ADDRESS,
+            "state": str(self.lab.state),
         }
-        if "$pod" in text:
+        if re.search(r"\$pod(_address)?\b", text):
             pod = self.lab.get("-n extra pods -l 'app in (extra,master)'")[0]
             values |= {"pod": pod["metadata"]["name"], "pod_address": pod["status"]["podIP"]}
         return Template(text).substitute(values)
 
     def nodes(self, which: str) -> list[layout.Node]:
-        """`node`, `peer`, `all`, or a label's value such as `gpu`."""
-        chosen = {"node": [self.node], "peer": [self.peer], "all": self.lab.nodes}
-        return chosen.get(which) or [node for node in self.lab.nodes if which in node.labels.values()]
+        return layout.select(which, self.node, self.lab.nodes)
 
 
 class Fault(Protocol):
@@ -69,6 +75,123 @@ class Firewall:
     def undo(self, site: Site) -> None:
         for node in site.nodes(self.on):
             site.lab.on(node, "nft -f -", "table inet fault\ndelete table inet fault\n")
+
+
+@dataclass(frozen=True)
+class InTransit:
+    """An nftables rule on the switch, which neither end can see."""
+
+    rule: str
+
+    def apply(self, site: Site) -> None:
+        chain = f"chain forward {{ type filter hook forward priority 0; {site.fill(self.rule)}; }}"
+        site.lab.on(None, "nft -f -", f"table bridge fault {{\n{chain}\n}}\n")
+
+    def undo(self, site: Site) -> None:
+        site.lab.on(None, "nft -f -", "table bridge fault\ndelete table bridge fault\n")
+
+
+@dataclass(frozen=True)
+class Script:
+    """Lines for the shell, on some nodes or, with `on="world"`, beside the control plane."""
+
+    breaks: str = ""
+    mends: str = ""
+    on: str = "node"
+
+    def apply(self, site: Site) -> None:
+        self._run(site, self.breaks)
+
+    def undo(self, site: Site) -> None:
+        self._run(site, self.mends)
+
+    def _run(self, site: Site, script: str) -> None:
+        for words in [site.lab.enter_world()] if self.on == "world" else map(site.lab.enter, site.nodes(self.on)):
+            run([*words, "sh", "-ec", site.fill(script)])
+
+
+@dataclass(frozen=True)
+class Daemon:
+    """A program that runs until the fault is undone or the lab ends: in a node, or beside the control plane."""
+
+    name: str
+    command: str
+    on: str = "world"
+    ready: str = "true"
+    """A command that succeeds once it is up."""
+
+    def apply(self, site: Site) -> None:
+        script = f"echo $$ > {shlex.quote(str(self._pid_file(site)))}; exec {site.fill(self.command)}"
+        start([*self._enter(site), "setsid", "--fork", "sh", "-c", script], site.lab.state / f"{self.name}.log").wait()
+        wait_for(
+            self.name,
+            lambda: (
+                run([*self._enter(site), "sh", "-c", site.fill(self.ready)]) is not None
+                and self._pid_file(site).exists()
+            ),
+            30,
+        )
+
+    def undo(self, site: Site) -> None:
+        if (file := self._pid_file(site)).exists():
+            run([*self._enter(site), "sh", "-c", f"kill -9 -{int(file.read_text())} || true"])
+            file.unlink()
+
+    def _enter(self, site: Site) -> list[str]:
+        return (
+            [*site.lab.enter_world(), f"KUBECONFIG={site.lab.kubeconfig}", f"HOME={site.lab.state}"]
+            if self.on == "world"
+            else site.lab.enter(site.node)
+        )
+
+    def _pid_file(self, site: Site) -> Path:
+        return site.lab.state / f"{self.name}.pid"
+
+
+@dataclass(frozen=True)
+class File:
+    """In the lab's state folder, which is $state."""
+
+    name: str
+    text: str
+
+    def apply(self, site: Site) -> None:
+        (site.lab.state / self.name).write_text(site.fill(self.text))
+
+    def undo(self, site: Site) -> None:
+        (site.lab.state / self.name).unlink(missing_ok=True)
+
+
+@dataclass(frozen=True)
+class Manifest:
+    name: str
+    """Of a file in manifests/scenarios."""
+    until: str = ""
+    """As for `Kubectl`."""
+
+    def apply(self, site: Site) -> None:
+        site.lab.kubectl("apply -f -", self._text(site))
+        if self.until:
+            wait_for(self.until, lambda: site.lab.kubectl(site.fill(self.until)) is not None, 90)
+
+    def undo(self, site: Site) -> None:
+        site.lab.kubectl("delete --ignore-not-found -f -", self._text(site))
+
+    def _text(self, site: Site) -> str:
+        return site.fill((layout.SOURCE / f"manifests/scenarios/{self.name}.yaml").read_text())
+
+
+@dataclass(frozen=True)
+class Pause:
+    """Lets a grace period run out."""
+
+    seconds: int
+
+    def apply(self, site: Site) -> None:
+        time.sleep(self.seconds)
+
+    def undo(self, site: Site) -> None:
+        pass
 
 
 @dataclass(frozen=True)

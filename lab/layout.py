@@ -25,6 +25,9 @@ API_CLUSTER_IP = "10.96.0.1"
 DNS_CLUSTER_IP = "10.96.0.10"
 PYTHON_IMAGE = "localhost/python:lab"
 MAX_NODES = 9
+# A host on the switch that is no node.
+GATEWAY_ADDRESS = "10.77.0.210"
+POD_RANGE_6, SERVICE_RANGE_6 = "fd00:244::/32", "fd00:96::/112"
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,18 @@ class Node:
         return f"{self.tunnel_address}/24"
 
     @property
+    def address_6(self) -> str:
+        return f"fd00:77::{10 + self.number}"
+
+    @property
+    def tunnel_address_6(self) -> str:
+        return f"fd00:244:{self.number}::"
+
+    @property
+    def pod_range_6(self) -> str:
+        return f"{self.tunnel_address_6}/64"
+
+    @property
     def tunnel_mac(self) -> str:
         return f"02:00:00:00:00:{self.number:02x}"
 
@@ -62,6 +77,12 @@ class Node:
 
 def nodes(count: int) -> list[Node]:
     return [Node(number) for number in range(1, count + 1)]
+
+
+def select(which: str, node: Node, everyone: list[Node]) -> list[Node]:
+    """`node`, `peer`, `all`, a node's name, or a label's value such as `gpu`."""
+    chosen = {"node": [node], "peer": [everyone[node.number % len(everyone)]], "all": everyone}
+    return chosen.get(which) or [one for one in everyone if which in (one.name, *one.labels.values())]
 
 
 def search_path() -> str:

@@ -3,12 +3,13 @@
 import json
 import os
 import socket
+import subprocess
 import sys
 from pathlib import Path
 
 from lab import cgroups, layout
-from lab.settings import Settings
-from lab.shell import reap_forever, run, start, wait_for
+from lab.settings import Settings, Shape
+from lab.shell import run, start, wait_for
 
 # The kubelet would write these machine-wide settings, so it is shown files that already hold its values.
 KUBELET_SYSCTLS = {
@@ -27,15 +28,22 @@ def main(state: Path, node: layout.Node) -> None:
     home = state / node.name
     os.chdir(home)
     socket.sethostname(node.name)
-    _lay_network(node, layout.nodes(settings.nodes))
+    shape = settings.shape
+    _lay_network(node, layout.nodes(shape.nodes))
+    if shape.dual_stack:
+        _lay_ipv6(node, layout.nodes(shape.nodes))
     _mount(home)
-    _start_containerd(home, node)
+    _start_containerd(home, node, shape)
     wait_for("the API server", (state / "api-ready").exists)
-    _start_kubelet(state, home, node)
-    proxy = [f"--cluster-cidr={layout.POD_RANGE}", f"--proxy-mode={settings.proxy_mode}", "--oom-score-adj=0"]
+    kubelet = _start_kubelet(state, home, node, shape)
+    pods = ",".join(shape.ranges(layout.POD_RANGE, layout.POD_RANGE_6))
+    proxy = [f"--cluster-cidr={pods}", f"--proxy-mode={shape.proxy_mode}", "--oom-score-adj=0"]
     # At 0, kube-proxy leaves the machine-wide size of the conntrack table alone.
     start(["kube-proxy", f"--kubeconfig={state}/kubeconfig", "--conntrack-max-per-core=0", *proxy], home / "proxy.log")
-    reap_forever()
+    # As systemd would. A new kubelet registers its node again, if that has been deleted.
+    while True:
+        if os.wait()[0] == kubelet.pid:
+            kubelet = _start_kubelet(state, home, node, shape)
 
 
 def tunnel_routes(node: layout.Node, everyone: list[layout.Node]) -> list[str]:
@@ -69,6 +77,19 @@ def _lay_network(node: layout.Node, everyone: list[layout.Node]) -> None:
         run(command)
 
 
+def _lay_ipv6(node: layout.Node, everyone: list[layout.Node]) -> None:
+    """Through the same tunnel."""
+    run("sysctl -w net.ipv6.conf.all.forwarding=1 net.bridge.bridge-nf-call-ip6tables=1")
+    run(f"ip addr add {node.address_6}/64 dev eth0 nodad")
+    run(f"ip addr add {node.tunnel_address_6}/128 dev flannel.1 nodad")
+    # A ClusterIP needs some route before kube-proxy's rules get to see it.
+    run("ip -6 route add default dev eth0")
+    for peer in (peer for peer in everyone if peer != node):
+        run(f"ip neigh replace {peer.tunnel_address_6} lladdr {peer.tunnel_mac} dev flannel.1 nud permanent")
+        run(f"ip route replace {peer.pod_range_6} via {peer.tunnel_address_6} dev flannel.1 onlink")
+    run(f"ip6tables -t nat -A POSTROUTING -s {layout.POD_RANGE_6} ! -d {layout.POD_RANGE_6} -j MASQUERADE")
+
+
 def _mount(home: Path) -> None:
     # /etc/resolv.conf may be a link into /run, so it is covered before /run is.
     (home / "resolv.conf").touch()
@@ -89,14 +110,15 @@ def _mount(home: Path) -> None:
     run("mount --make-rshared /")
 
 
-def _start_containerd(home: Path, node: layout.Node) -> None:
+def _start_containerd(home: Path, node: layout.Node, shape: Shape) -> None:
+    ranges = [[{"subnet": subnet}] for subnet in shape.ranges(node.pod_range, node.pod_range_6)]
     bridge = {
         "type": "bridge",
         "bridge": "cni0",
         "isDefaultGateway": True,
         "hairpinMode": True,
         "mtu": 1450,
-        "ipam": {"type": "host-local", "subnet": node.pod_range},
+        "ipam": {"type": "host-local", "ranges": ranges},
     }
     (home / "cni").mkdir()
     (home / "cni/10-lab.conflist").write_text(json.dumps({"cniVersion": "0.4.0", "name": "lab", "plugins": [bridge]}))
@@ -118,7 +140,7 @@ def _start_containerd(home: Path, node: layout.Node) -> None:
         run(["ctr", "--namespace=k8s.io", "images", "import", archive])
 
 
-def _start_kubelet(state: Path, home: Path, node: layout.Node) -> None:
+def _start_kubelet(state: Path, home: Path, node: layout.Node, shape: Shape) -> subprocess.Popen[bytes]:
     config = {
         "apiVersion": "kubelet.config.k8s.io/v1beta1",
         "kind": "KubeletConfiguration",
@@ -141,8 +163,9 @@ def _start_kubelet(state: Path, home: Path, node: layout.Node) -> None:
     }
     (home / "kubelet.json").write_text(json.dumps(config))
     labels = ",".join(f"{key}={value}" for key, value in node.labels.items())
-    flags = [f"--kubeconfig={state}/kubeconfig", f"--node-ip={node.address}", f"--node-labels={labels}"]
-    start(["kubelet", "--config=kubelet.json", *flags], home / "kubelet.log")
+    own = ",".join(shape.ranges(node.address, node.address_6))
+    flags = [f"--kubeconfig={state}/kubeconfig", f"--node-ip={own}", f"--node-labels={labels}"]
+    return start(["kubelet", "--config=kubelet.json", *flags], home / "kubelet.log")
 
 
 if __name__ == "__main__":

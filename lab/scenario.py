@@ -1,11 +1,17 @@
 """A scenario: faults to inject, and the findings that they must give."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+from lab import layout
 from lab.faults import Fault, Site
+from lab.settings import USUAL, Shape
+
+# For `uses`: the cluster's DNS, and the pool that it runs on.
+DNS = "dns general"
 
 
 @dataclass(frozen=True)
@@ -26,6 +32,29 @@ class Scenario:
     expects: Sequence[Expect]
     arguments: str = ""
     """For `netprobe map`."""
+    untested: str = ""
+    """References that must be listed as not tested."""
+    verdict: str = ""
+    """If it isn't the one that the findings give."""
+    shape: Shape = USUAL
+    drawn: bool = True
+    """Whether the campaign may draw it."""
+    bears_churn: bool = True
+    """False if a new pod would mend the fault."""
+    uses: str = ""
+    """What it depends on or changes beyond the nodes that its faults name: `all` nodes, or a word such as `dns`."""
+
+    @property
+    def starts_pods(self) -> bool:
+        return "extra" in self.footprint(layout.Node(1), layout.nodes(USUAL.nodes))
+
+    def footprint(self, node: layout.Node, everyone: list[layout.Node]) -> set[str]:
+        """All that another scenario must leave alone for both to show as they do by themselves."""
+        text = repr(self)
+        places = {"node", *re.findall(r"\bon='(\w+)'", text), *self.uses.split(), *re.findall(r"\$(peer)", text)}
+        found = {one.name for place in places for one in layout.select(place, node, everyone)}
+        shared = {"extra": "Extra|Webhook|Policies", "switch": "InTransit", "arguments": "arguments='--"}
+        return found | set(self.uses.split()) | {name for name, sign in shared.items() if re.search(sign, text)}
 
     def apply(self, site: Site) -> None:
         for fault in self.faults:
@@ -35,6 +64,7 @@ class Scenario:
         for fault in reversed(self.faults):
             fault.undo(site)
         site.lab.wait_until_settled()
+        site.lab.wait_for_kubelet(site.node)
 
     @contextmanager
     def injected(self, site: Site) -> Iterator[None]:
@@ -43,6 +73,15 @@ class Scenario:
             yield
         finally:
             self.undo(site)
+
+    def judge(self, site: Site, expected: Sequence[Expect], report: dict[str, Any]) -> list[str]:
+        """`complaints`, and those about the verdict and what was not tested."""
+        verdict = self.verdict or ("broken" if any(one.severity == "error" for one in expected) else "healthy")
+        found = complaints(expected, report)
+        if report["verdict"] != verdict:
+            found.append(f"it is {report['verdict']}, not {verdict}. {report['incomplete']}")
+        missing = set(site.fill(self.untested).split()) - {gap["what"] for gap in report["untested"]}
+        return found + [f"{ref} isn't listed as untested" for ref in sorted(missing)]
 
     def expected_at(self, site: Site) -> list[Expect]:
         """Call this while the faults are in place."""

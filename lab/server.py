@@ -1,13 +1,17 @@
 """The program that the lab's workloads run.
 
-http PORT [ADDRESS]       grpc PORT [NOT_SERVING]       greeter PORT
-client HOST:PORT          worker -server=HOST:PORT
+http PORT [ADDRESS]       grpc PORT [NOT_SERVING]       greeter PORT       https PORT PEM_FILE
+client HOST:PORT          worker -server=HOST:PORT      operator           idle
 """
 
+import os
 import signal
 import socket
+import ssl
 import sys
 import time
+import urllib.error
+import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -25,6 +29,11 @@ class Handler(BaseHTTPRequestHandler):
 class Server(ThreadingHTTPServer):
     request_queue_size = 128
 
+    def __init__(self, address: str, port: str) -> None:
+        """With no address, it listens on both IP versions."""
+        self.address_family = socket.AF_INET if address or not socket.has_dualstack_ipv6() else socket.AF_INET6
+        super().__init__((address, int(port)), Handler)
+
     def server_bind(self) -> None:
         # The inherited method looks up the host's name, which stalls where DNS is broken.
         self.socket.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
@@ -32,7 +41,14 @@ class Server(ThreadingHTTPServer):
 
 
 def serve_http(port: str, address: str = "") -> None:
-    Server((address, int(port)), Handler).serve_forever()
+    Server(address, port).serve_forever()
+
+
+def serve_https(port: str, pem: str) -> None:
+    server, context = Server("", port), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(pem)
+    server.socket = context.wrap_socket(server.socket, server_side=True, do_handshake_on_connect=False)
+    server.serve_forever()
 
 
 def serve_grpc(port: str, status: str = "SERVING") -> None:
@@ -81,11 +97,27 @@ def run_client(address: str) -> None:
     time.sleep(86400)
 
 
+def run_operator() -> None:
+    """Calls the API server, as its proxy variables say to."""
+    url = f"https://{os.environ['KUBERNETES_SERVICE_HOST']}:443/version"
+    try:
+        urllib.request.urlopen(url, timeout=1, context=ssl._create_unverified_context())
+    except urllib.error.URLError as error:
+        sys.exit(f'Get "{url}": {error.reason}')
+    time.sleep(86400)
+
+
 if __name__ == "__main__":
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     match sys.argv[1:]:
         case ["http", *arguments]:
             serve_http(*arguments)
+        case ["https", *arguments]:
+            serve_https(*arguments)
+        case ["operator"]:
+            run_operator()
+        case ["idle", *_]:
+            time.sleep(86400)
         case ["grpc", *arguments]:
             serve_grpc(*arguments)
         case ["greeter", *arguments]:

@@ -7,9 +7,23 @@ from typing import Self
 
 
 @dataclass(frozen=True)
+class Shape:
+    nodes: int = 4
+    proxy_mode: str = "iptables"
+    dual_stack: bool = False
+    anonymous: bool = True
+    """Whether the API server answers calls that carry no credentials."""
+
+    def ranges(self, ipv4: str, ipv6: str) -> list[str]:
+        return [ipv4, ipv6] if self.dual_stack else [ipv4]
+
+
+USUAL = Shape()
+
+
+@dataclass(frozen=True)
 class Settings:
-    nodes: int
-    proxy_mode: str
+    shape: Shape
     tethered: bool
     """Whether the lab ends with the process that started it, even one that is killed."""
     cgroups: dict[str, list[str]] = field(default_factory=dict)
@@ -19,4 +33,5 @@ class Settings:
 
     @classmethod
     def load(cls, state: Path) -> Self:
-        return cls(**json.loads((state / "settings.json").read_text()))
+        saved = json.loads((state / "settings.json").read_text())
+        return cls(Shape(**saved.get("shape", {})), saved["tethered"], saved["cgroups"])

@@ -11,15 +11,13 @@ import threading
 from pathlib import Path
 
 from lab import layout
-from lab.settings import Settings
+from lab.settings import Settings, Shape
 from lab.shell import reap_forever, run, start, wait_for
 
-API_SERVER = [
-    "kube-apiserver",
+API_SERVER_FLAGS = [
     "--etcd-servers=http://127.0.0.1:2379",
     f"--advertise-address={layout.API_ADDRESS}",
     f"--secure-port={layout.API_PORT}",
-    f"--service-cluster-ip-range={layout.SERVICE_RANGE}",
     "--tls-cert-file=api.crt",
     "--tls-private-key-file=api.key",
     "--client-ca-file=ca.crt",
@@ -43,15 +41,21 @@ CONTROLLER_MANAGER = [
 ]
 
 
+def api_server(shape: Shape) -> list[str]:
+    ranges = ",".join(shape.ranges(layout.SERVICE_RANGE, layout.SERVICE_RANGE_6))
+    anonymous = f"--anonymous-auth={str(shape.anonymous).lower()}"
+    return ["kube-apiserver", *API_SERVER_FLAGS, f"--service-cluster-ip-range={ranges}", anonymous]
+
+
 def main(state: Path) -> None:
     settings = Settings.load(state)
     os.chdir(state)
     if settings.tethered:
         threading.Thread(target=_end_with_owner, daemon=True).start()
     _lay_switch()
-    for node in layout.nodes(settings.nodes):
+    for node in layout.nodes(settings.shape.nodes):
         _start_node(state, node)
-    _start_control_plane(state)
+    _start_control_plane(state, settings.shape)
     reap_forever()
 
 
@@ -81,7 +85,7 @@ def _start_node(state: Path, node: layout.Node) -> None:
     start([*command, str(state), str(node.number)], state / node.name / "node.log")
 
 
-def _start_control_plane(state: Path) -> None:
+def _start_control_plane(state: Path, shape: Shape) -> None:
     # As on many real clusters, pods land on one pool unless their namespace says otherwise.
     selector = {"podNodeSelectorPluginConfig": {"clusterDefaultNodeSelector": "pool=general"}}
     admission = {
@@ -91,7 +95,7 @@ def _start_control_plane(state: Path) -> None:
     }
     (state / "admission.json").write_text(json.dumps(admission))
     start(["etcd", "--data-dir=etcd", "--unsafe-no-fsync"], state / "etcd.log")
-    start(API_SERVER, state / "apiserver.log")
+    start(api_server(shape), state / "apiserver.log")
     wait_for("the API server", lambda: run("kubectl get --raw /readyz"))
     start(CONTROLLER_MANAGER, state / "controller-manager.log")
     start(["kube-scheduler", *CONTROLLER_FLAGS], state / "scheduler.log")

@@ -69,12 +69,12 @@ items:
   - apiVersion: v1
     kind: Service
     metadata: {name: web, namespace: shop}
-    spec: {selector: {app: web}, ports: [{name: http, port: 80, targetPort: http}]}
+    spec: {ipFamilyPolicy: PreferDualStack, selector: {app: web}, ports: [{name: http, port: 80, targetPort: http}]}
   - apiVersion: v1
     kind: Service
     metadata: {name: catalog, namespace: shop}
-    spec: {selector: {app: catalog}, ports: [{port: 80, targetPort: 8081}]}
+    spec: {ipFamilyPolicy: PreferDualStack, selector: {app: catalog}, ports: [{port: 80, targetPort: 8081}]}
   - apiVersion: v1
     kind: Service
     metadata: {name: ledger, namespace: shop}
-    spec: {selector: {app: ledger}, ports: [{name: grpc, port: 9090}]}
+    spec: {ipFamilyPolicy: PreferDualStack, selector: {app: ledger}, ports: [{name: grpc, port: 9090}]}

@@ -1,4 +1,4 @@
-"""The lab's own promises. This file sorts first, so that these labs are gone before the shared one starts."""
+"""The lab's own promises. This file sorts early, so that these labs are gone before the shared one starts."""
 
 import os
 import signal

@@ -14,8 +14,9 @@ from lab import layout
 from lab.edge import edge_site
 from lab.episode import play
 from lab.faults import Site
-from lab.scenario import complaints
+from lab.scenario import Scenario, complaints
 from lab.scenarios import DEMO, SCENARIOS
+from lab.scenarios.edge import stale_edge_node
 from lab.shell import wait_for
 from lab.tools import tool
 from lab.watching import SERVER_NAME, Watching
@@ -60,7 +61,19 @@ def running(*words):
             process.kill()
 
 
-@pytest.mark.parametrize("name", [DEMO.name, "forward-policy-drops", "cable-pulled", "grpc-not-serving", "rollout"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        DEMO.name,
+        "forward-policy-drops",
+        "cable-pulled",
+        "grpc-not-serving",
+        "rollout",
+        "lossy-tunnel",
+        "large-packets-dropped",
+        "dns-record-overridden",
+    ],
+)
 @pytest.mark.long
 def test_a_fault_is_a_finding_an_event_and_a_metric_until_it_is_repaired(name, watching):
     assert play(SCENARIOS[name], elsewhere(watching), watching).complaints == []
@@ -220,6 +233,43 @@ def test_an_edge_host_behind_nat(lab, watching, command, installed, run_map, tmp
             before = watching.series("netprobe_link_refusals_total")[refused]
             wait_for("its refusal", lambda: watching.series("netprobe_link_refusals_total")[refused] > before)
             assert (is_up(), command("edge list").stdout) == (None, "")
+
+
+def test_an_agent_on_the_gateways_host_names_the_missing_socket(lab, watching, command, installed, run_map, tmp_path):
+    site, plugin, config = elsewhere(watching), lab.state / "plugin.sock", tmp_path / "netprobe.yaml"
+    hops = ["http://127.0.0.1:3000/pinglink", f"unix://{plugin}"]
+    config.write_text(
+        json.dumps({"targets": [{"url": site.fill("http://$gateway:8080/pinglink"), "edge": "gate", "behind": hops}]})
+    )
+    command(f"edge add gate --config {config} --out {tmp_path}/gate.json")
+    agent = [installed, "agent", "--credential", tmp_path / "gate.json", "--allow-socket", plugin]
+
+    def findings(report):
+        return [(one["cause"], one["where"], "node/hpc" in one["explains"]) for one in report["findings"]]
+
+    expected = [("gateway-upstream-down", [f"url/{hops[1]}", "edge/gate"], True)]
+    with (
+        SCENARIOS["plugin-socket-missing"].injected(site),
+        running("nsenter", f"--net={lab.network_of('gateway')}", *agent),
+    ):
+        wait_for("the missing socket", lambda: findings(watching.report()) == expected)
+        for run in (run_map(f"--config {config}"), run_map()):
+            assert (findings(run.report), f"the socket {plugin} doesn't exist" in run.stdout) == (expected, True)
+    command("edge revoke gate")
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(("cut", "verdict"), [("meta skuid 0", "The link is alive"), ("", "The link is dead")])
+def test_an_agent_on_a_stale_node_tells_its_hub_from_its_link(cut, verdict, lab, watching, run_map):
+    """The hub and the kubelet run as root, and the agents don't."""
+    with Scenario("stale", "", stale_edge_node(cut), []).injected(elsewhere(watching)):
+        wait_for(
+            "the stale node", lambda: [one["cause"] for one in watching.report()["findings"]] == ["node-stale-ready"]
+        )
+        for run in (run_map("--latest"), run_map()):
+            [finding] = run.report["findings"]
+            assert (finding["cause"], verdict in finding["summary"]) == ("node-stale-ready", True)
+            assert "its hub says that it can't reach" in run.stdout
 
 
 @pytest.mark.long

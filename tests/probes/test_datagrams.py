@@ -1,5 +1,6 @@
 """UDP echo, ICMP and DNS."""
 
+import asyncio
 import itertools
 import threading
 
@@ -11,6 +12,7 @@ import pytest
 
 from netprobe.agent.echo import Echo
 from netprobe.model.probe import Outcome, Phase
+from netprobe.probes.echoes import INTERVAL
 from tests.probes.conftest import bare, probe
 
 ZONE = {("a.test.", "A"): "192.0.2.1", ("a.test.", "AAAA"): "2001:db8::1"}
@@ -27,6 +29,20 @@ async def test_udp_measures_loss(serve_udp):
     address = await serve_udp(lambda data: data if next(turns) % 2 else None)
     result = await probe(f"udp://{address}", timeout=1.5, count=10)
     assert (result.outcome, result.loss) == (Outcome.OK, 0.5)
+
+
+async def test_an_echo_that_comes_just_as_the_next_is_due_is_not_lost():
+    """A timer of the loop's own sends each reply, in the very turn in which the probe stops waiting for it."""
+    loop = asyncio.get_running_loop()
+
+    class Late(asyncio.DatagramProtocol):
+        def datagram_received(self, data, sender):
+            loop.call_later(INTERVAL - 0.001, server.sendto, data, sender)
+
+    server, _ = await loop.create_datagram_endpoint(Late, local_addr=("127.0.0.1", 0))
+    result = await probe(f"udp://127.0.0.1:{server.get_extra_info('sockname')[1]}", timeout=10, count=60)
+    server.close()
+    assert result.loss == 0
 
 
 @pytest.mark.parametrize("answer", [None, b"something else"])

@@ -5,7 +5,7 @@ from dataclasses import replace
 from lab.extra import Extra, identity
 from lab.faults import Firewall
 from lab.policies import Policies
-from lab.scenario import Expect, Scenario
+from lab.scenario import DNS, Expect, Scenario
 
 SERVER, ADMIT_WORKER, DENY_INGRESS = Policies("server"), Policies("admit-worker"), Policies("deny-ingress")
 MASTER = Extra(["grpc", "8080"], name="master", port=8080, port_name="grpc")
@@ -45,6 +45,7 @@ POLICY_SCENARIOS = [
         "the same policy, which nothing enforces",
         [DENY_INGRESS, MASTER, replace(LONE_WORKER, fails=False)],
         [Expect("policy-not-enforced", "networkpolicy/extra/default-deny", "flannel", severity="warning")],
+        uses=DNS,
     ),
     Scenario(
         "mesh-stalls",
@@ -54,6 +55,7 @@ POLICY_SCENARIOS = [
             Extra(["client", "extra:7000"], name="caller", on="peer"),
         ],
         [Expect("mesh-protocol-stall", "service/extra/extra", "came after 10", "workload/extra/caller")],
+        uses=DNS,
     ),
     Scenario(
         "proxy-without-app",
@@ -78,5 +80,6 @@ POLICY_SCENARIOS = [
         "no finding: a pod times out under a Calico policy, which may intend that",
         [Policies("calico"), MASTER, SHUT_OFF],
         [],
+        drawn=False,
     ),
 ]

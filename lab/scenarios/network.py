@@ -1,19 +1,22 @@
-"""Every scenario but those with policies. `faults.Site` gives the meaning of $node and the like."""
+"""Faults of nodes, of the links between them, and of their Service proxies."""
 
 from lab.extra import Extra
-from lab.faults import Command, Firewall, Freeze, Kubectl
-from lab.policy_scenarios import POLICY_SCENARIOS
-from lab.scenario import Expect, Scenario
+from lab.faults import Command, Firewall, Freeze, InTransit, Script
+from lab.hosts import SLOW_CABLE
+from lab.scenario import DNS, Expect, Scenario
 
 GPU_POOL = "label/pool=gpu node/n3 node/n4"
 ALL_NODES = "node/n1 node/n2 node/n3 node/n4"
+ZONES = f"label/topology.kubernetes.io/zone=a label/topology.kubernetes.io/zone=b {ALL_NODES}"
+A_TO_B = "ip saddr { 10.77.0.11, 10.77.0.13 } ip daddr { 10.77.0.12, 10.77.0.14 }"
 TUNNEL_FILTERED = Firewall("input", "udp dport 8472 drop")
+LOSS = Firewall("prerouting", "iifname eth0 numgen random mod 100 < 20 drop")
 GPU_LOSES_API_CLUSTER_IP = Firewall("prerouting", "ip daddr $api_cluster_ip drop", on="gpu")
-CATALOG_SELECTOR = "-n shop set selector service catalog app=%s"
-DNS_REPLICAS = "-n kube-system scale deployment coredns --replicas=%d"
+MASQUERADE = "iptables -t nat -%s POSTROUTING -s 10.244.0.0/16 ! -d 10.244.0.0/16 -j MASQUERADE"
+LEASED = "mkdir -p /var/lib/cni/networks/lab; cd /var/lib/cni/networks/lab"
+FORGET_NEIGHBOURS = "ip neigh flush nud reachable nud stale nud delay"
 
-_ALL = [
-    Scenario("healthy", "nothing is broken", [], []),
+NETWORK_SCENARIOS = [
     Scenario(
         "pool-loses-api-cluster-ip",
         "pods of the gpu pool time out to the API server's ClusterIP, and a workload there crashes for it",
@@ -35,6 +38,7 @@ _ALL = [
         "half of one node's connections to a ClusterIP go nowhere",
         [Firewall("prerouting", "ip daddr 10.96.0.10 th sport & 2 == 2 drop")],
         [Expect("service-proxy-broken", "node/$node service/kube-system/kube-dns")],
+        uses=DNS,
     ),
     Scenario(
         "host-firewalled",
@@ -96,12 +100,14 @@ _ALL = [
         "net.ipv4.ip_forward is 0, which the start of any pod mends",
         [Command("sysctl -w net.ipv4.ip_forward=0", "sysctl -w net.ipv4.ip_forward=1")],
         [Expect("forwarding-broken", "node/$node", "ip_forward")],
+        bears_churn=False,
     ),
     Scenario(
         "pod-bridge-down",
         "a node's pod bridge is down, which the start of any pod mends",
         [Extra(), Command("ip link set cni0 down", "ip link set cni0 up")],
         [Expect("forwarding-broken", "node/$node", "cni0 was down")],
+        bears_churn=False,
     ),
     Scenario(
         "forward-drops-one-peer",
@@ -152,7 +158,7 @@ _ALL = [
             Extra(),
             Command("sysctl -w net.bridge.bridge-nf-call-iptables=0", "sysctl -w net.bridge.bridge-nf-call-iptables=1"),
         ],
-        [Expect("bridge-netfilter-off", "node/$node")],
+        [Expect("bridge-netfilter-off", "node/$node", "bridge-nf-call-iptables=0")],
     ),
     Scenario(
         "egress-filtered",
@@ -162,119 +168,142 @@ _ALL = [
         "--target tcp://$outside:6443",
     ),
     Scenario(
-        "target-dead",
-        "nothing listens at an outside target",
-        [],
-        [Expect("endpoint-unreachable", "url/http://$outside:81/", "refused")],
-        "--target http://$outside:81/ --target tcp://$outside:6443 --target icmp://$outside",
+        "masquerade-missing",
+        "a node doesn't masquerade, so its pods lose all egress and the host keeps it",
+        [Command(MASQUERADE % "D", MASQUERADE % "A")],
+        [Expect("egress-broken", "node/$node", "gets as far as $prefix.1")],
+        "--target tcp://$outside:6443",
     ),
     Scenario(
-        "gateway-502",
-        "a target answers 502, and another's certificate is unknown",
-        [],
+        "route-blackholed",
+        "a node discards what it should send to one other node's pods",
+        [Command("ip route replace blackhole $peer_pods")],
+        [Expect("overlay-broken", "node/$node", "discards traffic for the pods of $peer")],
+    ),
+    Scenario(
+        "interface-forwarding-off",
+        "forwarding is off for a node's tunnel device alone",
+        [Command("sysctl -w net/ipv4/conf/flannel.1/forwarding=0", "sysctl -w net/ipv4/conf/flannel.1/forwarding=1")],
+        [Expect("forwarding-broken", "node/$node", "net.ipv4.conf.flannel/1.forwarding=0")],
+    ),
+    Scenario(
+        "large-packets-dropped",
+        "a node drops tunnel packets of over 1400 bytes",
+        [Firewall("input", "udp dport 8472 meta length > 1400 drop")],
+        [Expect("mtu-blackhole", "node/$node", "is 1350 bytes")],
+    ),
+    Scenario(
+        "uplink-mtu-low",
+        "a node's uplink has too small an MTU for its tunnel",
+        [Command("ip link set eth0 mtu 1400", "ip link set eth0 mtu 1500")],
+        [Expect("mtu-blackhole", "node/$node", "eth0 has mtu 1400")],
+    ),
+    Scenario(
+        "underlay-mtu-low",
+        "the switch drops every tunnel packet of over 1460 bytes",
+        [InTransit("udp dport 8472 ip length > 1460 drop")],
+        [Expect("mtu-blackhole", ALL_NODES, "is 1410 bytes")],
+        uses="all",
+    ),
+    Scenario("lossy-node", "a node loses 20% of what it receives", [LOSS], [Expect("packet-loss", "node/$node")]),
+    Scenario(
+        "lossy-tunnel",
+        "a node loses 20% of the tunnel packets that it sends",
+        [Firewall("postrouting", "udp dport 8472 numgen random mod 100 < 20 drop")],
+        [Expect("packet-loss", "node/$node")],
+    ),
+    Scenario("slow-cable", "a node's cable adds 30 ms each way", SLOW_CABLE, [Expect("slow-link", "node/$node")]),
+    Scenario(
+        "zones-partitioned",
+        "nothing passes from one zone to the other",
+        [InTransit(f"{A_TO_B} drop")],
+        [Expect("network-partition", ZONES, "can't connect to each other")],
+        uses="all",
+    ),
+    Scenario(
+        "zones-one-way",
+        "one zone can't open connections to the other, which can to it",
+        [InTransit(f"{A_TO_B} tcp flags syn / syn,ack drop; {A_TO_B} udp dport 8472 drop")],
+        [Expect("network-partition", ZONES, "zone=a) can't connect to n2, n4")],
+        uses="all",
+    ),
+    Scenario(
+        "low-ports-filtered",
+        "only ports from 1024 up pass between nodes' pods, as with some security groups",
         [
-            Expect("gateway-upstream-down", "url/http://web.shop/status/502"),
-            Expect("tls-invalid", "url/https://$api:6443/"),
+            Extra(["http", "80"], target_port=80),
+            Firewall("forward", "iifname flannel.1 meta l4proto { tcp, udp } th dport < 1024 drop", on="all"),
         ],
-        "--target http://web.shop/status/502 --target http://web.shop/status/401 --target https://$api:6443/",
+        [Expect("port-filtered", f"{ALL_NODES} service/kube-system/kube-dns service/extra/extra", "below 1024")],
     ),
     Scenario(
-        "selector-typo",
-        "a Service that a workload calls selects no pod",
-        [Kubectl(CATALOG_SELECTOR % "catalogue", CATALOG_SELECTOR % "catalog")],
-        [Expect("service-selector-mismatch", "service/shop/catalog", "app=catalog.", "workload/shop/web")],
+        "kube-proxy-stuck",
+        "a node's kube-proxy has stopped syncing, and misses a new Service",
+        [Freeze("kube-proxy"), Extra(on="peer")],
+        [Expect("service-proxy-broken", "node/$node", "has stopped syncing")],
     ),
     Scenario(
-        "target-port-wrong",
-        "a Service sends to a port that its pods don't have",
-        [Extra(target_port=8089)],
-        [Expect("service-port-mismatch", "service/extra/extra", "8089", severity="warning")],
+        "node-port-filtered",
+        "a NodePort is dropped on one node",
+        [Extra(node_port=30080), Firewall("prerouting", "tcp dport 30080 drop")],
+        [Expect("service-proxy-broken", "node/$node service/extra/extra", "NodePort 30080")],
     ),
     Scenario(
-        "cpu-quota-invalid",
-        "a container can't start, and its log is empty",
-        [Extra(cpu_limit="999999999999", fails=True)],
-        [Expect("backend-not-running", "workload/extra/extra", "invalid argument", severity="warning")],
-    ),
-    Scenario(
-        "dependency-cant-start",
-        "the same, with a client that crashes for want of it",
+        "address-taken",
+        "a node has taken another's address as well as its own",
         [
-            Extra(cpu_limit="999999999999", fails=True),
-            Extra(["client", "extra.extra.svc:80"], name="caller", on="peer", fails=True),
+            Script(mends=FORGET_NEIGHBOURS, on="all"),
+            Script(mends=FORGET_NEIGHBOURS, on="world"),
+            Command("ip addr add $peer_address/32 dev eth0", "ip addr del $peer_address/32 dev eth0"),
         ],
-        [Expect("backend-not-running", "workload/extra/extra", "not because of the network", "workload/extra/caller")],
+        [Expect("address-conflict", "node/$node node/$peer", "$node holds $peer_address")],
     ),
     Scenario(
-        "bound-to-loopback",
-        "a ready pod listens on 127.0.0.1 only",
-        [Extra(["http", "8080", "127.0.0.1"])],
-        [Expect("backend-not-listening", "workload/extra/extra", severity="warning")],
+        "bridge-overlaps-pods",
+        "another bridge on a node, such as Docker's, covers a peer's pod range",
+        [
+            Script(
+                "ip link add docker0 type bridge; ip link set docker0 up; "
+                "ip addr add $peer_prefix.1/25 dev docker0; ip addr add $peer_prefix.254/25 dev docker0",
+                "ip link del docker0",
+            )
+        ],
+        [Expect("address-conflict", "node/$node node/$peer", "lies in the pod range of $peer")],
     ),
     Scenario(
-        "endpoint-dead",
-        "one pod can't be reached",
+        "pod-address-twice",
+        "the CNI forgets that an address is in use, and gives it out again",
         [
             Extra(),
-            Firewall("prerouting", "ip daddr $pod_address drop"),
-            Firewall("output", "ip daddr $pod_address drop"),
+            Script(f"{LEASED}; it=$pod_address; rm $$it; printf $prefix.$$(($${{it##*.}} - 1)) > last_reserved_ip.0"),
+            Extra(["http", "8070"], name="twin", target_port=8070),
         ],
-        [Expect("endpoint-unreachable", "pod/extra/$pod", "from anywhere", severity="warning")],
+        [Expect("address-conflict", "node/$node", "have the same address, $pod_address")],
     ),
     Scenario(
-        "grpc-not-serving",
-        "a gRPC server answers NOT_SERVING",
-        [Extra(["grpc", "8080", "NOT_SERVING"], port_name="grpc")],
-        [Expect("grpc-not-serving", "service/extra/extra", "NOT_SERVING", severity="warning")],
+        "addresses-exhausted",
+        "a node has leaked all its pod addresses",
+        [
+            Script(
+                f"{LEASED}; for n in $$(seq 2 254); do [ -e $prefix.$$n ] || echo leaked > $prefix.$$n; done",
+                f"{LEASED}; grep -lx leaked 10.* | xargs -r rm",
+            )
+        ],
+        [Expect("pod-sandbox-failing", "node/$node", "no IP addresses available")],
+        bears_churn=False,
     ),
     Scenario(
-        "dns-replica-hung",
-        "one CoreDNS replica has stopped answering",
-        [Freeze("coredns", on="a")],
-        [Expect("dns-server-failing", "", "Some DNS queries fail")],
+        "captured-at-the-firewall",
+        "a node drops VXLAN, and a capture shows that it does so itself",
+        [TUNNEL_FILTERED],
+        [Expect("overlay-broken", "node/$node", "last seen arriving on eth0 of $node, inside VXLAN")],
+        "--capture",
     ),
     Scenario(
-        "dns-scaled-to-zero",
-        "there is no CoreDNS",
-        [Kubectl(DNS_REPLICAS % 0, DNS_REPLICAS % 2, "-n kube-system wait --for=delete pod -l k8s-app=kube-dns")],
-        [Expect("dns-server-failing", "workload/kube-system/coredns", "scaled to zero")],
-    ),
-    Scenario(
-        "overlay-and-selector",
-        "two faults: a filtered tunnel and a mistyped selector",
-        [TUNNEL_FILTERED, Kubectl(CATALOG_SELECTOR % "catalogue", CATALOG_SELECTOR % "catalog")],
-        [Expect("overlay-broken", "node/$node"), Expect("service-selector-mismatch", "service/shop/catalog")],
-    ),
-    Scenario(
-        "overlay-and-proxy",
-        "two faults: a filtered tunnel, and no ClusterIPs on another node",
-        [TUNNEL_FILTERED, Firewall("prerouting", "ip daddr $services drop", on="peer")],
-        [Expect("overlay-broken", "node/$node"), Expect("service-proxy-broken", "node/$peer")],
-    ),
-    Scenario(
-        "overlay-and-forwarding",
-        "two faults that look alike from pod to pod",
-        [TUNNEL_FILTERED, Firewall("forward", "drop", on="peer")],
-        [Expect("overlay-broken", "node/$node"), Expect("forwarding-broken", "node/$peer")],
-    ),
-    Scenario(
-        "host-ports-closed",
-        "no fault: firewalls let only the tunnel pass between nodes",
-        [Firewall("input", "iifname eth0 ip saddr != $api tcp flags syn / syn,ack drop", on="all")],
-        [],
-    ),
-    Scenario(
-        "scaled-to-zero",
-        "no fault: a Service's Deployment has no replicas",
-        [Kubectl("-n shop scale deployment catalog --replicas=0", "-n shop scale deployment catalog --replicas=1")],
-        [],
-    ),
-    Scenario(
-        "rollout",
-        "no fault: every pod of the shop is being replaced",
-        [Kubectl("-n shop rollout restart deployment", "-n shop rollout status deployment")],
-        [],
+        "captured-in-transit",
+        "the switch drops VXLAN to a node, and a capture shows that neither end does",
+        [InTransit("ip daddr $address udp dport 8472 drop")],
+        [Expect("overlay-broken", "node/$node", "inside VXLAN, and never on $node")],
+        "--capture",
     ),
 ]
-SCENARIOS = {scenario.name: scenario for scenario in (*_ALL, *POLICY_SCENARIOS)}
-DEMO = SCENARIOS["pool-loses-api-cluster-ip"]

@@ -1,0 +1,128 @@
+"""Faults and changes that are made through the control plane."""
+
+import base64
+import json
+import shlex
+import time
+from dataclasses import dataclass
+
+from lab.cluster import MANIFESTS
+from lab.extra import Extra
+from lab.faults import Command, Script, Site
+from lab.pki import server_credentials
+from lab.shell import wait_for
+
+# For so long netprobe takes a node that is younger than the others to be still joining.
+NEW_SECONDS = 61
+KILL_KUBELET = Script("kill -9 $$(grep -lsx kubelet /proc/[0-9]*/comm | cut -d/ -f3)")
+
+
+@dataclass(frozen=True)
+class WithoutNodeLifecycle:
+    """As OpenYurt has it set up, so that its own controller can take over."""
+
+    def apply(self, site: Site) -> None:
+        site.lab.restart_controllers("--controllers=*,-node-lifecycle-controller")
+
+    def undo(self, site: Site) -> None:
+        site.lab.restart_controllers()
+
+
+@dataclass(frozen=True)
+class Corefile:
+    lines: str
+    """To add to the server block."""
+
+    def apply(self, site: Site) -> None:
+        self._restart(
+            site,
+            (MANIFESTS / "coredns.yaml")
+            .read_text()
+            .replace("ready\n", f"ready\n          {self.lines}\n".replace("; ", "\n          "), 1),
+        )
+
+    def undo(self, site: Site) -> None:
+        self._restart(site, (MANIFESTS / "coredns.yaml").read_text())
+
+    def _restart(self, site: Site, manifest: str) -> None:
+        site.lab.kubectl("apply -f -", manifest)
+        site.lab.kubectl("-n kube-system delete pods -l k8s-app=kube-dns")
+        site.lab.kubectl("-n kube-system rollout status deployment coredns --timeout=90s")
+
+
+@dataclass(frozen=True)
+class Webhook:
+    """A server, the configuration that has the API server call it, and a route from there to its node's pods."""
+
+    days: int = 30
+    """Until its certificate expires."""
+
+    def apply(self, site: Site) -> None:
+        pem = server_credentials(site.lab.state, "extra.extra.svc", self.days)
+        Extra(["https", "8080", "/config/file"], port=443, port_name="https", config=pem).apply(site)
+        authority = base64.b64encode((site.lab.state / "ca.crt").read_bytes()).decode()
+        hook = {
+            "name": "check.example.com",
+            "clientConfig": {"service": {"namespace": "extra", "name": "extra"}, "caBundle": authority},
+            "rules": [
+                {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["podtemplates"]}
+            ],
+            "admissionReviewVersions": ["v1"],
+            "sideEffects": "None",
+        }
+        kind = {"apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingWebhookConfiguration"}
+        site.lab.kubectl("apply -f -", json.dumps(kind | {"metadata": {"name": "check"}, "webhooks": [hook]}))
+        site.lab.on(None, f"ip route replace {site.node.pod_range} via {site.node.address}")
+
+    def undo(self, site: Site) -> None:
+        site.lab.on(None, f"ip route flush {site.node.pod_range}")
+        site.lab.kubectl("delete validatingwebhookconfiguration check --ignore-not-found")
+        Extra().undo(site)
+
+
+@dataclass(frozen=True)
+class Drain:
+    def apply(self, site: Site) -> None:
+        site.lab.kubectl(f"drain {site.node.name} --ignore-daemonsets --force --timeout=60s")
+
+    def undo(self, site: Site) -> None:
+        site.lab.kubectl(f"uncordon {site.node.name}")
+
+
+@dataclass(frozen=True)
+class DeleteNode:
+    """Its machine goes, and then its Node. Its pods' objects stay until they are collected."""
+
+    unplug = Command("ip link set eth0 down", "ip link set eth0 up")
+
+    def apply(self, site: Site) -> None:
+        self.unplug.apply(site)
+        site.lab.kubectl(f"delete node {site.node.name}")
+
+    def undo(self, site: Site) -> None:
+        self.unplug.undo(site)
+        _register(site)
+        site.lab.publish(site.node)
+        time.sleep(NEW_SECONDS)
+
+
+@dataclass(frozen=True)
+class Join:
+    """The node registers anew and turns Ready, before any peer has a way to its pods."""
+
+    def apply(self, site: Site) -> None:
+        for node in (node for node in site.lab.nodes if node != site.node):
+            site.lab.on(node, f"ip route flush {shlex.quote(site.node.pod_range)}")
+        site.lab.kubectl(f"delete node {site.node.name}")
+        _register(site)
+
+    def undo(self, site: Site) -> None:
+        site.lab.publish(site.node)
+        for node in site.lab.nodes:
+            Command("").undo(Site(site.lab, node))
+        time.sleep(NEW_SECONDS)
+
+
+def _register(site: Site) -> None:
+    KILL_KUBELET.apply(site)
+    wait_for("the node", lambda: site.lab.kubectl(f"wait --for=condition=Ready node/{site.node.name}"), 90)
