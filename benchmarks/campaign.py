@@ -6,10 +6,12 @@ import shlex
 import shutil
 import subprocess
 import sys
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TypeVar
 
 import click
 
@@ -20,12 +22,14 @@ from lab.faults import Site
 from lab.scenario import Scenario, complaints
 from lab.scenarios import SCENARIOS
 from lab.settings import USUAL
+from lab.shell import LabError
 
 NONE, ONE, TWO = "no fault", "one fault", "two faults"
-SHARES = {NONE: 15, ONE: 65, TWO: 20}
+SHARES = {NONE: 4, ONE: 11, TWO: 5}
 GOAL = 0.98
-MOST_DRAWS = 1000
 NODES = layout.nodes(USUAL.nodes)
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -39,22 +43,28 @@ class Run:
         return f"{parts}, with {self.churn}" if self.churn else parts
 
 
-def draw(dice: random.Random) -> Run:
+def draw(seed: int) -> Iterator[Run]:
     """A cause first and then one of its methods, so that a cause with many methods isn't drawn more often."""
-    kind = dice.choices(list(SHARES), list(SHARES.values()))[0]
-    usable = [one for one in SCENARIOS.values() if one.shape == USUAL and one.drawn and len(one.expects) < 2]
-    causes = sorted({one.expects[0].cause for one in usable if _is_fault(one)})
+    dice = random.Random(seed)
+    methods = defaultdict(list)
+    for one in SCENARIOS.values():
+        if one.shape == USUAL and one.drawn and len(one.expects) < 2:
+            methods[one.expects[0].cause if _is_fault(one) else NONE].append(one)
+    decks = {cause: _deck(scenarios, dice) for cause, scenarios in methods.items()}
+    faults = [one for cause in methods if cause != NONE for one in methods[cause]]
+    causes = _deck([cause for cause in methods if cause != NONE], dice)
+    for kind in _deck([kind for kind, share in SHARES.items() for _ in range(share)], dice):
+        parts = [(next(decks[NONE if kind == NONE else next(causes)]), dice.choice(NODES))]
+        seconds = [(one, node) for one in faults for node in NODES if _are_independent(parts[0], (one, node))]
+        parts += [dice.choice(seconds)] if kind == TWO and seconds else []
+        churn = dice.choice(["", *CHURN]) if all(scenario.bears_churn for scenario, _ in parts) else ""
+        yield Run(ONE if kind == TWO and not seconds else kind, tuple(parts), churn)
 
-    def one_of(cause: str) -> tuple[Scenario, layout.Node]:
-        methods = [one for one in usable if (one.expects[0].cause if _is_fault(one) else "") == cause]
-        return dice.choice(methods), dice.choice(NODES)
 
-    for _ in range(MOST_DRAWS):
-        parts = tuple(map(one_of, [""] if kind == NONE else dice.sample(causes, 1 if kind == ONE else 2)))
-        if kind != TWO or _are_independent(*parts):
-            churn = dice.choice(["", *CHURN])
-            return Run(kind, parts, churn if all(scenario.bears_churn for scenario, _ in parts) else "")
-    raise click.ClickException("no two scenarios are independent")
+def _deck(cards: list[T], dice: random.Random) -> Iterator[T]:
+    """Each comes up once before any comes up again."""
+    while True:
+        yield from dice.sample(cards, len(cards))
 
 
 def _is_fault(scenario: Scenario) -> bool:
@@ -64,7 +74,7 @@ def _is_fault(scenario: Scenario) -> bool:
 def _are_independent(*parts: tuple[Scenario, layout.Node]) -> bool:
     """On different nodes, and with nothing in common that one could hide from the other."""
     one, other = (scenario.footprint(node, NODES) for scenario, node in parts)
-    return one.isdisjoint(other)
+    return one.isdisjoint(other) and len({expect.cause for scenario, _ in parts for expect in scenario.expects}) == 2
 
 
 def play(lab: Lab, run: Run, out: Path) -> list[str]:
@@ -74,15 +84,11 @@ def play(lab: Lab, run: Run, out: Path) -> list[str]:
         for _, node in run.parts:
             stack.callback(lab.wait_for_kubelet, node)
         stack.callback(lab.wait_until_settled)
-        churn = Scenario("churn", "", CHURN.get(run.churn, []), []), sites[0][1]
-        # The churn's workload comes first, as it may not get to start once a fault is in. Its loop comes last.
-        steps = [(fault, churn[1]) for fault in churn[0].faults[:-1]]
-        steps += [
-            (fault, site)
-            for scenario, site in sorted(sites, key=lambda one: not one[0].starts_pods)
-            for fault in scenario.faults
-        ]
-        for fault, site in (*steps, *((fault, churn[1]) for fault in churn[0].faults[-1:])):
+        # Pods may not get to start once a fault is in, so they come first. The churn's loop comes last.
+        churn = [(fault, sites[0][1]) for fault in CHURN.get(run.churn, [])]
+        ordered = sorted(sites, key=lambda one: not one[0].starts_pods)
+        faults = [(fault, site) for scenario, site in ordered for fault in scenario.faults]
+        for fault, site in (*churn[:-1], *faults, *churn[-1:]):
             stack.callback(fault.undo, site)
             fault.apply(site)
         expected = [
@@ -106,12 +112,19 @@ def play(lab: Lab, run: Run, out: Path) -> list[str]:
 @click.option("--only", multiple=True, type=int, metavar="N", help="Play only the run with this number. Repeatable.")
 @click.option("--out", type=click.Path(path_type=Path), default="reports/campaign", help="Keeps each run's report.")
 def main(runs: int, seed: int, only: tuple[int, ...], out: Path) -> None:
-    dice = random.Random(seed)
-    plan = {number: run for number in range(1, runs + 1) if (run := draw(dice)) and (not only or number in only)}
+    plan = {
+        number: run for number, run in zip(range(1, runs + 1), draw(seed), strict=False) if not only or number in only
+    }
     played, right = Counter[str](), Counter[str]()
     with Lab("campaign").running() as lab:
         for number, run in plan.items():
-            wrong = play(lab, run, out.absolute() / str(number))
+            try:
+                wrong = play(lab, run, out.absolute() / str(number))
+            except LabError as error:
+                click.echo(f"{number:3} the lab failed, so it is started again and the run repeated: {error}", err=True)
+                lab.down()
+                lab.up(tethered=True)
+                wrong = play(lab, run, out.absolute() / str(number))
             click.echo(f"{number:3} {'MISS' if wrong else 'ok  '} {run}  {'; '.join(wrong)}".rstrip(), err=True)
             causes = (f"`{scenario.expects[0].cause}`" for scenario, _ in run.parts if _is_fault(scenario))
             rows = ["all", run.kind, *(["with churn"] if run.churn else []), *causes]
