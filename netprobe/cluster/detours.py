@@ -15,6 +15,7 @@ from netprobe.model.inventory import IN_LOG, Detour
 from netprobe.model.proxy_settings import VARIABLES, proxy_for
 
 API_HOST = "KUBERNETES_SERVICE_HOST"
+API_ANSWERED = re.compile(r"cannot (get|list|watch|create|update|patch|delete) \w")
 REFERENCE = re.compile(r"\$\((\w+)\)")
 
 
@@ -76,7 +77,8 @@ def _of(
     for seen_in, call in calls:
         server = server_of(call, namespace, labels, index, outside=False)
         # Go names the address that it dialled, which is the proxy's if it used one.
-        if not server or not (call.over_http or call.over_https) or f"dial tcp {call.host}:" in log:
+        got_past = f"dial tcp {call.host}:" in log or (server == refs.API_SERVICE and API_ANSWERED.search(log))
+        if not server or not (call.over_http or call.over_https) or got_past:
             continue
         proxy = proxy_for(call.host, call.port, call.over_https, environment)
         ignored = not proxy and at_proxy and seen_in == IN_LOG
@@ -85,7 +87,15 @@ def _of(
         inside = any(index.service_named(one.host, namespace) for one in mentions.in_setting("", proxy))
         if proxy and (seen_in == IN_LOG or not inside):
             variable = "HTTPS_PROXY" if call.over_https else "HTTP_PROXY"
-            yield Detour(workload_of(pod), server, call.host, variable, seen_in, ignored)
+            yield Detour(
+                workload_of(pod),
+                server,
+                call.host,
+                variable,
+                seen_in,
+                ignored,
+                settings.origin(pod, container, VARIABLES),
+            )
 
 
 def _without_ranges(value: str) -> str:

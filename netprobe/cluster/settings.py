@@ -71,6 +71,19 @@ class Settings:
             found[variable.name] = held if variable.value_from else variable.value
         return found, more
 
+    def origin(self, pod: objects.Pod, container: objects.Container, names: tuple[str, ...]) -> str:
+        """The ConfigMap that sets the last of these variables that is set, if one does."""
+        origins = {
+            (source.prefix + key).upper(): source.config_map_ref.name
+            for source in container.env_from
+            if source.config_map_ref
+            for key in self._config_maps.get((pod.metadata.namespace, source.config_map_ref.name), {})
+        }
+        for variable in container.env:
+            key = variable.value_from.config_map_key_ref if variable.value_from else None
+            origins[variable.name.upper()] = key.name if key else ""
+        return next((origins[name] for name in reversed(names) if name in origins), "")
+
     async def _fetch(self, key: tuple[str, str]) -> None:
         self._config_maps[key] = {}
         try:

@@ -24,6 +24,7 @@ from netprobe.diagnose import (
     stale,
     stalls,
     targets,
+    virtual_nodes,
     webhooks,
 )
 from netprobe.diagnose.case import Case
@@ -51,6 +52,7 @@ FAMILIES = (
     webhooks,
     targets,
     gateways,
+    virtual_nodes,
     edge,
     grpc,
     selectors,
@@ -66,7 +68,7 @@ def diagnose(snapshot: Snapshot, fail_on: Severity = Severity.ERROR) -> Report:
 def report_on(case: Case, fail_on: Severity = Severity.ERROR) -> Report:
     snapshot = case.snapshot
     drafts = [draft for family in FAMILIES for draft in family.drafts(case)]
-    findings = settle(gateways.with_virtual_nodes(case, drafts), case)
+    findings = settle(virtual_nodes.explained_by(case, drafts), case)
     pending = []
     if watch := snapshot.watch:
         pending = [finding for finding in findings if finding.id in watch.unconfirmed]

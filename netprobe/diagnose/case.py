@@ -110,13 +110,15 @@ class Case:
             one for one in self.observed(role) if one.again and all(is_amiss(one.check, each) for each in one.again)
         ]
 
-    def place(self, nodes: Iterable[str]) -> Place:
+    def place(self, nodes: Iterable[str], by_label: bool = True) -> Place:
+        """Two ends, of which only one is at fault, share a label by chance."""
         names = sorted(set(nodes))
         surveyed = (
             {vantage.node for vantage in self.index.agents} | set(names) if self.index.agents else self.index.nodes
         )
         noun = "node" if len(surveyed) >= len(self.index.nodes) else "surveyed node"
         labels = exact_labels(names, (node for node in self.index.nodes.values() if node.name in surveyed))
+        labels = labels if by_label else []
         where = tuple(map(refs.node, names))
         if labels and len(names) > 1:
             label = f"label/{labels[0]}"

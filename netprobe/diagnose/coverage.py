@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
-from netprobe.diagnose import denials, edge, gateways, grpc, leftovers, node_ports, webhooks
+from netprobe.diagnose import denials, edge, gateways, grpc, leftovers, node_ports, quality, virtual_nodes, webhooks
 from netprobe.diagnose.case import Case, listed
 from netprobe.graph.components import EVERY_NODE, Part
 from netprobe.graph.reachability import destination
@@ -51,14 +51,15 @@ def incomplete(case: Case, findings: tuple[Finding, ...]) -> str:
         return "Nothing was probed, because of --read-only."
     # The silence of a node that is itself blamed is no news.
     blamed = {ref for finding in findings if finding.severity is Severity.ERROR for ref in finding.where}
-    blamed |= {*snapshot.changed, *map(refs.node, case.index.drained)}
     missing = [agent for agent in case.index.agents.values() if _should_have_answered(case, agent)]
     if missing := [agent for agent in missing if agent.state in AGENT_FIXES or agent.vantage.ref not in blamed]:
         agent = min(missing, key=lambda agent: agent.vantage.network is Network.HOST)
         alike = (one for one in missing if (one.state, one.vantage.network) == (agent.state, agent.vantage.network))
         nodes = listed(one.vantage.node for one in alike)
         return f"On {nodes}, {_agent_trouble(agent)}. {_agent_fix(case, agent)}".strip()
-    if reason := _shut_out(case) or gateways.doubt(case, {ref for finding in findings for ref in finding.explains}):
+    if reason := _shut_out(case) or virtual_nodes.doubt(
+        case, {ref for finding in findings for ref in finding.explains}
+    ):
         return reason
     if any(finding.cause is Cause.UNEXPLAINED for finding in findings):
         return "Some paths fail every time, and netprobe can't say why."
@@ -81,6 +82,8 @@ def untested(case: Case, findings: tuple[Finding, ...]) -> tuple[Gap, ...]:
         *edge.gaps(case),
         *denials.gaps(case),
         *gateways.gaps(case),
+        *virtual_nodes.gaps(case),
+        *quality.gaps(case),
         *node_ports.gaps(case, blamed),
         *webhooks.gaps(case, blamed),
         *_of_sites(case),
@@ -132,7 +135,8 @@ def _of_sites(case: Case) -> Iterator[Gap]:
 
 
 def _should_have_answered(case: Case, agent: Agent) -> bool:
-    if _is_out_of_reach(case, agent):
+    is_leaving = agent.vantage.ref in case.snapshot.changed or agent.vantage.node in case.index.drained
+    if is_leaving or _is_out_of_reach(case, agent):
         return False
     if agent.vantage.network is Network.HOST and agent.state is AgentState.REFUSED:
         return False
@@ -142,7 +146,7 @@ def _should_have_answered(case: Case, agent: Agent) -> bool:
 def _agent_fix(case: Case, agent: Agent) -> str:
     if case.snapshot.installed and agent.state is not AgentState.EXEC_FORBIDDEN:
         return f"See: {case.commands.kubectl('-n', case.snapshot.agent_namespace, 'get', 'pods', '-o', 'wide')}"
-    return AGENT_FIXES.get(agent.state, "")
+    return "" if "failed calling webhook" in agent.detail else AGENT_FIXES.get(agent.state, "")
 
 
 def _agent_trouble(agent: Agent) -> str:
@@ -155,7 +159,9 @@ def _of_agents(case: Case) -> Iterator[Gap]:
         pod_agent = case.index.agents.get(replace(agent.vantage, network=Network.POD))
         if agent.state is AgentState.ANSWERED:
             continue
-        if _is_out_of_reach(case, agent):
+        if agent.vantage.ref in case.snapshot.changed:
+            yield Gap(agent.vantage.ref, "it was deleted or changed during the survey")
+        elif _is_out_of_reach(case, agent):
             yield Gap(agent.vantage.ref, "its agents can't be reached from the cloud, as is usual for an edge site")
         elif agent is pod_agent or not pod_agent or pod_agent.state is not agent.state:
             lost = "" if agent is pod_agent else "; without it, an overlay fault may not be told from a forwarding one"

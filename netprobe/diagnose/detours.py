@@ -50,6 +50,11 @@ def _draft(case: Case, detours: list[Detour], pods: list[Pod], failing: list[Pod
         if path.check.service == first.server
     ]
     workload = case.index.workloads.get(first.client)
+    if first.config_map:
+        facts.append(f"the variables come from the ConfigMap {first.config_map}")
+        steps = [commands.about("edit", refs.namespaced("configmap", pod.namespace, first.config_map))]
+    else:
+        steps = [commands.about("describe", pod.ref), *([commands.about("edit", workload.object)] if workload else [])]
     finding = Finding(
         finding_id(Cause.PROXY_ENV, first.client),
         Cause.PROXY_ENV,
@@ -63,9 +68,6 @@ def _draft(case: Case, detours: list[Detour], pods: list[Pod], failing: list[Pod
         (*evidence.found(*facts), *evidence.works(direct)),
         tuple(evidence.given(direct, f"the network, since a pod with no proxy reaches {server} from the same node")),
         explains=tuple(one.ref for one in failing),
-        next=(
-            commands.kubectl("-n", pod.namespace, "set", "env", f"pod/{pod.name}", "--list"),
-            *([commands.about("edit", workload.object)] if workload else []),
-        ),
+        next=tuple(steps),
     )
     return Draft(finding, replaces={one.ref for one in failing})

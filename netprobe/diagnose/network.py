@@ -59,7 +59,11 @@ def _draft(case: Case, cause: Cause, faults: list[Fault], tell: Callable[[Scene]
     nodes, uncertain = blamed_nodes(faults, case.index)
     if cause is Cause.NETWORK_PARTITION:
         nodes, uncertain = {node for fault in faults for node in (fault.component.node, fault.component.what)}, False
-    paths, place = explained(faults), case.place(nodes)
+    paths = explained(faults)
+    packets = whereabouts.of(case, paths)
+    if uncertain and len(faults) == 1 and packets.droppers & nodes:
+        nodes, uncertain = nodes & packets.droppers, False
+    place = case.place(nodes, by_label=not uncertain)
     pairs = {frozenset((path.check.source.node, path.check.node)) for path in paths}
     clues = [
         clue
@@ -79,7 +83,6 @@ def _draft(case: Case, cause: Cause, faults: list[Fault], tell: Callable[[Scene]
         addresses.family(path.check.probe.host) == 4 for path in case.paths
     ):
         summary += " Only IPv6 is affected."
-    packets = whereabouts.of(case, paths)
     groups = sides(faults) or () if cause is Cause.NETWORK_PARTITION else ()
     labels = [ref for group in groups if len(group) > 1 for ref in case.place(group).where if refs.kind(ref) == "label"]
     finding = Finding(
@@ -185,14 +188,16 @@ def _overlay(scene: Scene) -> Story:
         between = "between any two nodes" if scene.place.key == EVERYWHERE else f"to or from {scene.place.text}"
     although = ", although the hosts reach each other" if hosts else ""
     why = f": {scene.clues[0]}." if scene.clues else "."
-    unseen = ["nothing amiss in the hosts' routes and devices; suspect a firewall on the tunnel's own packets"]
+    unseen = [
+        "nothing amiss in the hosts' main routes and devices; suspect a firewall on the tunnel, or a routing rule"
+    ]
     seen = all(case.index.facts(node, Network.HOST) for node in scene.nodes)
     return Story(
         f"Pod traffic doesn't pass {between}{although}{why}",
         [
             *commands.cni_logs(scene.node),
             commands.on_node(
-                scene.node, "ip -d link; ip route; ip neigh" if scene.clues else f"{FIREWALL}; bridge fdb"
+                scene.node, "ip -d link; ip route; ip neigh" if scene.clues else f"{FIREWALL}; ip rule; bridge fdb"
             ),
         ],
         works=hosts,

@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Iterator
 
-from netprobe.diagnose import evidence, whereabouts
+from netprobe.diagnose import evidence, quality, whereabouts
 from netprobe.diagnose.blame import blamed_nodes
 from netprobe.diagnose.case import Case, Draft, calls_of, explained, finding_id, listed, victims_of
 from netprobe.diagnose.naming import alternatives
@@ -27,12 +27,14 @@ def drafts(case: Case) -> Iterator[Draft]:
     numbers, hosts = sorted({path.check.probe.port for path in direct}), {path.check.probe.host for path in direct}
     host, start = shlex.quote(min(hosts)), min(nodes)
     is_range = LOW_PORTS in ports and len(numbers) > 1
-    search = "grep -e dport -e sport" if is_range else f"grep -w {' '.join(f'-e {number}' for number in numbers[:5])}"
-    commands = [case.commands.on_node(start, f"{RULES} | {search}")]
+    # The rule may name a range or a protocol, and not the port.
+    commands = [case.commands.on_node(start, f"{RULES} | grep -i -e dport -e drop -e reject | grep -v KUBE-")]
     names = {f"{path.check.probe.port}/{path.check.service_port.partition('/')[2].lower()}" for path in direct}
     subject = f"Ports {listed(names)} are" if len(names) > 1 else f"Port {min(names)} is"
     summary = f"{subject} blocked in traffic to or from {place.text}, while other ports pass."
-    if is_range:
+    if all(name.endswith("/udp") for name in names) and nodes <= quality.without_udp(case):
+        summary += " netprobe's own UDP echoes fail too, so suspect a rule on all UDP."
+    elif is_range:
         summary += f" No port below {FIRST_HIGH_PORT} that was tried passes: suspect a rule that admits only high ones."
     elif len(hosts) == 1 and not _reach(case, hosts, nodes):
         summary += f" Only {min(hosts)} has that port, so it may be the address that is blocked."

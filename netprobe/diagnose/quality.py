@@ -8,8 +8,10 @@ from netprobe.diagnose import evidence
 from netprobe.diagnose.case import Case, Draft, calls_of, finding_id, listed, victims_of
 from netprobe.diagnose.network import FIREWALL, Story
 from netprobe.graph.quality import Flaw, echoes, round_trip
+from netprobe.model import refs
+from netprobe.model.inventory import Gap
 from netprobe.model.report import Basis, Cause, Finding, Severity
-from netprobe.model.survey import Network, Observation
+from netprobe.model.survey import Network, Observation, Role
 
 VXLAN_BYTES = 50
 
@@ -25,8 +27,22 @@ def drafts(case: Case) -> Iterator[Draft]:
             yield _draft(case, cause, flaw, tell(case, flaw))
 
 
+def gaps(case: Case) -> Iterator[Gap]:
+    for node in without_udp(case):
+        yield Gap(refs.node(node), "its pods take TCP and no UDP echo, so loss and MTU weren't measured on the way in")
+
+
+def without_udp(case: Case) -> set[str]:
+    """The nodes whose pod agent takes connections, and returned no echo to anyone."""
+    trains = case.observed(Role.ECHO)
+    heard = {one.check.node for one in trains if any(result.connected for result in one.results)}
+    connected = {path.check.node for path in case.passing(Role.POD_AGENT, network=Network.POD)}
+    return ({one.check.node for one in trains} & connected) - heard
+
+
 def _draft(case: Case, cause: Cause, flaw: Flaw, story: Story) -> Draft:
-    place, paths = case.place(flaw.nodes), case.conditions.explains[cause]
+    place, paths = case.place(flaw.nodes, by_label=not flaw.uncertain), case.conditions.explains[cause]
+    suspects = sorted(flaw.nodes)[: 2 if flaw.uncertain else 1]
     finding = Finding(
         finding_id(cause, place.key),
         cause,
@@ -37,7 +53,7 @@ def _draft(case: Case, cause: Cause, flaw: Flaw, story: Story) -> Draft:
         (*story.found, *evidence.fails(paths, flaw.nodes)[:2]),
         (*story.ruled_out, *evidence.given(flaw.good, "the links between the other nodes")),
         explains=victims_of(paths),
-        next=tuple(story.next),
+        next=tuple(case.commands.on_node(node, command) for node in suspects for command in story.next),
     )
     return Draft(finding, calls_of(paths), impairs=set() if cause is Cause.SLOW_LINK else set(flaw.nodes))
 
@@ -57,7 +73,7 @@ def _blackhole(case: Case, flaw: Flaw) -> Story:
     return Story(
         f"Full-size packets vanish {_way(case, flaw)}: the largest that passes is {passes} bytes, and pods send up to "
         f"{full}. So connections open, and then hang" + (f": {facts[0]}." if facts else "."),
-        [case.commands.on_node(min(flaw.nodes), f"ip link | grep mtu; {FIREWALL}")],
+        [f"ip link | grep mtu; {FIREWALL}"],
         found=[
             *evidence.found(*facts[:3]),
             f"fails: {_between(flaw.bad, flaw)}: packets of {passes + 1} to {full} bytes vanish, with no ICMP error",
@@ -97,7 +113,7 @@ def _loss(case: Case, flaw: Flaw) -> Story:
     return Story(
         f"{lost / sent:.0%} of round trips are lost {_way(case, flaw)}"
         + (f", against {others_lost / others_sent:.0%} between other nodes." if others_sent else "."),
-        [case.commands.on_node(min(flaw.nodes), f"ip -s link; tc -s qdisc; {FIREWALL}")],
+        [f"ip -s link; tc -s qdisc; {FIREWALL}"],
         found=[
             f"fails: {_between(flaw.bad, flaw)}: {lost} of {sent} echoes lost",
             *(f"works: {_between(flaw.good, flaw)}: {others_lost} of {others_sent} lost" for _ in flaw.good[:1]),
@@ -114,7 +130,7 @@ def _delay(case: Case, flaw: Flaw) -> Story:
     return Story(
         f"A round trip takes {slow:.0f} ms {_way(case, flaw)}"
         + (f", against {usual:.2g} ms between other nodes." if flaw.good else "."),
-        [case.commands.on_node(min(flaw.nodes), "tc -s qdisc; ip -s link; ip route")],
+        ["tc -s qdisc; ip -s link; ip route"],
         found=[
             f"fails: {_between(flaw.bad, flaw)}: {slow:.0f} ms at best",
             *(f"works: {_between(flaw.good, flaw)}: {usual:.2g} ms" for _ in flaw.good[:1]),
@@ -125,7 +141,8 @@ def _delay(case: Case, flaw: Flaw) -> Story:
 
 def _way(case: Case, flaw: Flaw) -> str:
     ends = {node for one in flaw.bad for node in (one.check.source.node, one.check.node)}
-    return f"{'between' if ends == flaw.nodes else 'on the way to or from'} {case.place(flaw.nodes).text}"
+    place = case.place(flaw.nodes, by_label=not flaw.uncertain)
+    return f"{'between' if ends == flaw.nodes else 'on the way to or from'} {place.text}"
 
 
 def _between(seen: Iterable[Observation], flaw: Flaw) -> str:

@@ -9,19 +9,22 @@ from netprobe.graph.paths import Path
 from netprobe.model import refs
 from netprobe.model.inventory import Dependency, Gap
 from netprobe.model.report import Basis, Cause, Finding, Severity
-from netprobe.model.survey import ApiCall, Network, Observation, Role
+from netprobe.model.survey import AgentState, ApiCall, Network, Observation, Role
 
 
 def drafts(case: Case) -> Iterator[Draft]:
-    for call in case.snapshot.api_calls:
-        paths = _probed(case, call)
-        # If its endpoints fail for others too, that is another finding's business.
-        if (
-            call.failures == call.tries
-            and call.service not in case.snapshot.changed
-            and all(one.passes for one in paths)
-        ):
-            yield _unreachable(case, call, paths)
+    # Where exec fails too, the API server's way to the nodes is down, and that is told once.
+    no_exec = (
+        any(agent.state is AgentState.EXEC_FAILED for agent in case.index.agents.values()) and not case.index.sources
+    )
+    failed = {
+        call: _probed(case, call)
+        for call in case.snapshot.api_calls
+        if call.failures == call.tries and call.service not in case.snapshot.changed and not no_exec
+    }
+    # If its endpoints fail for others too, that is another finding's business.
+    if failed := {call: paths for call, paths in failed.items() if all(path.passes for path in paths)}:
+        yield _unreachable(case, list(failed), [path for paths in failed.values() for path in paths])
     invalid = defaultdict(list)
     for one in case.amiss(Role.CERTIFICATE):
         invalid[one.check.service].append(one)
@@ -50,46 +53,43 @@ def _uses(case: Case, service: str) -> list[Dependency]:
     return [edge for edge in case.clients(service) if edge.client == refs.API_SERVICE]
 
 
-def _unreachable(case: Case, call: ApiCall, working: list[Path]) -> Draft:
-    """A webhook that can't be reached may well keep netprobe's own agents from being created."""
-    it = f"{refs.short(call.service)}, which serves {listed((edge.seen_in for edge in _uses(case, call.service)), 2)}"
+def _unreachable(case: Case, calls: list[ApiCall], working: list[Path]) -> Draft:
+    """`working` may be empty, since a webhook that can't be reached can keep the agents from being created."""
+    services = sorted({call.service for call in calls})
+    uses = listed((edge.seen_in for service in services for edge in _uses(case, service)), 2)
+    it = f"{listed(map(refs.short, services), 3)} ({uses})"
     if not working:
-        summary = f"The API server can't reach {it}, although its pods are Ready"
+        summary = f"The API server can't reach {it}, although the pods are Ready"
     elif any(path.check.source.network is Network.POD for path in working):
         summary = f"Pods reach {it}, and the API server doesn't"
     else:
-        summary = f"Its own host reaches {it}, and the API server doesn't"
-    port = case.index.port(call.service, f"{call.port}/TCP")
-    numbers = listed(str(one.port) for one in (port.endpoints if port else ()))
+        summary = f"The pods' own hosts reach {it}, and the API server doesn't"
+    ports = [case.index.port(call.service, f"{call.port}/TCP") for call in calls]
+    numbers = listed(str(one.port) for port in ports if port for one in port.endpoints)
     hint = f"look for a firewall or a missing route from the control plane to pods on port {numbers}"
-    if guards := listed(
-        ref for path, guard in case.guarded.items() if path.check.service == call.service for ref in guard.by
-    ):
-        hint = f"{guards} may keep it out too"
-    namespace, name = refs.split(call.service)
-    path = (
-        f"/api/v1/namespaces/{namespace}/services/https:{name}:{port.name if port and port.name else call.port}/proxy/"
-    )
+    if guards := [ref for path, guard in case.guarded.items() if path.check.service in services for ref in guard.by]:
+        hint = f"{listed(guards)} may keep it out too"
+    namespace, name = refs.split(calls[0].service)
+    target = f"https:{name}:{ports[0].name if ports[0] and ports[0].name else calls[0].port}"
+    lines = [
+        f"fails: the API server -> the endpoints of {refs.short(call.service)}, through services/proxy: "
+        f"{call.detail} {call.failures}/{call.tries}"
+        for call in calls[:3]
+    ]
+    raw = f"/api/v1/namespaces/{namespace}/services/{target}/proxy/"
     finding = Finding(
-        finding_id(Cause.WEBHOOK_UNREACHABLE, call.service),
+        finding_id(Cause.WEBHOOK_UNREACHABLE, ",".join(services)),
         Cause.WEBHOOK_UNREACHABLE,
         Severity.ERROR,
         Basis.OBSERVED,
-        (call.service,),
+        tuple(services),
         f"{summary}: {hint}.",
-        (
-            f"fails: the API server -> the endpoints of {refs.short(call.service)}, through services/proxy: "
-            f"{call.detail} {call.failures}/{call.tries}",
-            *evidence.works(one for one in working if not one.failures),
-        ),
-        (
-            *evidence.given(working, "the webhook's own pods, which answer"),
-            "its certificate, since no connection is made",
-        ),
+        (*lines, *evidence.works(one for one in working if not one.failures)),
+        (*evidence.given(working, "the pods themselves, which answer"), "a certificate, since no connection is made"),
         () if working else (Cause.ENDPOINT_UNREACHABLE.value,),
-        next=(case.commands.kubectl("get", "--request-timeout=10s", "--raw", path),),
+        next=(case.commands.kubectl("get", "--request-timeout=10s", "--raw", raw),),
     )
-    return Draft(finding, {(call.service, ANYWHERE)})
+    return Draft(finding, {(service, ANYWHERE) for service in services})
 
 
 def _invalid(case: Case, service: str, seen: list[Observation]) -> Draft:

@@ -19,6 +19,7 @@ class Whereabouts(NamedTuple):
     ruled_out: list[str]
     next: list[str]
     """To stand in for commands that look at the nodes, if those are cleared."""
+    droppers: frozenset[str] = frozenset()
 
 
 class _Reading(NamedTuple):
@@ -26,6 +27,7 @@ class _Reading(NamedTuple):
     verdict: str = ""
     ruled_out: str = ""
     next: str = ""
+    dropper: str = ""
 
 
 def of(case: Case, paths: Iterable[Path]) -> Whereabouts:
@@ -47,6 +49,7 @@ def of(case: Case, paths: Iterable[Path]) -> Whereabouts:
         "".join(dict.fromkeys(f" {one.verdict}" for one in readings)),
         [readings[0].ruled_out],
         [one.next for one in readings[:1] if one.next],
+        frozenset(one.dropper for one in readings if one.dropper),
     )
 
 
@@ -70,7 +73,7 @@ def _read(case: Case, capture: Capture) -> _Reading:
     peer, last = there if node == here else here, _last(seen[reached])
     way = f"{'leaving by' if last.outgoing else 'arriving on'} {last.interface} of {node}"
     fact = f"{'the answer to ' * reply}{probe} was last seen {way}" + (f", inside {last.tunnel}" if last.tunnel else "")
-    on_node = _Reading(fact, f"A capture shows {node} itself dropping the packets.", "a drop in transit")
+    on_node = _Reading(fact, f"A capture shows {node} itself dropping the packets.", "a drop in transit", dropper=node)
     if reached % 2:
         return _Reading(f"{fact}, on its way into the pod") if last.outgoing else on_node
     facts = case.index.facts(node, Network.HOST)

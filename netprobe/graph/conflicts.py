@@ -4,11 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from ipaddress import IPv4Network, IPv6Network, ip_network
+from itertools import permutations
 
 from netprobe.graph.paths import Path
 from netprobe.model import addresses, refs
+from netprobe.model.facts import Facts
 from netprobe.model.index import Index
-from netprobe.model.survey import Network
+from netprobe.model.inventory import Node
+from netprobe.model.survey import Network, Role
 
 Range = IPv4Network | IPv6Network
 
@@ -30,6 +33,8 @@ def find_conflicts(index: Index, paths: list[Path], changed: set[str]) -> list[C
     ready = {name for name in live if index.nodes[name].ready == "True"}
     ranges = _ranges_in_use(index, live)
     wide = [*_of_nodes(index, ready), *_of_ranges(index, ranges, ready), *_of_hosts(index, live, ranges, paths)]
+    shown = {conflict.nodes for conflict in wide if not conflict.on_host}
+    wide = [conflict for conflict in wide if not conflict.on_host or conflict.nodes not in shown]
     # Where nodes share a range, their pods are bound to share addresses.
     covered = {node for conflict in wide for node in conflict.nodes}
     return [*wide, *(conflict for conflict in _of_pods(index, ready, changed) if not conflict.nodes <= covered)]
@@ -98,19 +103,31 @@ def _of_ranges(index: Index, ranges: dict[Range, set[str]], ready: set[str]) -> 
 
 
 def _of_hosts(index: Index, live: set[str], ranges: dict[Range, set[str]], paths: list[Path]) -> Iterator[Conflict]:
-    """Load balancers put others' addresses on a host on purpose, so this counts only where probes fail as well."""
-    failing = {(path.check.source.node, path.check.node) for path in paths if path.retested and not path.passes}
-    for name in sorted(live):
-        facts = index.facts(name, Network.HOST)
-        for address in sorted(set(facts.addresses if facts else ()) - set(index.nodes[name].addresses)):
-            held = _holding(address, ranges)
-            owners = {peer: f"lies in the pod range of {peer}, {one}" for one in held for peer in ranges[one]}
-            if address in index.node_at:
-                owners[index.node_at[address]] = f"is the address of {index.node_at[address]}"
-            for other, why in sorted(owners.items()):
-                apart = other not in live or index.nodes[other].site != index.nodes[name].site
-                if other != name and not apart and not failing.isdisjoint({(name, other), (other, name)}):
-                    yield Conflict(f"{name} holds {address}, which {why}", frozenset((name, other)), on_host=True)
+    """Load balancers and tunnels put others' addresses on a host on purpose, so the probes must bear it out."""
+    failing: dict[frozenset[str], list[Path]] = defaultdict(list)
+    for path in (path for path in paths if path.retested and not path.passes):
+        failing[frozenset((path.check.source.node, path.check.node))].append(path)
+    for pair, seen in sorted(failing.items(), key=lambda item: sorted(item[0])):
+        if pair <= live and len({index.nodes[name].site for name in pair}) == 1:
+            for name, other in permutations(sorted(pair), 2):
+                if (facts := index.facts(name, Network.HOST)) and (
+                    text := _held(facts, index.nodes[other], ranges, seen)
+                ):
+                    yield Conflict(f"{name} holds {text}", pair, on_host=True)
+
+
+def _held(facts: Facts, other: Node, ranges: dict[Range, set[str]], failing: list[Path]) -> str:
+    between_hosts = any(path.check.role is Role.KUBELET for path in failing)
+    lost = {path.check.probe.host for path in failing if path.check.node == other.name}
+    attached = [route.network for route in facts.routes if route.interface and not route.gateway]
+    swallowing = [network for network in attached if any(addresses.within(host, network) for host in lost)]
+    for address in facts.addresses:
+        if address in other.addresses and between_hosts:
+            return f"{address}, which is the address of {other.name}"
+        for network in _holding(address, ranges):
+            if other.name in ranges[network] and any(addresses.within(address, one) for one in swallowing):
+                return f"{address}, which lies in the pod range of {other.name}, {network}"
+    return ""
 
 
 def _holding(text: str, ranges: dict[Range, set[str]]) -> Iterator[Range]:

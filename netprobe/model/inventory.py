@@ -250,6 +250,8 @@ class Detour:
     """Empty if nothing shows that the call is made."""
     range_ignored: bool = False
     """NO_PROXY does cover it, by a range, and yet the log shows it going to the proxy."""
+    config_map: str = ""
+    """Where the variables are set, if not in the pod's spec."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -37,6 +37,7 @@ def with_env(environment, **container):
         (PROXY | {"NO_PROXY": "100.64.0.0/16"}, API + "context deadline exceeded", set()),
         (PROXY | {"NO_PROXY": "$(KUBERNETES_SERVICE_HOST)"}, API + "timeout", set()),
         (PROXY | {"NO_PROXY": None}, API + "timeout", set()),
+        (PROXY, API + "403 Forbidden: User x cannot list resource pods", set()),
         (PROXY, API + "dial tcp 100.64.0.1:443: i/o timeout", set()),
         ({"HTTP_PROXY": "http://proxy.example.com"}, API + "timeout", set()),
         (
@@ -55,6 +56,17 @@ def test_which_calls_a_proxy_captures(environment, log, found):
     index = Index(Inventory(pods=(read_pod(raw, None, NOW, objects.Meta()),), services=SERVICES))
     seen = detours.find([raw], Settings(None), {"pod/ns/p": log}, index)
     assert ({(one.host, one.range_ignored) for one in seen}, "s3cret" in repr(seen)) == (found, False)
+
+
+async def test_the_config_map_that_sets_the_variables_is_named():
+    class Holding:
+        async def get(self, *_):
+            return objects.ConfigMap(data=PROXY | {"no_proxy": "localhost"})
+
+    raw, settings = with_env({}, envFrom=[{"configMapRef": {"name": "egress"}}]), Settings(Holding())
+    await settings.fetch([raw])
+    index = Index(Inventory(pods=(read_pod(raw, None, NOW, objects.Meta()),), services=SERVICES))
+    assert [one.config_map for one in detours.find([raw], settings, {"pod/ns/p": API}, index)] == ["egress"]
 
 
 def node(name="v", labels=None, annotations=None, **status):

@@ -9,7 +9,7 @@ from netprobe.diagnose import diagnose
 from netprobe.model.inventory import Gateway
 from netprobe.model.probe import Outcome
 from netprobe.model.question import read_question
-from netprobe.model.survey import Network, Role
+from netprobe.model.survey import AgentState, Network, Role
 from netprobe.report.documents import load_snapshot
 from netprobe.why.answer import walk
 from netprobe.why.focus import focus
@@ -144,3 +144,35 @@ def test_why_tells_of_a_black_hole_on_a_path_that_connects():
     inventory, route = focus(snapshot.inventory, read_question("deploy/web", "svc/catalog", "shop"))
     answer = walk(replace(snapshot, inventory=inventory), route)
     assert (answer.verdict, [one.cause for one in answer.findings]) == ("broken", ["mtu-blackhole"])
+
+
+@pytest.mark.parametrize("address", ["10.77.0.14", "10.244.4.200"], ids=["as IPVS does", "as Calico does"])
+def test_an_address_that_hosts_hold_on_purpose_hides_no_other_fault(address):
+    snapshot = recording("captured-at-the-firewall")
+    agents = (
+        replace(one, facts=replace(one.facts, addresses=(*one.facts.addresses, address))) for one in snapshot.agents
+    )
+    assert findings(replace(snapshot, agents=tuple(agents))) == {("overlay-broken", "node/n4")}
+
+
+@pytest.mark.parametrize(("status", "found"), [(0, set()), (502, {("gateway-upstream-down", "node/hpc")})])
+def test_a_virtual_node_whose_gateway_is_not_found(status, found):
+    snapshot = recording("plugin-socket-missing")
+    others = tuple(one for one in snapshot.observations if one.check.role is not Role.TARGET)
+    inventory = with_nodes(snapshot.inventory, hpc={"gateway": Gateway(status=status)})
+    snapshot = replace(snapshot, observations=others, inventory=inventory)
+    assert findings(snapshot) == found
+    assert any(gap.what == "node/hpc" and "isn't well" in gap.why for gap in diagnose(snapshot).untested)
+
+
+def test_a_node_that_is_deleted_during_the_survey_is_no_news():
+    snapshot = survey(cluster(), sim.host_cut("m5"), changed=("node/m5",))
+    agents = (replace(one, state=AgentState.FAILED) if one.vantage.node == "m5" else one for one in snapshot.agents)
+    inventory = replace(snapshot.inventory, nodes=snapshot.inventory.nodes[:5])
+    report = diagnose(replace(snapshot, agents=tuple(agents), inventory=inventory))
+    assert (report.verdict, report.findings) == ("healthy", ())
+
+
+def test_a_node_that_returns_no_echo_is_listed_as_not_measured():
+    report = diagnose(survey(cluster(), lambda check: check.role is Role.ECHO and check.node == "m1"))
+    assert (report.findings, [gap.what for gap in report.untested if "UDP" in gap.why]) == ((), ["node/m1"])

@@ -61,3 +61,10 @@ def test_the_namespaces_annotation_is_named_only_if_it_is_what_rules_nodes_out(s
     ]
     [finding] = diagnose(replace(snapshot, inventory=replace(snapshot.inventory, pods=tuple(pods)))).findings
     assert ("annotation" in finding.summary) == named
+
+
+def test_several_webhooks_behind_one_firewall_are_one_finding():
+    snapshot = recording("webhook-filtered")
+    calls = (*snapshot.api_calls, replace(snapshot.api_calls[0], service="service/shop/web", port=80))
+    [finding] = diagnose(replace(snapshot, api_calls=calls)).findings
+    assert finding.where == ("service/extra/extra", "service/shop/web")
