@@ -9,3 +9,7 @@ class NetprobeError(Exception):
 
     def __str__(self) -> str:
         return f"{self.message}. {self.fix}" if self.fix else self.message
+
+
+class BadUsage(NetprobeError):
+    """Trying again would not help."""

@@ -11,5 +11,5 @@ def pytest_addoption(parser):
 def _no_outside_settings(monkeypatch):
     """No test may find its way to the developer's own cluster or proxy."""
     monkeypatch.setenv("KUBECONFIG", "/nonexistent")
-    for name in ("KUBERNETES_SERVICE_HOST", "NETPROBE_IMAGE", "NETPROBE_DEBUG", "FORCE_COLOR"):
+    for name in ("KUBERNETES_SERVICE_HOST", "NETPROBE_IMAGE", "NETPROBE_DEBUG", "FORCE_COLOR", "GITHUB_STEP_SUMMARY"):
         monkeypatch.delenv(name, raising=False)

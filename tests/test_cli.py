@@ -14,13 +14,17 @@ from tests.running import netprobe
 
 BROKEN = recorded.snapshot_of("tunnel-filtered")
 WARNED = recorded.snapshot_of("cpu-quota-invalid")
+FILES = {
+    *("snapshot.json", "report.json", "report.schema.json", "report.html", "junit.xml", "summary.md"),
+    *("topology.graphml", "topology.svg", "topology.png"),
+}
 
 
 def test_the_demo_names_the_pool_and_writes_every_file(tmp_path):
     run = netprobe("demo", cwd=tmp_path)
     assert (run.returncode, "every node with pool=gpu" in run.stdout, "recorded" in run.stderr) == (0, True, True)
     folder = tmp_path / "reports/latest"
-    assert sorted(path.name for path in folder.iterdir()) == ["report.json", "snapshot.json", "topology.png"]
+    assert {path.name for path in folder.iterdir()} == FILES
     assert (folder / "topology.png").read_bytes().startswith(b"\x89PNG")
 
 
@@ -38,15 +42,16 @@ def test_exit_codes(snapshot, fail_on, code, verdict, tmp_path):
     report = json.loads(run.stdout)
     assert (run.returncode, report["verdict"], report["format"]) == (code, verdict, 1)
     assert report == json.loads((tmp_path / "report.json").read_text())
-    contract = "id cause severity basis where summary evidence ruled_out alternatives explains next fix"
+    contract = "id cause severity basis where summary evidence ruled_out alternatives explains next fix standing"
     assert list(report["findings"][0]) == contract.split()
 
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ("map", "no kubeconfig found"),
-        ("map --kubeconfig /no/such", "does not exist"),
+        ("map --wait soon", "such as"),
+        ("map --baseline /no/such", "can't read"),
+        ("diff /no/such /no/other", "can't read"),
         ("map --target db:5432", "not a URL"),
         ("map --target unix:///run/a.sock", "netprobe probe"),
         ("map -n ../x", "not a namespace's name"),
@@ -60,6 +65,18 @@ def test_bad_usage(arguments, message, tmp_path):
     run = netprobe(*arguments.split(), cwd=tmp_path)
     assert (run.returncode, run.stdout, list(tmp_path.iterdir())) == (2, "", [])
     assert message in run.stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"), [([], "no kubeconfig found"), (["--kubeconfig", "/no/such"], "does not exist")]
+)
+def test_a_run_that_reaches_no_cluster_replaces_the_last_report(arguments, message, tmp_path):
+    netprobe("map", "--from", WARNED, "--out", tmp_path)
+    run = netprobe("map", "--out", tmp_path, *arguments)
+    report = json.loads((tmp_path / "report.json").read_text())
+    assert (run.returncode, run.stdout, {path.name for path in tmp_path.iterdir()}) == (2, "", FILES)
+    assert (report["verdict"], message in report["incomplete"], message in run.stderr) == ("inconclusive", True, True)
+    assert "<error" in (tmp_path / "junit.xml").read_text()
 
 
 @pytest.mark.parametrize(

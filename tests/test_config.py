@@ -3,7 +3,7 @@
 import pytest
 import trustme
 
-from netprobe.cli.config import read_targets
+from netprobe.cli.config import read_config
 from netprobe.errors import NetprobeError
 from netprobe.model.target import Hop, Target
 from tests.running import netprobe
@@ -38,7 +38,7 @@ def saved(tmp_path):
 
 @pytest.mark.parametrize(("encoding", "end"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n")])
 def test_a_gateway_with_its_hops(encoding, end, saved):
-    plain, gateway = read_targets(saved(GATEWAY.replace("\n", end), encoding))
+    plain, gateway = read_config(saved(GATEWAY.replace("\n", end), encoding)).targets
     assert plain == Target("tcp://db.example.com:5432")
     assert gateway.behind == (Hop("http://127.0.0.1:3000/pinglink", "site-1"), Hop("unix:///run/plugin.sock", "site-2"))
     assert (gateway.token, "s3cret" in repr(gateway)) == ("s3cret", False)
@@ -47,7 +47,7 @@ def test_a_gateway_with_its_hops(encoding, end, saved):
 
 @pytest.mark.parametrize("text", ["", "# nothing yet\n", "targets:\n", "---\ntargets: []\n---\n"])
 def test_an_empty_file_has_no_targets(text, saved):
-    assert read_targets(saved(text)) == ()
+    assert read_config(saved(text)).targets == ()
 
 
 @pytest.mark.parametrize(
@@ -70,7 +70,7 @@ def test_an_empty_file_has_no_targets(text, saved):
 )
 def test_a_mistake_is_named_with_its_line(old, new, message, saved):
     with pytest.raises(NetprobeError) as refused:
-        read_targets(saved(GATEWAY.replace(old, new)))
+        read_config(saved(GATEWAY.replace(old, new)))
     assert message in str(refused.value)
     assert "s3cret" not in str(refused.value)
 

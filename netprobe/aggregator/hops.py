@@ -10,6 +10,7 @@ from netprobe.cluster.installed import read_named
 from netprobe.errors import NetprobeError
 from netprobe.model import refs
 from netprobe.model.inventory import Gap
+from netprobe.model.secrets import masked
 from netprobe.model.survey import Agent, Network, Observation
 from netprobe.model.target import Chain
 from netprobe.report.documents import read_snapshot
@@ -37,7 +38,7 @@ async def read_hops(api: Api, namespace: str, declared: tuple[Chain, ...], insta
         why = f"only the aggregator hears from edge hosts, and {error.message}"
         hops = (hop for chain in chains.values() for hop in chain.hops)
         return Hops(tuple(chains.values()), gaps=tuple(Gap(refs.url(hop.url), why) for hop in hops))
-    wanted = {(hop.host, hop.url) for chain in chains.values() for hop in chain.hops}
+    wanted = {(hop.host, masked(hop.url)) for chain in chains.values() for hop in chain.hops}
     ours = {host for host, _ in wanted}
     return Hops(
         tuple(chains.values()),

@@ -5,9 +5,10 @@ import secrets
 import time
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from netprobe import __version__
+from netprobe.agent.runner import run_batch
 from netprobe.aggregator.hops import Hops, read_hops
 from netprobe.aggregator.recheck import changed_between, quiet_between
 from netprobe.cluster import manifests, objects
@@ -17,9 +18,11 @@ from netprobe.cluster.fleet import Fleet
 from netprobe.cluster.installed import Installed, find_installed
 from netprobe.cluster.inventory import InventoryReader
 from netprobe.cluster.webhooks import call_from_api_server
-from netprobe.errors import NetprobeError
+from netprobe.errors import BadUsage, NetprobeError
+from netprobe.gate import probing
 from netprobe.graph.readings import tally
 from netprobe.model import refs
+from netprobe.model.gate import Gate
 from netprobe.model.index import Index
 from netprobe.model.inventory import Gap, Inventory, Node
 from netprobe.model.messages import Order, Request
@@ -35,10 +38,11 @@ from netprobe.model.survey import (
     Vantage,
 )
 from netprobe.model.target import Target, chains_of
+from netprobe.model.url import parse_url
 from netprobe.plan.follow_ups import follow_ups
 from netprobe.plan.mesh import mesh_checks
 from netprobe.plan.nodes import choose_nodes
-from netprobe.plan.sweep import sweep
+from netprobe.plan.sweep import TARGET_TIMEOUT, sweep
 
 MAX_ROUNDS = 5
 # The rest of the time is kept for probing, however slow the image is to pull.
@@ -64,6 +68,7 @@ class Options:
     described: tuple[Target, ...] = ()
     """Those of the targets that the configuration says more about."""
     capture: bool = False
+    gate: Gate = field(default_factory=Gate)
 
 
 class Survey:
@@ -73,7 +78,8 @@ class Survey:
         self._api = api
         self._options = options
         self._progress = progress
-        self._reader = InventoryReader(api, options.namespaces, options.agent_namespace)
+        named = probing.namespaces_named(options.gate) if options.namespaces else ()
+        self._reader = InventoryReader(api, options.namespaces, options.agent_namespace, perhaps=named)
         self._began = time.monotonic()
         self._inventory = Inventory()
         self._fleet: Fleet | None = None
@@ -87,6 +93,7 @@ class Survey:
         self._hops = Hops()
         self._api_calls: list[ApiCall] = []
         self._captures: list[Capture] = []
+        self._alive: tuple[str, ...] = ()
 
     async def run(self, interrupted: asyncio.Event) -> None:
         """Raises only if nothing at all was learned."""
@@ -131,6 +138,8 @@ class Survey:
             chains=self._hops.chains,
             api_calls=tuple(self._api_calls),
             captures=tuple(self._captures),
+            gate=self._options.gate,
+            alive=self._alive,
         )
 
     def _unverified(self) -> tuple[str, ...]:
@@ -144,7 +153,7 @@ class Survey:
         listed = time.monotonic()
         fleet = None if self._options.read_only else await self._start_agents()
         if fleet:
-            await asyncio.gather(self._rounds(fleet, MAX_ROUNDS), self._ask_others())
+            await asyncio.gather(self._rounds(fleet, MAX_ROUNDS), self._ask_others(), self._try_from_here())
         if watching := self._doubts_leases():
             self._progress("waiting to see whether silent nodes renew their Lease")
             await asyncio.sleep(listed + LEASE_WATCH_SECONDS - time.monotonic())
@@ -169,6 +178,11 @@ class Survey:
         )
         self._gaps += gaps
 
+    async def _try_from_here(self) -> None:
+        urls = probing.urls_to_try_here(self._options.gate)
+        results = await run_batch([Order(parse_url(url, TARGET_TIMEOUT)) for url in urls])
+        self._alive = tuple(url for url, (result,) in zip(urls, results, strict=True) if result.connected)
+
     def _doubts_leases(self) -> bool:
         # An installed agent's pod still shows as running when its kubelet has died.
         doubtful = AgentState.EXEC_FAILED if self._installed else AgentState.UNSEEN
@@ -189,16 +203,20 @@ class Survey:
         )
 
     async def _read(self) -> Inventory:
-        return await self._reader.read()
+        return probing.prepared(await self._reader.read(), self._options.gate)
 
     def _sweep(self, index: Index) -> dict[Check, Order]:
-        return sweep(index, self._options.targets) | mesh_checks(index)
+        gate = self._options.gate
+        return probing.with_expected(
+            index, gate, sweep(index, self._options.targets, gate.origins) | mesh_checks(index)
+        )
 
     async def _start_agents(self) -> Fleet | None:
         options = self._options
         self._installed = None if options.temporary else await find_installed(self._api, options.agent_namespace)
         selected = await self._selected_nodes()
-        nodes, self._gaps = choose_nodes(self._inventory, options.max_nodes, selected, not self._installed)
+        needed = probing.nodes_needed(self._inventory, options.gate)
+        nodes, self._gaps = choose_nodes(self._inventory, options.max_nodes, selected, not self._installed, needed)
         if not nodes:
             return None
         if self._installed:
@@ -211,13 +229,14 @@ class Survey:
 
     def _deploy(self, nodes: list[Node]) -> Deployment:
         options = self._options
+        expected = [one.target.name for one in options.gate.expectations]
         run = manifests.Run(
             id=secrets.token_hex(4),
             namespace=options.agent_namespace,
             image=options.image,
             nodes=tuple(node.name for node in nodes),
             lifetime=int(options.timeout) + EXPIRY_MARGIN,
-            pings=any(target.lower().startswith("icmp:") for target in options.targets),
+            pings=any(url.lower().startswith("icmp:") for url in (*options.targets, *expected)),
         )
         self._deployment = Deployment(self._api, run)
         return self._deployment
@@ -230,7 +249,7 @@ class Survey:
         try:
             found = await self._api.list_all("/api/v1/nodes", objects.Object, labelSelector=selector)
         except Refusal as refusal:
-            raise NetprobeError(f"--node-selector is malformed: {refusal.message}", fix) from refusal
+            raise BadUsage(f"--node-selector is malformed: {refusal.message}", fix) from refusal
         if not found:
             raise NetprobeError(f"--node-selector {selector!r} matches no node", fix)
         return {node.metadata.name for node in found}
@@ -264,10 +283,11 @@ class Survey:
         return True
 
     def _equipped(self, check: Check, order: Order) -> Order:
-        """A target's CA and token are added to the order alone, so that no snapshot holds them."""
+        """A target's CA, token and headers are added to the order alone, so that no snapshot holds them."""
         for target in self._options.described:
             if check.role is Role.TARGET and check.url == target.url:
-                return replace(order, probe=replace(order.probe, ca=target.ca, token=target.token))
+                probe = replace(order.probe, ca=target.ca, token=target.token, headers=target.headers)
+                return replace(order, probe=replace(probe, method=target.method))
         return order
 
     async def _look_again(self, watched: float) -> None:

@@ -21,6 +21,7 @@ from netprobe.model import refs
 from netprobe.model.incident import Incident
 from netprobe.model.report import Basis, Cause, Finding, Report
 from netprobe.model.survey import SNAPSHOT_FORMAT, AgentState, Check, Observation, Role, Snapshot, Watch
+from netprobe.model.withholding import withheld
 from netprobe.report.text import printable
 
 IDLE_SECONDS = 2
@@ -116,7 +117,7 @@ class Watcher:
             watch=Watch(node, self._staleness()),
             chains=scene.chains,
         )
-        await self._judge(snapshot, scene)
+        await self._judge(withheld(snapshot), scene)
 
     async def _judge(self, snapshot: Snapshot, scene: Scene) -> None:
         report = await asyncio.to_thread(diagnose, snapshot)

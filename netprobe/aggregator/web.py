@@ -4,13 +4,15 @@ import asyncio
 import gzip
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
 
 from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
 from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 
 from netprobe.aggregator.metrics import Figures
+from netprobe.aggregator.pages import Pages
 from netprobe.aggregator.timeline import Incidents
 from netprobe.aggregator.watcher import View
 from netprobe.cluster.reviews import Reviews
@@ -29,6 +31,7 @@ class Site:
     is_ready: Callable[[], bool]
     figures: Callable[[], Figures]
     incidents: Incidents
+    pages: Pages = field(default_factory=Pages)
 
     def application(self, reviews: Reviews | None) -> web.Application:
         """Without `reviews` it asks no one for a token, and may listen on loopback only."""
@@ -36,11 +39,14 @@ class Site:
         app.router.add_get("/healthz", self._health)
         app.router.add_get("/readyz", self._readiness)
         app.router.add_get("/metrics", self._metrics)
+        app.router.add_get("/", self._page)
+        app.router.add_get("/report.html", self._page)
         app.router.add_get("/report.json", self._report)
         app.router.add_get("/snapshot.json", self._snapshot)
         app.router.add_get("/snapshot.json.gz", self._snapshot)
         app.router.add_get("/incidents.json", self._timeline)
         app.router.add_get("/incidents/{id}/snapshot.json.gz", self._incident)
+        app.router.add_get("/incidents/{id}/report.html", self._incident_page)
         return app
 
     async def _health(self, _: web.Request) -> web.Response:
@@ -59,7 +65,10 @@ class Site:
         return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
 
     async def _report(self, _: web.Request) -> web.Response:
-        return web.Response(body=to_json(self._current().report), content_type="application/json")
+        return web.Response(body=await self.pages.report(self._current()), content_type="application/json")
+
+    async def _page(self, _: web.Request) -> web.Response:
+        return _html(await self.pages.live(self._current(), self.incidents.timeline))
 
     async def _snapshot(self, request: web.Request) -> web.Response:
         body = await asyncio.to_thread(to_json, self._current().snapshot, indent=-1)
@@ -71,16 +80,28 @@ class Site:
         return web.Response(body=to_json(self.incidents.timeline), content_type="application/json")
 
     async def _incident(self, request: web.Request) -> web.Response:
+        return web.Response(body=await asyncio.to_thread(self._snapshot_file(request).read_bytes), content_type=GZIP)
+
+    async def _incident_page(self, request: web.Request) -> web.Response:
+        return _html(await self.pages.of_incident(self._snapshot_file(request)))
+
+    def _snapshot_file(self, request: web.Request) -> Path:
         file = self.incidents.snapshot_file(request.match_info["id"])
         if not file:
             raise web.HTTPNotFound(text="the aggregator has no snapshot of that incident; see: netprobe incidents\n")
-        return web.Response(body=await asyncio.to_thread(file.read_bytes), content_type=GZIP)
+        return file
 
     def _current(self) -> View:
         if not (view := self.view()):
             text = "the aggregator is starting, and has no report yet\n"
             raise web.HTTPServiceUnavailable(text=text, headers={"Retry-After": "1"})
         return view
+
+
+def _html(page: bytes) -> web.Response:
+    response = web.Response(body=page, content_type="text/html", charset="utf-8", headers={"Cache-Control": "no-store"})
+    response.enable_compression()
+    return response
 
 
 def _guard(reviews: Reviews) -> Middleware:

@@ -7,6 +7,7 @@ from netprobe.graph.readings import is_amiss, passed
 from netprobe.model import refs
 from netprobe.model.probe import Outcome, Result
 from netprobe.model.report import Finding
+from netprobe.model.secrets import masked
 from netprobe.model.survey import SIDE_ROLES, Check, Observation
 from netprobe.plan.follow_ups import TRIES_IN_DOUBT
 
@@ -101,5 +102,10 @@ def _states(observation: Observation) -> set[bool]:
 
 
 def _ends(check: Check) -> set[str]:
-    ends = {check.source.ref, check.node and refs.node(check.node), check.service, check.url and refs.url(check.url)}
+    ends = {
+        check.source.ref,
+        check.node and refs.node(check.node),
+        check.service,
+        check.url and refs.url(masked(check.url)),
+    }
     return ends - {""}

@@ -7,6 +7,7 @@ import traceback
 import click
 
 from netprobe import __version__
+from netprobe.cli.diff import diff
 from netprobe.cli.edge import edge
 from netprobe.cli.exits import Exit
 from netprobe.cli.incidents import incidents
@@ -21,7 +22,7 @@ from netprobe.report.text import printable
 
 
 @click.group(
-    commands=[map_cluster, why, policy, probe, demo, install, uninstall, incidents, edge, agent, aggregator],
+    commands=[map_cluster, why, diff, policy, probe, demo, install, uninstall, incidents, edge, agent, aggregator],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="netprobe")

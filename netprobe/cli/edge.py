@@ -124,11 +124,11 @@ def list_hosts(**where: Any) -> Exit:
 
 def _duties(name: str, urls: tuple[str, ...], config: Path | None) -> tuple[tuple[str, ...], tuple[Chain, ...]]:
     """The URLs with the configuration's hops for this host, and the chains that those belong to."""
-    from netprobe.cli.config import HELP, read_targets
+    from netprobe.cli.config import HELP, read_config
 
     for url in urls:
         parse_url(url)
-    declared = chains_of(read_targets(config, with_files=False)) if config else ()
+    declared = chains_of(read_config(config, with_secrets=False).targets) if config else ()
     chains = tuple(chain for chain in declared if any(hop.host == name for hop in chain.hops))
     if config and not chains:
         raise NetprobeError(f"no target in {config} has a hop behind it with `edge: {name}`", HELP)

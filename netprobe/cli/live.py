@@ -3,7 +3,6 @@
 import asyncio
 import importlib
 import signal
-import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -16,36 +15,40 @@ from rich.text import Text
 
 from netprobe.aggregator.asking import Asking
 from netprobe.aggregator.survey import Options, Survey
+from netprobe.aggregator.waiting import Waiting
 from netprobe.cli.cluster import Cluster
+from netprobe.cli.output import warn
+from netprobe.cluster.api import Api
 from netprobe.model.question import Question, Route
+from netprobe.model.report import Severity
 from netprobe.model.survey import Snapshot
 from netprobe.report.text import printable
 
 LOADING_DELAY = 0.7
 STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
-AnySurvey = TypeVar("AnySurvey", bound=Survey)
+AnySurvey = TypeVar("AnySurvey", bound=Survey | Waiting)
 
 
-def survey_cluster(kubeconfig: str | None, context_name: str | None, settings: dict[str, Any]) -> Snapshot:
-    cluster = Cluster(kubeconfig, context_name)
-    return cluster.stamp(
-        cluster.run(lambda api: _run(partial(Survey, api, Options(**settings)), "cli.answer")).snapshot()
-    )
+def survey_cluster(cluster: Cluster, settings: dict[str, Any], wait: float | None, fail_on: Severity) -> Snapshot:
+    options = Options(**settings)
+
+    async def work(api: Api) -> Snapshot:
+        if wait is None:
+            return (await _run(partial(Survey, api, options), "cli.answer")).snapshot()
+        return (await _run(partial(Waiting, api, options, wait, fail_on), "cli.answer")).snapshot()
+
+    return cluster.stamp(cluster.run(work))
 
 
 def survey_route(
     cluster: Cluster, question: Question, attach: bool, settings: dict[str, Any]
 ) -> tuple[Snapshot, Route]:
-    ask = partial(Asking, question=question, warn=_warn if attach else None)
+    ask = partial(Asking, question=question, warn=warn if attach else None)
     asking = cluster.run(lambda api: _run(partial(ask, api, Options(**settings)), "why.answer"))
     if not asking.route.client:
         raise click.Abort
     return cluster.stamp(asking.snapshot()), asking.route
-
-
-def _warn(message: str) -> None:
-    print(f"netprobe: {printable(message)}", file=sys.stderr, flush=True)
 
 
 async def _run(make: Callable[[Callable[[str], None]], AnySurvey], reporter: str) -> AnySurvey:
@@ -71,9 +74,9 @@ def _progress() -> Iterator[Callable[[str], None]]:
     console = Console(stderr=True)
     if console.is_terminal:
         with console.status("") as status:
-            yield lambda message: status.update(Text(message))
+            yield lambda message: status.update(Text(printable(message)))
     else:
-        yield lambda message: console.print(Text(f"netprobe: {message}"), soft_wrap=True)
+        yield lambda message: console.print(Text(f"netprobe: {printable(message)}"), soft_wrap=True)
 
 
 @contextmanager

@@ -7,28 +7,19 @@ import click
 
 from netprobe.cli import options
 from netprobe.cli.exits import Exit
-from netprobe.model.url import check_target
 
 DEMO_SNAPSHOT = Path(__file__).parent / "demo-snapshot.json"
-REPLAY_OPTIONS = {"replay", "out", "output", "fail_on"}
-LATEST_OPTIONS = {
-    "latest",
-    "incident",
-    "kubeconfig",
-    "context",
-    "agent_namespace",
-    "timeout",
-    "out",
-    "output",
-    "fail_on",
-}
+REPORT_OPTIONS = {"out", "output", "fail_on", "config", "baseline", "redact"}
+REPLAY_OPTIONS = {"replay", *REPORT_OPTIONS}
+LATEST_OPTIONS = {"latest", "incident", "kubeconfig", "context", "agent_namespace", "timeout", *REPORT_OPTIONS}
+DEFAULT_WAIT = "5m"
 
 out_folder = click.option(
     "--out",
     type=click.Path(file_okay=False, path_type=Path),
     default="reports/latest",
     show_default=True,
-    help="The folder for report.json, snapshot.json and topology.png.",
+    help="The folder for report.html and the other report files.",
 )
 
 
@@ -56,6 +47,21 @@ out_folder = click.option(
     show_default=True,
     help="The least severity that makes the exit code 1.",
 )
+@click.option(
+    "--baseline",
+    metavar="REPORT",
+    type=click.Path(path_type=Path),
+    help="Fail only on findings that this report lacks.",
+)
+@click.option(
+    "--wait",
+    metavar="[TIME]",
+    is_flag=False,
+    flag_value=DEFAULT_WAIT,
+    callback=options.duration,
+    help=f"Survey again until the cluster passes, for up to this long, as in 90s.  [without TIME: {DEFAULT_WAIT}]",
+)
+@click.option("--redact", is_flag=True, help="Replace names and addresses, for a report that can be made public.")
 @click.option("--read-only", is_flag=True, help="Create nothing, and report what the API alone shows.")
 @click.option(
     "--capture",
@@ -86,6 +92,9 @@ def map_cluster(
     latest: bool,
     incident: str | None,
     config: Path | None,
+    baseline: Path | None,
+    wait: float | None,
+    redact: bool,
     **survey: Any,
 ) -> Exit:
     """Survey the cluster, and name what is broken.
@@ -94,32 +103,38 @@ def map_cluster(
     """
     if replay:
         options.refuse_others(REPLAY_OPTIONS, "--from, which replays a survey as it was made")
-        from netprobe.report.documents import load_snapshot
-
-        snapshot = load_snapshot(replay)
     elif latest or incident:
         flag = "--incident" if incident else "--latest"
         options.refuse_others(LATEST_OPTIONS, f"{flag}, which shows what the aggregator has seen")
+    elif survey["capture"] and survey["read_only"]:
+        raise click.UsageError("--capture has no effect with --read-only, which creates nothing.")
+    if redact and replay and replay.resolve() == (out / "snapshot.json").resolve():
+        raise click.UsageError(f"--redact would overwrite {replay}, which can't be undone. Pass another --out.")
+    from netprobe.cli.delivery import Delivery
+    from netprobe.cli.demands import read_demands
+
+    demands = read_demands(config, baseline, survey["targets"], will_probe=not (replay or latest or incident))
+    delivery = Delivery(out, output, fail_on, redact)
+    if replay:
+        from netprobe.report.documents import load_snapshot
+
+        return delivery.answer(demands.laid_on(load_snapshot(replay)))
+    with delivery.whatever_happens(demands.gate):
         from netprobe.cli.cluster import Cluster
-        from netprobe.cli.latest import fetch_snapshot
 
-        cluster, namespace, patience = Cluster(kubeconfig, context), survey["agent_namespace"], survey["timeout"]
-        snapshot = cluster.stamp(cluster.run(lambda api: fetch_snapshot(api, namespace, patience, incident)))
-    else:
-        if survey["capture"] and survey["read_only"]:
-            raise click.UsageError("--capture has no effect with --read-only, which creates nothing.")
-        from netprobe.cli.config import read_targets
+        cluster = Cluster(kubeconfig, context)
+        if latest or incident:
+            from netprobe.cli.latest import fetch_snapshot
 
-        survey["described"] = described = read_targets(config) if config else ()
-        survey["targets"] = tuple(
-            dict.fromkeys(map(check_target, (*survey["targets"], *(one.url for one in described))))
-        )
-        from netprobe.cli.live import survey_cluster
+            namespace, patience = survey["agent_namespace"], survey["timeout"]
+            fetched = cluster.run(lambda api: fetch_snapshot(api, namespace, patience, incident))
+            snapshot = demands.laid_on(cluster.stamp(fetched))
+        else:
+            from netprobe.cli.live import survey_cluster
 
-        snapshot = survey_cluster(kubeconfig, context, survey)
-    from netprobe.cli.answer import answer
-
-    return answer(snapshot, out, output, fail_on)
+            survey |= {"targets": demands.urls, "described": demands.targets, "gate": demands.gate}
+            snapshot = survey_cluster(cluster, survey, wait, delivery.severity)
+    return delivery.answer(snapshot)
 
 
 @click.command()
@@ -127,8 +142,8 @@ def map_cluster(
 @options.output_format
 def demo(out: Path, output: str) -> Exit:
     """Show a report without a cluster, by replaying a recorded incident."""
-    from netprobe.cli.answer import answer
+    from netprobe.cli.delivery import Delivery
     from netprobe.report.documents import load_snapshot
 
     click.echo("Replaying a survey recorded on netprobe's four-node test cluster. Nothing is probed now.\n", err=True)
-    return answer(load_snapshot(DEMO_SNAPSHOT), out, output, "never")
+    return Delivery(out, output, "never").answer(load_snapshot(DEMO_SNAPSHOT))

@@ -34,6 +34,14 @@ def seconds(_context: click.Context, _option: click.Parameter, value: float) -> 
     return value
 
 
+def duration(context: click.Context, option: click.Parameter, text: str | None) -> float | None:
+    if text is None:
+        return None
+    if not (parts := re.fullmatch(r"(\d{1,9}(?:\.\d+)?)([smh]?)", text)):
+        raise click.BadParameter(f"{text!r} is no time: write it like 90, 90s or 5m")
+    return seconds(context, option, float(parts[1]) * {"m": 60, "h": 3600}.get(parts[2], 1))
+
+
 def namespace(_context: click.Context, _option: click.Parameter, value: str | tuple[str, ...] | None) -> object:
     for name in (value,) if isinstance(value, str) else value or ():
         if not re.fullmatch(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?", name):
@@ -100,7 +108,10 @@ timeout = click.option(
     help="Report what is known by then.",
 )
 config = click.option(
-    "--config", metavar="FILE", type=click.Path(path_type=Path), help="Targets, with their CAs, tokens and hops."
+    "--config",
+    metavar="FILE",
+    type=click.Path(path_type=Path),
+    help="A netprobe.yaml: targets, expectations and waivers.",
 )
 replay = click.option(
     "--from", "replay", metavar="SNAPSHOT", type=click.Path(path_type=Path), help="Replay a snapshot.json."

@@ -1,7 +1,9 @@
-"""Standard output."""
+"""Standard output, and warnings."""
 
 import os
 import sys
+
+from netprobe.report.text import printable
 
 
 def emit(text: str) -> None:
@@ -12,3 +14,7 @@ def emit(text: str) -> None:
         sys.stdout.flush()
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def warn(message: str) -> None:
+    print(f"netprobe: {printable(message)}", file=sys.stderr, flush=True)

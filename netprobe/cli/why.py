@@ -11,6 +11,7 @@ from netprobe.cli.exits import Exit
 from netprobe.cli.output import emit
 from netprobe.model.question import Question, Route, read_question
 from netprobe.model.report import Verdict
+from netprobe.model.secrets import masked
 
 if TYPE_CHECKING:
     from netprobe.model.survey import Snapshot
@@ -75,6 +76,8 @@ def _from_snapshot(path: Path, question: Question) -> "tuple[Snapshot, Route]":
     from netprobe.why.focus import focus
 
     snapshot = load_snapshot(path)
+    if question.target.kind == "url":
+        question = replace(question, target=replace(question.target, name=masked(question.target.name)))
     inventory, route = focus(snapshot.inventory, question, Index(snapshot.inventory, snapshot.agents).cluster_domain)
     kept = {("", ""), *((service.ref, port.key) for service in inventory.services for port in service.ports)}
     observations = tuple(

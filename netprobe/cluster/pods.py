@@ -8,6 +8,7 @@ from netprobe.cluster.proxies import SIDECARS, mesh_of, read_proxy
 from netprobe.model import refs
 from netprobe.model.inventory import Pod, Trouble, TroubleKind
 from netprobe.model.proxy_settings import PROXIES
+from netprobe.model.secrets import scrubbed
 
 START_FAILURES = {"StartError", "ContainerCannotRun"}
 ORDINARY_WAITS = {"", "ContainerCreating", "PodInitializing", "CrashLoopBackOff"}
@@ -123,8 +124,7 @@ def _without_output(event: objects.Event) -> str:
 
 def _tidy(message: str) -> str:
     """Keeps the end of a long message too, since that is where runtimes put the cause."""
-    message = " ".join(re.sub(r"://[^/\s]*@", "://", message).split()).removesuffix(":")
-    message = re.sub(r'\?[^\s"]+', "", message)
+    message = " ".join(scrubbed(message).split()).removesuffix(":")
     # Runtimes wrap the cause in layers of their own, and name control groups by long ids.
     message = re.sub(r"failed to create containerd task: .*container process: ", "… ", message)
     message = re.sub(r'rpc error: code = \w+ desc = failed to setup network for sandbox "\w+": ', "", message)

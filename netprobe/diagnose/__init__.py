@@ -30,7 +30,7 @@ from netprobe.diagnose import (
 from netprobe.diagnose.case import Case
 from netprobe.diagnose.precedence import in_order, settle
 from netprobe.model.inventory import Gap
-from netprobe.model.report import REPORT_FORMAT, Overview, Report, Severity, Verdict
+from netprobe.model.report import REPORT_FORMAT, GateResult, Mark, Overview, Report, Severity, Verdict
 from netprobe.model.survey import Snapshot
 
 FAMILIES = (
@@ -59,6 +59,7 @@ FAMILIES = (
     backends,
     leftovers,
 )
+MARKS = {Verdict.HEALTHY: Mark.PASSED, Verdict.BROKEN: Mark.FAILED, Verdict.INCONCLUSIVE: Mark.UNKNOWN}
 
 
 def diagnose(snapshot: Snapshot, fail_on: Severity = Severity.ERROR) -> Report:
@@ -84,7 +85,8 @@ def report_on(case: Case, fail_on: Severity = Severity.ERROR) -> Report:
         verdict = Verdict.BROKEN
     else:
         verdict = Verdict.INCONCLUSIVE if incomplete else Verdict.HEALTHY
-    return Report(REPORT_FORMAT, verdict, findings, untested, incomplete, _overview(snapshot))
+    gate = GateResult(MARKS[verdict], fail_on)
+    return Report(REPORT_FORMAT, verdict, findings, untested, incomplete, _overview(snapshot), gate)
 
 
 def _overview(snapshot: Snapshot) -> Overview:
@@ -97,7 +99,7 @@ def _overview(snapshot: Snapshot) -> Overview:
         service_proxy=f"kube-proxy ({', '.join(modes)})" if modes else platform.service_proxy,
         mesh=platform.mesh,
         nodes=len(inventory.nodes),
-        services=len(inventory.services),
+        services=sum(not service.stands_for for service in inventory.services),
         probes=sum(len(observation.first) + len(observation.again) for observation in snapshot.observations),
         seconds=snapshot.seconds,
     )

@@ -1,6 +1,6 @@
 """All that is known about one survey, for each family of causes to draw on."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 
 from netprobe.diagnose.clues import find_clues
@@ -18,7 +18,7 @@ from netprobe.model.index import Index
 from netprobe.model.inventory import Dependency
 from netprobe.model.labels import exact_labels
 from netprobe.model.report import Cause, Finding
-from netprobe.model.survey import AGENT_NAMESPACE, Network, Observation, Role, Snapshot
+from netprobe.model.survey import AGENT_NAMESPACE, Check, Network, Observation, Role, Snapshot
 from netprobe.policy.agents import AgentJudge
 from netprobe.policy.calls import judge_dependencies
 
@@ -65,11 +65,12 @@ class Place:
 
 
 class Case:
-    def __init__(self, snapshot: Snapshot) -> None:
+    def __init__(self, snapshot: Snapshot, may_fail: Callable[[Check], bool] = lambda _: False) -> None:
+        """`may_fail` tells the checks whose failure the user intends, and that so accuse nothing."""
         self.snapshot = snapshot
         self.index = Index(snapshot.inventory, snapshot.agents)
         self.commands = Commands(snapshot)
-        everything = paths_of(reachability(snapshot))
+        self.every_path = everything = paths_of(reachability(snapshot))
         # An edge host shares no component with the cluster's nodes.
         self.edge_paths = [path for path in everything if path.check.source.network is Network.EDGE]
         everything = [path for path in everything if path.check.source.network is not Network.EDGE]
@@ -77,7 +78,8 @@ class Case:
         self.has_rules = self.agents.judge.has_rules
         self.guarded = guarded(everything, self.index, self.agents) if self.has_rules else {}
         self.judged = list(judge_dependencies(self.index, self.agents.judge))
-        aside = {*self.guarded, *mistaken(everything)}
+        self.intended = {path for path in everything if path.failures and may_fail(path.check)}
+        aside = {*self.guarded, *mistaken(everything), *self.intended}
         self.conditions = Conditions(snapshot, self.index, [path for path in everything if path not in aside])
         self.paths = self.conditions.rest
         attachment = snapshot.attachment

@@ -20,9 +20,15 @@ class Commands:
         return shlex.join([*self._kubectl, *words])
 
     def survey(self) -> str:
-        """`netprobe map` takes kubectl's own flags for the cluster."""
+        return self._netprobe("map")
+
+    def why(self, source: str, target: str) -> str:
+        return self._netprobe("why", source, target)
+
+    def _netprobe(self, *words: str) -> str:
+        """It takes kubectl's own flags for the cluster."""
         namespace = [] if self._agent_namespace == AGENT_NAMESPACE else ["--agent-namespace", self._agent_namespace]
-        return shlex.join(["netprobe", "map", *self._kubectl[1:], *namespace])
+        return shlex.join(["netprobe", *words, *self._kubectl[1:], *namespace])
 
     def about(self, verb: str, ref: str, *flags: str) -> str:
         """kubectl on a namespaced object."""

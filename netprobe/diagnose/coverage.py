@@ -110,7 +110,7 @@ def _shut_out(case: Case) -> str:
 
 
 def _probed_urls(case: Case) -> set[str]:
-    return {path.check.url for path in (*case.paths, *case.conditions.explained)}
+    return {path.check.url for path in (*case.paths, *case.conditions.explained, *case.intended)}
 
 
 def _is_out_of_reach(case: Case, agent: Agent) -> bool:

@@ -34,7 +34,8 @@ def _target(case: Case, fault: Fault) -> Draft:
         )
     else:
         senders = {path.check.source.node for path in paths}
-        cause, summary = name_failure(check, result, "" if url in case.snapshot.targets else listed(senders))
+        from_all = url in case.snapshot.targets and url not in case.snapshot.gate.origins
+        cause, summary = name_failure(check, result, "" if from_all else listed(senders))
     service = case.index.service_named(check.probe.host)
     finding = Finding(
         finding_id(cause, refs.url(url)),

@@ -53,6 +53,9 @@ class Index:
         agent = self.agents.get(vantage) or self.edge_hosts.get(vantage)
         return agent is not None and agent.state is AgentState.ANSWERED
 
+    def labels_of(self, node: str) -> dict[str, str]:
+        return self.nodes[node].labels if node in self.nodes else {}
+
     def answers_on(self, node: str) -> bool:
         return any(self.answers(Vantage(node, network)) for network in NODE_NETWORKS)
 

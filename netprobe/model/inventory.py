@@ -9,6 +9,7 @@ from netprobe.model.rules import Rules
 
 IN_LOG = "its log"
 ASKED = "the question"
+EXPECTED = "an expectation"
 STALE_SECONDS = 90
 VIRTUAL = "it is a virtual node"
 
@@ -235,7 +236,7 @@ class Dependency:
     @property
     def is_certain(self) -> bool:
         """A setting may name what is never called."""
-        return self.seen_in in (IN_LOG, ASKED)
+        return self.seen_in in (IN_LOG, ASKED, EXPECTED)
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,6 +13,16 @@ def grouping_labels(labels: dict[str, str]) -> list[tuple[str, str]]:
     return sorted(item for item in labels.items() if _rank(item[0]) < len(GROUPING_KEYS))
 
 
+def pool_of(labels: dict[str, str]) -> str:
+    return next((value for key, value in grouping_labels(labels) if _rank(key) == 0), "")
+
+
+def zone_of(labels: dict[str, str]) -> str:
+    """A storage driver's own zone label may hold the same zone under another name."""
+    other = next((value for key, value in grouping_labels(labels) if _rank(key) == 1), "")
+    return labels.get("topology.kubernetes.io/zone", other)
+
+
 def exact_labels(names: Collection[str], among: Iterable[Node]) -> list[str]:
     """The labels that these nodes have and no other does, as KEY=VALUE, the most telling first."""
     inside, outside = [], set[tuple[str, str]]()

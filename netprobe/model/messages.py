@@ -63,4 +63,5 @@ def read_order(document: dict[str, Any]) -> Order:
     """Fields that a later netprobe has added are ignored, since installed agents are upgraded at their own pace."""
     known = {name: value for name, value in document["probe"].items() if name in Probe.__dataclass_fields__}
     known["protocol"] = Protocol(known["protocol"])
+    known["headers"] = tuple(map(tuple, known.get("headers", ())))
     return Order(Probe(**known), document["attempts"], document["spacing"])

@@ -25,6 +25,15 @@ class Requirement:
             return (self.key in labels) == (self.operator is Operator.EXISTS)
         return (labels.get(self.key) in self.values) == (self.operator is Operator.IN)
 
+    def __str__(self) -> str:
+        """As kubectl's --selector takes it."""
+        is_positive = self.operator in (Operator.IN, Operator.EXISTS)
+        if len(self.values) > 1:
+            return f"{self.key} {self.operator.lower()} ({','.join(self.values)})"
+        if self.values:
+            return f"{self.key}{'=' if is_positive else '!='}{self.values[0]}"
+        return self.key if is_positive else f"!{self.key}"
+
 
 @dataclass(frozen=True, slots=True)
 class Selector:
@@ -38,6 +47,9 @@ class Selector:
 
     def matches(self, labels: Labels) -> bool:
         return all(requirement.matches(labels) for requirement in self.requirements)
+
+    def __str__(self) -> str:
+        return ",".join(map(str, self.requirements))
 
 
 @dataclass(frozen=True, slots=True)

@@ -99,11 +99,24 @@ class Probe:
     found: bool = False
     """Whether the host was found in a workload's settings, and not named by the user."""
     token: str = field(default="", repr=False)
-    """A bearer token. It is set only in an order, so that no snapshot holds it."""
+    """A bearer token. Like the next, it is set only in an order, so that no snapshot holds it."""
+    headers: tuple[tuple[str, str], ...] = field(default=(), repr=False)
+    method: str = "GET"
 
     @property
     def address(self) -> str:
         return host_port(self.host, self.port)
+
+    @property
+    def secrets(self) -> list[str]:
+        """What it sends that a server's answer must not bring back into a report."""
+        values = [value for name, value in self.headers if name.lower() != "host"]
+        return [self.token, *values, *(value.rpartition(" ")[2] for value in values)]
+
+    def with_own_headers(self, usual: list[tuple[str, str]]) -> list[tuple[str, str]]:
+        """The user's replace any of the same name."""
+        own = [*self.headers, *([("Authorization", f"Bearer {self.token}")] if self.token else [])]
+        return list({name.lower(): (name, value) for name, value in (*usual, *own)}.values())
 
 
 @dataclass(frozen=True, slots=True)

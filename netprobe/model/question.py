@@ -7,6 +7,7 @@ from enum import StrEnum
 from netprobe.errors import NetprobeError
 from netprobe.model.inventory import Gap
 from netprobe.model.report import Basis, Finding, Overview, Verdict
+from netprobe.model.spelling import nearest
 from netprobe.model.url import check_target, parse_url
 
 # As kubectl spells them. A report's own references say `workload`.
@@ -56,19 +57,21 @@ class Question:
 
 
 def read_question(source: str, target: str, namespace: str) -> Question:
-    start = _end(source, namespace)
+    start = read_end(source, namespace)
     if start.kind in ("service", "url") or start.port:
         message = f"{source!r} can't be a source, which is a workload, a pod or a node, with no port"
         raise NetprobeError(message, "Write it like deploy/web, pod/web-0 or node/n1")
-    return Question(start, _end(target, namespace))
+    return Question(start, read_end(target, namespace))
 
 
-def _end(text: str, namespace: str) -> End:
+def read_end(text: str, namespace: str) -> End:
     if "://" in text:
         return End("url", check_target(text.removeprefix("url/")))
     written = WRITTEN.fullmatch(text)
     if not written or not (kind := SPELLINGS.get(written["kind"].lower().partition(".")[0])):
-        raise NetprobeError(f"{text.rpartition('@')[2]!r} is neither KIND/NAME nor a URL", EXAMPLES)
+        near = nearest(written["kind"], SPELLINGS) if written else ""
+        fix = f"Did you mean {near}/?" if near else EXAMPLES
+        raise NetprobeError(f"{text.rpartition('@')[2]!r} is neither KIND/NAME nor a URL", fix)
     name, port = written["name"], written["port"] or ""
     if port.isdecimal() and not (len(port) < 6 and 0 < int(port) < 2**16):
         raise NetprobeError(f"the port of {text!r} must be a number from 1 to 65535")

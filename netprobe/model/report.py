@@ -69,6 +69,25 @@ class Verdict(StrEnum):
     INCONCLUSIVE = "inconclusive"
 
 
+class Standing(StrEnum):
+    NEW = "new"
+    KNOWN = "known"
+    """It is in the baseline."""
+    WAIVED = "waived"
+
+
+class Mark(StrEnum):
+    PASSED = "passed"
+    FAILED = "failed"
+    UNKNOWN = "unknown"
+
+
+class WaiverState(StrEnum):
+    APPLIED = "applied"
+    EXPIRED = "expired"
+    UNUSED = "unused"
+
+
 @dataclass(frozen=True, slots=True)
 class Finding:
     id: str
@@ -85,6 +104,56 @@ class Finding:
     next: tuple[str, ...] = ()
     fix: str = ""
     """A manifest, in YAML, that would end a denial. netprobe never applies it."""
+    standing: Standing = Standing.NEW
+    """Only a new finding fails the gate."""
+
+
+@dataclass(frozen=True, slots=True)
+class Checked:
+    """How an expectation fared."""
+
+    id: str
+    name: str
+    result: Mark
+    basis: Basis
+    detail: str
+    findings: tuple[str, ...] = ()
+    """The ids of those that say why it failed."""
+
+
+@dataclass(frozen=True, slots=True)
+class WaiverUse:
+    id: str
+    reason: str
+    expires: str
+    state: WaiverState
+
+
+@dataclass(frozen=True, slots=True)
+class GateResult:
+    result: Mark
+    fail_on: Severity
+    expectations: tuple[Checked, ...] = ()
+    waivers: tuple[WaiverUse, ...] = ()
+    has_baseline: bool = False
+
+    @property
+    def is_set(self) -> bool:
+        """Without any of these, the result only repeats the verdict."""
+        return bool(self.expectations or self.waivers or self.has_baseline)
+
+    def stops(self, finding: Finding) -> bool:
+        return finding.standing is Standing.NEW and finding.severity in (Severity.ERROR, self.fail_on)
+
+
+@dataclass(frozen=True, slots=True)
+class Reach:
+    """Who was found to reach one thing, and who not to."""
+
+    to: str
+    open: tuple[str, ...] = ()
+    broken: tuple[str, ...] = ()
+    denied: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -109,3 +178,6 @@ class Report:
     incomplete: str
     """Why the survey can't vouch for the cluster, if it can't."""
     cluster: Overview
+    gate: GateResult = GateResult(Mark.UNKNOWN, Severity.ERROR)
+    paths: tuple[Reach, ...] = ()
+    redacted: bool = False

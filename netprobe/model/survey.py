@@ -5,6 +5,7 @@ from enum import StrEnum
 
 from netprobe.model import refs
 from netprobe.model.facts import Facts
+from netprobe.model.gate import Gate
 from netprobe.model.inventory import Gap, Inventory
 from netprobe.model.probe import Probe, Result
 from netprobe.model.report import Finding
@@ -228,3 +229,7 @@ class Snapshot:
     chains: tuple[Chain, ...] = ()
     api_calls: tuple[ApiCall, ...] = ()
     captures: tuple[Capture, ...] = ()
+    gate: Gate = field(default_factory=Gate)
+    alive: tuple[str, ...] = ()
+    """The URLs that answered the machine that ran netprobe."""
+    redacted: bool = False

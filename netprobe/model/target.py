@@ -29,6 +29,8 @@ class Target:
     ca: str = ""
     token: str = field(default="", repr=False)
     behind: tuple[Hop, ...] = ()
+    method: str = "GET"
+    headers: tuple[tuple[str, str], ...] = field(default=(), repr=False)
 
 
 def chains_of(targets: Iterable[Target]) -> tuple[Chain, ...]:

@@ -6,6 +6,8 @@ from urllib.parse import SplitResult, parse_qsl, quote, unquote, urlsplit
 from netprobe.errors import NetprobeError
 from netprobe.model import addresses
 from netprobe.model.probe import DEFAULT_TIMEOUT, Probe, Protocol
+from netprobe.model.secrets import masked
+from netprobe.model.spelling import nearest
 
 # scheme: protocol, whether it uses TLS, default port (None: the URL must give one), example
 SCHEMES: dict[str, tuple[Protocol, bool, int | None, str]] = {
@@ -29,10 +31,12 @@ HOST_NAME = re.compile(r"([\w-]{1,63}\.)*[\w-]{1,63}\.?", re.ASCII)
 
 def parse_url(url: str, timeout: float = DEFAULT_TIMEOUT) -> Probe:
     scheme = url.partition("://")[0].lower()
-    shown = re.sub(r"^(\w+://)?.*@", r"\1…@", url, flags=re.DOTALL)
+    shown = masked(re.sub(r"^(\w+://)?.*@", r"\1…@", url, flags=re.DOTALL))
     if "://" not in url or scheme not in SCHEMES:
         known = ", ".join(f"{name}://" for name in SCHEMES)
-        raise NetprobeError(f"{shown!r} is not a URL that netprobe can probe", f"Start it with one of {known}")
+        near = nearest(scheme, SCHEMES) if "://" in url else ""
+        fix = f"Did you mean {near}://?" if near else f"Start it with one of {known}"
+        raise NetprobeError(f"{shown!r} is not a URL that netprobe can probe", fix)
     try:
         if not url.isprintable():
             raise ValueError("it holds a control character")

@@ -2,6 +2,7 @@
 
 import zlib
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from itertools import zip_longest
 
 from netprobe.model.inventory import Gap, Inventory, Node
@@ -17,9 +18,12 @@ def shuffled(name: str) -> int:
 
 
 def choose_nodes(
-    inventory: Inventory, limit: int, wanted: set[str] | None = None, needs_room: bool = True
+    inventory: Inventory, limit: int, wanted: set[str] | None = None, needs_room: bool = True, first: Sequence[str] = ()
 ) -> tuple[list[Node], list[Gap]]:
-    """`wanted` holds the names that the user's selector matched. The gaps are the nodes left out."""
+    """`wanted` holds the names that the user's selector matched, and `first` those that a sample should include.
+
+    The gaps are the nodes left out.
+    """
     pods = Counter(pod.node for pod in inventory.pods if not pod.ending)
     left_out = {}
     groups = defaultdict(list)
@@ -33,6 +37,9 @@ def choose_nodes(
         else:
             groups[node.ready, *grouping_labels(node.labels)].append(node)
     in_turn = [node for row in zip_longest(*groups.values()) for node in row if node]
+    # Half of the sample is still spread over the zones and pools.
+    favoured = set(first[: max(limit // 2, 1)])
+    in_turn.sort(key=lambda node: node.name not in favoured)
     left_out |= {node.name: f"it is not among the {limit} nodes sampled; raise --max-nodes" for node in in_turn[limit:]}
     gaps = [Gap(node_ref(name), why) for name, why in sorted(left_out.items())]
     return sorted(in_turn[:limit], key=lambda node: node.name), gaps

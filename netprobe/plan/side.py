@@ -24,11 +24,7 @@ MOST_TRACES = 8
 def side_checks(index: Index, main: list[Check]) -> Iterator[Check]:
     for check in main:
         if check.role is Role.POD_AGENT:
-            yield replace(
-                check,
-                role=Role.ECHO,
-                probe=replace(check.probe, protocol=Protocol.UDP, count=ECHOES, timeout=ECHO_TIMEOUT),
-            )
+            yield echo_beside(check)
             # Ends that differ in MTU agree on the smaller, so only that has to pass.
             if size := min(_mtu(index, check.source.node), _mtu(index, check.node)):
                 yield replace(check, role=Role.FULL_SIZE, probe=replace(check.probe, protocol=Protocol.MTU, size=size))
@@ -38,6 +34,12 @@ def side_checks(index: Index, main: list[Check]) -> Iterator[Check]:
     for source in index.sources:
         if source.network is Network.HOST and index.nodes[source.node].edge == "OpenYurt":
             yield Check(source, Role.HUB, HUB_METRICS)
+
+
+def echo_beside(check: Check) -> Check:
+    """A train of datagrams to the agent that the check connects to."""
+    probe = replace(check.probe, protocol=Protocol.UDP, count=ECHOES, timeout=ECHO_TIMEOUT)
+    return replace(check, role=Role.ECHO, probe=probe)
 
 
 def side_follow_ups(index: Index, seen: dict[Check, Observation]) -> dict[Check, int]:

@@ -1,13 +1,14 @@
 """The first round: every path once, or a bounded share of them on a large cluster."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from netprobe.model import addresses, refs
 from netprobe.model.index import Index
 from netprobe.model.inventory import Service, ServicePort
 from netprobe.model.messages import Order
+from netprobe.model.network_policy import Selector
 from netprobe.model.survey import NODE_NETWORKS, Check, Network, Role, Vantage
 from netprobe.model.url import parse_url
 from netprobe.plan import checks
@@ -25,7 +26,8 @@ TRIES_PER_BALANCED_IP = 4
 TARGET_TIMEOUT = 4.0
 
 
-def sweep(index: Index, targets: tuple[str, ...]) -> dict[Check, Order]:
+def sweep(index: Index, targets: tuple[str, ...], origins: Mapping[str, Selector] | None = None) -> dict[Check, Order]:
+    """`origins` holds, by URL, the nodes that a target is probed from, if not all."""
     ring = sorted({vantage.node for vantage in index.agents}, key=shuffled)
     pod_sources = [source for source in index.sources if source.network is Network.POD]
     found = [check for source in index.sources for check in _between_nodes(index, source, ring)]
@@ -40,7 +42,9 @@ def sweep(index: Index, targets: tuple[str, ...]) -> dict[Check, Order]:
             sources = pod_sources if service.is_dns else _share(pod_sources, position, len(ports))
         for turn, source in enumerate(sources):
             found += to_service(index, source, service, port, turn)
-    found += [check for url in targets for check in _to_target(index, url)]
+    for url in targets:
+        nodes = (origins or {}).get(url, Selector())
+        found += to_target(index, url, (one for one in index.sources if nodes.matches(index.labels_of(one.node))))
     found += [*_to_gateways(index, targets), *side_checks(index, found)]
     return {check: Order(check.probe, _tries(index, check), spacing=0.02) for check in found}
 
@@ -87,7 +91,8 @@ def _share(sources: list[Vantage], position: int, ports: int) -> list[Vantage]:
     return [sources[(position * count + step) % len(sources)] for step in range(count)]
 
 
-def _to_target(index: Index, url: str) -> Iterator[Check]:
+def to_target(index: Index, url: str, sources: Iterable[Vantage]) -> Iterator[Check]:
+    """From those of the sources to which the URL means anything."""
     probe = parse_url(url, TARGET_TIMEOUT)
     name = probe.host or probe.subject
     if addresses.is_loopback(name):
@@ -99,7 +104,7 @@ def _to_target(index: Index, url: str) -> Iterator[Check]:
     service = index.service_named(probe.host)
     port = index.port(service.ref, f"{probe.port}/TCP") if service else None
     meshed = bool(port and any(map(index.is_meshed, port.endpoints)))
-    return (Check(one, Role.TARGET, probe, url=url, meshed=meshed) for one in index.sources if one.network in networks)
+    return (Check(one, Role.TARGET, probe, url=url, meshed=meshed) for one in sources if one.network in networks)
 
 
 def _to_gateways(index: Index, targets: tuple[str, ...]) -> Iterator[Check]:

@@ -28,13 +28,17 @@ class Judged:
 
 
 def judge_dependencies(index: Index, judge: Judge) -> Iterator[Judged]:
-    """Where a client names no port, or may have one of several addresses, it is denied only if each way is."""
     if not judge.has_rules:
         return
     for edge in (*index.inventory.dependencies, *_on_dns(index)):
-        ways = [Judged(edge, [(call, judge.judge(call)) for call in calls]) for calls in _ways(index, edge) if calls]
-        if ways:
-            yield min(ways, key=lambda way: len(way.denied) / len(way.calls))
+        if judged := judge_dependency(index, judge, edge):
+            yield judged
+
+
+def judge_dependency(index: Index, judge: Judge, edge: Dependency) -> Judged | None:
+    """Where a client names no port, or may have one of several addresses, it is denied only if each way is."""
+    ways = [Judged(edge, [(call, judge.judge(call)) for call in calls]) for calls in _ways(index, edge) if calls]
+    return min(ways, key=lambda way: len(way.denied) / len(way.calls), default=None)
 
 
 def to_endpoint(index: Index, client: Party, service: Service, port: ServicePort, endpoint: Endpoint) -> Call:

@@ -9,6 +9,7 @@ from contextlib import ExitStack
 from typing import Any
 
 from netprobe.model.probe import Outcome, Phase, Probe, Result
+from netprobe.model.secrets import scrubbed
 
 MAX_DETAIL = 300
 ERRNO_OUTCOMES = {
@@ -73,6 +74,8 @@ class Attempt(ExitStack):
 
     def _finish(self, outcome: Outcome, detail: str) -> Result:
         self._close_phase()
+        if outcome is not Outcome.OK:
+            detail = scrubbed(detail, self.probe.secrets)
         self.note(outcome=outcome, detail=detail[:MAX_DETAIL], timings_ms=self._timings)
         return Result(**self._learned)
 

@@ -87,7 +87,7 @@ async def _greeting(stream: Stream) -> bytes:
 
 
 def _request_headers(probe: Probe) -> list[tuple[str, str]]:
-    return [
+    usual = [
         (":method", "POST"),
         (":scheme", "https" if probe.tls else "http"),
         (":authority", probe.address),
@@ -96,6 +96,9 @@ def _request_headers(probe: Probe) -> list[tuple[str, str]]:
         ("te", "trailers"),
         ("user-agent", f"netprobe/{__version__}"),
     ]
+    headers = {name.lower(): value for name, value in probe.with_own_headers(usual)}
+    headers[":authority"] = headers.pop("host", probe.address)
+    return list(headers.items())
 
 
 def _request(service: str) -> bytes:

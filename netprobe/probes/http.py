@@ -1,4 +1,4 @@
-"""One GET. No redirect is followed, and no body is read but the few words of what may be a mesh proxy's refusal."""
+"""One request. No redirect is followed, and no body is read but the few words of what may be a mesh proxy's refusal."""
 
 import asyncio
 from contextlib import suppress
@@ -42,11 +42,12 @@ async def get(attempt: Attempt, allowance: int = MAX_BYTES) -> tuple[Stream, h11
         await stream.start_tls(attempt, "http/1.1")
     attempt.begin(Phase.RESPONSE)
     host = probe.address.removesuffix(":443" if probe.tls else ":80")
-    headers = [("Host", host), ("User-Agent", f"netprobe/{__version__}"), ("Connection", "close"), *(to_proxy or ())]
-    headers += [("Authorization", f"Bearer {probe.token}")] if probe.token else []
+    usual = [("Host", host), ("User-Agent", f"netprobe/{__version__}"), ("Connection", "close"), *(to_proxy or ())]
+    usual += [("Content-Length", "0")] if probe.method == "POST" else []
+    headers = probe.with_own_headers(usual)
     target = ("" if to_proxy is None else f"http://{host}") + (probe.subject or "/")
     connection = h11.Connection(h11.CLIENT, max_incomplete_event_size=MAX_BYTES)
-    request = h11.Request(method="GET", target=target, headers=headers)
+    request = h11.Request(method=probe.method, target=target, headers=headers)
     await stream.write(connection.send(request) + connection.send(h11.EndOfMessage()))
     while not isinstance(event := await next_event(connection, stream), h11.Response):
         pass

@@ -8,9 +8,11 @@ from pathlib import Path
 import msgspec
 
 from netprobe.errors import NetprobeError
+from netprobe.model.report import REPORT_FORMAT, Report
 from netprobe.model.survey import SNAPSHOT_FORMAT, Network, Snapshot
 
 WHERE_FROM = "Pass the snapshot.json that `netprobe map` wrote beside its report"
+MALFORMED = (msgspec.DecodeError, gzip.BadGzipFile, ValueError, EOFError, zlib.error, RecursionError)
 
 
 class _Header(msgspec.Struct):
@@ -23,32 +25,56 @@ def to_json(document: object, *, indent: int = 2) -> bytes:
 
 
 def load_snapshot(path: Path) -> Snapshot:
-    """Reads a snapshot, gzipped or not."""
+    """Reads a snapshot, gzipped or not, or the one in a report folder."""
     try:
+        path = path / "snapshot.json" if path.is_dir() else path
         return read_snapshot(path.read_bytes(), str(path))
     except OSError as error:
         raise NetprobeError(f"can't read the snapshot {path}: {error.strerror or error}", WHERE_FROM) from error
 
 
+def load_either(path: Path) -> Report | Snapshot:
+    """Of a report folder, its report."""
+    fix = "Pass a report.json or a snapshot.json that `netprobe map` wrote, or their folder"
+    try:
+        path = path / "report.json" if path.is_dir() else path
+        content = _unpacked(path.read_bytes())
+        header = msgspec.json.decode(content, type=_Header)
+        if not header.verdict:
+            return read_snapshot(content, str(path))
+        _check_format(path, "report", header.format, REPORT_FORMAT)
+        return msgspec.json.decode(content, type=Report)
+    except MALFORMED as error:
+        raise NetprobeError(f"{path} is not a valid report: {error}", fix) from error
+    except OSError as error:
+        raise NetprobeError(f"can't read the report {path}: {error.strerror or error}", fix) from error
+
+
 def read_snapshot(content: bytes, path: str) -> Snapshot:
     """`path` is what errors call it."""
     try:
-        content = _as_utf8(gzip.decompress(content) if content.startswith(b"\x1f\x8b") else content)
+        content = _unpacked(content)
         header = msgspec.json.decode(content, type=_Header)
         if header.verdict:
             raise NetprobeError(f"{path} is a report, not a snapshot", WHERE_FROM)
-        if header.format != SNAPSHOT_FORMAT:
-            message = f"{path} has snapshot format {header.format}, and this netprobe reads format {SNAPSHOT_FORMAT}"
-            raise NetprobeError(message, "Upgrade netprobe")
+        _check_format(path, "snapshot", header.format, SNAPSHOT_FORMAT)
         snapshot = msgspec.json.decode(content, type=Snapshot)
         _check_references(snapshot)
-    except (msgspec.DecodeError, gzip.BadGzipFile, ValueError, EOFError, zlib.error, RecursionError) as error:
+    except MALFORMED as error:
         raise NetprobeError(f"{path} is not a valid snapshot: {error}", WHERE_FROM) from error
     return snapshot
 
 
-def _as_utf8(content: bytes) -> bytes:
+def _check_format(path: Path | str, kind: str, found: int, known: int) -> None:
+    if found != known:
+        raise NetprobeError(
+            f"{path} has {kind} format {found}, and this netprobe reads format {known}", "Upgrade netprobe"
+        )
+
+
+def _unpacked(content: bytes) -> bytes:
     """Windows editors add a byte order mark, and PowerShell's `>` writes UTF-16."""
+    content = gzip.decompress(content) if content.startswith(b"\x1f\x8b") else content
     if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return content.decode("utf-16").encode()
     return content.removeprefix(codecs.BOM_UTF8)

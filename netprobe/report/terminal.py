@@ -1,25 +1,20 @@
 """The report for a terminal: the cause first, then why to believe it, then what to type."""
 
 import textwrap
-from collections import defaultdict
 from collections.abc import Callable, Iterator
 
 from rich.console import Console
 from rich.text import Text
 
-from netprobe.model import refs
-from netprobe.model.report import Finding, Report, Severity, Verdict
-from netprobe.report.text import printable
+from netprobe.model.report import Finding, Mark, Report, Severity, Verdict, WaiverState
+from netprobe.report import outline
+from netprobe.report.text import printable, some_of
 
-HEADINGS = {
-    Severity.ERROR: ("BROKEN", "bold red"),
-    Severity.WARNING: ("WARNING", "bold yellow"),
-    Severity.INFO: ("NOTE", "bold blue"),
-}
+HEADING_STYLES = {Severity.ERROR: "bold red", Severity.WARNING: "bold yellow", Severity.INFO: "bold blue"}
+MARK_STYLES = {Mark.PASSED: "green", Mark.FAILED: "bold red", Mark.UNKNOWN: "yellow"}
 LABEL_STYLES = {"fails": "red", "works": "green", "next": "bold cyan", "or else": "yellow"}
 LABEL_WIDTH = 13
 MOST_GAPS = 8
-MOST_NAMES = 6
 
 
 def render(report: Report, footer: str = "") -> str:
@@ -42,44 +37,25 @@ def _lines(report: Report, width: int, footer: str) -> Iterator[Text]:
         yield from finding_lines(finding, width)
         yield Text()
     if report.verdict is Verdict.HEALTHY:
-        verdict = "No fault found on the paths that were tested."
-        if report.findings:
-            verdict = "No errors: nothing is known to depend on what is listed above."
-        yield Text.assemble(("HEALTHY", "bold green"), f"  {verdict}")
+        yield Text.assemble(("HEALTHY", "bold green"), f"  {outline.headline(report)}")
     elif report.incomplete:
         heading = "INCONCLUSIVE" if report.verdict is Verdict.INCONCLUSIVE else "INCOMPLETE"
         yield labelled(f"{heading}  ", "bold yellow", report.incomplete, width)
     yield from _gaps(report, width)
-    cluster = report.cluster
-    platform = [
-        cluster.context,
-        cluster.kubernetes,
-        cluster.cni or "CNI not recognised",
-        cluster.service_proxy,
-        cluster.mesh,
-    ]
-    yield Text(printable(", ".join(filter(None, platform))), "dim")
-    counts = (
-        f"{_count(cluster.nodes, 'node')}, {_count(cluster.services, 'Service')}, {_count(cluster.probes, 'probe')}"
-    )
-    yield Text(printable(f"{counts}, {cluster.seconds:.0f} s. {footer}".strip()))
+    yield from _gate(report, width)
+    yield Text(printable(outline.platform(report)), "dim")
+    yield Text(printable(f"{outline.extent(report)}. {footer}".strip()))
 
 
 def finding_lines(finding: Finding, width: int) -> Iterator[Text]:
-    yield Text.assemble(HEADINGS[finding.severity], "  ", (finding.cause, "bold"), f"  ({finding.basis})")
+    heading = (outline.HEADINGS[finding.severity], HEADING_STYLES[finding.severity])
+    yield Text.assemble(heading, "  ", (finding.cause, "bold"), f"  ({outline.qualities(finding)})")
     yield labelled("  ", "", finding.summary, width)
-    rows = [line.partition(": ")[::2] for line in finding.evidence]
-    if finding.alternatives:
-        rows.append(("or else", f"{', '.join(finding.alternatives)}: the evidence fits that just as well"))
-    rows += [("ruled out", item) for item in finding.ruled_out]
-    if finding.explains:
-        rows.append(("explains", _names(list(finding.explains))))
-    rows += [("next", command) for command in finding.next]
     previous = ""
-    for label, text in rows:
-        shown = f"  {label if label != previous else ''}".ljust(LABEL_WIDTH)
+    for label, text in outline.rows(finding):
+        shown = printable(f"  {label if label != previous else ''}").ljust(LABEL_WIDTH)
         # A command is never wrapped, or it couldn't be pasted.
-        yield labelled(shown, LABEL_STYLES.get(label, "dim"), text, 10_000 if label == "next" else width)
+        yield labelled(shown, LABEL_STYLES.get(label, "dim"), text, 10_000 if label == outline.NEXT else width)
         previous = label
     if finding.fix:
         yield labelled("  fix".ljust(LABEL_WIDTH), LABEL_STYLES["next"], "netprobe has not applied this:", width)
@@ -88,27 +64,31 @@ def finding_lines(finding: Finding, width: int) -> Iterator[Text]:
 
 
 def _gaps(report: Report, width: int) -> Iterator[Text]:
-    by_reason = defaultdict(list)
-    for gap in report.untested:
-        by_reason[gap.why].append(gap.what)
-    # What the headline has just said needn't be said again in full.
-    reasons = [(why.partition(":")[0] if why in report.incomplete else why, whats) for why, whats in by_reason.items()]
-    reasons.sort(key=lambda reason: refs.kind(reason[1][0]) != "node")
+    reasons = outline.gaps(report)
     for position, (why, whats) in enumerate(reasons[:MOST_GAPS]):
-        yield labelled(("" if position else "NOT TESTED").ljust(12), "bold", f"{_names(whats)} ({why})", width)
+        # What the headline has just said needn't be said again in full.
+        why = why.partition(":")[0] if why in report.incomplete else why
+        yield labelled(("" if position else "NOT TESTED").ljust(12), "bold", f"{some_of(whats)} ({why})", width)
     if rest := sum(len(whats) for _, whats in reasons[MOST_GAPS:]):
         yield Text(f"{'':12}and {rest} more, in report.json")
+
+
+def _gate(report: Report, width: int) -> Iterator[Text]:
+    gate = report.gate
+    if not gate.is_set:
+        return
+    yield labelled(f"GATE {gate.result.upper()}  ", f"bold {MARK_STYLES[gate.result]}", outline.gate(report), width)
+    for one in gate.expectations:
+        yield labelled(f"  {one.result}".ljust(LABEL_WIDTH), MARK_STYLES[one.result], one.name, width)
+        yield labelled(" " * LABEL_WIDTH, "", f"{one.detail} ({one.basis})", width)
+    for use in gate.waivers:
+        style = "dim" if use.state is WaiverState.APPLIED else "yellow"
+        yield labelled("  waiver".ljust(LABEL_WIDTH), style, f"{use.id} {outline.waiver(use)}", width)
+    # What a waiver has to name.
+    for finding in filter(gate.stops, report.findings):
+        yield labelled("  stopped by".ljust(LABEL_WIDTH), "red", finding.id, 10_000)
 
 
 def labelled(label: str, style: str, text: str, width: int) -> Text:
     lines = textwrap.wrap(printable(text), max(width - len(label), 30), break_long_words=False, break_on_hyphens=False)
     return Text.assemble((label, style), f"\n{' ' * len(label)}".join(lines))
-
-
-def _names(names: list[str]) -> str:
-    shown = ", ".join(names[:MOST_NAMES])
-    return f"{shown} and {len(names) - MOST_NAMES} more" if len(names) > MOST_NAMES else shown
-
-
-def _count(number: int, noun: str) -> str:
-    return f"1 {noun}" if number == 1 else f"{number} {noun}s"

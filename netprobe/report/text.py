@@ -1,6 +1,21 @@
-"""Makes text from the cluster or from a probed server safe to show."""
+"""Wording that the formats share. `printable` makes text from the cluster or from a probed server safe to show."""
+
+from collections.abc import Sequence
+
+MOST_NAMES = 6
 
 
 def printable(text: str) -> str:
-    """Spells out control characters, so that none reaches a terminal as an escape."""
+    """Spells out control characters, so that none reaches a terminal as an escape, or makes XML malformed."""
+    if text.isprintable():
+        return text
     return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
+
+
+def some_of(names: Sequence[str], most: int = MOST_NAMES) -> str:
+    shown = ", ".join(names[:most])
+    return f"{shown} and {len(names) - most:,} more" if len(names) > most else shown
+
+
+def count(number: int, noun: str) -> str:
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from netprobe.diagnose import report_on
 from netprobe.diagnose.case import Case
+from netprobe.diagnose.links import DENIALS
 from netprobe.diagnose.precedence import in_order
 from netprobe.model import refs
 from netprobe.model.inventory import Gap
@@ -23,7 +24,6 @@ OF_THE_SENDER = {
 }
 # A probe that connects doesn't clear these.
 OF_ANY_PACKET = {Cause.MTU_BLACKHOLE, Cause.PACKET_LOSS, Cause.SLOW_LINK, Cause.CONNTRACK_FULL}
-DENIALS = {Cause.POLICY_DENIED, Cause.MESH_DENIED, Cause.MESH_MTLS_REQUIRED}
 
 
 def walk(snapshot: Snapshot, route: Route) -> Walk:

@@ -1,12 +1,12 @@
 """Typed access to an object's fields. A wrong one is reported with the path to it, and null counts as absent."""
 
-import difflib
 from collections.abc import Collection
 from dataclasses import dataclass
 from ipaddress import ip_network
 from typing import Any, TypeVar
 
 from netprobe.model.network_policy import Operator, Requirement, Selector
+from netprobe.model.spelling import suggestion
 
 Path = tuple[str | int, ...]
 T = TypeVar("T")
@@ -42,8 +42,8 @@ class Fields:
     def only(self, *known: str) -> "Fields":
         """A misspelt field would silently widen or narrow a rule."""
         for key in (key for key in self.values if key not in known):
-            near = difflib.get_close_matches(key, known, 1)
-            raise self.wrong(key, "is no known field" + (f"; did you mean {near[0]}?" if near else ""))
+            hint = suggestion(key, known) or f"; the fields here are {', '.join(known)}"
+            raise self.wrong(key, f"is no known field{hint}")
         return self
 
     def text(self, key: str, default: str = "") -> str:
@@ -66,7 +66,7 @@ class Fields:
 
     def choice(self, key: str, choices: Collection[str], default: str = "") -> str:
         if (value := self.text(key, default) or default) not in choices:
-            raise self.wrong(key, f"must be one of {', '.join(choices)}, not {value!r}")
+            raise self.wrong(key, f"must be one of {', '.join(choices)}, not {value!r}{suggestion(value, choices)}")
         return value
 
     def part(self, key: str) -> "Fields":

@@ -1,0 +1,146 @@
+"""The configuration's targets, and the files and variables that they name."""
+
+import os
+import re
+import ssl
+from collections.abc import Iterator
+from pathlib import Path
+
+from netprobe.cli.config.selectors import read_selector
+from netprobe.cli.text_files import text_of
+from netprobe.errors import NetprobeError
+from netprobe.model.network_policy import Selector
+from netprobe.model.probe import Probe, Protocol
+from netprobe.model.target import HOST_NAME, Hop, Target, certificates_in
+from netprobe.model.url import SCHEMES, check_target, parse_url
+from netprobe.policy.reading.fields import Fields
+
+MAX_MIB = 4
+KEYS = ("url", "protocol", "method", "headers", "caFile", "tokenFile", "from", "edge", "behind")
+# A probe is sent from every node, and again if it fails, so it has no business deleting or replacing anything.
+METHODS = ("GET", "HEAD", "OPTIONS", "POST")
+HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
+HEADER_VALUE = re.compile(r"[ -~]{0,16384}")
+FRAMING = ("connection", "content-length", "keep-alive", "proxy-connection", "te", "transfer-encoding", "upgrade")
+
+
+def read_targets(top: Fields, folder: Path | None) -> tuple[Target, ...]:
+    """With no `folder`, nothing is read from files or the environment."""
+    targets: dict[str, Target] = {}
+    for entry in top.parts("targets", shorthand="url"):
+        url = _url(entry.only(*KEYS))
+        probe = _probe(entry, url, from_nodes=True)
+        if url in targets:
+            raise entry.wrong("url", "is that of an earlier target")
+        ca, token = (_ca(entry, probe, folder), _token(entry, probe, folder)) if folder else ("", "")
+        headers = tuple(_headers(entry, probe, folder))
+        targets[url] = Target(url, ca, token, tuple(_hops(entry)), _method(entry, probe), headers)
+    return tuple(targets.values())
+
+
+def read_origins(top: Fields) -> dict[str, Selector]:
+    """`from: pool=gpu` is short for `from: {nodes: pool=gpu}`, which is how an expectation says it."""
+    return {
+        _url(entry): read_selector(entry, "from")
+        if isinstance(entry.values["from"], str)
+        else read_selector(entry.part("from").only("nodes"), "nodes")
+        for entry in top.parts("targets", shorthand="url")
+        if "from" in entry
+    }
+
+
+def _url(entry: Fields) -> str:
+    url = entry.required("url")
+    if "protocol" not in entry:
+        return url
+    protocol, (scheme, mark, _) = entry.choice("protocol", SCHEMES), url.partition("://")
+    if mark and scheme.lower() != protocol:
+        raise entry.wrong("protocol", "differs from the URL's; leave one of them out")
+    return url if mark else f"{protocol}://{url}"
+
+
+def _probe(entry: Fields, url: str, from_nodes: bool) -> Probe:
+    try:
+        return parse_url(check_target(url) if from_nodes else url)
+    except NetprobeError as error:
+        raise entry.wrong("url", f"is wrong: {error}") from error
+
+
+def _hops(target: Fields) -> Iterator[Hop]:
+    for entry in target.parts("behind", shorthand="url"):
+        _probe(entry.only("url", "edge"), entry.required("url"), from_nodes=False)
+        naming = entry if "edge" in entry else target
+        if not HOST_NAME.fullmatch(naming.text("edge")):
+            raise naming.wrong("edge", "must name the edge host that probes the hops, as `netprobe edge add` was told")
+        yield Hop(entry.text("url"), naming.text("edge"))
+
+
+def _method(entry: Fields, probe: Probe) -> str:
+    if "method" in entry and probe.protocol is not Protocol.HTTP:
+        raise entry.wrong("method", "is only for http:// and https:// URLs")
+    method = entry.text("method", "GET").upper()
+    return method if method in METHODS else entry.choice("method", METHODS)
+
+
+def _headers(entry: Fields, probe: Probe, folder: Path | None) -> Iterator[tuple[str, str]]:
+    _require_requests(entry, "headers", probe)
+    headers = entry.part("headers")
+    for name, written in headers.values.items():
+        if not HEADER_NAME.fullmatch(name):
+            raise headers.wrong(name, "is no header's name")
+        if name.lower() in FRAMING:
+            raise headers.wrong(name, "is set by netprobe itself")
+        if name.lower() == "authorization" and "tokenFile" in entry:
+            raise headers.wrong(name, "is set by tokenFile too; leave one of them out")
+        value = _kept_elsewhere(headers.part(name), folder) if isinstance(written, dict) else headers.text(name)
+        if not HEADER_VALUE.fullmatch(value.strip()):
+            raise headers.wrong(name, "must have a value of plain ASCII, on one line")
+        yield name, value.strip()
+
+
+def _kept_elsewhere(source: Fields, folder: Path | None) -> str:
+    if len(source.only("file", "env").values) != 1:
+        raise source.wrong("file", "or env must be given, and not both")
+    if not folder:
+        return ""
+    if "file" in source:
+        return _named_file(source, "file", folder)
+    if not (value := os.environ.get(source.required("env"))):
+        raise source.wrong("env", "names a variable that is empty or not set")
+    return value
+
+
+def _ca(entry: Fields, probe: Probe, folder: Path) -> str:
+    if "caFile" not in entry:
+        return ""
+    if not probe.tls:
+        raise entry.wrong("caFile", "has no use with a URL that has no TLS")
+    # Only the certificates go to the agents. The file may hold a key as well.
+    found = certificates_in(_named_file(entry, "caFile", folder))
+    try:
+        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=found)
+    except (ssl.SSLError, ValueError) as error:
+        raise entry.wrong("caFile", "names a file that holds no certificate in PEM") from error
+    return found
+
+
+def _token(entry: Fields, probe: Probe, folder: Path) -> str:
+    if "tokenFile" not in entry:
+        return ""
+    _require_requests(entry, "tokenFile", probe)
+    token = _named_file(entry, "tokenFile", folder).strip().removeprefix("Bearer ")
+    if not re.fullmatch(r"[!-~]{1,16384}", token):
+        raise entry.wrong("tokenFile", "must name a file that holds one token, on one line")
+    return token
+
+
+def _require_requests(entry: Fields, key: str, probe: Probe) -> None:
+    if entry.values.get(key) and probe.protocol not in (Protocol.HTTP, Protocol.GRPC):
+        raise entry.wrong(key, "is only for HTTP and gRPC URLs")
+
+
+def _named_file(entry: Fields, key: str, folder: Path) -> str:
+    try:
+        return text_of(folder / Path(entry.required(key)).expanduser(), MAX_MIB)
+    except (NetprobeError, RuntimeError) as error:
+        raise entry.wrong(key, f"is wrong: {error}") from error

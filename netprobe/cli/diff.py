@@ -1,0 +1,35 @@
+"""`netprobe diff`."""
+
+from pathlib import Path
+
+import click
+
+from netprobe.cli import options
+from netprobe.cli.exits import Exit
+from netprobe.cli.output import emit
+from netprobe.errors import NetprobeError
+from netprobe.model.report import Severity, Standing
+
+
+@click.command()
+@click.argument("old", type=click.Path(path_type=Path))
+@click.argument("new", type=click.Path(path_type=Path))
+@options.output_format
+def diff(old: Path, new: Path, output: str) -> Exit:
+    """Show what broke, what healed, and which paths opened or closed.
+
+    OLD and NEW are each a report.json, a snapshot.json or a report folder. Exits with 1 if NEW has a new error.
+    """
+    from netprobe.api import load_report
+    from netprobe.gate.changes import changes
+    from netprobe.report.changes import render
+    from netprobe.report.documents import to_json
+
+    before, after = load_report(old), load_report(new)
+    if (before.redacted or after.redacted) and before != after:
+        raise NetprobeError(f"{old if before.redacted else new} is redacted, so its names match no other report's")
+    found = changes(before, after)
+    emit(to_json(found).decode() if output == "json" else render(found))
+    if any(one.severity is Severity.ERROR and one.standing is not Standing.WAIVED for one in found.broke):
+        return Exit.BROKEN
+    return Exit.INCONCLUSIVE if after.incomplete else Exit.HEALTHY

@@ -1,0 +1,75 @@
+"""Latency and loss, as measured on one leg from one node."""
+
+import statistics
+from typing import NamedTuple
+
+from netprobe.graph.readings import passed
+from netprobe.model.gate import Expectation
+from netprobe.model.probe import Phase, Protocol, Result
+from netprobe.model.report import Mark
+from netprobe.model.survey import Check, Observation, Role
+
+# The kernel sends a lost SYN again after 1 s, so a handshake that took that long has lost a packet.
+RESENT_MS = 1000
+FEWEST_FOR_LOSS = 20
+
+
+class Measured(NamedTuple):
+    mark: Mark
+    text: str
+    worst: float = 0
+    """As a multiple of the bound."""
+
+
+def measure(observations: list[Observation], expectation: Expectation) -> list[Measured]:
+    """Retests count too: a bound is about all that was sent."""
+    roles = {one.check.role for one in observations}
+    sent = [
+        (one.check, result)
+        for one in observations
+        if one.check.role is not Role.ENDPOINT or Role.CLUSTER_IP not in roles
+        for result in (*one.first, *one.again)
+    ]
+    found = []
+    if expectation.max_ms is not None:
+        found.append(_latency([_time(*one) for one in sent if passed(*one)], expectation.max_ms))
+    if expectation.max_loss is not None:
+        counts = [_lost(*one) for one in sent if Role.ECHO not in roles or one[0].role is Role.ECHO]
+        found.append(_loss(sum(lost for lost, _ in counts), sum(total for _, total in counts), expectation.max_loss))
+    return found
+
+
+def _latency(times: list[float], bound: float) -> Measured:
+    if not times:
+        return Measured(Mark.UNKNOWN, "no probe was timed")
+    median = statistics.median(times)
+    text = f"the median of {len(times)} probes took {median:.{0 if median >= 100 else 2}f} ms"
+    if median > bound:
+        return Measured(Mark.FAILED, f"{text}, which is over {bound:g} ms", median / bound)
+    return Measured(Mark.PASSED, text, median / bound)
+
+
+def _loss(lost: int, sent: int, bound: float) -> Measured:
+    text = f"{lost} of {sent} probes were lost"
+    if sent < FEWEST_FOR_LOSS:
+        return Measured(Mark.UNKNOWN, f"{sent} probes are too few to measure loss")
+    # One lost packet is no rate, unless none may be lost.
+    if lost > sent * bound and (lost > 1 or not bound):
+        return Measured(Mark.FAILED, f"{text}, which is over {bound * 100:g}%", lost / sent)
+    return Measured(Mark.PASSED, text, lost / sent)
+
+
+def _time(check: Check, result: Result) -> float:
+    """To a URL that is asked something, until its answer. Otherwise the round trip, by the kernel's own clock."""
+    is_exchange = check.role is Role.TARGET and check.probe.protocol not in (Protocol.TCP, Protocol.UDP, Protocol.ICMP)
+    if is_exchange or result.round_trip_ms is None:
+        return sum(result.timings_ms.values())
+    return result.round_trip_ms
+
+
+def _lost(check: Check, result: Result) -> tuple[int, int]:
+    if result.loss is not None:
+        return round(result.loss * check.probe.count), check.probe.count
+    if passed(check, result) is None:
+        return 0, 0
+    return int(not passed(check, result) or result.timings_ms.get(Phase.CONNECT, 0) >= RESENT_MS), 1

@@ -1,0 +1,116 @@
+"""Whether each expectation holds. Where the evidence doesn't say, the answer is unknown, which is no pass."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from netprobe.diagnose.case import Case
+from netprobe.errors import NetprobeError
+from netprobe.gate.evidence import Evidence, Reading
+from netprobe.gate.legs import Receiver, Resolved, Sender, nodes_matching
+from netprobe.gate.must_not_reach import must_not_reach
+from netprobe.gate.must_reach import must_reach
+from netprobe.model import refs
+from netprobe.model.gate import HOSTS, NODES, PODS, URL, Expectation, Side
+from netprobe.model.report import Basis, Cause, Checked, Finding, Mark, Severity
+from netprobe.model.survey import Check
+
+MOST_LINES = 6
+RANKS = {Mark.FAILED: 0, Mark.UNKNOWN: 1, Mark.PASSED: 2}
+Leg = tuple[Sender, Receiver, Reading]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    checked: Checked
+    finding: Finding | None = None
+    """Its own, if it failed in a way that no other finding accounts for."""
+
+
+class Judging:
+    def __init__(self, case: Case, findings: tuple[Finding, ...], accounted: dict[Check, Finding]) -> None:
+        self._case = case
+        self._evidence = Evidence(case, findings, accounted)
+
+    def outcome(self, resolved: Resolved) -> Outcome:
+        expectation = resolved.expectation
+        if resolved.unmatched:
+            return self._unmatched(expectation, resolved.unmatched, resolved.problem)
+        judge = must_reach if expectation.reach else must_not_reach
+        legs = [(*ends, judge(self._evidence, expectation, *ends)) for ends in resolved.legs()]
+        if not legs:
+            return self._unmatched(expectation, expectation.target, "both ends match the same thing, and nothing else")
+        # Nodes are sampled, as in any survey. Each workload that is named has to be vouched for.
+        probed = {receiver for _, receiver, reading in legs if reading.was_probed}
+        counted = [
+            (sender, receiver, reading)
+            for sender, receiver, reading in legs
+            if reading.was_probed or sender.is_workload or not (probed if receiver.node else receiver in probed)
+        ]
+        counted.sort(key=lambda leg: (RANKS[leg[2].mark], leg[2].basis is Basis.OBSERVED, -leg[2].worst))
+        first = counted[0][2]
+        alike = [leg for leg in counted if leg[2].mark is first.mark]
+        share = f" ({len(alike)} of {len(legs)} paths)" if len(legs) > 1 else ""
+        causes = tuple(dict.fromkeys(key for leg in alike for key in leg[2].findings))
+        checked = Checked(expectation.id, expectation.name, first.mark, first.basis, first.detail + share, causes)
+        own = [leg for leg in alike if not leg[2].findings] if first.mark is Mark.FAILED else []
+        if not own:
+            return Outcome(checked)
+        return Outcome(replace(checked, findings=(*causes, expectation.id)), self._failed(expectation, own))
+
+    def of_origins(self) -> Iterator[Outcome]:
+        """A target's `from` is a selector too."""
+        for url, selector in self._case.snapshot.gate.origins.items():
+            try:
+                nodes_matching(self._case.index, selector)
+            except NetprobeError as error:
+                side = Side(NODES, selector=selector)
+                expectation = Expectation(f"nodes {selector} must reach {url}", side, Side(URL, url))
+                yield self._unmatched(expectation, side, str(error))
+
+    def _unmatched(self, expectation: Expectation, side: Side, problem: str) -> Outcome:
+        checked = Checked(expectation.id, expectation.name, Mark.FAILED, Basis.API, problem, (expectation.id,))
+        inventory, kubectl = self._case.index.inventory, self._case.commands.kubectl
+        kind = (
+            "nodes" if side.kind in (NODES, HOSTS, "node") else "services" if side.kind in ("service", URL) else "pods"
+        )
+        if not inventory.taken or kind in inventory.unlisted:
+            return Outcome(replace(checked, result=Mark.UNKNOWN, detail=f"the {kind} weren't listed", findings=()))
+        finding = Finding(
+            expectation.id,
+            Cause.EXPECTATION_FAILED,
+            Severity.ERROR,
+            Basis.API,
+            tuple(filter(None, map(_ref, (expectation.source, expectation.target)))),
+            f"“{expectation.name}” names what isn't there: {problem}{'' if problem.endswith('?') else '.'}",
+            next=(kubectl(*(["-n", side.namespace] if side.namespace else []), "get", kind, "--show-labels"),),
+        )
+        return Outcome(checked, finding)
+
+    def _failed(self, expectation: Expectation, legs: list[Leg]) -> Finding:
+        sender, receiver, first = legs[0]
+        return Finding(
+            expectation.id,
+            Cause.EXPECTATION_FAILED,
+            Severity.ERROR,
+            first.basis,
+            tuple(dict.fromkeys((*(leg[0].ref for leg in legs), *(leg[1].key[0] for leg in legs)))),
+            f"“{expectation.name}” doesn't hold: {first.detail}.",
+            tuple(dict.fromkeys(line for leg in legs for line in leg[2].lines or [f"found: {leg[2].detail}"]))[
+                :MOST_LINES
+            ],
+            next=(self._case.commands.why(sender.ref, _as_why_takes_it(receiver)),),
+        )
+
+
+def _as_why_takes_it(receiver: Receiver) -> str:
+    port = f":{receiver.port.port}" if receiver.port else ""
+    return receiver.url or receiver.key[0] + port
+
+
+def _ref(side: Side) -> str:
+    if side.kind == PODS:
+        return f"namespace/{side.namespace}"
+    if side.kind in (NODES, HOSTS):
+        return f"label/{side.selector}" if side.selector.requirements else ""
+    kind = side.kind if side.kind in ("service", "pod", "node", URL) else "workload"
+    return refs.namespaced(kind, side.namespace, side.name)

@@ -1,0 +1,51 @@
+"""All that is made of one snapshot: the report, and the state of each link."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from netprobe.model.report import Report
+from netprobe.model.survey import Observation, Snapshot
+
+
+class LinkKind(StrEnum):
+    PROBES = "probes"
+    """From a node or an edge host, to what its agents probed."""
+    CALLS = "calls"
+    """From a workload, or the API server, to what it depends on."""
+    SERVED_BY = "served-by"
+    """From a Service to a workload."""
+
+
+class State(StrEnum):
+    """The gravest comes first."""
+
+    BROKEN = "broken"
+    DENIED = "denied"
+    """A policy or a mesh was seen to stop it."""
+    PREDICTED = "predicted"
+    """The policies or settings say that it is stopped. No probe has shown that."""
+    OK = "ok"
+    UNTESTED = "untested"
+
+
+STATE_RANKS = {state: rank for rank, state in enumerate(State)}
+
+
+@dataclass(frozen=True, slots=True)
+class Link:
+    source: str
+    target: str
+    kind: LinkKind
+    state: State
+    findings: tuple[str, ...] = ()
+    """The ids of those that account for it."""
+    why: str = ""
+    observations: tuple[Observation, ...] = ()
+    """Those that give it its state come first."""
+
+
+@dataclass(frozen=True, slots=True)
+class Analysis:
+    snapshot: Snapshot
+    report: Report
+    links: tuple[Link, ...]

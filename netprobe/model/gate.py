@@ -1,0 +1,73 @@
+"""What the user expects of the cluster, and which of its faults they have accepted."""
+
+from dataclasses import dataclass, field
+
+from netprobe.model.network_policy import Selector
+from netprobe.model.report import Cause, Severity
+
+PODS, NODES, HOSTS, URL = "pods", "nodes", "hosts", "url"
+
+
+@dataclass(frozen=True, slots=True)
+class Side:
+    """One end of an expectation: an object by its kind and name, a URL, or the pods, nodes or hosts of a selector."""
+
+    kind: str
+    name: str = ""
+    namespace: str = ""
+    port: str = ""
+    selector: Selector = field(default_factory=Selector)
+
+
+@dataclass(frozen=True, slots=True)
+class Expectation:
+    name: str
+    source: Side
+    target: Side
+    reach: bool = True
+    max_ms: float | None = None
+    max_loss: float | None = None
+    """From 0 to 1."""
+    alive_here: bool = False
+    """Whether an answer to the machine that runs netprobe shows the target to be alive."""
+
+    @property
+    def id(self) -> str:
+        return expectation_id(self.name)
+
+    @property
+    def has_bound(self) -> bool:
+        return self.max_ms is not None or self.max_loss is not None
+
+
+@dataclass(frozen=True, slots=True)
+class Waiver:
+    id: str
+    reason: str
+    expires: str
+    """Its last day, as YYYY-MM-DD."""
+
+
+@dataclass(frozen=True, slots=True)
+class Known:
+    """A finding of the baseline."""
+
+    id: str
+    severity: Severity
+    where: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Gate:
+    expectations: tuple[Expectation, ...] = ()
+    origins: dict[str, Selector] = field(default_factory=dict)
+    """By URL, the nodes that a target is probed from, if not all."""
+    waivers: tuple[Waiver, ...] = ()
+    today: str = ""
+    """The day in UTC that waivers are judged by, so that a replay doesn't change when one expires."""
+    baseline: tuple[Known, ...] | None = None
+
+
+def expectation_id(name: str) -> str:
+    """That of the finding which it gives when it fails with no deeper cause."""
+    return f"{Cause.EXPECTATION_FAILED}:{'-'.join(name.split())}"

@@ -1,0 +1,95 @@
+"""What every format says of a report, in the same words."""
+
+from collections import defaultdict
+
+from netprobe.model import refs
+from netprobe.model.analysis import State
+from netprobe.model.report import Finding, Mark, Report, Severity, Standing, Verdict, WaiverState, WaiverUse
+from netprobe.report.text import count, some_of
+
+HEADINGS = {Severity.ERROR: "BROKEN", Severity.WARNING: "WARNING", Severity.INFO: "NOTE"}
+STANDINGS = {Standing.NEW: "", Standing.KNOWN: "in the baseline", Standing.WAIVED: "waived"}
+STATE_WORDS = {
+    State.BROKEN: "broken",
+    State.DENIED: "denied by policy",
+    State.PREDICTED: "predicted to fail",
+    State.OK: "works",
+    State.UNTESTED: "not tested",
+}
+NEXT = "next"
+
+
+def headline(report: Report) -> str:
+    """What the verdict rests on."""
+    if report.verdict is Verdict.INCONCLUSIVE:
+        return report.incomplete
+    if report.verdict is Verdict.BROKEN:
+        errors = [one for one in report.findings if one.severity in (Severity.ERROR, report.gate.fail_on)]
+        return f"{count(len(errors), 'fault')}: {some_of(list(dict.fromkeys(one.cause for one in errors)), 3)}."
+    if report.findings:
+        return "No errors: nothing is known to depend on what was found."
+    return "No fault found on the paths that were tested."
+
+
+def qualities(finding: Finding) -> str:
+    return ", ".join(filter(None, (finding.basis, STANDINGS[finding.standing])))
+
+
+def rows(finding: Finding) -> list[tuple[str, str]]:
+    """Why to believe it, and then what to type: each line with its label."""
+    found = [line.partition(": ")[::2] for line in finding.evidence]
+    if finding.alternatives:
+        found.append(("or else", f"{', '.join(finding.alternatives)}: the evidence fits that just as well"))
+    found += [("ruled out", item) for item in finding.ruled_out]
+    if finding.explains:
+        found.append(("explains", some_of(finding.explains)))
+    return found + [(NEXT, command) for command in finding.next]
+
+
+def gaps(report: Report) -> list[tuple[str, list[str]]]:
+    """Each reason for not testing, with what it applies to. Nodes come first."""
+    by_reason = defaultdict(list)
+    for gap in report.untested:
+        by_reason[gap.why].append(gap.what)
+    return sorted(by_reason.items(), key=lambda reason: refs.kind(reason[1][0]) != "node")
+
+
+def gate(report: Report) -> str:
+    """Empty unless the user has set expectations, waivers or a baseline."""
+    result = report.gate
+    if not result.is_set:
+        return ""
+    stopping = sum(map(result.stops, report.findings))
+    held = sum(one.result is Mark.PASSED for one in result.expectations)
+    parts = [count(stopping, "new fault") if stopping else "no new fault"]
+    parts += [f"{held} of {count(len(result.expectations), 'expectation')} met"] * bool(result.expectations)
+    for standing in (Standing.KNOWN, Standing.WAIVED):
+        if number := sum(one.standing is standing for one in report.findings):
+            parts.append(f"{count(number, 'finding')} {STANDINGS[standing]}")
+    return "; ".join(parts)
+
+
+def waiver(use: WaiverUse) -> str:
+    if use.state is WaiverState.UNUSED:
+        return "matches no finding, and can be removed"
+    return f"{'expired on' if use.state is WaiverState.EXPIRED else 'holds until'} {use.expires}: {use.reason}"
+
+
+def platform(report: Report) -> str:
+    cluster = report.cluster
+    cni = cluster.cni or ("CNI not recognised" if cluster.nodes else "")
+    parts = (
+        cluster.context,
+        cluster.kubernetes,
+        cni,
+        cluster.service_proxy,
+        cluster.mesh,
+        "redacted" * report.redacted,
+    )
+    return ", ".join(filter(None, parts))
+
+
+def extent(report: Report) -> str:
+    cluster = report.cluster
+    counts = (count(cluster.nodes, "node"), count(cluster.services, "Service"), count(cluster.probes, "probe"))
+    return f"{', '.join(counts)}, {cluster.seconds:.0f} s"

@@ -1,0 +1,79 @@
+"""report.html: one file, which asks nothing of any server. The verdict and the findings need no script."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+from functools import cache
+from importlib.resources import files
+
+import jinja2
+import msgspec
+import networkx as nx
+from markupsafe import Markup
+
+from netprobe.model.analysis import Analysis
+from netprobe.model.incident import Timeline
+from netprobe.report import outline
+from netprobe.report.page import history
+from netprobe.report.page.content import Content, Limits
+from netprobe.report.text import count, printable, some_of
+
+MOST_BYTES = 4_500_000
+MOST_LETTERS = 4000
+SCRIPTS = ("elements.js", "wires.js", "inspector.js", "controls.js", "live.js")
+
+
+def to_page(analysis: Analysis, graph: nx.DiGraph[str], timeline: Timeline | None = None) -> bytes:
+    """With a timeline it is the aggregator's page, which fetches itself again every few seconds."""
+    limits = Limits()
+    while len(page := _render(analysis, Content(analysis, graph, limits), timeline)) > MOST_BYTES and limits.rows > 1:
+        limits = limits.halved()
+    return page
+
+
+def _render(analysis: Analysis, content: Content, timeline: Timeline | None) -> bytes:
+    style, script = _asset("page.css"), "\n".join(map(_asset, SCRIPTS))
+    # Only this very script and style may run, whatever the text from the cluster holds.
+    policy = f"default-src 'none'; base-uri 'none'; img-src data:; style-src {_hash(style)}; script-src {_hash(script)}"
+    taken = analysis.snapshot.inventory.taken
+    page = _template().render(
+        report=analysis.report,
+        content=content,
+        data=Markup(msgspec.json.encode(content.data()).decode().replace("<", "\\u003c")),
+        style=Markup(style),
+        script=Markup(script),
+        policy=policy + ("; connect-src 'self'" if timeline else ""),
+        taken=history.moment(taken),
+        incidents=history.entries(timeline, taken) if timeline else None,
+    )
+    return page.encode()
+
+
+@cache
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__name__, ""),
+        autoescape=True,
+        finalize=_as_text,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals.update(outline=outline, count=count, some_of=some_of, moment=history.moment)
+    return environment.get_template("page.html")
+
+
+def _as_text(value: object) -> object:
+    if isinstance(value, Markup) or not isinstance(value, str):
+        return value
+    return printable(value if len(value) <= MOST_LETTERS else f"{value[:MOST_LETTERS]}…")
+
+
+@cache
+def _asset(name: str) -> str:
+    return files(__name__).joinpath(name).read_text(encoding="utf-8")
+
+
+def _hash(text: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"

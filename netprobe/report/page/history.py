@@ -1,0 +1,43 @@
+"""The aggregator's incidents, as rows on one time axis."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from netprobe.model.incident import Incident, Timeline
+
+SHORTEST_AXIS_SECONDS = 600
+MOST_INCIDENTS = 200
+
+
+@dataclass(frozen=True)
+class Entry:
+    incident: Incident
+    lasted: str
+    start: float
+    length: float
+    """Like the start, in percent of the axis."""
+
+
+def entries(timeline: Timeline, now: float) -> list[Entry]:
+    incidents = timeline.incidents[:MOST_INCIDENTS]
+    span = max([SHORTEST_AXIS_SECONDS, *(now - one.opened for one in incidents)])
+    found = []
+    for incident in incidents:
+        seconds = max((incident.closed or now) - incident.opened, 0)
+        length = max(100 * seconds / span, 0.8)
+        start = min(100 - 100 * (now - incident.opened) / span, 100 - length)
+        found.append(Entry(incident, _duration(seconds), round(start, 2), round(length, 2)))
+    return found
+
+
+def moment(seconds: float) -> str:
+    try:
+        return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%d %H:%M:%S UTC") if seconds else ""
+    except (OverflowError, OSError, ValueError):
+        return ""
+
+
+def _duration(seconds: float) -> str:
+    if seconds < 120:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"

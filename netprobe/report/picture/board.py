@@ -1,0 +1,120 @@
+"""Lays a sketch out in three columns, and draws it."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from netprobe.graph.topology import Health
+from netprobe.model.analysis import LinkKind, State
+from netprobe.report.picture import lines
+from netprobe.report.picture.canvas import Canvas, Point, Rect, fitted
+from netprobe.report.picture.lines import AMBER, GREY, INK, PURPLE, QUIET, RED, RULE
+from netprobe.report.sketch import Sketch
+from netprobe.report.sketch.boxes import Box
+from netprobe.report.sketch.wires import Bus, Wire
+
+WIDTH, MARGIN = 1200, 32
+NODES, SERVICES, WORKLOADS = 150, 570, 926
+BOX_WIDTH, BOX_HEIGHT, GAP, PADDING, TITLE = 230, 44, 10, 12, 26
+BUSES = {Bus.MESH: NODES - 28, Bus.PROBES: SERVICES - 34}
+# A box's stub and its own lines leave it at different heights.
+STUB_DROP, WIRE_LIFT = 12, 4
+BOXES: dict[Health, dict[str, Any]] = {
+    Health.BLAMED: {"facecolor": RED, "edgecolor": RED},
+    Health.AFFECTED: {"facecolor": "#fdf0f0", "edgecolor": RED, "linewidth": 1.4},
+    Health.DENIED: {"facecolor": "#f6f1fd", "edgecolor": PURPLE, "linewidth": 1.4},
+    Health.UNTESTED: {"facecolor": "#f4f5f7", "edgecolor": GREY, "linestyle": (0, (3, 3))},
+    Health.OK: {"facecolor": "white", "edgecolor": RULE},
+}
+MILD_BOXES: dict[Health, dict[str, Any]] = {
+    Health.BLAMED: {"facecolor": AMBER, "edgecolor": AMBER},
+    Health.AFFECTED: {"facecolor": "#fff6e5", "edgecolor": AMBER, "linewidth": 1.4},
+}
+
+
+class Board:
+    def __init__(self, sketch: Sketch, top: float) -> None:
+        self._sketch, self._top = sketch, top
+        self._places: dict[Box, Rect] = {}
+        self._frames: list[tuple[str, Rect]] = []
+        lanes = ((lane.title, [(box,) for box in lane.boxes]) for lane in sketch.lanes)
+        bands = ((band.title, [(row.service, row.workload) for row in band.rows]) for band in sketch.bands)
+        self.bottom = max(self._stack(lanes, (NODES,)), self._stack(bands, (SERVICES, WORKLOADS)))
+
+    def _stack(self, groups: Iterable[tuple[str, Sequence[Sequence[Box | None]]]], columns: tuple[int, ...]) -> float:
+        y = self._top + TITLE
+        for title, rows in groups:
+            top, y = y, y + (TITLE if title else PADDING)
+            for row in rows:
+                placed = zip(row, columns, strict=True)
+                self._places |= {box: Rect(x, y, x + BOX_WIDTH, y + BOX_HEIGHT) for box, x in placed if box}
+                y += BOX_HEIGHT + GAP
+            y += PADDING - GAP
+            self._frames.append((title, Rect(columns[0] - PADDING, top, columns[-1] + BOX_WIDTH + PADDING, y)))
+            y += PADDING
+        return y
+
+    def draw(self, canvas: Canvas) -> None:
+        for x, title in ((NODES, "NODES"), (SERVICES, "SERVICES"), (WORKLOADS, "WORKLOADS")):
+            canvas.text((x, self._top + 14), title, 11, QUIET, bold=True)
+        for title, frame in self._frames:
+            canvas.box(frame, 8, facecolor="#f4f6f9", linewidth=0, zorder=1)
+            canvas.text((frame.left + PADDING, frame.top + 17), fitted(title, BOX_WIDTH, 11), 11, QUIET)
+        for box, place in self._places.items():
+            self._draw_box(canvas, box, place)
+        for bus in Bus:
+            self._draw_bus(canvas, bus)
+        drawn = list(filter(self._sketch.is_drawn, self._sketch.wires))
+        ways = {(wire.source, wire.target) for wire in drawn if wire.bus is Bus.MESH}
+        for wire in drawn:
+            both_ways = (wire.target, wire.source) in ways
+            if not both_ways or self._places[wire.source].top < self._places[wire.target].top:
+                self._draw_wire(canvas, wire, both_ways)
+
+    def _draw_box(self, canvas: Canvas, box: Box, place: Rect) -> None:
+        style = (MILD_BOXES if self._sketch.is_mild(box) else BOXES).get(box.health, BOXES[box.health])
+        if len(box.members) > 1:
+            behind = Rect(place.left + 4, place.top + 4, place.right - 4, place.bottom + 4)
+            canvas.box(behind, 6, **style | {"facecolor": "white"}, zorder=7.5)
+        canvas.box(place, 6, **style, zorder=8)
+        ink, quiet = ("white", "white") if box.health is Health.BLAMED else (INK, QUIET)
+        x, room = place.left + 11, BOX_WIDTH - 22
+        canvas.text((x, place.top + (19 if box.note else 26)), fitted(box.title, room, 12, True), 12, ink, bold=True)
+        canvas.text((x, place.top + 35), fitted(box.note, room, 10.5), 10.5, quiet)
+
+    def _draw_bus(self, canvas: Canvas, bus: Bus) -> None:
+        x, stubs = BUSES[bus], [stub for stub in self._sketch.stubs if stub.bus is bus]
+        if len(stubs) < 2:
+            return
+        heights = [self._places[stub.box].middle + STUB_DROP for stub in stubs]
+        states = {stub.state for stub in stubs}
+        state = State.OK if State.OK in states else stubs[0].state
+        lines.link(canvas, [(x, min(heights)), (x, max(heights))], state)
+        for stub, y in zip(stubs, heights, strict=True):
+            place = self._places[stub.box]
+            colour = AMBER if stub.state is State.BROKEN and self._sketch.is_mild(stub.box) else ""
+            lines.link(canvas, [(x, y), (place.left if place.left > x else place.right, y)], stub.state, colour=colour)
+            canvas.circle((x, y), 2.6, facecolor=colour or lines.COLOURS[stub.state], linewidth=0, zorder=3)
+
+    def _draw_wire(self, canvas: Canvas, wire: Wire, both_ways: bool) -> None:
+        curve = self._curve(wire)
+        if wire.kind is LinkKind.SERVED_BY:
+            lines.link(canvas, curve, wire.state, colour=GREY)
+            return
+        colour = AMBER if wire.state is State.BROKEN and self._sketch.is_mild(wire) else lines.COLOURS[wire.state]
+        lines.link(canvas, curve, wire.state, wire.direct, colour)
+        for tip, before in ((curve[3], curve[2]), *[(curve[0], curve[1])] * both_ways):
+            lines.arrowhead(canvas, tip, before[0] < tip[0], colour, wire.direct)
+        if wire.direct:
+            lines.sign(canvas, lines.halfway(curve), wire.state, colour)
+
+    def _curve(self, wire: Wire) -> list[Point]:
+        source, target = self._places[wire.source], self._places[wire.target]
+        shift = STUB_DROP if wire.kind is LinkKind.SERVED_BY else -WIRE_LIFT
+        y1, y2 = source.middle + shift, target.middle + shift
+        if source.left == target.left:
+            # An arc beside the column, which bulges more the further apart its ends are.
+            bulge = 55 + 85 * abs(y2 - y1) / (abs(y2 - y1) + 160)
+            x, turn = (source.left, source.left - bulge) if wire.bus else (source.right, source.right + bulge * 0.7)
+            return [(x, y1), (turn, y1), (turn, y2), (x, y2)]
+        x1, x2 = (source.right, target.left) if source.left < target.left else (source.left, target.right)
+        return [(x1, y1), (x1 + (x2 - x1) * 0.6, y1), (x2 - (x2 - x1) * 0.6, y2), (x2, y2)]

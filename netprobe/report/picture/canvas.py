@@ -1,0 +1,102 @@
+"""Text, boxes and curves on a matplotlib figure, in pixels from its top left corner."""
+
+import io
+from collections.abc import Sequence
+from functools import cache
+from typing import Any, NamedTuple
+
+from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties, findfont, get_font
+from matplotlib.ft2font import LoadFlags
+from matplotlib.patches import Circle, FancyBboxPatch, PathPatch, Polygon
+from matplotlib.path import Path
+
+from netprobe.report.text import printable
+
+# matplotlib ships the first, and it is wider than those that an SVG viewer may fall back on.
+FONTS = ["DejaVu Sans", "sans-serif"]
+PIXELS_PER_INCH, PNG_SCALE = 72, 1.5
+Point = tuple[float, float]
+
+
+class Rect(NamedTuple):
+    left: float
+    top: float
+    right: float
+    bottom: float
+
+    @property
+    def middle(self) -> float:
+        return (self.top + self.bottom) / 2
+
+
+class Canvas:
+    def __init__(self, width: float, height: float) -> None:
+        self.figure = Figure(figsize=(width / PIXELS_PER_INCH, height / PIXELS_PER_INCH), facecolor="white")
+        self._axes = self.figure.add_axes((0, 0, 1, 1), xlim=(0, width), ylim=(height, 0))
+        self._axes.set_axis_off()
+
+    def text(self, at: Point, text: str, size: float, colour: str, bold: bool = False, **style: Any) -> None:
+        """`at` is on the baseline."""
+        weight = "bold" if bold else "normal"
+        self._axes.text(
+            *at, text, size=size, color=colour, weight=weight, family=FONTS, parse_math=False, zorder=9, **style
+        )
+
+    def box(self, rect: Rect, radius: float, **style: Any) -> None:
+        size, shape = (rect.right - rect.left, rect.bottom - rect.top), f"round,pad=0,rounding_size={radius}"
+        self._axes.add_artist(FancyBboxPatch((rect.left, rect.top), *size, boxstyle=shape, **style))
+
+    def line(self, points: Sequence[Point], **style: Any) -> None:
+        """Two points make a straight line, and four a Bézier curve."""
+        codes = [Path.MOVETO, *[Path.LINETO if len(points) == 2 else Path.CURVE4] * (len(points) - 1)]
+        self._axes.add_artist(PathPatch(Path(points, codes), fill=False, **style))
+
+    def shape(self, points: Sequence[Point], **style: Any) -> None:
+        self._axes.add_artist(Polygon(points, **style))
+
+    def circle(self, centre: Point, radius: float, **style: Any) -> None:
+        self._axes.add_artist(Circle(centre, radius, **style))
+
+    def saved(self, suffix: str) -> bytes:
+        """With no date and no version, so that the same report gives the same bytes."""
+        buffer = io.BytesIO()
+        metadata = {"Software": None} if suffix == "png" else dict.fromkeys(("Creator", "Date", "Format", "Type"))
+        self.figure.savefig(buffer, format=suffix, dpi=PIXELS_PER_INCH * PNG_SCALE, metadata=metadata)
+        return buffer.getvalue()
+
+
+def width_of(text: str, size: float, bold: bool = False) -> float:
+    return sum(_advance(letter, bold) for letter in text) * size
+
+
+def fitted(text: str, room: float, size: float, bold: bool = False) -> str:
+    """Cut in the middle, since names in a cluster tend to share their start and differ at their end."""
+    shown = text = printable(text)
+    kept = min(len(text), int(room))
+    while kept and width_of(shown, size, bold) > room:
+        kept -= 1
+        shown = f"{text[: kept - kept // 2]}…{text[len(text) - kept // 2 :]}"
+    return shown
+
+
+def wrapped(text: str, room: float, size: float, most: int) -> list[str]:
+    lines = [""]
+    for word in (fitted(word, room - size, size) for word in text.split(" ")):
+        if width_of(joined := f"{lines[-1]} {word}".lstrip(), size) <= room - size:
+            lines[-1] = joined
+        elif len(lines) == most:
+            return [*lines[:-1], f"{lines[-1]}…"]
+        else:
+            lines.append(word)
+    return lines
+
+
+@cache
+def _advance(letter: str, bold: bool) -> float:
+    """In ems. A letter that the font lacks is drawn as a wide box."""
+    font = get_font(findfont(FontProperties(family=FONTS[:1], weight="bold" if bold else "normal")))
+    if not font.get_char_index(ord(letter)):
+        return 1.2
+    font.set_size(100, PIXELS_PER_INCH)
+    return font.load_char(ord(letter), LoadFlags.NO_HINTING).linearHoriAdvance / 65536 / 100

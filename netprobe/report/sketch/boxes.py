@@ -1,0 +1,64 @@
+"""What a map is made of."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import networkx as nx
+
+from netprobe.graph.topology import Health
+
+HEALTH_RANKS = {health: rank for rank, health in enumerate(Health)}
+HEALTH_WORDS = {Health.AFFECTED: "affected", Health.DENIED: "denied by policy", Health.UNTESTED: "not tested"}
+
+
+@dataclass(frozen=True, eq=False)
+class Box:
+    title: str
+    note: str
+    health: Health
+    members: tuple[str, ...]
+    """The vertices that it stands for."""
+    findings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Lane:
+    """The nodes of one zone."""
+
+    title: str
+    boxes: tuple[Box, ...]
+
+
+@dataclass(frozen=True)
+class Row:
+    service: Box | None
+    workload: Box | None
+    prominent: bool = True
+
+    @property
+    def boxes(self) -> list[Box]:
+        return [box for box in (self.service, self.workload) if box]
+
+
+@dataclass(frozen=True)
+class Band:
+    """The Services and workloads of one namespace, or the like."""
+
+    title: str
+    rows: tuple[Row, ...]
+    is_rest: bool = False
+
+
+def box_of(graph: nx.DiGraph[str], members: Sequence[str], title: str, detail: str) -> Box:
+    """Its note puts its state into words, so that no state rests on colour."""
+    vertices = [graph.nodes[ref] for ref in members]
+    health = min((Health(vertex["state"]) for vertex in vertices), key=HEALTH_RANKS.__getitem__)
+    findings = tuple(dict.fromkeys(key for vertex in vertices for key in vertex["findings"]))
+    if health is Health.BLAMED:
+        blames = (key.partition(":")[0] for vertex in vertices for key in vertex["blamed_by"])
+        note = ", ".join(dict.fromkeys(blames))
+    else:
+        note = " · ".join(filter(None, (HEALTH_WORDS.get(health), detail)))
+    return Box(title, note, health, tuple(members), findings)

@@ -1,0 +1,75 @@
+"""Folds nodes into as few boxes as a map has room for, giving up what matters least first."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import Any
+
+import networkx as nx
+
+from netprobe.graph.topology import EDGE_ZONE, Health
+from netprobe.model import refs
+from netprobe.report.sketch.boxes import Box, Lane, box_of
+from netprobe.report.text import count, some_of
+
+# At each step, what still tells boxes apart: among nodes that are blamed or affected, and among the others.
+STEPS = (
+    (("zone", "kind", "name"), ("zone", "kind", "name")),
+    (("zone", "kind", "name"), ("zone", "pool")),
+    (("zone", "kind", "name"), ("zone",)),
+    (("zone", "findings", "pool"), ("zone", "pool")),
+    (("zone", "findings"), ("zone",)),
+    (("kind", "name"), ()),
+    (("findings",), ()),
+    ((), ()),
+)
+
+
+def lanes_of(graph: nx.DiGraph[str], most: int) -> tuple[Lane, ...]:
+    nodes = sorted((ref for ref in graph if refs.kind(ref) in ("node", "edge")), key=_natural)
+    for troubled, others in STEPS:
+        groups = defaultdict(list)
+        for ref in nodes:
+            groups[_key(graph.nodes[ref], troubled, others)].append(ref)
+        if len(groups) <= most:
+            break
+    lanes = defaultdict(list)
+    for members in groups.values():
+        lanes[graph.nodes[members[0]]["zone"] if "zone" in others else None].append(_box(graph, members))
+    zones = sorted(lanes, key=lambda zone: (zone == EDGE_ZONE, not zone, zone))
+    return tuple(
+        Lane(_title(zone, len(zones)), tuple(sorted(lanes[zone], key=lambda box: len(box.members) > 1)))
+        for zone in zones
+    )
+
+
+def _key(vertex: Mapping[str, Any], troubled: tuple[str, ...], others: tuple[str, ...]) -> tuple[object, ...]:
+    kept = troubled if vertex["state"] in (Health.BLAMED, Health.AFFECTED) else others
+    return (vertex["state"], *(vertex[name] for name in kept))
+
+
+def _box(graph: nx.DiGraph[str], members: list[str]) -> Box:
+    vertices = [graph.nodes[ref] for ref in members]
+    pools = sorted({vertex["pool"] for vertex in vertices})
+    pool = f"pool {pools[0]}" if len(pools) == 1 and pools[0] else ""
+    if len(members) == 1:
+        detail = "edge host" if vertices[0]["kind"] == "edge" else vertices[0]["detail"]
+        return box_of(graph, members, vertices[0]["name"], " · ".join(filter(None, (pool, detail))))
+    names = [vertex["name"] for vertex in vertices]
+    title = count(len(members), "node") + (f" in {pool}" if pool else "")
+    return box_of(graph, members, title, some_of(names, 2) if vertices[0]["state"] == Health.OK else "")
+
+
+def _title(zone: str | None, lanes: int) -> str:
+    if zone is None:
+        return "all zones"
+    if not zone:
+        return "no zone" if lanes > 1 else ""
+    return "edge" if zone == EDGE_ZONE else zone if zone.lower().startswith("zone") else f"zone {zone}"
+
+
+def _natural(ref: str) -> list[tuple[int, str]]:
+    """node-9 comes before node-10."""
+    return [(len(part) if part.isdecimal() else 0, part) for part in re.split(r"(\d+)", ref)]
