@@ -17,7 +17,7 @@ OF_THE_CALLER = (*DENIALS, Cause.PROXY_ENV, Cause.DNS_POLICY_WRONG, Cause.EXPECT
 
 def links_of(case: Case, findings: tuple[Finding, ...], accounted: dict[Check, Finding]) -> tuple[Link, ...]:
     probes = list(_probes(case, accounted))
-    return (*probes, *_calls(case, findings, probes), *_served_by(case))
+    return (*probes, *_silences(findings, probes), *_calls(case, findings, probes), *_served_by(case))
 
 
 def far_end(case: Case, check: Check) -> str:
@@ -69,6 +69,14 @@ def _probes(case: Case, accounted: dict[Check, Finding]) -> Iterator[Link]:
             yield Link(
                 source, target, LinkKind.PROBES, state, tuple(sorted(blamed)), why, tuple(one[2] for one in group)
             )
+
+
+def _silences(findings: tuple[Finding, ...], probes: list[Link]) -> Iterator[Link]:
+    """A node that is cut off runs no agent, but its Lease shows which link is down."""
+    probed = {link.source for link in probes if link.target == refs.API_SERVICE}
+    for finding in (one for one in findings if one.cause is Cause.NODE_STALE_READY):
+        for node in (ref for ref in finding.where if refs.kind(ref) == "node" and ref not in probed):
+            yield Link(node, refs.API_SERVICE, LinkKind.PROBES, State.BROKEN, (finding.id,), "its Lease isn't renewed")
 
 
 def _calls(case: Case, findings: tuple[Finding, ...], probes: list[Link]) -> Iterator[Link]:

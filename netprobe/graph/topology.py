@@ -111,6 +111,8 @@ def _by_its_links(graph: nx.DiGraph[str], ref: str) -> Health:
     for service in (source for source, edge in inward if edge["kind"] == LinkKind.SERVED_BY):
         edges += [edge for edge in graph.pred[service].values() if edge["kind"] == LinkKind.PROBES]
     states = {edge["state"] for edge in edges}
+    if refs.kind(ref) == "workload" and any(edge["state"] == State.BROKEN for edge in graph.succ[ref].values()):
+        return Health.AFFECTED
     if State.OK in states:
         return Health.OK
     if State.BROKEN in states:

@@ -14,7 +14,7 @@ from netprobe.plan.sweep import sweep
 NOW = 10_000
 
 
-def cluster(nodes=6, services=4):
+def cluster(nodes=6, services=4, zones=0):
     """Nodes m0…, in three pools. Service s{i} has two pods, on neighbouring nodes."""
     pods = [
         Pod(
@@ -37,10 +37,14 @@ def cluster(nodes=6, services=4):
         port = ServicePort(80, target="8000", endpoints=endpoints)
         return Service("app", f"s{i}", (f"100.65.{i // 250}.{i % 250}",), {"app": f"s{i}"}, (port,))
 
+    def node(i):
+        zone = {"topology.kubernetes.io/zone": f"z{i // 3 % zones}"} if zones else {}
+        return Node(f"m{i}", (f"192.0.{2 + i // 250}.{i % 250}",), {"nodepool": f"p{i % 3}", "name": f"m{i}"} | zone)
+
     api = ServicePort(443, target="443", endpoints=(Endpoint("198.51.100.1", 443), Endpoint("198.51.100.2", 443)))
     return Inventory(
         taken=NOW,
-        nodes=tuple(Node(f"m{i}", (f"192.0.2.{i}",), {"nodepool": f"p{i % 3}", "name": f"m{i}"}) for i in range(nodes)),
+        nodes=tuple(map(node, range(nodes))),
         pods=tuple(pods),
         services=(Service("default", "kubernetes", ("100.64.0.1",), ports=(api,)), *map(service, range(services))),
     )
@@ -49,7 +53,8 @@ def cluster(nodes=6, services=4):
 def agents_of(inventory, host_agents=True):
     found = []
     for i, node in enumerate(inventory.nodes):
-        found.append(Agent(Vantage(node.name, Network.POD), AgentState.ANSWERED, "", (f"172.31.0.{i}",), 7979))
+        address = f"172.31.{i // 250}.{i % 250}"
+        found.append(Agent(Vantage(node.name, Network.POD), AgentState.ANSWERED, "", (address,), 7979))
         host = Agent(Vantage(node.name, Network.HOST), AgentState.ANSWERED, "", node.addresses, 40000)
         found.append(host if host_agents else Agent(host.vantage, AgentState.REFUSED, "no"))
     return tuple(found)
@@ -66,7 +71,9 @@ def survey(inventory, drops=lambda check: False, host_agents=True, seed=0, **sna
             probe = replace(check.probe, host=one.address, port=one.port)
             hops.append(replace(check, role=Role.ENDPOINT, probe=probe, node=one.node, pod=one.pod))
         lost = any(drops(hop) for hop in hops)
-        return Result(Outcome.TIMEOUT if lost else Outcome.OK, Phase.CONNECT, connected=not lost)
+        if lost:
+            return Result(Outcome.TIMEOUT, Phase.CONNECT)
+        return Result(Outcome.OK, Phase.CONNECT, connected=True, round_trip_ms=0.4)
 
     orders = sweep(index, snapshot.get("targets", ()))
     seen = {check: Observation(check, tuple(send(check) for _ in range(o.attempts))) for check, o in orders.items()}

@@ -6,7 +6,8 @@ import sys
 
 import pytest
 
-from lab.install import obstacle
+from lab.install import INSTALLED_DEBS, obstacle
+from lab.packages import install_debs
 
 pytestmark = pytest.mark.skipif(bool(obstacle()), reason="it needs network namespaces")
 
@@ -53,6 +54,7 @@ FAR = ["10.9.3.2", "[fd09:3::2]"]
 
 
 def across(url, fault=""):
+    install_debs(INSTALLED_DEBS)
     script = f'{NETWORK}\n{fault}\nexec "$0" -c "$1" "$2"'
     words = ["unshare", "--net", "--mount", "sh", "-ec", script, sys.executable, PROBE, url]
     done = subprocess.run(words, capture_output=True, text=True, timeout=60)

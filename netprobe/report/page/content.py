@@ -51,7 +51,7 @@ class Content:
         self.lanes = lanes_of(graph, MOST_IN_MATRIX)
         self.axis = [box for lane in self.lanes for box in lane.boxes]
         of_node = {ref: box for box in self.axis for ref in box.members}
-        self._between = wires_of(graph, of_node, of_node, {})
+        self._between = wires_of(graph, of_node, of_node)
         self.boxes = {box: number for number, box in enumerate((*self.sketch.boxes, *self.axis))}
         first = len(self.sketch.wires)
         self.cells = {(wire.source, wire.target): self._cell(first + at, wire) for at, wire in enumerate(self._between)}
@@ -71,7 +71,14 @@ class Content:
                 for wire in wires
             ],
             "onMap": len(drawing.wires),
-            "stubs": [{"box": self.boxes[stub.box], "bus": stub.bus, "state": stub.state} for stub in drawing.stubs],
+            "splits": [
+                [self.boxes[box], self._numbers[key]] for box, key in drawing.splits.items() if key in self._numbers
+            ],
+            "stubs": [
+                {"box": self.boxes[stub.box], "bus": stub.bus, "state": stub.state}
+                | {"direct": stub.direct, "mild": drawing.is_mild(stub.box)}
+                for stub in drawing.stubs
+            ],
         }
 
     def _share(self, links: int) -> int:

@@ -27,7 +27,8 @@ function choice(selection, tone, text, note) {
 function findingList(numbers) {
   const items = numbers.map((number) => {
     const severity = one(".tag", card(number)).textContent;
-    return choice(`finding ${number}`, severity, card(number).dataset.id, severity);
+    const [cause, ...place] = card(number).dataset.id.split(":");
+    return choice(`finding ${number}`, severity, [cause, html("small", {}, place.join(":"))], severity);
   });
   return listing("Findings", items);
 }

@@ -2,8 +2,10 @@
 
 const STUB_DROP = 12;
 const WIRE_LIFT = 4;
+const BUS_TOP = 43;
+const BUS_TITLES = { mesh: "node to node", probes: "node to Service" };
 // More lines than this for one selection would be a tangle.
-const MOST_LIT = 60;
+const MOST_LIT = 12;
 
 function sign(state, x, y) {
   const at = { transform: `translate(${x} ${y})` };
@@ -25,6 +27,10 @@ function wire(selection, label, classes, d, ...extras) {
   const attributes = { class: `wire ${classes}${chosen}`, "data-select": selection, role: "button", tabindex: 0 };
   const line = [svg("path", { class: "reach", d }), svg("path", { class: "line", d })];
   return svg("g", attributes, svg("title", {}, label), line, extras);
+}
+
+function classesOf({ state, kind, direct, mild }, dim) {
+  return [state, kind, direct && "heavy", mild && state === "broken" && "mild", dim && "dim"].filter(Boolean).join(" ");
 }
 
 function places() {
@@ -54,12 +60,13 @@ function drawLink(number, placed, dim) {
   const link = view.data.links[number];
   const curve = curveOf(link, placed.get(link.from), placed.get(link.to));
   const [x, y] = [0, 1].map((axis) => (curve[0][axis] + 3 * curve[1][axis] + 3 * curve[2][axis] + curve[3][axis]) / 8);
-  const classes = [link.state, link.kind, link.direct && "heavy", link.mild && link.state === "broken" && "mild", dim && "dim"];
+  // Both ways between two nodes are traced from the top, so that their dashes coincide.
+  const traced = curve[0][1] > curve[3][1] ? curve.toReversed() : curve;
   return wire(
     `link ${number}`,
     `${linkTitle(link)}: ${WORDS[link.state]}`,
-    classes.filter(Boolean).join(" "),
-    `M${curve[0]}C${curve.slice(1).join(" ")}`,
+    classesOf(link, dim),
+    `M${traced[0]}C${traced.slice(1).join(" ")}`,
     link.kind !== "served-by" && arrowhead(curve[3], curve[2][0] < curve[3][0]),
     link.direct && sign(link.state, x, y),
   );
@@ -69,22 +76,30 @@ function drawBus(bus, x, placed, isDim) {
   const stubs = [...view.data.stubs.entries()].filter(([, stub]) => stub.bus === bus && placed.has(stub.box));
   if (stubs.length < 2) return [];
   const heights = stubs.map(([, stub]) => placed.get(stub.box).y + STUB_DROP);
-  const state = stubs.some(([, stub]) => stub.state === "ok") ? "ok" : stubs[0][1].state;
-  const spine = svg("path", { class: "line", d: `M${x} ${Math.min(...heights)}V${Math.max(...heights)}` });
-  const dim = stubs.every(([number]) => isDim(number)) ? " dim" : "";
   return [
-    svg("g", { class: `wire ${state}${dim}` }, spine),
     ...stubs.map(([number, stub], at) => {
       const { left, right } = placed.get(stub.box);
+      const end = left > x ? left : right;
       return wire(
         `stub ${number}`,
         `${stubTitle(stub)}: ${WORDS[stub.state]}`,
-        stub.state + (isDim(number) ? " dim" : ""),
-        `M${x} ${heights[at]}H${left > x ? left : right}`,
-        svg("circle", { class: "solid", cx: x, cy: heights[at], r: 2.6 }),
+        classesOf(stub, isDim(number)),
+        `M${x} ${heights[at]}H${end}`,
+        stub.direct && sign(stub.state, (x + end) / 2, heights[at]),
       );
     }),
+    // It covers the ends of its stubs, so that two which face each other aren't read as one line.
+    svg("path", { class: "bus", d: `M${x} ${BUS_TOP}V${Math.max(...heights) + 8}` }),
+    svg("text", { x, y: BUS_TOP - 16 }, BUS_TITLES[bus]),
+    ...(bus === "mesh" ? view.data.splits : []).map(([box, finding]) => drawSplit(x, placed.get(box).y + STUB_DROP, heights, finding)),
   ];
+}
+
+function drawSplit(x, above, heights, finding) {
+  const y = (above + (heights.filter((other) => other > above).sort((a, b) => a - b)[0] ?? above)) / 2;
+  const d = `M${x} ${y - 17}v34`;
+  const mark = wire(`finding ${finding}`, "The nodes above can't connect with those below", "broken heavy", d, sign("broken", x, y));
+  return svg("g", {}, svg("path", { class: "gap", d }), mark);
 }
 
 function drawWires(light) {
@@ -92,15 +107,15 @@ function drawWires(light) {
   const placed = places();
   const fits = (at) => at < onMap && links[at].from !== links[at].to && placed.has(links[at].from) && placed.has(links[at].to);
   // What works stays on the bus when a box is selected, or its one broken link would be lost among them.
-  const called = [...(light?.links ?? [])].filter((at) => fits(at) && (light.kind === "link" || links[at].state !== "ok"));
+  const called = [...(light?.links ?? [])].filter((at) => fits(at) && (light.kind === "link" || (light.kind === "box" && links[at].state !== "ok")));
   const drawn = new Set([...(called.length <= MOST_LIT ? called : []), ...[...links.keys()].filter((at) => links[at].drawn && fits(at))]);
   const onBus = [...(light?.links ?? [])].filter((at) => !drawn.has(at)).map((at) => links[at]);
   const busy = new Set(onBus.flatMap((link) => [`${link.bus} ${link.from}`, `${link.bus} ${link.to}`]));
   const isDim = (number) => light && view.selection !== `stub ${number}` && !busy.has(`${stubs[number].bus} ${stubs[number].box}`);
   const focused = one("#wires :focus")?.dataset.select;
   one("#wires").replaceChildren(
-    ...drawBus("mesh", one("#map .nodes").offsetLeft - 16.5, placed, isDim),
-    ...drawBus("probes", one("#map .services").offsetLeft - 20.5, placed, isDim),
+    ...drawBus("mesh", one("#map .nodes").offsetLeft - 46, placed, isDim),
+    ...drawBus("probes", one("#map .services").offsetLeft - 54, placed, isDim),
     ...[...drawn].map((at) => drawLink(at, placed, light && !light.links.has(at))),
   );
   if (focused) one(`#wires [data-select="${focused}"]`)?.focus({ preventScroll: true });
@@ -109,7 +124,7 @@ function drawWires(light) {
 function drawKey() {
   for (const element of all("[data-key]")) {
     const state = element.dataset.key;
-    const mark = sign(state, 23, 10);
+    const mark = !("thin" in element.dataset) && sign(state, 23, 10);
     const line = svg("path", { class: "line", d: "M0 10H46" });
     element.replaceChildren(svg("g", { class: `wire ${state}${mark ? " heavy" : ""}` }, line, mark));
   }

@@ -85,8 +85,9 @@ def _draw_verdict(canvas: Canvas, report: Report) -> None:
 def _draw_key(canvas: Canvas, drawing: Sketch, y: float) -> None:
     """Only what the map has."""
     wires = list(filter(drawing.is_drawn, drawing.wires))
-    heavy = {wire.state for wire in wires if wire.direct}
-    thin = {stub.state for stub in drawing.stubs}
+    heavy = {wire.state for wire in wires if wire.direct} | {stub.state for stub in drawing.stubs if stub.direct}
+    heavy |= {State.BROKEN for _ in drawing.splits}
+    thin = {stub.state for stub in drawing.stubs if not stub.direct}
     thin |= {wire.state for wire in wires if not wire.direct and wire.kind is LinkKind.CALLS}
     entries = [(state, True, "", outline.STATE_WORDS[state]) for state in State if state in heavy]
     entries += [

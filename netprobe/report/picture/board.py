@@ -13,9 +13,10 @@ from netprobe.report.sketch.boxes import Box
 from netprobe.report.sketch.wires import Bus, Wire
 
 WIDTH, MARGIN = 1200, 32
-NODES, SERVICES, WORKLOADS = 150, 570, 926
+NODES, SERVICES, WORKLOADS = 150, 580, 926
 BOX_WIDTH, BOX_HEIGHT, GAP, PADDING, TITLE = 230, 44, 10, 12, 26
-BUSES = {Bus.MESH: NODES - 28, Bus.PROBES: SERVICES - 34}
+BUSES = {Bus.MESH: NODES - 64, Bus.PROBES: SERVICES - 64}
+BUS_TITLES = {Bus.MESH: "node to node", Bus.PROBES: "node to Service"}
 # A box's stub and its own lines leave it at different heights.
 STUB_DROP, WIRE_LIFT = 12, 4
 BOXES: dict[Health, dict[str, Any]] = {
@@ -86,14 +87,17 @@ class Board:
         if len(stubs) < 2:
             return
         heights = [self._places[stub.box].middle + STUB_DROP for stub in stubs]
-        states = {stub.state for stub in stubs}
-        state = State.OK if State.OK in states else stubs[0].state
-        lines.link(canvas, [(x, min(heights)), (x, max(heights))], state)
+        lines.bar(canvas, (x, self._top + TITLE + 4), (x, max(heights) + 8))
+        canvas.text((x, self._top + 14), BUS_TITLES[bus], 10.5, QUIET, ha="center")
+        for y in (self._places[box].middle + STUB_DROP for box in self._sketch.splits if bus is Bus.MESH):
+            lines.gap(canvas, (x, (y + min((other for other in heights if other > y), default=y)) / 2))
         for stub, y in zip(stubs, heights, strict=True):
             place = self._places[stub.box]
             colour = AMBER if stub.state is State.BROKEN and self._sketch.is_mild(stub.box) else ""
-            lines.link(canvas, [(x, y), (place.left if place.left > x else place.right, y)], stub.state, colour=colour)
-            canvas.circle((x, y), 2.6, facecolor=colour or lines.COLOURS[stub.state], linewidth=0, zorder=3)
+            end = place.left if place.left > x else place.right
+            lines.link(canvas, [(x, y), (end, y)], stub.state, stub.direct, colour)
+            if stub.direct:
+                lines.sign(canvas, ((x + end) / 2, y), stub.state, colour)
 
     def _draw_wire(self, canvas: Canvas, wire: Wire, both_ways: bool) -> None:
         curve = self._curve(wire)

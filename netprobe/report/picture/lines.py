@@ -8,7 +8,8 @@ from netprobe.report.picture.canvas import Canvas, Point
 
 INK, QUIET, RULE = "#1c2330", "#5b6575", "#c5ccd6"
 RED, AMBER, PURPLE, GREEN, GREY = "#c9252d", "#a86400", "#7440c4", "#2e8555", "#8a93a1"
-COLOURS = {State.BROKEN: RED, State.DENIED: PURPLE, State.PREDICTED: AMBER, State.OK: GREEN, State.UNTESTED: GREY}
+BAR, PALE_GREEN = "#d5dae2", "#62a880"
+COLOURS = {State.BROKEN: RED, State.DENIED: PURPLE, State.PREDICTED: AMBER, State.OK: PALE_GREEN, State.UNTESTED: GREY}
 DASHES = {State.BROKEN: (7, 4), State.DENIED: (12, 3, 3, 3), State.PREDICTED: (3, 3), State.UNTESTED: (1.5, 3.5)}
 THIN, HEAVY, SIGN = 1.3, 2.6, 8
 
@@ -16,7 +17,19 @@ THIN, HEAVY, SIGN = 1.3, 2.6, 8
 def link(canvas: Canvas, points: Sequence[Point], state: State, heavy: bool = False, colour: str = "") -> None:
     width = HEAVY if heavy else THIN
     dashes = (0, [part / width for part in DASHES[state]]) if state in DASHES else "solid"
-    canvas.line(points, edgecolor=colour or COLOURS[state], linewidth=width, linestyle=dashes, zorder=3 + heavy)
+    canvas.line(points, edgecolor=colour or COLOURS[state], linewidth=width, linestyle=dashes, zorder=2 + 2 * heavy)
+
+
+def bar(canvas: Canvas, top: Point, bottom: Point) -> None:
+    """It covers the ends of its stubs, so that two which face each other aren't read as one line."""
+    canvas.line([top, bottom], edgecolor=BAR, linewidth=8, capstyle="round", zorder=3)
+
+
+def gap(canvas: Canvas, centre: Point) -> None:
+    x, y = centre
+    canvas.line([(x, y - 17), (x, y + 17)], edgecolor="white", linewidth=10, capstyle="butt", zorder=3.5)
+    link(canvas, [(x, y - 17), (x, y + 17)], State.BROKEN, heavy=True)
+    sign(canvas, centre, State.BROKEN)
 
 
 def arrowhead(canvas: Canvas, tip: Point, rightwards: bool, colour: str, heavy: bool = False) -> None:

@@ -13,7 +13,8 @@ from netprobe.model.report import Severity
 from netprobe.report.sketch.boxes import Band, Box, Lane
 from netprobe.report.sketch.nodes import lanes_of
 from netprobe.report.sketch.services import bands_of
-from netprobe.report.sketch.wires import Stub, Wire, at_fault, stubs_of, wires_of
+from netprobe.report.sketch.stress import Stub, at_fault, stressed
+from netprobe.report.sketch.wires import Wire, wires_of
 
 MOST_NODE_BOXES, PROMINENT_ROWS = 12, 10
 
@@ -24,6 +25,7 @@ class Sketch:
     bands: tuple[Band, ...]
     wires: tuple[Wire, ...]
     stubs: tuple[Stub, ...]
+    splits: dict[Box, str]
     errors: frozenset[str]
 
     @property
@@ -37,9 +39,7 @@ class Sketch:
 
     def is_drawn(self, wire: Wire) -> bool:
         """By a line of its own."""
-        return wire.direct or (
-            not wire.bus and wire.source is not wire.target and self._rest.isdisjoint((wire.source, wire.target))
-        )
+        return wire.direct or (not wire.bus and wire.source is not wire.target and self._rest.isdisjoint(wire.ends))
 
     @cached_property
     def _rest(self) -> set[Box]:
@@ -56,6 +56,6 @@ def sketch(analysis: Analysis, graph: nx.DiGraph[str], most_rows: int = PROMINEN
     nodes = {ref: box for lane in lanes for box in lane.boxes for ref in box.members}
     services = {ref: row.service for row in rows if row.service for ref in row.service.members}
     workloads = {ref: row.workload for row in rows if row.workload for ref in row.workload.members}
-    wires = wires_of(graph, nodes | services | workloads, nodes | workloads | services, faults)
+    wires = wires_of(graph, nodes | services | workloads, nodes | workloads | services)
     errors = frozenset(one.id for one in findings if one.severity is Severity.ERROR)
-    return Sketch(lanes, bands, wires, tuple(stubs_of(wires)), errors)
+    return Sketch(lanes, bands, *stressed(wires, faults, [box for lane in lanes for box in lane.boxes]), errors)

@@ -78,8 +78,8 @@ def _rank(graph: nx.DiGraph[str], unit: _Unit, core: tuple[str, ...], ends: Coll
     calls = [edge for ref in unit.members for edge in (*graph.pred[ref].values(), *graph.succ[ref].values())]
     reasons = (
         Health.BLAMED in states,
-        any(ref in ends for ref in unit.members),
         unit.service in core,
+        any(ref in ends for ref in unit.members),
         Health.AFFECTED in states,
         refs.kind(unit.service) == "url" and Health.OK in states,
         Health.DENIED in states,
