@@ -1,0 +1,75 @@
+"""Rebuilds a snapshot with every text in it redacted."""
+
+import hashlib
+from dataclasses import fields, is_dataclass
+from enum import Enum
+from functools import cache
+from typing import Any, TypeVar, cast
+
+from netprobe.model.gate import URL, Side, expectation_id
+from netprobe.model.mesh import Authorization
+from netprobe.model.network_policy import Selector
+from netprobe.model.survey import Snapshot
+from netprobe.redact.fields import FIELDS, Shape, Treatment, finding_id, opaque, url
+from netprobe.redact.istio import IstioRules
+from netprobe.redact.names import Names
+
+T = TypeVar("T")
+HOLDS_NO_TEXT = (int, float, Enum, type(None))
+
+
+class Walk:
+    def __init__(self, names: Names, snapshot: Snapshot) -> None:
+        self._names, self._istio = names, IstioRules(names, snapshot)
+        self._done: dict[tuple[Treatment, str], str] = {}
+        for target, selector in snapshot.gate.origins.items():
+            shown = _origin_id(self.over(selector), self.over(target, url))
+            self._done[finding_id, _origin_id(selector, target)] = shown
+
+    def over(self, value: T, shape: Shape = opaque) -> T:
+        return value if isinstance(value, HOLDS_NO_TEXT) else cast(T, self._rebuilt(value, shape))
+
+    def digest(self) -> bytes:
+        """Of every text as it was. The pods' uids are among them, so no reader of the output can guess it."""
+        return hashlib.blake2b("\0".join(text for _, text in self._done).encode(errors="replace")).digest()
+
+    def _rebuilt(self, value: object, shape: Shape) -> object:
+        if isinstance(value, str):
+            return self._text(value, shape if callable(shape) else opaque)
+        if isinstance(value, tuple):
+            if callable(shape):
+                return tuple([self.over(one, shape) for one in value])
+            return tuple(self.over(one, half) for one, half in zip(value, shape, strict=True))
+        if isinstance(value, dict):
+            of_keys, of_values = (shape, shape) if callable(shape) else shape
+            return {self.over(key, of_keys): self.over(one, of_values) for key, one in value.items()}
+        own = self._own_fields(value)
+        sort: type = type(value)
+        return sort(**{name: own.get(name) or self.over(getattr(value, name), shape) for name, shape in _shapes(sort)})
+
+    def _text(self, text: str, treatment: Treatment) -> str:
+        if (shown := self._done.get((treatment, text))) is None:
+            shown = self._done[treatment, text] = treatment(self._names, text)
+        return shown
+
+    def _own_fields(self, value: object) -> dict[str, Any]:
+        """Those that a table of treatments can't describe."""
+        if isinstance(value, Authorization):
+            return {"rules": tuple(map(self._istio.rule, value.rules))}
+        if isinstance(value, Side) and value.kind == URL:
+            return {"name": self.over(value.name, url)}
+        if isinstance(value, Snapshot):
+            return {"kubectl": ("kubectl",)}
+        return {}
+
+
+@cache
+def _shapes(sort: type) -> list[tuple[str, Shape]]:
+    if not is_dataclass(sort):
+        raise TypeError(f"there is no way to redact a {sort.__name__}")
+    return [(field.name, FIELDS.get(sort, {}).get(field.name, opaque)) for field in fields(sort)]
+
+
+def _origin_id(selector: Selector, target: str) -> str:
+    """The gate makes this up for a target whose `from` matches no node, and a waiver may name it."""
+    return expectation_id(f"nodes {selector} must reach {target}")
