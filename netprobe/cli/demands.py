@@ -3,12 +3,15 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from netprobe.cli.output import warn
 from netprobe.errors import NetprobeError
 from netprobe.model.gate import Gate, Known
 from netprobe.model.survey import Snapshot
 from netprobe.model.target import Target
 from netprobe.model.url import check_target
 from netprobe.model.withholding import withheld
+
+USUAL_CONFIG = Path("netprobe.yaml")
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,9 @@ def read_demands(config: Path | None, baseline: Path | None, urls: tuple[str, ..
 
         read = read_config(config, with_secrets=will_probe)
         targets, gate = read.targets, read.gate
+    elif will_probe and USUAL_CONFIG.is_file():
+        # It can send this machine's tokens anywhere, so one that merely lies in a folder is never obeyed.
+        warn(f"{USUAL_CONFIG} is here, and is used only with --config {USUAL_CONFIG}")
     urls = tuple(dict.fromkeys(map(check_target, (*urls, *(one.url for one in targets)))))
     return Demands(urls, targets, replace(gate, baseline=_known(baseline) if baseline else None), bool(config))
 

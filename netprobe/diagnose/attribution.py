@@ -12,6 +12,8 @@ from netprobe.model.probe import Outcome, Result
 from netprobe.model.report import Cause, Finding
 from netprobe.model.survey import Check, Role
 
+DENIALS = (Cause.POLICY_DENIED, Cause.MESH_DENIED, Cause.MESH_MTLS_REQUIRED)
+OF_THE_CALLER = (*DENIALS, Cause.PROXY_ENV, Cause.DNS_POLICY_WRONG, Cause.EXPECTATION_FAILED)
 SIDE_CAUSES = {
     Role.NODE_PORT: Cause.SERVICE_PROXY_BROKEN,
     Role.LOOKUP: Cause.DNS_WRONG_ANSWER,
@@ -36,7 +38,9 @@ def attribute(case: Case, findings: Iterable[Finding]) -> dict[Check, Finding]:
         for rank in {rank for ref in passed for rank in naming.get(ref, ())}:
             finding, where, explains = ranked[rank]
             same_cause = cause in (finding.cause, *finding.alternatives)
-            fits[rank] = (same_cause, refs.node(node) in where, bool(passed & where) + bool(passed & explains), -rank)
+            is_blamed = refs.node(node) in where or refs.url(check.url) in where
+            touches = bool(passed & where) + bool(passed & explains)
+            fits[rank] = (same_cause, is_blamed, finding.cause not in OF_THE_CALLER, touches, -rank)
         if fits:
             found[check] = ranked[max(fits, key=fits.__getitem__)][0]
     return found

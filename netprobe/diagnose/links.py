@@ -4,15 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
+from netprobe.diagnose.attribution import DENIALS, OF_THE_CALLER
 from netprobe.diagnose.case import Case
 from netprobe.graph.readings import is_refusal, tally
 from netprobe.model import refs
 from netprobe.model.analysis import STATE_RANKS, Link, LinkKind, State
 from netprobe.model.report import Basis, Cause, Finding, Reach
 from netprobe.model.survey import Check, Network, Observation, Role
-
-DENIALS = (Cause.POLICY_DENIED, Cause.MESH_DENIED, Cause.MESH_MTLS_REQUIRED)
-OF_THE_CALLER = (*DENIALS, Cause.PROXY_ENV, Cause.DNS_POLICY_WRONG, Cause.EXPECTATION_FAILED)
 
 
 def links_of(case: Case, findings: tuple[Finding, ...], accounted: dict[Check, Finding]) -> tuple[Link, ...]:

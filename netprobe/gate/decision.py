@@ -21,16 +21,17 @@ from netprobe.model.report import (
 )
 
 
-def decide(report: Report, outcomes: list[Outcome], gate: Gate, fail_on: Severity) -> Report:
-    """The verdict stays the cluster's own. A fault that is accepted is still a fault, and only the gate lets it by."""
+def with_outcomes(report: Report, outcomes: list[Outcome]) -> Report:
     checked = [one.checked for one in outcomes]
-    found = [
-        *(_depended_on(one, checked) for one in report.findings),
-        *(one.finding for one in outcomes if one.finding),
-    ]
+    found = [_depended_on(one, checked) for one in report.findings] + [one.finding for one in outcomes if one.finding]
+    return replace(report, findings=in_order(found))
+
+
+def decide(report: Report, checked: list[Checked], gate: Gate, fail_on: Severity) -> Report:
+    """The verdict stays the cluster's own. A fault that is accepted is still a fault, and only the gate lets it by."""
     current = {one.id for one in gate.waivers if one.expires >= gate.today}
     known = {one.id: one for one in gate.baseline or ()}
-    findings = in_order(replace(one, standing=_standing(one, current, known)) for one in found)
+    findings = tuple(replace(one, standing=_standing(one, current, known)) for one in report.findings)
     unknown = [one for one in checked if one.result is Mark.UNKNOWN]
     open_questions = [one for one in unknown if one.id not in current]
     in_use = {one.id for one in findings} | {one.id for one in unknown}

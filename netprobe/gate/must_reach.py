@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from netprobe.diagnose import enforcement, leftovers
 from netprobe.diagnose import evidence as wording
-from netprobe.diagnose.links import OF_THE_CALLER
+from netprobe.diagnose.attribution import OF_THE_CALLER
 from netprobe.gate.bounds import measure
 from netprobe.gate.evidence import Evidence, Reading, not_probed, sender_text
 from netprobe.gate.legs import Receiver, Sender

@@ -88,13 +88,13 @@ def _edge(link: Link) -> dict[str, Any]:
 
 
 def _named(findings: tuple[Finding, ...], index: Index) -> tuple[dict[str, list[str]], dict[str, list[str]]]:
-    """A finding that names nodes names a Service only as what they can't reach."""
+    """A finding that names nodes names a Service only as what they can't reach. An expectation blames neither end."""
     blamed, named = defaultdict[str, list[str]](list), defaultdict[str, list[str]](list)
     owners = {ref: pod.workload for ref, pod in index.pods.items()}
     for finding in (one for one in findings if one.severity is not Severity.INFO):
         where = list(dict.fromkeys(owners.get(ref, ref) for ref in finding.where))
         nodes = [ref for ref in where if refs.kind(ref) == "node"]
-        for ref in nodes if nodes and finding.cause is not Cause.EXPECTATION_FAILED else where:
+        for ref in () if finding.cause is Cause.EXPECTATION_FAILED else nodes or where:
             blamed[ref].append(finding.id)
         for ref in {*where, *(owners.get(ref, ref) for ref in finding.explains)}:
             named[ref].append(finding.id)

@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from netprobe.diagnose import report_on
+from netprobe.diagnose.attribution import DENIALS
 from netprobe.diagnose.case import Case
-from netprobe.diagnose.links import DENIALS
 from netprobe.diagnose.precedence import in_order
 from netprobe.model import refs
 from netprobe.model.inventory import Gap

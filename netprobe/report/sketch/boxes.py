@@ -10,7 +10,7 @@ import networkx as nx
 from netprobe.graph.topology import Health
 
 HEALTH_RANKS = {health: rank for rank, health in enumerate(Health)}
-HEALTH_WORDS = {Health.AFFECTED: "affected", Health.DENIED: "denied by policy", Health.UNTESTED: "not tested"}
+HEALTH_WORDS = {Health.AFFECTED: "affected", Health.DENIED: "denied", Health.UNTESTED: "not tested"}
 
 
 @dataclass(frozen=True, eq=False)

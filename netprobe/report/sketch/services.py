@@ -109,6 +109,8 @@ def _rows(graph: nx.DiGraph[str], unit: _Unit, core: tuple[str, ...], prominent:
         name, detail = graph.nodes[ref]["name"], graph.nodes[ref]["detail"]
         if ref in core:
             name = "API server" if ref == refs.API_SERVICE else f"DNS ({name})"
+        elif refs.kind(ref) == "url" and "://" in name:
+            detail, _, name = name.partition("://")
         service = box_of(graph, [ref], name, "its pods' own ports" if refs.kind(ref) in ("workload", "pod") else detail)
     yield from (Row(*pair, prominent) for pair in zip_longest([service], map(box, unit.workloads)))
 
