@@ -4,6 +4,7 @@ An address is a path down a binary tree, and a keyed hash decides at each fork w
 """
 
 import hashlib
+import re
 from functools import cache
 from ipaddress import IPv4Address, IPv6Address, ip_network
 
@@ -13,6 +14,7 @@ from netprobe.model.mesh import CLUSTER_NETWORKS
 # Of IPv6's link-local addresses, only those like fe80::1. The rest are often made from a MAC.
 UNCHANGED = ("0.0.0.0", "127.0.0.0/8", "169.254.0.0/16", "224.0.0.0/4", "::/127", "fe80::/112", "ff00::/8", *METADATA)
 STAY_INSIDE = (*CLUSTER_NETWORKS, "2000::/3", "::ffff:0:0/96")
+COULD_BE_ONE = re.compile(r"[0-9a-fA-F]*[.:][0-9a-fA-F.:]*")
 NO_ONES_MACS = ("00:00:00:00:00:00", "ee:ee:ee:ee:ee:ee", "ff:ff:ff:ff:ff:ff")
 
 Fork = tuple[int, int]
@@ -23,11 +25,12 @@ class AddressMap:
     def __init__(self, key: bytes) -> None:
         self._key = key
         self._swaps = cache(self._swaps_below)
+        self.of = cache(self._of)
 
-    def of(self, text: str) -> str | None:
+    def _of(self, text: str) -> str | None:
         """Of an address or a CIDR. None if the text is neither."""
         start, slash, length = text.partition("/")
-        address = None if "%" in start else parse(start)
+        address = parse(start) if COULD_BE_ONE.fullmatch(start) else None
         if address is None:
             return None
         width = address.max_prefixlen
@@ -63,6 +66,13 @@ class AddressMap:
 
     def _hash(self, text: str) -> bytes:
         return hashlib.blake2b(text.encode(errors="replace"), key=self._key, digest_size=32).digest()
+
+
+class Unscrambled(AddressMap):
+    """For the census, which only needs to tell an address from a name."""
+
+    def _number(self, address: IPv4Address | IPv6Address) -> int:
+        return int(address)
 
 
 @cache

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from enum import StrEnum
 from string import ascii_lowercase
 
-from netprobe.redact.addresses import AddressMap
+from netprobe.redact.addresses import AddressMap, Unscrambled
 from netprobe.redact.kept import LABEL_KEYS
 
 
@@ -49,7 +49,7 @@ class Census:
     """Stands in for the aliases, and notes what it is asked."""
 
     def __init__(self) -> None:
-        self.addresses = AddressMap(b"")
+        self.addresses = Unscrambled(b"")
         self.units: dict[str, tuple[Kind, str]] = {}
         self.wholes: dict[Whole, set[str]] = defaultdict(set)
 

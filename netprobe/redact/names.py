@@ -1,6 +1,7 @@
 """Each way of writing a name. All go through the same aliases, so that what matched before still does."""
 
 import re
+from functools import cache
 from ipaddress import ip_address
 
 from netprobe.model import refs
@@ -24,10 +25,13 @@ CAUSES = frozenset(Cause)
 class Names:
     def __init__(self, aliases: Aliases | Census) -> None:
         self.aliases = aliases
+        self._named = cache(self._name)
 
     def name(self, text: str, kind: Kind = Kind.NAME, keep: frozenset[str] = frozenset()) -> str:
         """Unit by unit, so `web.shop.svc` still means the Service `web` in the namespace `shop`."""
+        return self._named(text, kind, keep)
 
+    def _name(self, text: str, kind: Kind, keep: frozenset[str]) -> str:
         def of_unit(found: re.Match[str]) -> str:
             unit = found[0]
             if unit in kept.UNITS or unit in keep:

@@ -28,7 +28,7 @@ FIGURE = re.compile(
 )
 PORT = re.compile(r"\d{1,5}/(TCP|UDP|SCTP)")
 MAC = re.compile(r"[0-9a-f]{2}(:[0-9a-f]{2}){5}", re.IGNORECASE)
-VERSION = re.compile(r"v?\d{1,4}(\.\d{1,4}){1,2}([-+](eks|gke|k3s|k0s|rke2))?")
+VERSION = re.compile(r"v?\d{1,4}(\.\d{1,4}){1,2}(?![\d.])([-+](eks|gke|k3s|k0s|rke2))?")
 SEEN_IN = re.compile(r"(the (?:ConfigMap|webhook|APIService) )(.*)", re.DOTALL)
 SYSCTL = re.compile(r"(net/ipv[46]/conf/)(.+)(/forwarding)")
 SYSCTLS = ("net/ipv4/ip_forward", "net/ipv6/conf/all/forwarding", "net/bridge/bridge-nf-call-iptables")

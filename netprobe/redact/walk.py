@@ -43,9 +43,13 @@ class Walk:
         if isinstance(value, dict):
             of_keys, of_values = (shape, shape) if callable(shape) else shape
             return {self.over(key, of_keys): self.over(one, of_values) for key, one in value.items()}
-        own = self._own_fields(value)
         sort: type = type(value)
-        return sort(**{name: own.get(name) or self.over(getattr(value, name), shape) for name, shape in _shapes(sort)})
+        shown = self._own_fields(value)
+        for name, own_shape in _shapes(sort):
+            if name not in shown:
+                # Most fields are empty, and a large cluster has millions.
+                shown[name] = (part := getattr(value, name)) and self.over(part, own_shape)
+        return sort(**shown)
 
     def _text(self, text: str, treatment: Treatment) -> str:
         if (shown := self._done.get((treatment, text))) is None:
