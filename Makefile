@@ -1,10 +1,14 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-lab lint bench campaign
+.PHONY: demo example test test-lab lint bench campaign
 
 demo: .venv/installed
 	@$(BIN)/python -m lab demo
+
+example: .venv/installed
+	@$(BIN)/python -m lab demo --out reports/example
+	cp reports/example/snapshot.json netprobe/cli/demo-snapshot.json
 
 test: lint
 	$(BIN)/pytest -m "not lab or quick" $(PYTEST_FLAGS)

@@ -99,21 +99,22 @@ def down() -> None:
 
 
 @cli.command()
-def demo() -> None:
+@click.option("--out", default="reports/latest", show_default=True, help="The folder for the report.")
+def demo(out: str) -> None:
     """Start a lab, break it, run netprobe, and take it down."""
     if why := obstacle():
         say(f"the lab can't run here, as {why}; replaying a recording of it")
-        sys.exit(subprocess.run([*NETPROBE, "demo"]).returncode)
+        sys.exit(subprocess.run([*NETPROBE, "demo", "--out", out]).returncode)
     say("starting a four-node cluster")
     with Lab("demo").running() as lab:
         say(f"breaking it: {DEMO.about}")
         DEMO.apply(Site(lab, lab.nodes[0]))
         say("running: netprobe map")
-        code = subprocess.run([*lab.enter(), *NETPROBE, "map"]).returncode
+        code = subprocess.run([*lab.enter(), *NETPROBE, "map", "--out", out]).returncode
         say("taking the cluster down")
     if code != 1:
         raise LabError(f"netprobe should have found the fault and exited with 1, but exited with {code}")
-    say(f"the report, its snapshot and the picture are in {Path('reports/latest').absolute()}")
+    say(f"open {Path(out, 'report.html').absolute()}")
 
 
 def _lab() -> Lab:

@@ -1,4 +1,12 @@
+import subprocess
+from pathlib import Path
+
 import pytest
+
+from lab.install import obstacle
+from lab.tools import tool
+
+ROOT = Path(__file__).parents[1]
 
 
 def pytest_addoption(parser):
@@ -13,3 +21,16 @@ def _no_outside_settings(monkeypatch):
     monkeypatch.setenv("KUBECONFIG", "/nonexistent")
     for name in ("KUBERNETES_SERVICE_HOST", "NETPROBE_IMAGE", "NETPROBE_DEBUG", "FORCE_COLOR", "GITHUB_STEP_SUMMARY"):
         monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture
+def run_tool(request):
+    if why := obstacle():
+        (pytest.fail if request.config.getoption("--require-lab") else pytest.skip)(f"tools come with the lab: {why}")
+
+    def run(name, *words, stdin="", check=True, cwd=ROOT):
+        done = subprocess.run([tool(name), *map(str, words)], input=stdin, capture_output=True, text=True, cwd=cwd)
+        assert (done.returncode == 0) == check, done.stdout + done.stderr
+        return done.stdout if check else done.stderr
+
+    return run

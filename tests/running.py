@@ -3,6 +3,12 @@
 import subprocess
 import sys
 
+# Of a report folder.
+FILES = {
+    *("snapshot.json", "report.json", "report.schema.json", "report.html", "junit.xml", "summary.md"),
+    *("topology.graphml", "topology.svg", "topology.png"),
+}
+
 
 def netprobe(*arguments, cwd=None):
     command = [sys.executable, "-m", "netprobe", *map(str, arguments)]

@@ -10,14 +10,10 @@ import pytest
 
 from netprobe.model.report import Cause
 from tests import recorded
-from tests.running import netprobe
+from tests.running import FILES, netprobe
 
 BROKEN = recorded.snapshot_of("tunnel-filtered")
 WARNED = recorded.snapshot_of("cpu-quota-invalid")
-FILES = {
-    *("snapshot.json", "report.json", "report.schema.json", "report.html", "junit.xml", "summary.md"),
-    *("topology.graphml", "topology.svg", "topology.png"),
-}
 
 
 def test_the_demo_names_the_pool_and_writes_every_file(tmp_path):

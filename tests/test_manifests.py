@@ -2,14 +2,11 @@
 
 import json
 import re
-import subprocess
 from pathlib import Path
 
 import pytest
 import yaml
 
-from lab.install import obstacle
-from lab.tools import tool
 from netprobe import __version__
 from netprobe.cluster import names
 from netprobe.cluster.installation import everything, path_of
@@ -21,19 +18,6 @@ ROOT = Path(__file__).parents[1]
 CHART = ROOT / "daemonset"
 DEFAULT_IMAGE = f"localhost/netprobe:{__version__}"
 AWKWARD_URL = "https://pay.example.com/a?b=$(NODE)&c={{x}},'d'#e: f"
-
-
-@pytest.fixture
-def run_tool(request):
-    if why := obstacle():
-        (pytest.fail if request.config.getoption("--require-lab") else pytest.skip)(f"tools come with the lab: {why}")
-
-    def run(name, *words, stdin="", check=True):
-        done = subprocess.run([tool(name), *map(str, words)], input=stdin, capture_output=True, text=True, cwd=ROOT)
-        assert (done.returncode == 0) == check, done.stdout + done.stderr
-        return done.stdout if check else done.stderr
-
-    return run
 
 
 def objects_in(text):

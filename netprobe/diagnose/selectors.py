@@ -58,7 +58,10 @@ def _selector_mismatch(case: Case, service: Service) -> Draft:
     candidates = {pod.workload: pod.labels for pod in case.index.pods_in[service.namespace] if not pod.ending}
     scores = {ref: _likeness(service, ref, labels) for ref, labels in sorted(candidates.items())}
     facts = [f"the namespace {service.namespace} has no pod with labels like these"]
-    if scores and scores[nearest := max(scores, key=scores.__getitem__)] >= NEAR_ENOUGH:
+    if case.snapshot.redacted:
+        # Aliases all look alike.
+        facts = []
+    elif scores and scores[nearest := max(scores, key=scores.__getitem__)] >= NEAR_ENOUGH:
         labels = candidates[nearest]
         differing = {key: labels[key] for key, value in service.selector.items() if labels.get(key, value) != value}
         own = {key: value for key, value in labels.items() if not key.endswith("-hash")}

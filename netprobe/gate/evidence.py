@@ -70,9 +70,12 @@ class Evidence:
         if receiver.node:
             return "its own agent" if self.case.index.answers_on(receiver.node) else ""
         keys = [receiver.key, replace(receiver, url="").key] if receiver.service else [receiver.key]
-        for vantage, paths in (entry for key in keys for entry in self._paths[key].items()):
-            if any(path.passes and not self.keeps_out(path) for path in paths):
-                return f"pods on {vantage.node}" if vantage.network is Network.POD else f"the host {vantage.node}"
+        paths = [path for key in keys for group in self._paths[key].values() for path in group]
+        if heard := next((path for path in paths if path.passes and not self.keeps_out(path)), None):
+            return _vantage_text(heard.check.source)
+        # In a mesh nothing else may ever answer an agent. Only ready pods are probed, and a refusal comes from the pod.
+        if refused := next((path for path in paths if any(is_refusal(path.check, one) for one in path.results)), None):
+            return f"{_vantage_text(refused.check.source)}, with its proxy's refusal"
         return "the machine that ran netprobe" if receiver.url in self.case.snapshot.alive else ""
 
     def judgements(self, sender: Sender, receiver: Receiver) -> list[Judgement] | None:
@@ -103,7 +106,11 @@ class Evidence:
 def sender_text(sender: Sender) -> str:
     if sender.is_workload:
         return refs.short(sender.ref)
-    return f"{'pods on' if sender.vantages[0].network is Network.POD else 'the host'} {refs.short(sender.ref)}"
+    return _vantage_text(sender.vantages[0])
+
+
+def _vantage_text(vantage: Vantage) -> str:
+    return f"{'pods on' if vantage.network is Network.POD else 'the host'} {vantage.node}"
 
 
 def not_probed(sender: Sender, receiver: Receiver) -> Reading:

@@ -68,6 +68,9 @@ class Judging:
                 yield self._unmatched(expectation, side, str(error))
 
     def _unmatched(self, expectation: Expectation, side: Side, problem: str) -> Outcome:
+        if self._case.snapshot.redacted:
+            # Aliases all look alike.
+            problem = problem.partition(". Did you mean")[0]
         checked = Checked(expectation.id, expectation.name, Mark.FAILED, Basis.API, problem, (expectation.id,))
         inventory, kubectl = self._case.index.inventory, self._case.commands.kubectl
         kind = (

@@ -96,7 +96,8 @@ class Resolved:
 def key_of(check: Check) -> Key:
     if check.role in (Role.CLUSTER_IP, Role.ENDPOINT):
         return check.service, check.service_port
-    if check.role in (Role.POD_AGENT, Role.KUBELET, Role.ECHO):
+    # Between nodes, pods are asked to reach pods, and hosts to reach hosts.
+    if check.role in ((Role.POD_AGENT, Role.ECHO) if check.source.network is Network.POD else (Role.KUBELET,)):
         return refs.node(check.node), ""
     return (refs.url(check.url) if check.role is Role.TARGET else ""), ""
 

@@ -26,8 +26,8 @@ def must_not_reach(evidence: Evidence, _: Expectation, sender: Sender, receiver:
         return Reading(Mark.UNKNOWN, f"{ends}: {doubt.why}", Basis.PREDICTED)
     elif not paths:
         return not_probed(sender, receiver)
-    elif sender.is_workload and witness and all(map(evidence.keeps_out, paths)):
-        return Reading(Mark.FAILED, f"{ends}: no policy denies it, and it answers {witness}", Basis.PREDICTED)
+    elif sender.is_workload and all(map(evidence.keeps_out, paths)):
+        return Reading(Mark.FAILED, f"{ends}: no policy denies it", Basis.PREDICTED)
     else:
         reading = _by_probes(evidence, sender, ends, paths)
     if reading.mark is not Mark.PASSED:

@@ -40,7 +40,7 @@ def write_report(folder: Path, analysis: Analysis) -> None:
     write_file(folder / "report.schema.json", to_json(report_schema()))
     write_file(folder / "junit.xml", to_junit(report))
     write_file(folder / "summary.md", to_markdown(report))
-    if analysis.snapshot.captures:
+    if analysis.snapshot.captures and not report.redacted:
         write_file(folder / PCAP, to_pcap(analysis.snapshot.captures))
     graph = topology(analysis)
     write_file(folder / PAGE, to_page(analysis, graph))

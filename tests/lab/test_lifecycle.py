@@ -10,6 +10,7 @@ from lab.faults import Site
 from lab.scenarios import SCENARIOS
 from lab.shell import wait_for
 from tests.lab.conftest import leftovers
+from tests.running import FILES
 
 pytestmark = pytest.mark.lab
 
@@ -45,6 +46,7 @@ def test_an_interrupted_run_cleans_up_and_reports(number, lab, start_map):
     process.send_signal(number)
     run = finish()
     assert (run.code, run.report["incomplete"], leftovers(lab)) == (3, "The survey was interrupted.", [])
+    assert {path.name for path in run.folder.iterdir()} == FILES
 
 
 def test_a_run_that_is_out_of_time_is_inconclusive(lab, run_map):
@@ -52,6 +54,7 @@ def test_a_run_that_is_out_of_time_is_inconclusive(lab, run_map):
     with SCENARIOS["kubelet-port-filtered"].injected(Site(lab, lab.nodes[0])):
         run = run_map("--timeout 3.9")
     assert (run.code, run.report["findings"], leftovers(lab)) == (3, [], [])
+    assert {path.name for path in run.folder.iterdir()} == FILES
 
 
 def test_a_killed_run_expires(lab, start_map):

@@ -118,13 +118,15 @@ def test_prometheus_alerts_and_the_incident_replays(lab, watching, command, run_
     incident = json.loads(command("incidents --format json").stdout)["incidents"][0]
     assert incident["closed"] > incident["opened"]
     assert incident["id"] in command("incidents").stdout
+    assert f"incidents/{incident['id']}/report.html" in watching.read("/").decode()
+    assert expected[0].cause in watching.read(f"/incidents/{incident['id']}/report.html").decode()
     assert complaints(expected, run_map(f"--incident {incident['id']}").report) == []
     subprocess.run([tool("promtool"), "check", "metrics"], input=watching.read("/metrics"), check=True)
 
 
 def test_reading_takes_authorization(lab, watching):
     stranger = lab.kubectl("-n shop create token default").strip()
-    for path in ("/report.json", "/snapshot.json", "/incidents.json", "/metrics"):
+    for path in ("/", "/report.json", "/snapshot.json", "/incidents.json", "/metrics"):
         assert [watching.request(path, token)[0] for token in ("", "made-up", stranger, None)] == [401, 401, 403, 200]
     assert [watching.request(path, "")[0] for path in ("/healthz", "/readyz")] == [200, 200]
 

@@ -1,0 +1,82 @@
+"""The map's layout, and the picture of it."""
+
+import io
+from dataclasses import replace
+from itertools import combinations
+
+import matplotlib.image
+import matplotlib.style
+import pytest
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+
+from netprobe.gate import analyse
+from netprobe.graph.topology import topology
+from netprobe.report.picture import STYLE, compose, draw
+from netprobe.report.sketch import sketch
+from tests.reports.samples import NAMES, analysed, hostile, large
+
+
+def sketched(analysis):
+    return sketch(analysis, topology(analysis))
+
+
+def marks(name):
+    drawing = sketched(analysed(name))
+    lines = {(wire.source.title, wire.target.title, wire.state) for wire in drawing.wires if wire.direct}
+    stubs = {(stub.box.title, stub.bus, stub.state) for stub in drawing.stubs if stub.direct}
+    return lines | stubs | {("below", box.title) for box in drawing.splits}
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("healthy", set()),
+        ("denied-on-purpose", set()),
+        ("tunnel-filtered", {("n4", "mesh", "broken")}),
+        ("overlay-and-proxy", {("n3", "mesh", "broken"), ("n4", "probes", "broken")}),
+        ("pool-loses-api-cluster-ip", {("n3", "API server", "broken"), ("n4", "API server", "broken")}),
+        ("zones-partitioned", {("below", "n3")}),
+        ("edge-node-stale", {("n4", "API server", "broken")}),
+        ("webhook-filtered", {("API server", "extra", "broken")}),
+        ("worker-denied-by-policy", {("worker", "master", "predicted")}),
+        ("worker-denied-by-mesh", {("worker", "master", "denied")}),
+    ],
+)
+def test_the_broken_link_is_what_stands_out(name, expected):
+    assert marks(name) == expected
+
+
+def test_folding_keeps_the_fault_and_the_untested_apart_from_the_healthy():
+    boxes = [box for lane in sketched(analyse(large(500))).lanes for box in lane.boxes]
+    sizes = {health: sum(len(box.members) for box in boxes if box.health == health) for health in ("blamed", "ok")}
+    assert (len(boxes) <= 12, sum(len(box.members) for box in boxes), sizes) == (True, 500, {"blamed": 20, "ok": 40})
+
+
+@pytest.mark.filterwarnings("ignore:Glyph")
+@pytest.mark.parametrize("name", [*NAMES[::6], "large", "long names", "wide letters"])
+def test_no_label_overlaps_another_or_leaves_the_picture(name):
+    made = {
+        "large": lambda: large(500, 300),
+        "long names": lambda: hostile("W" * 253),
+        "wide letters": lambda: hostile("网" * 63),
+    }
+    analysis = analyse(made[name]()) if name in made else analysed(name)
+    with matplotlib.style.context(STYLE):
+        figure = compose(analysis.report, sketched(analysis)).figure
+        renderer = FigureCanvasAgg(figure).get_renderer()
+        labels = [
+            (text.get_text(), text.get_window_extent(renderer)) for text in figure.axes[0].texts if text.get_text()
+        ]
+    assert len(labels) > 10
+    assert [(one[0], other[0]) for one, other in combinations(labels, 2) if one[1].overlaps(other[1])] == []
+    assert [text for text, extent in labels if figure.bbox.count_contains(extent.corners()) < 4] == []
+
+
+def test_the_picture_does_not_depend_on_the_order_of_the_lists_or_on_the_users_style():
+    analysis = analysed("overlay-and-proxy")
+    first, snapshot = draw(analysis, topology(analysis)), analysis.snapshot
+    lists = {name: getattr(snapshot.inventory, name)[::-1] for name in ("nodes", "workloads")}
+    again = analyse(replace(snapshot, inventory=replace(snapshot.inventory, **lists)))
+    with matplotlib.style.context("dark_background"):
+        assert draw(again, topology(again)) == first
+    assert matplotlib.image.imread(io.BytesIO(first["png"])).shape[1] == 1800
