@@ -28,6 +28,7 @@ from tests.reports.samples import MARKUP, NAMES, analysed, hostile
 from tests.running import netprobe
 
 SCHEMA = jsonschema.Draft202012Validator(report_schema())
+REMAKE = "run make example, or netprobe demo --out reports/example"
 
 
 def totals(report):
@@ -114,6 +115,7 @@ def test_the_example_and_the_readme_are_what_the_demos_snapshot_gives_today(tmp_
     run, example = netprobe("demo", "--out", tmp_path), ROOT / "reports/example"
     # The picture and GraphML depend on the versions of their libraries.
     for name in ("snapshot.json", "report.json", "report.schema.json", "report.html", "junit.xml", "summary.md"):
-        assert (example / name).read_text() == (tmp_path / name).read_text(), "run: make example"
+        read = json.loads if name.endswith(".json") else str
+        assert read((example / name).read_text()) == read((tmp_path / name).read_text()), REMAKE
     finding = " ".join(run.stdout.partition("\n\n")[0].split())
     assert finding in " ".join((ROOT / "README.md").read_text().split())
