@@ -103,7 +103,9 @@ def test_a_mistake_in_the_gate_is_named_with_its_line(old, new, message, saved):
 def test_a_request_of_the_users_own(saved, monkeypatch):
     monkeypatch.setenv("KEY", "s3cret-too")
     headers = "{Accept: text/plain, X-Key: {env: KEY}, X-Other: {file: token}}"
-    text = f"targets: [{{url: 'a.example.com/b', protocol: https, method: head, headers: {headers}, from: pool=gpu}}]"
+    text = (
+        f"targets: [{{url: 'a.example.com/b', protocol: https, method: head, headers: {headers}, from: {{pool: gpu}}}}]"
+    )
     config = read_config(saved(text))
     sent = (("Accept", "text/plain"), ("X-Key", "s3cret-too"), ("X-Other", "s3cret"))
     assert config.targets == (Target("https://a.example.com/b", method="HEAD", headers=sent),)

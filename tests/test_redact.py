@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from netprobe.cluster.platform import CNIS
 from netprobe.diagnose.selectors import ADDED_LABELS
 from netprobe.gate import analyse
-from netprobe.gate.decision import baseline_of
+from netprobe.gate.baseline import baseline_of
 from netprobe.model import addresses
 from netprobe.model.gate import HOSTS, NODES, PODS, URL, Expectation, Gate, Side, Waiver
 from netprobe.model.inventory import Dependency, Inventory, Node, Platform, Trouble, TroubleKind
@@ -286,7 +286,7 @@ def test_the_gate_decides_alike(accepted):
         "nothing": {},
         "waivers": {"gate": waived("2026-07-01")},
         "expired": {"gate": waived("2026-05-01")},
-        "baseline": {"gate": replace(snapshot.gate, baseline=baseline_of(found))},
+        "baseline": {"gate": replace(snapshot.gate, baseline=baseline_of(analyse(snapshot).report))},
         "watch": {"watch": Watch("m0", "", (found[0].id,), found[-1:])},
     }
     snapshot = replace(snapshot, **changes[accepted])

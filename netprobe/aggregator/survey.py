@@ -140,6 +140,8 @@ class Survey:
             captures=tuple(self._captures),
             gate=self._options.gate,
             alive=self._alive,
+            namespaces=self._options.namespaces,
+            with_credentials=tuple(one.url for one in self._options.described if one.has_credentials),
         )
 
     def _unverified(self) -> tuple[str, ...]:

@@ -47,11 +47,11 @@ def read_demands(config: Path | None, baseline: Path | None, urls: tuple[str, ..
 
 def _known(path: Path) -> tuple[Known, ...]:
     from netprobe.api import load_report
-    from netprobe.gate.decision import baseline_of
+    from netprobe.gate.baseline import baseline_of
 
     report = load_report(path)
     if report.redacted:
         raise NetprobeError(
             f"{path} is redacted, so its findings match no others", "Make the baseline without --redact"
         )
-    return baseline_of(report.findings)
+    return baseline_of(report)

@@ -102,4 +102,5 @@ def _overview(snapshot: Snapshot) -> Overview:
         services=sum(not service.stands_for for service in inventory.services),
         probes=sum(len(observation.first) + len(observation.again) for observation in snapshot.observations),
         seconds=snapshot.seconds,
+        namespaces=snapshot.namespaces,
     )

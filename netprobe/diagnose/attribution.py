@@ -13,7 +13,7 @@ from netprobe.model.report import Cause, Finding
 from netprobe.model.survey import Check, Role
 
 DENIALS = (Cause.POLICY_DENIED, Cause.MESH_DENIED, Cause.MESH_MTLS_REQUIRED)
-OF_THE_CALLER = (*DENIALS, Cause.PROXY_ENV, Cause.DNS_POLICY_WRONG, Cause.EXPECTATION_FAILED)
+OF_THE_CALLER = (*DENIALS, Cause.PROXY_ENV, Cause.DNS_POLICY_WRONG)
 SIDE_CAUSES = {
     Role.NODE_PORT: Cause.SERVICE_PROXY_BROKEN,
     Role.LOOKUP: Cause.DNS_WRONG_ANSWER,

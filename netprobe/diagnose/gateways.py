@@ -39,7 +39,8 @@ def gaps(case: Case) -> Iterator[Gap]:
     for path in case.paths:
         last = path.results[-1]
         is_http = path.check.role is Role.TARGET and path.check.probe.protocol is Protocol.HTTP
-        if is_http and last.status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
+        had_none = path.check.url not in case.snapshot.with_credentials
+        if is_http and had_none and last.status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
             yield Gap(refs.url(path.check.url), f"it answers {last.detail}, {NEEDS_TOKEN}")
 
 

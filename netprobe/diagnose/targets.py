@@ -8,6 +8,8 @@ from netprobe.diagnose.case import ANYWHERE, Case, Draft, Need, calls_of, explai
 from netprobe.diagnose.naming import alternatives, name_failure
 from netprobe.graph.components import Part
 from netprobe.graph.localise import Fault
+from netprobe.graph.paths import Path
+from netprobe.graph.readings import wants_credentials
 from netprobe.model import refs
 from netprobe.model.probe import Phase
 from netprobe.model.report import Basis, Cause, Finding, Severity
@@ -21,6 +23,26 @@ def drafts(case: Case) -> Iterator[Draft]:
     )
     if faults := case.faults_of(Part.EGRESS):
         yield _egress(case, faults)
+    for url in case.snapshot.with_credentials:
+        paths = (path for path in case.paths if path.check.url == url)
+        if refused := [path for path in paths if all(wants_credentials(path.check, one) for one in path.results)]:
+            yield _turned_down(url, refused)
+
+
+def _turned_down(url: str, paths: list[Path]) -> Draft:
+    answer = paths[0].results[-1].detail
+    finding = Finding(
+        finding_id(Cause.HTTP_ERROR, refs.url(url)),
+        Cause.HTTP_ERROR,
+        Severity.ERROR,
+        Basis.OBSERVED,
+        (refs.url(url),),
+        f"{url} is reachable, but turns down the configuration's token or key with {answer}. Has it expired?",
+        tuple(evidence.found(f"that is its answer to {listed(path.check.source.node for path in paths)}")),
+        ("the network, since it answers",),
+        next=(shlex.join(["netprobe", "probe", url]),),
+    )
+    return Draft(finding)
 
 
 def _target(case: Case, fault: Fault) -> Draft:

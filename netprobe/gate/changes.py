@@ -3,26 +3,28 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from netprobe.gate.decision import is_new
+from netprobe.gate.baseline import as_known, is_new
+from netprobe.model import refs
 from netprobe.model.changes import DIFF_FORMAT, Changes, Turn
-from netprobe.model.gate import Known
-from netprobe.model.report import Report
+from netprobe.model.report import Mark, Report
 
 STATES = ("open", "broken", "denied")
 
 
 def changes(old: Report, new: Report) -> Changes:
-    before = {one.id: Known(one.id, one.severity, one.where) for one in old.findings}
+    before = {one.id: as_known(one, old.gate.expectations) for one in old.findings}
     now, gaps = {one.id for one in new.findings}, {gap.what for gap in new.untested}
     tested = {ref for reach in new.paths if reach.open for ref in (reach.to, *reach.open)}
+    met = {one.id for one in new.gate.expectations if one.result is not Mark.UNKNOWN}
     gone = [one for one in old.findings if one.id not in now]
     unverified = [
         one
         for one in gone
         if (new.incomplete and tested.isdisjoint(one.where))
-        or any(ref not in tested and (ref in gaps or ref.startswith("url/")) for ref in one.where)
+        or any(ref not in tested and (ref in gaps or _is_out_of_sight(ref, new)) for ref in one.where)
+        or (one.id in {was.id for was in old.gate.expectations} and one.id not in met)
     ]
-    broke = [one for one in new.findings if is_new(one, before.get(one.id))]
+    broke = [one for one in new.findings if is_new(as_known(one, new.gate.expectations), before.get(one.id))]
     turns = list(_turns(old, new))
     return Changes(
         DIFF_FORMAT,
@@ -37,6 +39,13 @@ def changes(old: Report, new: Report) -> Changes:
         tuple(one for one in turns if one.now == "untested"),
         new.incomplete,
     )
+
+
+def _is_out_of_sight(ref: str, report: Report) -> bool:
+    """A target is probed only when it is named, and -n leaves out the other namespaces."""
+    if refs.kind(ref) in ("url", "label", "node", "edge"):
+        return refs.kind(ref) == "url"
+    return bool(report.cluster.namespaces) and refs.split(ref)[0] not in report.cluster.namespaces
 
 
 def _turns(old: Report, new: Report) -> Iterator[Turn]:

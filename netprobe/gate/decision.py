@@ -1,11 +1,10 @@
 """Adds the expectations to a report, sets aside what is waived or in the baseline, and decides."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 
-from netprobe.diagnose.precedence import SEVERITY_ORDER, in_order
+from netprobe.diagnose.precedence import in_order
+from netprobe.gate.baseline import as_known, is_new
 from netprobe.gate.judging import Outcome
-from netprobe.model import refs
 from netprobe.model.gate import Gate, Known
 from netprobe.model.report import (
     Checked,
@@ -31,7 +30,9 @@ def decide(report: Report, checked: list[Checked], gate: Gate, fail_on: Severity
     """The verdict stays the cluster's own. A fault that is accepted is still a fault, and only the gate lets it by."""
     current = {one.id for one in gate.waivers if one.expires >= gate.today}
     known = {one.id: one for one in gate.baseline or ()}
-    findings = tuple(replace(one, standing=_standing(one, current, known)) for one in report.findings)
+    findings = tuple(
+        replace(one, standing=_standing(as_known(one, checked), current, known)) for one in report.findings
+    )
     unknown = [one for one in checked if one.result is Mark.UNKNOWN]
     open_questions = [one for one in unknown if one.id not in current]
     in_use = {one.id for one in findings} | {one.id for one in unknown}
@@ -47,27 +48,13 @@ def decide(report: Report, checked: list[Checked], gate: Gate, fail_on: Severity
     return replace(report, verdict=verdict, findings=findings, incomplete=incomplete, gate=result)
 
 
-def is_new(finding: Finding, before: Known | None) -> bool:
-    """One that has grown graver or spread counts as new: a policy keeps its id when it blocks a second client."""
-    if not before or SEVERITY_ORDER[finding.severity] < SEVERITY_ORDER[before.severity]:
-        return True
-    # Pods come and go, and so do the nodes of a pool that the id already names.
-    passing = ("pod", "node") if "node/" not in finding.id else ("pod",)
-    return any(refs.kind(ref) not in passing for ref in set(finding.where) - set(before.where))
-
-
-def baseline_of(findings: Iterable[Finding]) -> tuple[Known, ...]:
-    """A waived finding is left out, or it would outlive its waiver."""
-    return tuple(Known(one.id, one.severity, one.where) for one in findings if one.standing is not Standing.WAIVED)
-
-
 def _state(waiver: str, in_use: set[str], current: set[str]) -> WaiverState:
     if waiver not in in_use:
         return WaiverState.UNUSED
     return WaiverState.APPLIED if waiver in current else WaiverState.EXPIRED
 
 
-def _standing(finding: Finding, waived: set[str], known: dict[str, Known]) -> Standing:
+def _standing(finding: Known, waived: set[str], known: dict[str, Known]) -> Standing:
     if finding.id in waived:
         return Standing.WAIVED
     return Standing.NEW if is_new(finding, known.get(finding.id)) else Standing.KNOWN

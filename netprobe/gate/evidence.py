@@ -114,6 +114,9 @@ def _vantage_text(vantage: Vantage) -> str:
 
 
 def not_probed(sender: Sender, receiver: Receiver) -> Reading:
+    if receiver.is_portless:
+        detail = f"{receiver.text} declares no port, so none was tried; give `port`, or leave it out"
+        return Reading(Mark.UNKNOWN, detail, Basis.API)
     skip = (receiver.service.skip or receiver.port.skip) if receiver.service and receiver.port else ""
     where = f"a node of {refs.short(sender.ref)}" if sender.is_workload else sender_text(sender)
     detail = f"{receiver.text} wasn't probed" + (f": {skip}" if skip else f" from {where}")

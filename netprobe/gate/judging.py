@@ -10,6 +10,7 @@ from netprobe.gate.legs import Receiver, Resolved, Sender, nodes_matching
 from netprobe.gate.must_not_reach import must_not_reach
 from netprobe.gate.must_reach import must_reach
 from netprobe.model import refs
+from netprobe.model.analysis import Link, LinkKind, State
 from netprobe.model.gate import HOSTS, NODES, PODS, URL, Expectation, Side
 from netprobe.model.report import Basis, Cause, Checked, Finding, Mark, Severity
 from netprobe.model.survey import Check
@@ -24,6 +25,8 @@ class Outcome:
     checked: Checked
     finding: Finding | None = None
     """Its own, if it failed in a way that no other finding accounts for."""
+    breaches: tuple[Link, ...] = ()
+    """The links that this finding is about."""
 
 
 class Judging:
@@ -39,23 +42,34 @@ class Judging:
         legs = [(*ends, judge(self._evidence, expectation, *ends)) for ends in resolved.legs()]
         if not legs:
             return self._unmatched(expectation, expectation.target, "both ends match the same thing, and nothing else")
-        # Nodes are sampled, as in any survey. Each workload that is named has to be vouched for.
-        probed = {receiver for _, receiver, reading in legs if reading.was_probed}
-        counted = [
-            (sender, receiver, reading)
-            for sender, receiver, reading in legs
-            if reading.was_probed or sender.is_workload or not (probed if receiver.node else receiver in probed)
-        ]
+        counted = self._counted(legs, expectation)
         counted.sort(key=lambda leg: (RANKS[leg[2].mark], leg[2].basis is Basis.OBSERVED, -leg[2].worst))
         first = counted[0][2]
         alike = [leg for leg in counted if leg[2].mark is first.mark]
-        share = f" ({len(alike)} of {len(legs)} paths)" if len(legs) > 1 else ""
+        sampled = ", as a sample" if first.mark is Mark.PASSED and len(alike) < len(legs) else ""
+        share = f" ({len(alike)} of {len(legs)} paths{sampled})" if len(legs) > 1 else ""
         causes = tuple(dict.fromkeys(key for leg in alike for key in leg[2].findings))
         checked = Checked(expectation.id, expectation.name, first.mark, first.basis, first.detail + share, causes)
         own = [leg for leg in alike if not leg[2].findings] if first.mark is Mark.FAILED else []
         if not own:
             return Outcome(checked)
-        return Outcome(replace(checked, findings=(*causes, expectation.id)), self._failed(expectation, own))
+        breaches = tuple(
+            Link(sender.ref, receiver.key[0], _kind(sender), State.BROKEN, (expectation.id,), reading.detail)
+            for sender, receiver, reading in own
+        )
+        return Outcome(replace(checked, findings=(*causes, expectation.id)), self._failed(expectation, own), breaches)
+
+    def _counted(self, legs: list[Leg], expectation: Expectation) -> list[Leg]:
+        """Nodes are sampled, as in any survey. But one left out of a must-not-reach may be the one that leaks."""
+        reached = {receiver for _, receiver, reading in legs if reading.was_probed}
+        senders = {sender for sender, _, reading in legs if reading.was_probed}
+
+        def counts(sender: Sender, receiver: Receiver) -> bool:
+            if sender.is_workload or not (reached if receiver.node else receiver in reached):
+                return True
+            return not (expectation.reach or sender in senders or self._case.index.nodes[refs.short(sender.ref)].unfit)
+
+        return [leg for leg in legs if leg[2].was_probed or counts(*leg[:2])]
 
     def of_origins(self) -> Iterator[Outcome]:
         """A target's `from` is a selector too."""
@@ -103,6 +117,10 @@ class Judging:
             ],
             next=(self._case.commands.why(sender.ref, _as_why_takes_it(receiver)),),
         )
+
+
+def _kind(sender: Sender) -> LinkKind:
+    return LinkKind.CALLS if sender.is_workload else LinkKind.PROBES
 
 
 def _as_why_takes_it(receiver: Receiver) -> str:

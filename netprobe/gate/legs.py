@@ -36,7 +36,7 @@ class Sender:
 
 @dataclass(frozen=True, eq=False)
 class Receiver:
-    """A node, a URL, a port of a Service or of what stands for one, or a URL that leads to such a port."""
+    """A node's pods, a URL, a port of a Service or of what stands for one, or a URL that leads to such a port."""
 
     node: str = ""
     url: str = ""
@@ -44,9 +44,14 @@ class Receiver:
     port: ServicePort | None = None
 
     @property
+    def is_portless(self) -> bool:
+        """A workload that declares no port may listen on any."""
+        return bool(self.service and not self.port)
+
+    @property
     def key(self) -> Key:
-        if self.service and self.port and not self.url:
-            return self.service.ref, self.port.key
+        if self.service and not self.url:
+            return self.service.ref, self.port.key if self.port else ""
         return refs.url(self.url) if self.url else refs.node(self.node), ""
 
     @property
@@ -56,7 +61,7 @@ class Receiver:
     def called_by(self, client: str) -> Dependency | None:
         """The call, for the policies to judge."""
         probe = parse_url(self.url) if self.url else None
-        if self.node or (probe and probe.protocol in (Protocol.ICMP, Protocol.DNS)):
+        if self.node or self.is_portless or (probe and probe.protocol in (Protocol.ICMP, Protocol.DNS)):
             return None
         if probe and not self.service and probe.protocol is Protocol.UDP:
             return None
@@ -96,8 +101,7 @@ class Resolved:
 def key_of(check: Check) -> Key:
     if check.role in (Role.CLUSTER_IP, Role.ENDPOINT):
         return check.service, check.service_port
-    # Between nodes, pods are asked to reach pods, and hosts to reach hosts.
-    if check.role in ((Role.POD_AGENT, Role.ECHO) if check.source.network is Network.POD else (Role.KUBELET,)):
+    if check.role in (Role.POD_AGENT, Role.ECHO):
         return refs.node(check.node), ""
     return (refs.url(check.url) if check.role is Role.TARGET else ""), ""
 
@@ -135,11 +139,7 @@ def _receivers(index: Index, side: Side, namespace: str) -> Iterator[Receiver]:
     if side.kind == NODES:
         yield from (Receiver(node=name) for name in nodes_matching(index, side.selector))
     elif side.kind == "node":
-        yield (
-            Receiver(url=ends.url_of_node(index, _end(side)))
-            if side.port
-            else Receiver(ends.node_named(index, _end(side)))
-        )
+        yield Receiver(url=ends.url_of_node(index, _end(side)))
     elif side.kind == URL:
         yield _at_url(index, side.name, namespace)
     elif side.kind == PODS:
@@ -149,7 +149,7 @@ def _receivers(index: Index, side: Side, namespace: str) -> Iterator[Receiver]:
         ]
         if not found:
             raise NetprobeError(f"the pods declare no port {side.port}".strip(), "Give `port` as a number")
-        yield from found
+        yield from (*found, *(Receiver(service=one) for one in services if not one.ports and not side.port))
     else:
         service = ends.service_named(index, _end(side))
         ports = service.ports if service.ports and not side.port else (ends.port_named(index, service, side.port, ""),)
@@ -165,8 +165,10 @@ def _at_url(index: Index, url: str, namespace: str) -> Receiver:
     if "." not in probe.host and not addresses.parse(probe.host):
         # The agents are in another namespace than the client.
         url = urlsplit(url)._replace(netloc=host_port(f"{probe.host}.{namespace}.svc", probe.port)).geturl()
-    protocol = "UDP" if probe.protocol is Protocol.UDP else "TCP"
-    return Receiver(url=url, service=service, port=ends.port_named(index, service, str(probe.port), "", protocol))
+    if probe.protocol is Protocol.UDP:
+        # Only an echo server answers any datagram. The Service's own probe knows what to ask, where anything does.
+        return Receiver(service=service, port=ends.port_named(index, service, str(probe.port), "", "UDP"))
+    return Receiver(url=url, service=service, port=ends.port_named(index, service, str(probe.port), "", "TCP"))
 
 
 def _workloads(index: Index, side: Side) -> list[End]:

@@ -2,10 +2,12 @@
 
 from netprobe.diagnose import enforcement
 from netprobe.diagnose import evidence as wording
+from netprobe.diagnose.attribution import DENIALS
 from netprobe.gate.evidence import Evidence, Reading, not_probed, sender_text
 from netprobe.gate.legs import Receiver, Sender
 from netprobe.graph.paths import Path
 from netprobe.graph.readings import is_refusal, reached_application
+from netprobe.model import refs
 from netprobe.model.gate import Expectation
 from netprobe.model.probe import Phase, Result
 from netprobe.model.report import Basis, Cause, Mark
@@ -15,6 +17,8 @@ from netprobe.policy.terms import Answer, Stage
 
 
 def must_not_reach(evidence: Evidence, _: Expectation, sender: Sender, receiver: Receiver) -> Reading:
+    if receiver.is_portless:
+        return not_probed(sender, receiver)
     judgements, paths = evidence.judgements(sender, receiver), evidence.paths(sender, receiver)
     ends, witness = f"{sender_text(sender)} -> {receiver.text}", evidence.witness(receiver)
     if judgements is None:
@@ -29,7 +33,7 @@ def must_not_reach(evidence: Evidence, _: Expectation, sender: Sender, receiver:
     elif sender.is_workload and all(map(evidence.keeps_out, paths)):
         return Reading(Mark.FAILED, f"{ends}: no policy denies it", Basis.PREDICTED)
     else:
-        reading = _by_probes(evidence, sender, ends, paths)
+        reading = _by_probes(evidence, sender, receiver, ends, paths)
     if reading.mark is not Mark.PASSED:
         return reading
     if not witness:
@@ -71,10 +75,11 @@ def _by_policy(evidence: Evidence, ends: str, judgements: list[Judgement]) -> Re
     return Reading(Mark.PASSED, f"{ends}: {ruling.why}", Basis.PREDICTED)
 
 
-def _by_probes(evidence: Evidence, sender: Sender, ends: str, paths: list[Path]) -> Reading:
+def _by_probes(evidence: Evidence, sender: Sender, receiver: Receiver, ends: str, paths: list[Path]) -> Reading:
     if through := [path for path in paths if any(_got_through(path.check, one) for one in path.results)]:
         how = "no policy denies it, and agents on its nodes get through" if sender.is_workload else "probes get through"
-        lines = wording.works(path for path in through if not path.failures)
+        worked = wording.works(path for path in through if not path.failures)
+        lines = (line.replace("works: ", "found: it is open: ", 1) for line in worked)
         return Reading(Mark.FAILED, f"{ends}: {how}", lines=tuple(lines))
     results = [(path.check, result) for path in paths for result in path.results]
     if any(result.connected and not is_refusal(check, result) for check, result in results):
@@ -83,11 +88,26 @@ def _by_probes(evidence: Evidence, sender: Sender, ends: str, paths: list[Path])
         return Reading(
             Mark.UNKNOWN, f"{ends}: the name doesn't resolve there, so the way wasn't tried; give an address"
         )
-    outages = [one for vantage in sender.vantages for one in evidence.findings if vantage.ref in one.where]
+    on_the_way = _on_the_way(evidence, receiver, paths)
+    outages = [one for one in evidence.findings if one.cause not in DENIALS and not on_the_way.isdisjoint(one.where)]
     outages += [evidence.accounted[path.check] for path in paths if path.check in evidence.accounted]
     if outages:
         return Reading(Mark.UNKNOWN, f"{ends}: it is closed, but perhaps only because of {outages[0].id}")
     return Reading(Mark.PASSED, f"{ends}: {results[0][1].detail or results[0][1].outcome}, {len(results)} times")
+
+
+def _on_the_way(evidence: Evidence, receiver: Receiver, paths: list[Path]) -> set[str]:
+    index, endpoints = evidence.case.index, receiver.port.endpoints if receiver.port else ()
+    nodes = {one.node for one in endpoints} | {path.check.node for path in paths}
+    nodes |= {index.node_at.get(result.address, "") for path in paths for result in path.results}
+    pods = {one.pod for one in endpoints}
+    return {
+        receiver.key[0],
+        *(path.check.source.ref for path in paths),
+        *map(refs.node, nodes),
+        *pods,
+        *(index.pods[pod].workload for pod in pods if pod in index.pods),
+    }
 
 
 def _got_through(check: Check, result: Result) -> bool:

@@ -19,6 +19,8 @@ OF_QUALITY = (Cause.PACKET_LOSS, Cause.SLOW_LINK)
 
 
 def must_reach(evidence: Evidence, expectation: Expectation, sender: Sender, receiver: Receiver) -> Reading:
+    if receiver.is_portless:
+        return not_probed(sender, receiver)
     judgements, paths = evidence.judgements(sender, receiver), evidence.paths(sender, receiver)
     unguarded = [path for path in paths if not evidence.keeps_out(path)]
     ends = f"{sender_text(sender)} -> {receiver.text}"
@@ -72,6 +74,10 @@ def _at_the_sender(
 
 
 def _at_the_receiver(evidence: Evidence, receiver: Receiver) -> Reading | None:
+    if turned_down := [one for one in evidence.naming(refs.url(receiver.url)) if one.cause is Cause.HTTP_ERROR]:
+        return Reading(
+            Mark.FAILED, turned_down[0].summary.partition(". ")[0].rstrip("."), findings=(turned_down[0].id,)
+        )
     service, port = receiver.service, receiver.port
     if not service or not port or service.skip or any(one.ready for one in port.endpoints):
         return None

@@ -132,13 +132,15 @@ def _checks(index: Index, resolved: Resolved) -> Iterator[tuple[Check, int]]:
 def _to(index: Index, source: Vantage, receiver: Receiver, turn: int) -> list[Check]:
     if receiver.url:
         return list(to_target(index, receiver.url, [source]))
-    if receiver.service and receiver.port:
-        probed = is_probed(receiver.service, receiver.port)
-        return list(to_service(index, source, receiver.service, receiver.port, turn)) if probed else []
+    if receiver.service:
+        port = receiver.port
+        return (
+            list(to_service(index, source, receiver.service, port, turn))
+            if port and is_probed(receiver.service, port)
+            else []
+        )
     if receiver.node == source.node:
         return []
-    if source.network is Network.HOST:
-        return list(checks.to_kubelet(index, source, receiver.node))
     return list(checks.to_agent(index, source, Vantage(receiver.node, Network.POD)))
 
 

@@ -8,6 +8,7 @@ from netprobe.model.survey import SIDE_ROLES, Check, Network, Observation, Role
 # PERMISSION_DENIED, UNIMPLEMENTED and UNAUTHENTICATED: the server is there, and won't say how it is.
 GRPC_WONT_SAY = {7, 12, 16}
 GRPC_UNIMPLEMENTED = 12
+NOT_LET_IN = {Protocol.HTTP: (401, 403), Protocol.GRPC: (7, 16)}
 # Within one region, a round trip takes a few milliseconds at most.
 SLOW_MS = 30
 PROXY_FAILURES = (ProxyReply.UPSTREAM_DOWN, ProxyReply.BARE_FAILURE)
@@ -74,6 +75,10 @@ def is_refusal(check: Check, result: Result) -> bool:
     """Whether a mesh's proxy refused it, as far as the wire tells."""
     bare = check.meshed and result.proxy is ProxyReply.BARE_DENIAL
     return bare or result.proxy in (ProxyReply.DENIED, ProxyReply.NO_ROUTE)
+
+
+def wants_credentials(check: Check, result: Result) -> bool:
+    return result.status in NOT_LET_IN.get(check.probe.protocol, ()) and not is_refusal(check, result)
 
 
 def reached_application(check: Check, result: Result) -> bool:

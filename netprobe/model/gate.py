@@ -55,6 +55,8 @@ class Known:
     id: str
     severity: Severity
     where: tuple[str, ...]
+    breaks: tuple[str, ...] = ()
+    """The ids of the expectations that it fails."""
 
 
 @dataclass(frozen=True, slots=True)

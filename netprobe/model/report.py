@@ -167,6 +167,8 @@ class Overview:
     services: int
     probes: int
     seconds: float
+    namespaces: tuple[str, ...] = ()
+    """Those that the survey was limited to, if it was."""
 
 
 @dataclass(frozen=True, slots=True)

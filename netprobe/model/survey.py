@@ -232,4 +232,8 @@ class Snapshot:
     gate: Gate = field(default_factory=Gate)
     alive: tuple[str, ...] = ()
     """The URLs that answered the machine that ran netprobe."""
+    namespaces: tuple[str, ...] = ()
+    """Those that it was limited to, if it was."""
+    with_credentials: tuple[str, ...] = ()
+    """The targets to which a token or a key was sent."""
     redacted: bool = False

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from netprobe.model.secrets import SECRET_KEY
+
 HOST_NAME = re.compile(r"[a-z0-9]([a-z0-9.-]{0,61}[a-z0-9])?")
 CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----[\w\s+/=]+-----END CERTIFICATE-----", re.ASCII)
 
@@ -31,6 +33,10 @@ class Target:
     behind: tuple[Hop, ...] = ()
     method: str = "GET"
     headers: tuple[tuple[str, str], ...] = field(default=(), repr=False)
+
+    @property
+    def has_credentials(self) -> bool:
+        return bool(self.token) or any(SECRET_KEY.search(name) for name, _ in self.headers)
 
 
 def chains_of(targets: Iterable[Target]) -> tuple[Chain, ...]:

@@ -43,6 +43,7 @@ def withheld(snapshot: Snapshot) -> Snapshot:
             expectations=tuple(map(of_expectation, gate.expectations)),
             origins={urls[url]: selector for url, selector in gate.origins.items()},
         ),
+        with_credentials=tuple(urls[url] for url in snapshot.with_credentials),
         alive=tuple(urls[url] for url in snapshot.alive),
         chains=tuple(
             Chain(urls[chain.url], tuple(Hop(urls[hop.url], hop.host) for hop in chain.hops))

@@ -8,6 +8,7 @@ PLAIN = words("""
     --enable-network-policy --expose --fail-on --image --kubeconfig --latest --max-nodes --namespace
     --node-monitor-grace-period --node-selector --pattern --pull-secret --read-config --read-only --service-monitor
     --show-labels --target --timeout a abort aborted about above accept acceptable accepted accepts access accessing
+    cluster-info vpn
     account accounts acknowledged acls across acted actively add adding address addresses adds administrator admission
     admit admits affected affinity after again against age agent agents aggregator ago alert alias aliases alive all
     allocatable allocate allocated allow allowed allowprivilegeescalation allows alone already also although always

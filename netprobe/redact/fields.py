@@ -39,6 +39,8 @@ FIELDS: dict[type, dict[str, Shape]] = {
         "quiet_nodes": node,
         "cut_short": message,
         "alive": url,
+        "namespaces": namespace,
+        "with_credentials": url,
     },
     survey.Vantage: {"node": node},
     survey.Agent: {"detail": message, "addresses": address},
@@ -189,7 +191,7 @@ FIELDS: dict[type, dict[str, Shape]] = {
     gate.Side: {"kind": kind, "name": name, "namespace": namespace, "port": port},
     gate.Expectation: {"name": Names.expectation},
     gate.Waiver: {"id": finding_id, "reason": opaque, "expires": term},
-    gate.Known: {"id": finding_id, "where": ref},
+    gate.Known: {"id": finding_id, "where": ref, "breaks": finding_id},
     gate.Gate: {"origins": url, "today": term},
     report.Finding: {
         "id": finding_id,

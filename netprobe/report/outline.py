@@ -92,4 +92,5 @@ def platform(report: Report) -> str:
 def extent(report: Report) -> str:
     cluster = report.cluster
     counts = (count(cluster.nodes, "node"), count(cluster.services, "Service"), count(cluster.probes, "probe"))
-    return f"{', '.join(counts)}, {cluster.seconds:.0f} s"
+    only = f" (only in {some_of(cluster.namespaces, 3)})" if cluster.namespaces else ""
+    return f"{', '.join(counts)}, {cluster.seconds:.0f} s{only}"

@@ -54,7 +54,6 @@ def _standing_for(index: Index, end: End) -> Service:
     """A Service with no ClusterIP, whose endpoints are the pods that were named."""
     pods = pods_named(index, end)
     first, workload = pods[0], index.workloads.get(pods[0].workload)
-    declared = {end.port: int(end.port)} if end.port.isdecimal() else first.ports
     # What a real Service says of the port holds here too.
     known = {
         endpoint.port: port
@@ -63,6 +62,8 @@ def _standing_for(index: Index, end: End) -> Service:
         for endpoint in port.endpoints
         if endpoint.pod == first.ref and port.protocol == "TCP"
     }
+    served = {str(number): number for number in known if number not in first.ports.values()}
+    declared = {end.port: int(end.port)} if end.port.isdecimal() else first.ports | served
     ports = []
     for name, number in declared.items():
         port = known.get(number) or ServicePort(number, first.protocols.get(name, "TCP"))

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import pytest
 
+from netprobe.gate.baseline import baseline_of
 from netprobe.gate.changes import changes
 from netprobe.gate.converging import still_starting
-from netprobe.gate.decision import baseline_of
 from netprobe.model.inventory import Trouble, TroubleKind, Workload
 from netprobe.report.documents import load_snapshot
 from tests import recorded
@@ -31,20 +31,60 @@ def test_a_waiver_holds_for_one_finding_to_the_end_of_its_day(name, today, resul
 
 
 def test_a_baseline_lets_by_only_what_it_had(gated):
-    both = gated("overlay-and-proxy").findings
-    assert gated("overlay-and-proxy", baseline=baseline_of(both)).gate.result == "passed"
-    report = gated("overlay-and-proxy", baseline=baseline_of(both[:1]))
+    both = baseline_of(gated("overlay-and-proxy"))
+    assert gated("overlay-and-proxy", baseline=both).gate.result == "passed"
+    report = gated("overlay-and-proxy", baseline=both[:1])
     assert (report.gate.result, [one.standing for one in report.findings]) == ("failed", ["known", "new"])
 
 
 @pytest.mark.parametrize("before", [{"severity": "warning"}, {"where": ("networkpolicy/extra/default-deny",)}])
 def test_a_finding_that_has_grown_is_new(before, gated):
-    [finding] = gated("worker-denied-by-policy").findings
-    assert gated("worker-denied-by-policy", baseline=baseline_of([replace(finding, **before)])).gate.result == "failed"
+    [known] = baseline_of(gated("worker-denied-by-policy"))
+    assert gated("worker-denied-by-policy", baseline=(replace(known, **before),)).gate.result == "failed"
+
+
+def test_a_fault_that_takes_a_second_service_is_new(gated):
+    def losing(*names):
+        def drops(check):
+            return simulation.no_cluster_ips("m4")(check) and check.service.endswith(names)
+
+        return simulation.survey(simulation.cluster(), drops)
+
+    before = gated(losing("s0"))
+    assert [gated(one, baseline=baseline_of(before)).gate.result for one in (losing("s0"), losing("s0", "s1"))] == [
+        "passed",
+        "failed",
+    ]
+    assert changes(before, gated(losing("s0", "s1"))).broke
+
+
+def test_a_known_fault_that_fails_another_expectation_is_new(gated):
+    text = "expectations: [{mustReach: {nodes: all}}]"
+    results = [
+        gated("tunnel-filtered", text, baseline=baseline_of(gated("tunnel-filtered", was))) for was in (text, "")
+    ]
+    assert [report.gate.result for report in results] == ["passed", "failed"]
+
+
+def test_a_leak_that_spreads_to_other_nodes_is_new(gated):
+    url = "tcp://203.0.113.1:22"
+    text = f"expectations: [{{mustNotReach: '{url}'}}]"
+
+    def open_to(*nodes):
+        snapshot = simulation.survey(
+            simulation.cluster(), lambda check: check.url and check.source.node not in nodes, targets=(url,)
+        )
+        return replace(snapshot, targets=())
+
+    known = baseline_of(gated(open_to("m0"), text))
+    assert [gated(one, text, baseline=known).gate.result for one in (open_to("m0"), open_to("m0", "m1"))] == [
+        "passed",
+        "failed",
+    ]
 
 
 def test_a_baseline_does_not_outlive_a_waiver(gated):
-    waived = gated("tunnel-filtered", WAIVER, today="2030-01-01").findings
+    waived = gated("tunnel-filtered", WAIVER, today="2030-01-01")
     assert gated("tunnel-filtered", WAIVER, today="2031-01-01", baseline=baseline_of(waived)).gate.result == "failed"
 
 
@@ -84,6 +124,16 @@ def test_what_was_not_tested_again_has_not_healed(gated):
     blind = replace(load_snapshot(recorded.snapshot_of("healthy")), agents=(), observations=(), read_only=True)
     found = changes(gated("tunnel-filtered"), gated(blind))
     assert (found.healed, found.opened, [one.cause for one in found.unverified]) == ((), (), ["overlay-broken"])
+
+
+def test_nor_has_what_lies_in_a_namespace_that_was_left_out_or_what_is_no_longer_expected(gated):
+    healthy = load_snapshot(recorded.snapshot_of("healthy"))
+    services = tuple(one for one in healthy.inventory.services if one.namespace != "shop")
+    seen = tuple(one for one in healthy.observations if "/shop/" not in one.check.service)
+    inventory = replace(healthy.inventory, services=services, dependencies=())
+    elsewhere = replace(healthy, inventory=inventory, observations=seen, namespaces=("billing",))
+    assert [len(changes(gated("selector-typo"), gated(one)).healed) for one in (healthy, elsewhere)] == [1, 0]
+    assert changes(gated(healthy, "expectations: [{mustNotReach: {nodes: all}}]"), gated(healthy)).healed == ()
 
 
 def test_a_policy_that_starts_to_be_enforced_closes_paths(gated):

@@ -4,6 +4,8 @@ from dataclasses import replace
 
 import pytest
 
+from netprobe.cli.config import read_config
+from netprobe.gate import analyse
 from netprobe.gate.bounds import measure
 from netprobe.model.gate import Expectation, Side
 from netprobe.model.probe import Outcome, Phase, Probe, Protocol, Result
@@ -30,7 +32,9 @@ GPU = "from: {nodes: pool=gpu}"
         ("healthy", f"{GPU}, mustReach: {{nodes: all}}", "passed", "6 of 6 paths", None),
         ("healthy", f"{GPU}, mustNotReach: {{nodes: pool=general}}", "failed", "get through", "expectation-failed"),
         ("tunnel-filtered", f"{GPU}, mustReach: {{nodes: pool=general}}", "failed", "2 of 4", "overlay-broken"),
-        ("tunnel-filtered", "from: {hosts: all}, mustReach: {nodes: all}", "passed", "12 of 12", None),
+        ("tunnel-filtered", "from: {hosts: all}, mustReach: {nodes: all}", "failed", "the host", "overlay-broken"),
+        ("healthy", f"{WEB}, mustNotReach: 'udp://10.96.0.10:53'", "failed", "get through", "expectation-failed"),
+        ("healthy", f"{WEB}, mustReach: 'udp://10.96.0.10:53'", "passed", "get through", None),
         ("selector-typo", "namespace: shop, mustReach: svc/catalog", "failed", "no ready", "service-selector-mismatch"),
         ("lossy-node", "mustReach: {nodes: all}, maxLoss: 1%", "failed", "over 1%", "packet-loss"),
         ("slow-cable", "mustReach: {nodes: all}, maxLatency: 20ms", "failed", "over 20 ms", "slow-link"),
@@ -100,11 +104,50 @@ def test_silence_counts_only_from_what_is_known_to_be_alive(closed, alive, resul
     assert (report.gate.result, len(report.findings)) == (result, result == "failed")
 
 
-def test_an_outage_is_no_proof_that_a_path_is_closed(gated):
-    snapshot = simulation.survey(simulation.cluster(), simulation.tunnel_cut("m5"))
+@pytest.mark.parametrize("cut", [["m5"], ["m0", "m1"]])
+def test_an_outage_at_either_end_is_no_proof_that_a_path_is_closed(cut, gated):
+    snapshot = simulation.survey(simulation.cluster(), simulation.either(*map(simulation.tunnel_cut, cut)))
     text = "expectations: [{namespace: app, from: {nodes: name=m5}, mustNotReach: svc/s0}]"
     [checked] = gated(snapshot, text).gate.expectations
     assert (checked.result, "perhaps only because of overlay-broken" in checked.detail) == ("unknown", True)
+
+
+def test_a_node_with_no_agent_may_be_the_one_that_leaks(gated):
+    snapshot = load_snapshot(recorded.snapshot_of("denied-on-purpose"))
+    seen = tuple(one for one in snapshot.observations if one.check.source.node != "n4")
+    sample = replace(
+        snapshot, agents=tuple(one for one in snapshot.agents if one.vantage.node != "n4"), observations=seen
+    )
+    ends = ("namespace: extra, mustNotReach: svc/extra", "namespace: shop, mustReach: svc/web")
+    text = f"expectations: [{{{GPU}, {ends[0]}}}, {{{GPU}, {ends[1]}}}]"
+    closed, reached = gated(sample, text).gate.expectations
+    assert (closed.result, reached.result, "1 of 2 paths, as a sample" in reached.detail) == ("unknown", "passed", True)
+
+
+def test_a_workload_that_declares_no_port_is_not_passed_over(gated):
+    snapshot = load_snapshot(recorded.snapshot_of("worker-denied-by-policy"))
+    pods = tuple(replace(pod, ports={}) for pod in snapshot.inventory.pods)
+    snapshot = replace(snapshot, inventory=replace(snapshot.inventory, pods=pods))
+    [checked] = gated(snapshot, f"expectations: [{{{WEB}, mustNotReach: {{namespace: extra}}}}]").gate.expectations
+    assert (checked.result, checked.detail.startswith("extra/worker declares no port")) == ("unknown", True)
+
+
+def test_a_token_that_is_turned_down_is_a_fault(gated):
+    snapshot, url = load_snapshot(recorded.snapshot_of("gateway-502")), "http://web.shop/status/401"
+    text = f"expectations: [{{mustReach: '{url}'}}]"
+    [without], [sent] = (
+        gated(replace(snapshot, with_credentials=urls), text).gate.expectations for urls in ((), (url,))
+    )
+    assert (without.result, sent.result, sent.findings) == ("passed", "failed", (f"http-error:url/{url}",))
+
+
+@pytest.mark.parametrize(("target", "broken"), [("svc/ledger", ["service/shop/ledger"]), ("svc/catalog:81", [])])
+def test_the_map_marks_a_path_that_should_be_closed_and_no_other(target, broken, tmp_path):
+    (tmp_path / "netprobe.yaml").write_text(f"expectations: [{{{WEB}, mustNotReach: '{target}'}}]")
+    snapshot = replace(
+        load_snapshot(recorded.snapshot_of("healthy")), gate=read_config(tmp_path / "netprobe.yaml").gate
+    )
+    assert [link.target for link in analyse(snapshot).links if link.state == "broken"] == broken
 
 
 def test_a_survey_that_probed_nothing_meets_no_expectation(gated):

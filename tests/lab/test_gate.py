@@ -23,6 +23,8 @@ expectations:
   - {<<: *web, name: passed by a policy, mustNotReach: {namespace: extra, pods: app=extra}}
   - {name: passed by silence, from: {nodes: pool=gpu}, mustNotReach: svc/extra, namespace: extra}
   - {name: passed between nodes, mustReach: {nodes: all}, maxLoss: 5%}
+  - {name: passed from hosts, from: {hosts: all}, mustReach: {nodes: all}}
+  - {<<: *web, name: passed to a node, mustReach: node/n1}
   - {name: failed too slow, from: {nodes: pool=gpu}, mustReach: {nodes: pool=general}, maxLatency: 1us}
   - {<<: *web, name: failed open, mustNotReach: deploy/ledger}
   - {name: unknown if alive, mustNotReach: "tcp://$node_address:9"}

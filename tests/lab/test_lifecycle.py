@@ -34,6 +34,7 @@ def test_two_runs_at_once_and_their_replay(lab, start_map, installed, tmp_path):
         "services": 5,
         "probes": 0,
         "seconds": 0,
+        "namespaces": [],
     }
     replay = [installed, "map", "--from", runs[0].folder / "snapshot.json", "--format", "json"]
     assert subprocess.run(replay, cwd=tmp_path, capture_output=True, text=True).stdout == runs[0].stdout

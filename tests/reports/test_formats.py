@@ -13,7 +13,7 @@ from markdown_it import MarkdownIt
 
 from netprobe import api
 from netprobe.gate import analyse
-from netprobe.gate.decision import baseline_of
+from netprobe.gate.baseline import baseline_of
 from netprobe.graph.topology import topology
 from netprobe.model.gate import Gate
 from netprobe.report import folder, terminal
@@ -59,7 +59,7 @@ def test_the_schema_refuses_a_wrong_report(change):
 
 def test_junit_has_no_failure_for_what_the_gate_lets_by():
     analysis = analysed("tunnel-filtered")
-    known = replace(analysis.snapshot, gate=Gate(baseline=baseline_of(analysis.report.findings)))
+    known = replace(analysis.snapshot, gate=Gate(baseline=baseline_of(analysis.report)))
     assert (totals(analysis.report), totals(analyse(known).report)) == ((1, 0), (0, 0))
 
 

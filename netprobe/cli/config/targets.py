@@ -41,9 +41,9 @@ def read_targets(top: Fields, folder: Path | None) -> tuple[Target, ...]:
 def read_origins(top: Fields) -> dict[str, Selector]:
     """`from: pool=gpu` is short for `from: {nodes: pool=gpu}`, which is how an expectation says it."""
     return {
-        _url(entry): read_selector(entry, "from")
-        if isinstance(entry.values["from"], str)
-        else read_selector(entry.part("from").only("nodes"), "nodes")
+        _url(entry): read_selector(entry.part("from").only("nodes"), "nodes")
+        if isinstance(entry.values["from"], dict) and "nodes" in entry.values["from"]
+        else read_selector(entry, "from")
         for entry in top.parts("targets", shorthand="url")
         if "from" in entry
     }

@@ -16,7 +16,7 @@ from netprobe.report.sketch.nodes import lanes_of
 from netprobe.report.sketch.wires import Wire, wires_of
 from netprobe.report.text import printable
 
-MOST_IN_MATRIX = 24
+MOST_IN_MATRIX = 20
 MOST_PROBES_OF_ONE = 40
 SIGNS = {State.BROKEN: "✕", State.DENIED: "⊘", State.PREDICTED: "◇", State.UNTESTED: "?"}
 

@@ -55,7 +55,9 @@ def _box(graph: nx.DiGraph[str], members: list[str]) -> Box:
     pools = sorted({vertex["pool"] for vertex in vertices})
     pool = f"pool {pools[0]}" if len(pools) == 1 and pools[0] else ""
     if len(members) == 1:
-        detail = "edge host" if vertices[0]["kind"] == "edge" else vertices[0]["detail"]
+        # There is room for its state or for its address.
+        address = vertices[0]["detail"] if vertices[0]["state"] == Health.OK or not pool else ""
+        detail = "edge host" if vertices[0]["kind"] == "edge" else address
         return box_of(graph, members, vertices[0]["name"], " · ".join(filter(None, (pool, detail))))
     names = [vertex["name"] for vertex in vertices]
     title = count(len(members), "node") + (f" in {pool}" if pool else "")

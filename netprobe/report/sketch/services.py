@@ -51,7 +51,7 @@ def bands_of(
         for title in sorted(bands, key=lambda title: (title != CORE, title == OUTSIDE, title))
     ]
     if left_out:
-        services = _folded(graph, [unit.service for unit in left_out if unit.service], "Service")
+        services = _folded(graph, [unit.service for unit in left_out if unit.service], _noun(left_out))
         workloads = _folded(graph, [ref for unit in left_out for ref in unit.workloads], "workload")
         found.append(Band(REST, tuple(Row(*pair) for pair in zip_longest(services, workloads)), is_rest=True))
     return tuple(found)
@@ -110,9 +110,15 @@ def _rows(graph: nx.DiGraph[str], unit: _Unit, core: tuple[str, ...], prominent:
         if ref in core:
             name = "API server" if ref == refs.API_SERVICE else f"DNS ({name})"
         elif refs.kind(ref) == "url" and "://" in name:
-            detail, _, name = name.partition("://")
+            scheme, _, rest = name.partition("://")
+            name, slash, path = rest.partition("/")
+            name, detail = (name, f"{scheme} {slash}{path}".strip()) if name else (rest, scheme)
         service = box_of(graph, [ref], name, "its pods' own ports" if refs.kind(ref) in ("workload", "pod") else detail)
     yield from (Row(*pair, prominent) for pair in zip_longest([service], map(box, unit.workloads)))
+
+
+def _noun(units: list[_Unit]) -> str:
+    return "destination" if any(refs.kind(unit.service) == "url" for unit in units) else "Service"
 
 
 def _folded(graph: nx.DiGraph[str], members: list[str], noun: str) -> list[Box]:
