@@ -36,9 +36,14 @@ def logged(logs: dict[str, str], index: Index) -> tuple[list[Pod], set[Dependenc
             found |= {
                 _dependency(pod.workload, server, IN_LOG, mention)
                 for mention in named
-                if (server := server_of(mention, pod.namespace, pod.labels, index, outside=True))
+                if (server := server_of(mention, pod.namespace, pod.labels, index, _may_be_called(mention, pod)))
             }
     return callers, found
+
+
+def _may_be_called(mention: Mention, pod: Pod) -> bool:
+    """An error often gives both ends of the connection, and Linkerd's gives the port of the proxy at the far one."""
+    return mention.host not in pod.addresses and not (pod.proxy and mention.port == pod.proxy.inbound_port)
 
 
 def _dependency(client: str, server: str, seen_in: str, mention: Mention) -> Dependency:

@@ -16,10 +16,11 @@ CNIS = {
     "weave-net": "Weave",
     "kube-flannel-ds": "flannel",
     "kube-flannel": "flannel",
-    "kube-router": "kube-router",
     "aws-node": "AWS VPC CNI",
     "azure-cns": "Azure CNI",
     "kindnet": "kindnet",
+    # Beside another, it only enforces policies.
+    "kube-router": "kube-router",
 }
 # k3s runs flannel inside its own process, so only the nodes tell of it.
 NODE_ANNOTATIONS = {
@@ -46,7 +47,9 @@ def recognise(version: str, nodes: list[objects.Node], daemon_sets: set[str], po
     if cni == "flannel" and (backend := annotations.get("flannel.alpha.coreos.com/backend-type")):
         cni = f"flannel ({backend})"
     meshes = sorted({mesh for pod in pods if (mesh := mesh_of(pod))})
-    return Platform(version, cni, proxy, ", ".join(meshes), cni_pods, proxy_pods)
+    # k3s has a copy of kube-router's enforcement built in.
+    by_router = "kube-router" in daemon_sets or ("+k3s" in version and cni.startswith("flannel"))
+    return Platform(version, cni, proxy, ", ".join(meshes), cni_pods, proxy_pods, enforcer="kube-router" * by_router)
 
 
 def _owners(pod: objects.Pod) -> list[str]:

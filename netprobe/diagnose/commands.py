@@ -15,6 +15,7 @@ class Commands:
         self._kubectl = snapshot.kubectl
         self._platform = snapshot.inventory.platform
         self._agent_namespace = snapshot.agent_namespace
+        self._has_kube_proxy = any(agent.facts and agent.facts.proxy_mode for agent in snapshot.agents)
 
     def kubectl(self, *words: str) -> str:
         return shlex.join([*self._kubectl, *words])
@@ -66,5 +67,7 @@ class Commands:
         return [self.about("logs", pod, "--all-containers", "--tail=50")] if pod else []
 
     def proxy_logs(self, node: str) -> list[str]:
-        pod = self._platform.proxy_pods.get(node)
+        """A CNI is taken for the Service proxy if kube-proxy has no pods. But it may run on the hosts, as in k3s."""
+        is_mistaken = self._has_kube_proxy and self._platform.service_proxy != "kube-proxy"
+        pod = None if is_mistaken else self._platform.proxy_pods.get(node)
         return [self.about("logs", pod, "--tail=50")] if pod else []

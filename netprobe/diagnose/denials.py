@@ -9,6 +9,7 @@ from netprobe.diagnose.case import Case, Draft, finding_id, listed
 from netprobe.graph.readings import is_refusal, reached_application
 from netprobe.model import refs
 from netprobe.model.inventory import Dependency, Gap, Pod
+from netprobe.model.probe import Protocol
 from netprobe.model.report import Basis, Cause, Finding, Severity
 from netprobe.model.survey import Network, Role
 from netprobe.policy.calls import IMPLIED_BY_NAME
@@ -151,7 +152,7 @@ def _observed(case: Case, denials: list[Denial]) -> list[str]:
     }
     counts: Counter[tuple[str, str]] = Counter()
     for observation in case.snapshot.observations:
-        if observation.check.role is Role.COUNTERS and (pod := case.index.pods.get(observation.check.pod)):
+        if observation.check.probe.protocol is Protocol.DENIALS and (pod := case.index.pods.get(observation.check.pod)):
             for key, _, count in (answer.rpartition(" ") for answer in observation.results[-1].answers):
                 counts[pod.workload, key] += int(count) if count.isdecimal() else 0
     return lines[:2] + [

@@ -10,6 +10,7 @@ from netprobe.graph.paths import Path
 from netprobe.graph.reachability import destination
 from netprobe.graph.readings import is_refusal, reached_application
 from netprobe.model import refs
+from netprobe.model.mesh import Mesh
 from netprobe.model.report import Basis, Cause, Finding, Severity
 from netprobe.model.survey import Network, Role
 from netprobe.policy.terms import Party, Ruling, Stage
@@ -51,6 +52,8 @@ def records(case: Case) -> dict[str, Record]:
             # Behind a network policy that stopped the probe, nothing is learned of the mesh.
             for stage, ruling in judgement.rulings.items():
                 through = _got_through(path, stage, client) if ruling.denies else None
+                if through and stage is Stage.MESH and _may_be_first(case, path):
+                    continue
                 if through is not None:
                     record = found.setdefault(ruling.by[0], Record(stage, ruling))
                     (record.passed if through else record.stopped).append(path)
@@ -81,6 +84,13 @@ def _tells(case: Case, path: Path) -> bool:
     apart = check.source.node != check.node or len(case.index.nodes) == 1
     settled = destination(check) not in case.snapshot.changed
     return check.source.network is Network.POD and check.role in (Role.ENDPOINT, Role.POD_AGENT) and apart and settled
+
+
+def _may_be_first(case: Case, path: Path) -> bool:
+    """Linkerd's proxy asks for an undeclared port's policy when someone connects, and goes by its default meanwhile."""
+    pod = case.index.pods.get(path.check.pod)
+    is_linkerd = pod and pod.proxy and pod.proxy.mesh is Mesh.LINKERD
+    return bool(pod and is_linkerd and path.check.probe.port not in pod.ports.values())
 
 
 def _got_through(path: Path, stage: Stage, client: Party | None) -> bool | None:

@@ -8,15 +8,16 @@ from netprobe.diagnose import evidence, whereabouts
 from netprobe.diagnose.blame import blamed_nodes, sides
 from netprobe.diagnose.case import EVERYWHERE, Case, Draft, Place, calls_of, explained, finding_id, listed, victims_of
 from netprobe.diagnose.naming import LINKS, alternatives, cause_of
-from netprobe.graph.components import Part
+from netprobe.graph.components import OWN_ADDRESS, Part
 from netprobe.graph.localise import Fault
 from netprobe.graph.paths import Path
 from netprobe.model import addresses, refs
 from netprobe.model.report import Basis, Cause, Finding, Severity
-from netprobe.model.survey import AgentState, Network, Role
+from netprobe.model.survey import HOST_ROLES, AgentState, Network, Role
 
-HOST_ROLES = (Role.HOST_AGENT, Role.KUBELET)
 FIREWALL = "sudo nft list ruleset; sudo iptables-save"
+WITH_BGP = ("kube-router",)
+ZONE = "/zone="
 CNI_CAUSES = (Cause.OVERLAY_BROKEN, Cause.FORWARDING_BROKEN)
 CLUE_PARTS = {
     Cause.NODE_UNREACHABLE: (Part.HOST,),
@@ -71,7 +72,7 @@ def _draft(case: Case, cause: Cause, faults: list[Fault], tell: Callable[[Scene]
         if clue.part in CLUE_PARTS.get(cause, ())
         and (frozenset((clue.node, clue.peer)) in pairs if clue.peer else clue.node in nodes)
     ]
-    clues.sort(key=lambda clue: bool(clue.peer))
+    clues.sort(key=lambda clue: (bool(clue.peer), clue.node not in nodes))
     story = tell(
         Scene(case, faults, paths, nodes, place, [clue.text for clue in clues], clues[0].node if clues else min(nodes))
     )
@@ -85,10 +86,19 @@ def _draft(case: Case, cause: Cause, faults: list[Fault], tell: Callable[[Scene]
         summary += " Only IPv6 is affected."
     groups = sides(faults) or () if cause is Cause.NETWORK_PARTITION else ()
     labels = [ref for group in groups if len(group) > 1 for ref in case.place(group).where if refs.kind(ref) == "label"]
+    hosts_only, severity = all(fault.component.scope == OWN_ADDRESS for fault in faults), Severity.ERROR
+    if hosts_only:
+        summary += " Pod traffic, which no tunnel carries here, still passes."
+        if case.index.inventory.platform.cni in WITH_BGP:
+            summary += " Its routes come by BGP between the hosts, and may lapse."
+        # Security groups are often drawn around pools, and seldom around a zone, one node or a pair.
+        elif len(nodes) > 2 and not victims_of(paths) and not any(ZONE in label for label in labels):
+            summary += " No Service is seen to suffer, so a firewall may be meant to keep them apart."
+            severity = Severity.WARNING
     finding = Finding(
         finding_id(cause, ",".join(labels) if labels[1:] else place.key),
         cause,
-        Severity.ERROR,
+        severity,
         Basis.OBSERVED,
         tuple(dict.fromkeys((*labels, *place.where))),
         summary + packets.verdict,
@@ -103,7 +113,7 @@ def _draft(case: Case, cause: Cause, faults: list[Fault], tell: Callable[[Scene]
         victims_of(paths),
         tuple(packets.next or story.next),
     )
-    stops = nodes if cause is Cause.NODE_UNREACHABLE else set()
+    stops = nodes if cause is Cause.NODE_UNREACHABLE and not hosts_only else set()
     return Draft(finding, calls_of(paths), impairs=nodes, stops=stops, replaces=set(ailing))
 
 
@@ -188,18 +198,20 @@ def _overlay(scene: Scene) -> Story:
         between = "between any two nodes" if scene.place.key == EVERYWHERE else f"to or from {scene.place.text}"
     although = ", although the hosts reach each other" if hosts else ""
     why = f": {scene.clues[0]}." if scene.clues else "."
-    unseen = [
-        "nothing amiss in the hosts' main routes and devices; suspect a firewall on the tunnel, or a routing rule"
-    ]
+    suspect = (
+        "a network that drops pods' addresses (a cloud's source and destination check does), a firewall"
+        if case.index.is_routed
+        else "a firewall on the tunnel"
+    )
+    unseen = [f"nothing amiss in the hosts' main routes and devices; suspect {suspect}, or a routing rule"]
     seen = all(case.index.facts(node, Network.HOST) for node in scene.nodes)
+    command = "ip -d link; ip route; ip neigh" if scene.clues else f"{FIREWALL}; ip rule; bridge fdb"
+    if case.index.inventory.platform.cni in WITH_BGP and any("has no route" in clue for clue in scene.clues):
+        scene.clues.insert(1, "those routes come by BGP, which needs TCP port 179 open between the hosts")
+        command, ruled_out = f"ss -tan '( sport = 179 or dport = 179 )'; {FIREWALL}", ruled_out[bool(hosts) :]
     return Story(
         f"Pod traffic doesn't pass {between}{although}{why}",
-        [
-            *commands.cni_logs(scene.node),
-            commands.on_node(
-                scene.node, "ip -d link; ip route; ip neigh" if scene.clues else f"{FIREWALL}; ip rule; bridge fdb"
-            ),
-        ],
+        [*commands.cni_logs(scene.node), commands.on_node(scene.node, command)],
         works=hosts,
         found=scene.clues or (unseen if seen else []),
         ruled_out=[*ruled_out, "the Service proxy and DNS, since pods fail by their own addresses"],

@@ -16,6 +16,7 @@ from netprobe.model.survey import Check, Network, Role
 EVERY_NODE = "*"
 # Security groups often admit only the ports from here up.
 FIRST_HIGH_PORT, LOW_PORTS = 1024, "low ports"
+OWN_ADDRESS = "own address"
 
 
 class Part(IntEnum):
@@ -185,18 +186,30 @@ class _Way:
         if not self.there:
             return
         self._add(Part.HOST, self.there, sure=sure)
+        # With no tunnel, a host sends from its own address, so the answer needs no way to its pods.
+        returns_to_pods = self.from_pod or not self.index.is_routed
         for node in (self.here, self.there, EVERY_NODE):
             self._add(Part.HOST, node, scope="peers", sure=sure)
             # Some CNIs send a pod's packets for another host through the tunnel.
             if tunnelled or self.from_pod:
-                self._add(Part.TUNNEL, node, sure=sure and tunnelled)
+                self._add(Part.TUNNEL, node, sure=sure and tunnelled and (returns_to_pods or node != self.here))
         # Tunnels carry replies as new datagrams, so a one-way block stops tunnelled traffic both ways.
         for near, far, forwards in ((self.here, self.there, True), (self.there, self.here, False)):
             self._add(Part.HOST, near, scope="out", sure=sure and forwards)
             self._add(Part.HOST, far, scope="in", sure=sure and forwards)
             self._add(Part.LINK, near, far, sure=sure and forwards)
             if tunnelled:
-                self._add(Part.ROUTE, near, far, sure=sure)
+                self._add(Part.ROUTE, near, far, sure=sure and (forwards or returns_to_pods))
+        if self.index.is_routed:
+            self._own_addresses(sure and not tunnelled and not self.from_pod)
+
+    def _own_addresses(self, sure: bool) -> None:
+        """With no tunnel, pod traffic is addressed to no host, and passes a firewall that cuts the hosts off."""
+        if self.from_pod and self.check.probe.host not in self.index.node_at:
+            return
+        for node in (self.here, self.there):
+            self._add(Part.HOST, node, scope=OWN_ADDRESS, sure=sure)
+        self._add(Part.LINK, min(self.here, self.there), max(self.here, self.there), OWN_ADDRESS, sure)
 
     def _forwarding(self, node: str, direction: str, tunnelled: bool, sure: bool) -> None:
         # A firewall that lets only listed ports pass nearly always lists DNS.

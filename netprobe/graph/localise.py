@@ -10,9 +10,10 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from netprobe.graph.components import Component, crossing
+from netprobe.graph.components import OWN_ADDRESS, Component, crossing
 from netprobe.graph.paths import Path
 from netprobe.model.index import Index
+from netprobe.model.survey import HOST_ROLES
 
 # The share of probes that fail on a healthy path, and pass on a dead one.
 NOISE = 0.01
@@ -72,6 +73,8 @@ def _suspects(paths: list[Path], index: Index, hinted: Callable[[Component], boo
     """A component is a suspect only if a path that must cross it failed when it was tested again."""
     crossings = {path: crossing(path.check, path.failures, index) for path in paths}
     accused = {part for path in paths if path.failures and path.retested for part in crossings[path].crosses}
+    if _hosts_keep_apart(paths):
+        accused = {part for part in accused if part.scope != OWN_ADDRESS}
     crossed: dict[Component, list[Path]] = defaultdict(list)
     touched: dict[Component, list[Path]] = defaultdict(list)
     for path, (crosses, may_cross) in crossings.items():
@@ -82,6 +85,13 @@ def _suspects(paths: list[Path], index: Index, hinted: Callable[[Component], boo
     costs = {part: COST - HINT if hinted(part) else COST for part in sorted(accused)}
     candidates = (_suspect(part, crossed[part], touched[part], cost) for part, cost in costs.items())
     return [suspect for suspect in candidates if suspect]
+
+
+def _hosts_keep_apart(paths: list[Path]) -> bool:
+    """Unless most hosts reach another, a host that is shut out is how the cluster was built."""
+    tried = [path for path in paths if path.check.role in HOST_ROLES and path.check.node != path.check.source.node]
+    reaching = {path.check.source.node for path in tried if path.passes}
+    return len(reaching) * 2 <= len({path.check.source.node for path in tried})
 
 
 def _suspect(component: Component, crossed: list[Path], touched: list[Path], cost: float) -> _Suspect | None:

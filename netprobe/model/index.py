@@ -10,6 +10,8 @@ from netprobe.model.inventory import Dependency, Endpoint, Inventory, Pod, Servi
 from netprobe.model.mesh import among
 from netprobe.model.survey import NODE_NETWORKS, Agent, AgentState, Network, Vantage
 
+ROUTES_COMPARED = 6
+
 
 class Index:
     def __init__(self, inventory: Inventory, agents: Iterable[Agent] = ()) -> None:
@@ -48,6 +50,20 @@ class Index:
         """The cordoned nodes that are left with no pods but those which a drain doesn't evict."""
         evictable = (pod for pod in self.pods.values() if not pod.ending and not pod.stays)
         return {name for name, node in self.nodes.items() if node.cordoned} - {pod.node for pod in evictable}
+
+    @cached_property
+    def is_routed(self) -> bool:
+        """Whether most hosts send to other nodes' pods as they do to those nodes, and not through a tunnel."""
+        pod_agents = (one for vantage, one in sorted(self.agents.items()) if vantage.network is Network.POD)
+        peers = [one for one in pod_agents if one.addresses and one.vantage.node in self.nodes][:ROUTES_COMPARED]
+        votes = [
+            way == facts.way_to_hosts(self.nodes[peer.vantage.node].addresses)
+            for name in (one.vantage.node for one in peers)
+            if (facts := self.facts(name, Network.HOST))
+            for peer in peers
+            if peer.vantage.node != name and (way := facts.way_to_hosts(peer.addresses))
+        ]
+        return sum(votes) * 2 > len(votes)
 
     def answers(self, vantage: Vantage) -> bool:
         agent = self.agents.get(vantage) or self.edge_hosts.get(vantage)

@@ -266,6 +266,8 @@ class Platform:
     proxy_pods: dict[str, str] = field(default_factory=dict)
     lifecycle: tuple[str, ...] = ()
     """Signs that no controller is marking silent nodes. They are looked for only if a Lease is stale."""
+    enforcer: str = ""
+    """What enforces network policies, if its ways are known to matter. It need not be the CNI."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -99,6 +99,7 @@ class Role(StrEnum):
     HUB = "hub"
 
 
+HOST_ROLES = (Role.HOST_AGENT, Role.KUBELET)
 # Each of these is judged by a rule of its own, and is no edge of the reachability graph.
 SIDE_ROLES = {
     Role.COUNTERS,

@@ -35,7 +35,7 @@ def parse_url(url: str, timeout: float = DEFAULT_TIMEOUT) -> Probe:
     if "://" not in url or scheme not in SCHEMES:
         known = ", ".join(f"{name}://" for name in SCHEMES)
         near = nearest(scheme, SCHEMES) if "://" in url else ""
-        fix = f"Did you mean {near}://?" if near else f"Start it with one of {known}"
+        fix = f"Did you mean {near}://? " * bool(near) + f"Start it with one of {known}"
         raise NetprobeError(f"{shown!r} is not a URL that netprobe can probe", fix)
     try:
         if not url.isprintable():

@@ -1,9 +1,10 @@
-"""What a one-shot survey asks of mesh proxies. Both kinds are too slow or too large to repeat every round."""
+"""What a one-shot survey asks of mesh proxies. All of it is too slow or too large to repeat every round."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 
 from netprobe.model.index import Index
+from netprobe.model.inventory import Endpoint, Pod, Service, ServicePort
 from netprobe.model.mesh import Mesh
 from netprobe.model.messages import Order
 from netprobe.model.probe import Probe, Protocol
@@ -21,14 +22,14 @@ WEB_PORTS = (80, 443, 8080, 8443)
 
 
 def mesh_checks(index: Index) -> dict[Check, Order]:
-    if not any(pod.proxy and pod.proxy.mesh is Mesh.LINKERD for pod in index.pods.values()):
+    if not any(map(_has_linkerd, index.pods.values())):
         return {}
     judge = Judge(index.inventory)
-    found = (*islice(_counters(index, judge), MOST_OF_EACH), *islice(_greetings(index, judge), MOST_OF_EACH))
-    return {check: Order(check.probe) for check in found}
+    kinds = (_denials(index, judge), _detections(index, judge), _greetings(index, judge))
+    return {check: Order(check.probe) for kind in kinds for check in islice(kind, MOST_OF_EACH)}
 
 
-def _counters(index: Index, judge: Judge) -> Iterator[Check]:
+def _denials(index: Index, judge: Judge) -> Iterator[Check]:
     """Of every pod of a server that is predicted to refuse an identity, since the client may have dialled any."""
     servers = {
         call.server.pod.workload
@@ -36,28 +37,48 @@ def _counters(index: Index, judge: Judge) -> Iterator[Check]:
         for call, judgement in judged.denied
         if judgement.stage is Stage.MESH and identity(call) and call.server.pod
     }
-    for pod in (pod for workload in sorted(servers) for pod in index.pods_of[workload]):
-        if pod.proxy and pod.proxy.mesh is Mesh.LINKERD and pod.addresses and not pod.skip and not pod.ending:
-            probe = Probe(
-                Protocol.DENIALS, pod.addresses[0], pod.proxy.admin_port, "/metrics", timeout=COUNTERS_TIMEOUT
-            )
-            yield from (Check(one, Role.COUNTERS, probe, pod.node, pod=pod.ref) for one in _nearest(index, pod.node))
+    return _counters(index, Protocol.DENIALS, (pod for workload in sorted(servers) for pod in index.pods_of[workload]))
+
+
+def _detections(index: Index, judge: Judge) -> Iterator[Check]:
+    """Only a client's own proxy sees who speaks first. A probe from outside the mesh is hung up on either way."""
+    clients: set[str] = set()
+    for service, port, _, _ in _undeclared(index, judge):
+        edges = [edge for edge in index.clients_of.get(service.ref, ()) if edge.port in (0, port.port)]
+        if not any(edge.over_http for edge in edges) and port.port not in WEB_PORTS:
+            clients |= {edge.client for edge in edges}
+    return _counters(
+        index, Protocol.DETECTIONS, (pod for client in sorted(clients) for pod in index.pods_of.get(client, [])[:2])
+    )
 
 
 def _greetings(index: Index, judge: Judge) -> Iterator[Check]:
-    for service in index.services.values():
-        for port in (port for port in service.ports if is_probed(service, port)):
-            edges = [edge for edge in index.clients_of.get(service.ref, ()) if edge.port in (0, port.port)]
-            suspect = edges and not any(edge.over_http for edge in edges) and port.port not in WEB_PORTS
+    listen = DETECTION_SECONDS + 1.5
+    for service, port, endpoint, pod in _undeclared(index, judge):
+        if is_probed(service, port) and speaks_first(port, pod, endpoint.port):
+            probe = Probe(Protocol.TCP, endpoint.address, endpoint.port, listen=listen, timeout=listen + 0.5)
+            for source in _nearest(index, pod.node):
+                yield Check(source, Role.GREETING, probe, pod.node, service.ref, port.key, pod.ref)
+
+
+def _undeclared(index: Index, judge: Judge) -> Iterator[tuple[Service, ServicePort, Endpoint, Pod]]:
+    """The ports whose protocol a proxy has to detect, each with one endpoint."""
+    for service in (service for service in index.services.values() if not service.skip):
+        for port in service.ports:
             for endpoint in [one for one in port.endpoints if one.ready and one.pod in index.pods][:1]:
-                pod = index.pods[endpoint.pod]
-                if waits_for_client(judge, port, pod, endpoint.port) and (
-                    suspect or speaks_first(port, pod, endpoint.port)
-                ):
-                    listen = DETECTION_SECONDS + 1.5
-                    probe = Probe(Protocol.TCP, endpoint.address, endpoint.port, listen=listen, timeout=listen + 0.5)
-                    for source in _nearest(index, pod.node):
-                        yield Check(source, Role.GREETING, probe, pod.node, service.ref, port.key, pod.ref)
+                if waits_for_client(judge, port, pod := index.pods[endpoint.pod], endpoint.port):
+                    yield service, port, endpoint, pod
+
+
+def _counters(index: Index, kind: Protocol, pods: Iterable[Pod]) -> Iterator[Check]:
+    for pod in pods:
+        if pod.proxy and _has_linkerd(pod) and pod.addresses and not pod.skip and not pod.ending:
+            probe = Probe(kind, pod.addresses[0], pod.proxy.admin_port, "/metrics", timeout=COUNTERS_TIMEOUT)
+            yield from (Check(one, Role.COUNTERS, probe, pod.node, pod=pod.ref) for one in _nearest(index, pod.node))
+
+
+def _has_linkerd(pod: Pod) -> bool:
+    return pod.proxy is not None and pod.proxy.mesh is Mesh.LINKERD
 
 
 def _nearest(index: Index, node: str) -> list[Vantage]:

@@ -14,6 +14,7 @@ from netprobe.policy.terms import Answer, Call, Maybe, Ruling, Speech, agreed, a
 
 SHIPPED_POLICY = "all-unauthenticated"
 OPAQUE_PROTOCOLS = ("opaque", "TLS")
+HTTP_PROTOCOLS = ("HTTP/1", "HTTP/2", "gRPC")
 ANY_IDENTITY = ("*",)
 
 
@@ -45,14 +46,33 @@ class LinkerdJudge:
         )
 
     def is_opaque(self, pod: Pod, proxy: Proxy, port: int) -> bool:
+        """Whether a client's proxy sends it as plain bytes. The list of opaque ports decides even beside a Server."""
         server = self.server_of(pod, port)
-        return bool(server and server.protocol in OPAQUE_PROTOCOLS) or (
-            among(port, proxy.opaque_ports) and (not server or server.protocol == "unknown")
-        )
+        return among(port, proxy.opaque_ports) or bool(server and server.protocol == "opaque")
+
+    def _takes_bytes(self, call: Call, pod: Pod, proxy: Proxy) -> bool:
+        """Whether the server's proxy judges the connection, and no request. With a Server, it ignores that list."""
+        server = self.server_of(pod, call.port)
+        if server and server.protocol in OPAQUE_PROTOCOLS:
+            return True
+        return self.is_opaque(pod, proxy, call.port) and (not server or bool(identity(call)))
+
+    def _mismatch(self, call: Call, pod: Pod, proxy: Proxy, server: Server) -> str:
+        """The two proxies can disagree on the protocol, and then no authorization helps."""
+        says, is_opaque = f"{server.ref} has proxyProtocol {server.protocol}", self.is_opaque(pod, proxy, call.port)
+        if is_opaque and server.protocol in HTTP_PROTOCOLS:
+            return (
+                f"{says}, but port {call.port} is among the opaque ports, so meshed clients are refused; "
+                "leave proxyProtocol out, or take the port off config.linkerd.io/opaque-ports"
+            )
+        is_plain = call.speech in (Speech.HTTP, Speech.GRPC) and self.settings.transport == "transport-header"
+        if is_plain and not is_opaque and server.protocol == "TLS":
+            return f"{says}, so a meshed client's plain requests find no route; leave proxyProtocol out"
+        return ""
 
     def routes_of(self, call: Call, pod: Pod, proxy: Proxy) -> list[Route]:
         server = self.server_of(pod, call.port)
-        if not server or call.speech is Speech.OPAQUE or self.is_opaque(pod, proxy, call.port):
+        if not server or call.speech is Speech.OPAQUE or self._takes_bytes(call, pod, proxy):
             return []
         kind = "grpcroute" if server.protocol == "gRPC" else "httproute"
         return [route for route in self._routes[server.ref] if route.ref.startswith(kind)]
@@ -66,7 +86,9 @@ class LinkerdJudge:
     def judge(self, call: Call, pod: Pod, proxy: Proxy) -> Ruling:
         if doubt := self._scope.doubt(Layer.LINKERD, Direction.INGRESS, pod):
             return doubt
-        server, opaque = self.server_of(pod, call.port), self.is_opaque(pod, proxy, call.port)
+        server, opaque = self.server_of(pod, call.port), self._takes_bytes(call, pod, proxy)
+        if server and identity(call) and (why := self._mismatch(call, pod, proxy, server)):
+            return Ruling(Answer.DENY, why, (server.ref,))
         if server and (routes := self.routes_of(call, pod, proxy)):
             rulings = [
                 self._by_server(call, proxy, server, route.ref)

@@ -8,6 +8,7 @@ from itertools import groupby
 from netprobe.model import refs
 from netprobe.model.inventory import Inventory, Pod
 from netprobe.model.network_policy import Action, Direction, Layer, NetworkPolicy, Peer, Ports, Rule, Tier
+from netprobe.policy.kube_router import LOOSE_NAMES, ONE_CHAIN, KubeRouter
 from netprobe.policy.scope import Scope, holds
 from netprobe.policy.terms import Answer, Call, Maybe, Party, Ruling, agreed, all_of, any_of
 
@@ -27,7 +28,7 @@ class _Ways:
 
 class NetworkJudge:
     def __init__(self, inventory: Inventory, scope: Scope) -> None:
-        self._scope = scope
+        self._scope, self._router = scope, KubeRouter(inventory)
         self._policies = sorted(inventory.rules.network, key=lambda policy: (policy.priority, policy.ref))
         self._nodes = {node.name: node.labels for node in inventory.nodes}
         self._in_namespace: dict[str, list[NetworkPolicy]] = {}
@@ -89,6 +90,8 @@ class NetworkJudge:
                 if not doubt:
                     return _Ways([ruling])
                 ways = _Ways([*ways.rulings, ruling], doubt=ways.doubt or doubt)
+        if self._router.enforces and (doubt := self._let_through(policies, direction, other, call)):
+            ways = _Ways([*ways.rulings, Ruling(Answer.ALLOW, doubt)], doubt=ways.doubt or doubt)
         # The one that was written for these pods is the one that lacks a rule. A default deny is meant as it is.
         ranked = sorted((policy for policy, _ in policies), key=lambda policy: not policy.rules[direction])
         by = tuple(policy.ref for policy in ranked)
@@ -97,6 +100,23 @@ class NetworkJudge:
         why = f"{by[0]} selects the {side} and has no {direction} rule that allows it{others if by[1:] else ''}"
         ways.rulings.append(Ruling(Answer.DENY, why, by))
         return ways
+
+    def _let_through(self, policies: Selection, direction: Direction, other: Party, call: Call) -> str:
+        """Why kube-router may allow what none of the policies does."""
+        subject = call.client if direction is Direction.EGRESS else call.server
+        for policy, _ in policies:
+            both_ends = other.pod and self._scope.covers(policy.subject, other.pod)
+            for side, rules in policy.rules.items():
+                peer = other if side is direction else subject
+                for rule in rules if side is direction or both_ends else ():
+                    admits = not rule.peers or any(
+                        self._is_peer(one, peer, policy.tier) is not False for one in rule.peers
+                    )
+                    if admits and side is not direction and _has_port(rule, call):
+                        return f"{policy.ref} {ONE_CHAIN}"
+                    if admits and not _has_port(rule, call) and self._router.may_open_port(policy, rule, call):
+                        return f"{policy.ref} {LOOSE_NAMES}"
+        return ""
 
     def _in_order(self, policies: Selection, direction: Direction, other: Party, call: Call) -> _Ways:
         ways = _Ways()
@@ -128,6 +148,9 @@ class NetworkJudge:
                 denies = rule.action is Action.DENY
                 answer, verb = (Answer.DENY, "denies") if denies else (Answer.ALLOW, "allows")
                 doubt = "" if match else f"{name} {_doubt(rule.peers[peers.index(None)], other)}"
+                if self._router.enforces and policy.tier is Tier.NAMESPACE and not doubt:
+                    why = self._router.may_refuse(policy, rule, direction, other, call)
+                    doubt = why and f"{policy.ref} {why}"
                 yield Ruling(answer, f"{name} {verb} it", (policy.ref,)), rule.action, doubt
 
     def _is_peer(self, peer: Peer, party: Party, tier: Tier) -> Maybe:

@@ -58,6 +58,7 @@ FIELDS: dict[type, dict[str, Shape]] = {
     inventory.Platform: {
         "version": version,
         "cni": term,
+        "enforcer": term,
         "service_proxy": term,
         "mesh": term,
         "cni_pods": (node, ref),
