@@ -6,20 +6,24 @@ import signal
 import subprocess
 import sys
 from pathlib import Path
+from typing import Any
 
 import click
 
-from lab import layout
+from lab import binaries, layout
 from lab.cluster import Lab
+from lab.cnis import CNIS, OWN
 from lab.faults import Site
 from lab.install import obstacle
 from lab.product_image import load_image
-from lab.scenarios import DEMO, SCENARIOS
-from lab.settings import USUAL, Shape
+from lab.scenarios import DEMO, ELSEWHERE, SCENARIOS
+from lab.settings import NEWEST, USUAL, Shape
 from lab.shell import LabError, say
 from lab.tools import tool
 
 NETPROBE = [sys.executable, "-m", "netprobe"]
+ALL = SCENARIOS | ELSEWHERE
+BROUGHT = f"Its programs come from the folder that {binaries.SETTING} names."
 
 
 @click.group(help=__doc__)
@@ -34,10 +38,13 @@ def cli() -> None:
 @click.option("--proxy-mode", type=click.Choice(["iptables", "nftables"]), default="iptables", show_default=True)
 @click.option("--dual-stack", is_flag=True, help="Give nodes, pods and Services IPv6 addresses too.")
 @click.option("--anonymous/--no-anonymous", default=True, help="Whether the API server answers anonymous calls.")
-def up(nodes: int, proxy_mode: str, dual_stack: bool, anonymous: bool) -> None:
+@click.option("--cni", type=click.Choice(list(CNIS)), default=OWN, show_default=True, help=BROUGHT)
+@click.option("--linkerd", is_flag=True, help=f"Install the real one. {BROUGHT}")
+@click.option("--kubernetes", metavar="VERSION", default=NEWEST, show_default=True, help="Any that conda-forge has.")
+def up(**shape: Any) -> None:
     """Start the lab, installing what it needs first."""
-    _lab().up(Shape(nodes, proxy_mode, dual_stack, anonymous))
-    say("up. Try: python -m lab break tunnel-filtered; python -m lab shell netprobe map")
+    _lab().up(Shape(**shape))
+    say("up. Try: python -m lab break cluster-ips-filtered; python -m lab shell netprobe map")
 
 
 @cli.command()
@@ -51,18 +58,20 @@ def image() -> None:
 @cli.command()
 def scenarios() -> None:
     """List the ways to break it."""
-    for scenario in SCENARIOS.values():
-        click.echo(f"{scenario.name:29}{scenario.about}")
+    for scenario in ALL.values():
+        click.echo(f"{scenario.name:42}{scenario.about}")
 
 
 @cli.command("break")
-@click.argument("name", metavar="SCENARIO", type=click.Choice(list(SCENARIOS)))
+@click.argument("name", metavar="SCENARIO")
 @click.option("--node", default="n2", show_default=True, help="Where the fault goes.")
 def break_it(name: str, node: str) -> None:
     """Inject a scenario's faults."""
-    lab, scenario = _lab(), SCENARIOS[name]
+    if name not in ALL:
+        raise LabError(f"no scenario is called {name!r}; python -m lab scenarios lists them")
+    lab, scenario = _lab(), ALL[name]
     if scenario.shape not in (USUAL, lab.shape):
-        raise LabError(f"{name} needs a lab that was started as {scenario.shape}")
+        raise LabError(f"{name} needs a lab that was started by: python -m lab up {scenario.shape.flags}")
     site = Site(lab, lab.node(node))
     # Noted first, so that heal also undoes a fault that only half went in.
     _journal(lab).write_text(json.dumps([*_injected(lab), [name, node]]))
@@ -75,7 +84,7 @@ def heal() -> None:
     """Undo every fault."""
     lab = _lab()
     for name, node in reversed(_injected(lab)):
-        for fault in reversed(SCENARIOS[name].faults):
+        for fault in reversed(ALL[name].faults):
             fault.undo(Site(lab, lab.node(node)))
     lab.wait_until_settled()
     _journal(lab).unlink(missing_ok=True)

@@ -14,8 +14,10 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from lab import cgroups, layout
-from lab.install import install, obstacle
+from lab import binaries, cgroups, guests, layout
+from lab.cnis import OWN
+from lab.install import install, install_kubernetes, obstacle
+from lab.node import tunnel_routes
 from lab.pki import write_credentials
 from lab.settings import USUAL, Settings, Shape
 from lab.shell import LabError, run, start, wait_for
@@ -50,11 +52,14 @@ class Lab:
         raise LabError(f"no node {name}: there are {', '.join(node.name for node in self.nodes)}")
 
     def up(self, shape: Shape = USUAL, *, tethered: bool = False) -> None:
-        if why := obstacle():
+        if why := obstacle() or binaries.lacking(*shape.products):
             raise LabError(f"the lab can't run here: {why}")
+        if shape.dual_stack and shape.cni != USUAL.cni:
+            raise LabError("only the lab's own network can be dual-stack")
         if self._pid_of("lab.world"):
             raise LabError(f"the lab {self.name!r} is already up; take it down first")
         install()
+        install_kubernetes(shape.kubernetes)
         self.down()
         try:
             self._start(shape, tethered)
@@ -102,13 +107,19 @@ class Lab:
     def enter_world(self) -> list[str]:
         """The words that run a command beside the control plane, so that it ends with the lab."""
         namespaces = [f"--target={self._world_pid()}", "--net", "--mount", "--pid", f"--wdns={self.state}"]
-        return ["nsenter", *namespaces, "env", "-i", f"PATH={layout.search_path()}"]
+        return ["nsenter", *namespaces, "env", "-i", f"PATH={layout.search_path(self.shape.kubernetes)}"]
 
     def processes_of(self, node: layout.Node) -> list[Path]:
         """Their folders in the node's own /proc, so each is named by its id inside the node."""
-        return list(Path(f"/proc/{self._pid_of('lab.node', str(node.number))}/root/proc").glob("[0-9]*"))
+        return list((self.root_of(node) / "proc").glob("[0-9]*"))
 
-    def network_of(self, host: layout.Node | str) -> Path:
+    def root_of(self, node: layout.Node) -> Path:
+        return Path(f"/proc/{self._pid_of('lab.node', str(node.number))}/root")
+
+    def network_of(self, host: layout.Node | str | None) -> Path:
+        """With no host, the control plane's."""
+        if host is None:
+            return Path(f"/proc/{self._world_pid()}/ns/net")
         return Path(f"/proc/{self._world_pid()}/root/run/netns/{host if isinstance(host, str) else host.name}")
 
     @contextmanager
@@ -139,8 +150,18 @@ class Lab:
             "flannel.alpha.coreos.com/backend-data": json.dumps({"VNI": 1, "VtepMAC": node.tunnel_mac}),
         }
         ranges = {"podCIDR": node.pod_range, "podCIDRs": self.shape.ranges(node.pod_range, node.pod_range_6)}
-        patch = {"metadata": {"annotations": flannel}, "spec": ranges}
+        patch = {"metadata": {"annotations": flannel if self.shape.cni == OWN else {}}, "spec": ranges}
         self.kubectl(f"patch node {node.name} --patch {shlex.quote(json.dumps(patch))}")
+
+    def lay_routes(self, node: layout.Node) -> None:
+        """Those to other nodes' pods, which a link that goes down loses."""
+        if self.shape.cni == OWN:
+            for command in tunnel_routes(node, self.nodes):
+                self.on(node, command)
+        else:
+            self.kubectl(f"-n kube-system delete pods -l lab=cni --field-selector spec.nodeName={node.name}")
+            wait_for("its next pod", lambda: len(self.get("-n kube-system pods -l lab=cni")) == len(self.nodes))
+            self._wait_for_cni()
 
     def on(self, node: layout.Node | None, command: str, stdin: str = "") -> str:
         return run([*self.enter(node), *shlex.split(command)], stdin=stdin)
@@ -188,10 +209,16 @@ class Lab:
         }
         Settings(shape, tethered, groups).save(self.state)
         write_credentials(self.state)
+        guests.pack_images(self.state / "images", shape)
+        (self.state / "cni-plugins").mkdir()
+        plugins = [binaries.program("flannel")] if shape.network.product == "flannel" else []
+        for plugin in (*(layout.DEBS / "usr/lib/cni").iterdir(), *plugins):
+            (link := self.state / "cni-plugins" / plugin.name).unlink(missing_ok=True)
+            link.symlink_to(plugin)
         unshare = ["unshare", "--net", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"]
         # Nothing else is passed on: a proxy setting, for one, would mislead every component.
         environment = {
-            "PATH": layout.search_path(),
+            "PATH": layout.search_path(shape.kubernetes),
             "KUBECONFIG": str(self.kubeconfig),
             "HOME": str(self.state),
             "PYTHONPATH": str(layout.SOURCE.parent),
@@ -216,10 +243,28 @@ class Lab:
         for node in self.nodes:
             self.publish(node)
         self.kubectl("annotate namespace kube-system scheduler.alpha.kubernetes.io/node-selector=")
+        if self.shape.cni != OWN:
+            self.kubectl("apply -f -", guests.cni_manifest(self.shape))
+            self._wait_for_cni()
         self.kubectl("apply -f -", (MANIFESTS / "coredns.yaml").read_text())
         self.kubectl("apply -f -", (MANIFESTS / "shop.yaml").read_text())
         self.kubectl(f"-n shop create configmap server --from-file={shlex.quote(str(layout.SOURCE / 'server.py'))}")
         self.wait_until_settled()
+        if self.shape.linkerd:
+            for part in ("definitions", "control plane"):
+                self.kubectl("apply --server-side -f -", self.on(None, guests.linkerd_command(part)))
+                self.kubectl("wait --for=condition=Established customresourcedefinitions --all")
+            self.wait_until_settled()
+
+    def _wait_for_cni(self) -> None:
+        def is_laid(node: layout.Node) -> bool:
+            routes = self.on(node, "ip route")
+            return all(peer.pod_range in routes for peer in self.nodes if peer != node)
+
+        wait_for(
+            "the CNI", lambda: self.kubectl("-n kube-system wait --for=condition=Ready --timeout=5s pods -l lab=cni")
+        )
+        wait_for("the CNI's routes", lambda: all(map(is_laid, self.nodes)))
 
     def _world_pid(self) -> int:
         pid = self._pid_of("lab.world")

@@ -1,6 +1,7 @@
 """A scenario as the installed aggregator sees it: from the fault, through the repair, until all is quiet."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from lab.faults import Site
@@ -22,7 +23,8 @@ class Episode:
     complaints: list[str]
 
 
-def play(scenario: Scenario, site: Site, watching: Watching) -> Episode:
+def play(scenario: Scenario, site: Site, watching: Watching, meanwhile: Callable[[], None] = lambda: None) -> Episode:
+    """`meanwhile` is called once the findings show, before the repair."""
     wait_for("a healthy report", watching.is_healthy, PATIENCE)
     # Prometheus scrapes all along. An aggregator that the fault cuts off can't vouch for a first scrape.
     watching.read("/metrics")
@@ -38,6 +40,7 @@ def play(scenario: Scenario, site: Site, watching: Watching) -> Episode:
         expected = [replace(expect, says="") for expect in scenario.expected_at(site)]
         wait_for(f"the findings of {scenario.name}", lambda: _shows(watching, expected, incidents()), PATIENCE)
         shown = time.monotonic() - broken
+        meanwhile()
         time.sleep(0 if expected else HARMLESS_SECONDS)
     finally:
         for fault in reversed(scenario.faults):

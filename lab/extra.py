@@ -9,16 +9,7 @@ from lab.cluster import Lab
 from lab.faults import Site
 from lab.shell import wait_for
 
-NAMESPACE = {
-    "apiVersion": "v1",
-    "kind": "Namespace",
-    "metadata": {
-        "name": "extra",
-        "labels": {"pod-security.kubernetes.io/enforce": "restricted"},
-        "annotations": {"scheduler.alpha.kubernetes.io/node-selector": ""},
-    },
-}
-CLIENTS = ("client", "worker", "operator", "idle")
+CLIENTS = ("client", "worker", "operator", "idle", "listener")
 PORT = 8080
 PATIENCE = {"periodSeconds": 1, "timeoutSeconds": 5, "failureThreshold": 60}
 CONTAINER = {
@@ -26,6 +17,17 @@ CONTAINER = {
     "volumeMounts": [{"name": "server", "mountPath": "/app"}, {"name": "config", "mountPath": "/config"}],
     "securityContext": {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}},
 }
+
+
+def namespace(lab: Lab) -> object:
+    """Linkerd's init container needs more than Pod Security's other levels allow."""
+    level = "privileged" if lab.shape.linkerd else "restricted"
+    metadata = {
+        "name": "extra",
+        "labels": {"pod-security.kubernetes.io/enforce": level},
+        "annotations": {"scheduler.alpha.kubernetes.io/node-selector": ""},
+    }
+    return {"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}
 
 
 def identity(name: str) -> str:
@@ -50,6 +52,8 @@ class Extra:
     env: Sequence[tuple[str, str]] = ()
     stand_in: Sequence[str] | None = None
     """Adds the stand-in for Linkerd's proxy. For a server: the port that it forwards to, and whom it admits."""
+    injected: bool = False
+    """Whether the real Linkerd adds its proxy."""
     fails: bool = False
     """Whether to wait for it to fail, not for it to be ready."""
 
@@ -77,7 +81,8 @@ class Extra:
 
     def _objects(self, site: Site) -> list[object]:
         labels, meta = {"app": self.name}, {"name": self.name, "namespace": "extra"}
-        template = {"metadata": {"labels": labels}, "spec": self._pod(site)}
+        notes = {"linkerd.io/inject": "enabled"} if self.injected else {}
+        template = {"metadata": {"labels": labels, "annotations": notes}, "spec": self._pod(site)}
         kind = "DaemonSet" if self.on == "all" else "Deployment"
         specs: dict[tuple[str, str], object] = {
             ("apps/v1", kind): {"selector": {"matchLabels": labels}, "template": template}
@@ -93,7 +98,7 @@ class Extra:
             }
         scripts = {name: (layout.SOURCE / name).read_text() for name in ("server.py", "stand_in.py")}
         return [
-            NAMESPACE,
+            namespace(site.lab),
             {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": meta, "automountServiceAccountToken": False},
             {"apiVersion": "v1", "kind": "ConfigMap", "metadata": meta | {"name": "server"}, "data": scripts},
             {"apiVersion": "v1", "kind": "ConfigMap", "metadata": meta, "data": {"file": site.fill(self.config)}},
@@ -113,7 +118,9 @@ class Extra:
         }
         if self.cpu_limit:
             container["resources"] = {"limits": {"cpu": self.cpu_limit}, "requests": {"cpu": "0"}}
-        if not self.fails and self.args[0] not in CLIENTS:
+        if self.args[0] == "listener":
+            container["startupProbe"] = {"httpGet": {"port": PORT}, **PATIENCE}
+        elif not self.fails and self.args[0] not in CLIENTS:
             # Through loopback, so that the pod is ready once it listens and stays so however unreachable it is.
             started = f"import socket; socket.create_connection(('127.0.0.1', {self.args[1]}))"
             container["startupProbe"] = {"exec": {"command": ["python3", "-c", started]}, **PATIENCE}

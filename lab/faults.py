@@ -10,7 +10,6 @@ from typing import Protocol
 
 from lab import layout
 from lab.cluster import Lab
-from lab.node import tunnel_routes
 from lab.shell import LabError, run, start, wait_for
 
 
@@ -34,6 +33,8 @@ class Site:
             "peer_pods": self.peer.pod_range,
             "other_addresses": ", ".join(node.address for node in others),
             "tunnel_mac": self.node.tunnel_mac,
+            "bridge": self.lab.shape.network.bridge,
+            "pod_link": self.lab.shape.network.tunnel or "eth0",
             "api": layout.API_ADDRESS,
             "api_cluster_ip": layout.API_CLUSTER_IP,
             "services": layout.SERVICE_RANGE,
@@ -196,18 +197,21 @@ class Pause:
 
 @dataclass(frozen=True)
 class Command:
-    """A command on a node. Undoing it also lays the node's routes again, which a link that goes down loses."""
+    """A command on a node. A real CNI's daemon is stopped there, or it would mend it. Undoing it lays the routes."""
 
     breaks: str
     mends: str = ""
 
     def apply(self, site: Site) -> None:
+        if daemon := site.lab.shape.network.daemon:
+            Freeze(daemon).apply(site)
         site.lab.on(site.node, site.fill(self.breaks))
 
     def undo(self, site: Site) -> None:
         default = f"ip route replace default via {layout.API_ADDRESS}"
-        for command in filter(None, (site.fill(self.mends), default, *tunnel_routes(site.node, site.lab.nodes))):
+        for command in filter(None, (site.fill(self.mends), default)):
             site.lab.on(site.node, command)
+        site.lab.lay_routes(site.node)
 
 
 @dataclass(frozen=True)

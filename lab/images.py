@@ -27,8 +27,8 @@ LIBC_PARTS = ["libm.so.6", "libdl.so.2", "librt.so.1", "libpthread.so.0", "libut
 
 def build_all(python_prefix: Path) -> None:
     IMAGES.mkdir(parents=True)
-    _build("pause", {"pause": DEBS / "usr/bin/catatonit"}, entrypoint=["/pause", "-P"])
-    _build("coredns", {"coredns": (CONDA / "bin/coredns").resolve()}, entrypoint=["/coredns"])
+    pack(IMAGES, "pause", {"pause": DEBS / "usr/bin/catatonit"}, ["/pause", "-P"])
+    pack(IMAGES, "coredns", {"coredns": (CONDA / "bin/coredns").resolve()}, ["/coredns"])
     python = python_prefix / "bin/python3"
     run([python, "-m", "compileall", "-q", "-x", "/(test|lib2to3)/", python_prefix / f"lib/python{PYTHON}"])
     with tempfile.TemporaryDirectory() as grpc:
@@ -36,19 +36,20 @@ def build_all(python_prefix: Path) -> None:
         wheels = ["--only-binary=:all:", "--python-version", PYTHON, "grpcio", "grpcio-health-checking"]
         run([sys.executable, "-m", "pip", "install", "--target", grpc, *wheels])
         Path(grpc).chmod(0o755)
-        _build("python", {"usr/local": python_prefix, "opt/grpc": Path(grpc), **_libc(python)}, entrypoint=[])
+        pack(IMAGES, "python", {"usr/local": python_prefix, "opt/grpc": Path(grpc), **libraries_of(python)}, [])
 
 
-def _libc(program: Path) -> dict[str, Path]:
-    """This machine's C library and loader, which conda-forge's programs expect to find."""
-    listing = subprocess.run(["ldd", program], capture_output=True, text=True, check=True).stdout
+def libraries_of(*programs: Path) -> dict[str, Path]:
+    """Those of this machine's that they expect to find, with the loader. A static program needs none."""
+    listing = subprocess.run(["ldd", *programs], capture_output=True, text=True).stdout
     libraries = [Path(path) for path in re.findall(r"(?<!\S)(/(?:usr/)?lib\S+) \(", listing)]
-    folder = next(path.parent for path in libraries if path.name == "libc.so.6")
-    libraries += [folder / name for name in LIBC_PARTS]
+    libraries += [path.parent / name for path in libraries if path.name == "libc.so.6" for name in LIBC_PARTS]
     return {str(path.relative_to("/")): path.resolve() for path in libraries}
 
 
-def _build(name: str, files: dict[str, Path], entrypoint: list[str]) -> None:
+def pack(folder: Path, name: str, files: dict[str, Path], entrypoint: list[str]) -> None:
+    """As the image localhost/NAME:lab."""
+    folder.mkdir(exist_ok=True)
     layer = io.BytesIO()
     with tarfile.open(fileobj=layer, mode="w") as archive:
         for inside, source in files.items():
@@ -56,7 +57,7 @@ def _build(name: str, files: dict[str, Path], entrypoint: list[str]) -> None:
     config = {
         "architecture": {"x86_64": "amd64", "aarch64": "arm64"}[platform.machine()],
         "os": "linux",
-        "config": {"Env": ["PATH=/usr/local/bin"], "Entrypoint": entrypoint},
+        "config": {"Env": ["PATH=/usr/local/bin:/usr/sbin"], "Entrypoint": entrypoint},
         "rootfs": {"type": "layers", "diff_ids": [f"sha256:{hashlib.sha256(layer.getbuffer()).hexdigest()}"]},
     }
     manifest = [{"Config": "config.json", "RepoTags": [f"localhost/{name}:lab"], "Layers": ["layer.tar"]}]
@@ -65,7 +66,7 @@ def _build(name: str, files: dict[str, Path], entrypoint: list[str]) -> None:
         "config.json": json.dumps(config).encode(),
         "manifest.json": json.dumps(manifest).encode(),
     }
-    with tarfile.open(IMAGES / f"{name}.tar", "w") as archive:
+    with tarfile.open(folder / f"{name}.tar", "w") as archive:
         for member, content in members.items():
             entry = tarfile.TarInfo(member)
             entry.size = len(content)

@@ -9,11 +9,12 @@ import sys
 from pathlib import Path
 
 from lab import images, packages
-from lab.layout import CACHE, CONDA, DEBS, IMAGES
+from lab.layout import CACHE, CONDA, DEBS, IMAGES, other_kubernetes
+from lab.settings import NEWEST
 from lab.shell import say
 
-KUBERNETES = "1.34"
-CONDA_PACKAGES = [*(f"kubernetes-{part} {KUBERNETES}.*" for part in ("server", "node", "client")), "coredns", "etcd"]
+PARTS = ("server", "node", "client")
+CONDA_PACKAGES = [*(f"kubernetes-{part} {NEWEST}.*" for part in PARTS), "coredns", "etcd"]
 IMAGE_PACKAGES = [f"python {images.PYTHON}.*", "libstdcxx"]
 # Unpacked into the cache: installing them would start a service and displace Docker's own containerd.
 UNPACKED_DEBS = ["containerd", "runc", "containernetworking-plugins", "catatonit"]
@@ -43,10 +44,17 @@ def install() -> None:
             return
         stamp.unlink(missing_ok=True)
         packages.unpack_debs(UNPACKED_DEBS, DEBS)
-        say(f"installing Kubernetes {KUBERNETES}, etcd, CoreDNS and Python from conda-forge into {CACHE}")
+        say(f"installing Kubernetes {NEWEST}, etcd, CoreDNS and Python from conda-forge into {CACHE}")
         packages.install_conda(CONDA_PACKAGES, CONDA)
         packages.install_conda(IMAGE_PACKAGES, CACHE / "python")
         say("building the lab's container images, with grpcio from PyPI for its gRPC server")
         shutil.rmtree(IMAGES, ignore_errors=True)
         images.build_all(CACHE / "python")
         stamp.write_text(recipe)
+
+
+def install_kubernetes(version: str) -> None:
+    prefix = other_kubernetes(version)
+    if version != NEWEST and not (prefix / "bin/kube-apiserver").exists():
+        say(f"installing Kubernetes {version} from conda-forge into {prefix}")
+        packages.install_conda([f"kubernetes-{part} {version}.*" for part in PARTS], prefix)

@@ -25,6 +25,8 @@ API_CLUSTER_IP = "10.96.0.1"
 DNS_CLUSTER_IP = "10.96.0.10"
 PYTHON_IMAGE = "localhost/python:lab"
 MAX_NODES = 9
+# Inside a node.
+CNI_CONFIG = "/var/lib/cni-config"
 # A host on the switch that is no node.
 GATEWAY_ADDRESS = "10.77.0.210"
 POD_RANGE_6, SERVICE_RANGE_6 = "fd00:244::/32", "fd00:96::/112"
@@ -85,6 +87,11 @@ def select(which: str, node: Node, everyone: list[Node]) -> list[Node]:
     return chosen.get(which) or [one for one in everyone if which in (one.name, *one.labels.values())]
 
 
-def search_path() -> str:
+def other_kubernetes(version: str) -> Path:
+    return CACHE / f"kubernetes-{version}"
+
+
+def search_path(kubernetes: str = "") -> str:
     ours = [Path(sys.executable).parent, CONDA / "bin", TOOLS / "bin", DEBS / "usr/bin", DEBS / "usr/sbin"]
+    ours[:0] = [other_kubernetes(kubernetes) / "bin"] if kubernetes else []
     return os.pathsep.join([*map(str, ours), os.environ.get("PATH", ""), "/usr/sbin", "/sbin"])

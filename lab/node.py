@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 from lab import cgroups, layout
+from lab.cnis import OWN
 from lab.settings import Settings, Shape
 from lab.shell import run, start, wait_for
 
@@ -29,7 +30,9 @@ def main(state: Path, node: layout.Node) -> None:
     os.chdir(home)
     socket.sethostname(node.name)
     shape = settings.shape
-    _lay_network(node, layout.nodes(shape.nodes))
+    _lay_network(node)
+    if shape.cni == OWN:
+        _lay_overlay(node, layout.nodes(shape.nodes))
     if shape.dual_stack:
         _lay_ipv6(node, layout.nodes(shape.nodes))
     _mount(home)
@@ -60,14 +63,20 @@ def tunnel_routes(node: layout.Node, everyone: list[layout.Node]) -> list[str]:
     ]
 
 
-def _lay_network(node: layout.Node, everyone: list[layout.Node]) -> None:
-    tunnel = f"type vxlan id 1 local {node.address} dev eth0 dstport 8472 nolearning"
+def _lay_network(node: layout.Node) -> None:
     for command in (
         "ip link set lo up",
         f"ip addr add {node.address}/24 dev eth0",
         "ip link set eth0 up",
         f"ip route add default via {layout.API_ADDRESS}",
         "sysctl -w net.ipv4.ip_forward=1 net.bridge.bridge-nf-call-iptables=1",
+    ):
+        run(command)
+
+
+def _lay_overlay(node: layout.Node, everyone: list[layout.Node]) -> None:
+    tunnel = f"type vxlan id 1 local {node.address} dev eth0 dstport 8472 nolearning"
+    for command in (
         f"ip link add flannel.1 address {node.tunnel_mac} {tunnel}",
         f"ip addr add {node.tunnel_address}/32 dev flannel.1",
         "ip link set flannel.1 up",
@@ -110,18 +119,22 @@ def _mount(home: Path) -> None:
     run("mount --make-rshared /")
 
 
-def _start_containerd(home: Path, node: layout.Node, shape: Shape) -> None:
+def _plugin(node: layout.Node, shape: Shape) -> dict[str, object]:
+    """flannel's plugin and kube-router each fill in the node's range and the MTU."""
+    gateway = {"isDefaultGateway": True, "hairpinMode": True}
+    if shape.network.product == "flannel":
+        return {"type": "flannel", "delegate": gateway}
+    bridge = {"type": "bridge", "bridge": shape.network.bridge, **gateway}
+    if shape.network.product:
+        return bridge | {"ipam": {"type": "host-local"}}
     ranges = [[{"subnet": subnet}] for subnet in shape.ranges(node.pod_range, node.pod_range_6)]
-    bridge = {
-        "type": "bridge",
-        "bridge": "cni0",
-        "isDefaultGateway": True,
-        "hairpinMode": True,
-        "mtu": 1450,
-        "ipam": {"type": "host-local", "ranges": ranges},
-    }
-    (home / "cni").mkdir()
-    (home / "cni/10-lab.conflist").write_text(json.dumps({"cniVersion": "0.4.0", "name": "lab", "plugins": [bridge]}))
+    return bridge | {"mtu": 1450, "ipam": {"type": "host-local", "ranges": ranges}}
+
+
+def _start_containerd(home: Path, node: layout.Node, shape: Shape) -> None:
+    config = {"cniVersion": "0.4.0", "name": "lab", "plugins": [_plugin(node, shape)]}
+    Path(layout.CNI_CONFIG).mkdir()
+    Path(layout.CNI_CONFIG, "10-lab.conflist").write_text(json.dumps(config))
     (home / "containerd.toml").write_text(f"""
         version = 2
         [plugins."io.containerd.internal.v1.opt"]
@@ -131,12 +144,12 @@ def _start_containerd(home: Path, node: layout.Node, shape: Shape) -> None:
         restrict_oom_score_adj = true
         disable_apparmor = true
         disable_hugetlb_controller = true
-        cni.bin_dir = {json.dumps(str(layout.DEBS / "usr/lib/cni"))}
-        cni.conf_dir = {json.dumps(str(home / "cni"))}
+        cni.bin_dir = {json.dumps(str(home.parent / "cni-plugins"))}
+        cni.conf_dir = {json.dumps(layout.CNI_CONFIG)}
     """)
     start(["containerd", "--config=containerd.toml"], home / "containerd.log")
     wait_for("containerd", lambda: run("ctr version"))
-    for archive in sorted(layout.IMAGES.glob("*.tar")):
+    for archive in sorted([*layout.IMAGES.glob("*.tar"), *home.parent.glob("images/*.tar")]):
         run(["ctr", "--namespace=k8s.io", "images", "import", archive])
 
 
@@ -165,6 +178,8 @@ def _start_kubelet(state: Path, home: Path, node: layout.Node, shape: Shape) -> 
     labels = ",".join(f"{key}={value}" for key, value in node.labels.items())
     own = ",".join(shape.ranges(node.address, node.address_6))
     flags = [f"--kubeconfig={state}/kubeconfig", f"--node-ip={own}", f"--node-labels={labels}"]
+    # Later releases have this as their default.
+    flags.append("--container-runtime-endpoint=unix:///run/containerd/containerd.sock")
     return start(["kubelet", "--config=kubelet.json", *flags], home / "kubelet.log")
 
 

@@ -1,10 +1,10 @@
-"""Policy objects that a scenario adds. Nothing in the lab enforces them: a firewall rule or a stand-in does that."""
+"""Policy objects that a scenario adds. Without a real CNI or mesh, a firewall rule or a stand-in enforces them."""
 
 import json
 from dataclasses import dataclass
 
 from lab import layout
-from lab.extra import NAMESPACE
+from lab.extra import namespace
 from lab.faults import Site
 
 # Bare definitions, which let the real API server store and list these kinds. They validate nothing.
@@ -25,7 +25,7 @@ class Policies:
 
     def apply(self, site: Site) -> None:
         definitions = [_definition(group, *kind) for group, kinds in KINDS.items() for kind in kinds.items()]
-        items = [NAMESPACE, *definitions]
+        items = [namespace(site.lab), *([] if site.lab.shape.linkerd else definitions)]
         site.lab.kubectl("apply -f -", json.dumps({"apiVersion": "v1", "kind": "List", "items": items}))
         site.lab.kubectl("wait --for=condition=Established customresourcedefinitions --all")
         site.lab.kubectl("-n extra apply -f -", self._text())

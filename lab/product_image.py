@@ -33,13 +33,17 @@ def load_image(lab: Lab) -> str:
         flags = ["--layers", "--isolation=chroot", "--pull-never", f"--build-arg=BASE_IMAGE={BASE}", f"--tag={IMAGE}"]
         _buildah("build", *flags, *_secrets(Path(folder)), layout.SOURCE.parent)
     _buildah("push", "--disable-compression", IMAGE, f"docker-archive:{archive}:{IMAGE}")
+    import_image(lab, archive)
+    return IMAGE
+
+
+def import_image(lab: Lab, archive: Path) -> None:
     with ThreadPoolExecutor() as pool:
         commands = (
             [*lab.enter(node), "ctr", "--namespace=k8s.io", "images", "import", str(archive)] for node in lab.nodes
         )
         list(pool.map(run, commands))
     archive.unlink()
-    return IMAGE
 
 
 def _buildah(*words: str | Path) -> str:

@@ -2,6 +2,7 @@
 
 http PORT [ADDRESS]       grpc PORT [NOT_SERVING]       greeter PORT       https PORT PEM_FILE
 client HOST:PORT          worker -server=HOST:PORT      operator           idle
+listener HOST:PORT
 """
 
 import os
@@ -97,6 +98,14 @@ def run_client(address: str) -> None:
     time.sleep(86400)
 
 
+def run_listener(address: str) -> None:
+    """Opens a few connections, and waits to be greeted on each."""
+    host, _, port = address.rpartition(":")
+    for connection in [socket.create_connection((host, int(port)), timeout=30) for _ in range(6)]:
+        connection.recv(99)
+    Server("", "8080").serve_forever()
+
+
 def run_operator() -> None:
     """Calls the API server, as its proxy variables say to."""
     url = f"https://{os.environ['KUBERNETES_SERVICE_HOST']}:443/version"
@@ -124,5 +133,7 @@ if __name__ == "__main__":
             serve_greeting(*arguments)
         case ["worker", *arguments]:
             run_worker(*arguments)
+        case ["listener", *arguments]:
+            run_listener(*arguments)
         case ["client", *arguments]:
             run_client(*arguments)

@@ -5,6 +5,10 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Self
 
+from lab.cnis import CNIS, OWN, Cni
+
+OLDEST, NEWEST = "1.25", "1.34"
+
 
 @dataclass(frozen=True)
 class Shape:
@@ -13,6 +17,28 @@ class Shape:
     dual_stack: bool = False
     anonymous: bool = True
     """Whether the API server answers calls that carry no credentials."""
+    cni: str = OWN
+    linkerd: bool = False
+    kubernetes: str = NEWEST
+
+    @property
+    def network(self) -> Cni:
+        return CNIS[self.cni]
+
+    @property
+    def products(self) -> list[str]:
+        """Those whose programs it needs."""
+        return [name for name in (self.network.product, "linkerd" * self.linkerd) if name]
+
+    @property
+    def flags(self) -> str:
+        """Those of `python -m lab up`."""
+        usual, words = asdict(Shape()), []
+        for name, value in asdict(self).items():
+            if value != usual[name]:
+                flag = f"--{'no-' * (value is False)}{name.replace('_', '-')}"
+                words.append(flag if isinstance(value, bool) else f"{flag} {value}")
+        return " ".join(words)
 
     def ranges(self, ipv4: str, ipv6: str) -> list[str]:
         return [ipv4, ipv6] if self.dual_stack else [ipv4]

@@ -11,7 +11,8 @@ import asyncio
 import signal
 import sys
 from collections import Counter
-from contextlib import suppress
+from contextlib import nullcontext, suppress
+from email.utils import formatdate
 
 ADMIN_PORT = 4191
 DETECTION_SECONDS = 10
@@ -45,7 +46,8 @@ class StandIn:
     async def _inbound(self, reader: Reader, writer: Writer) -> None:
         with suppress(OSError, EOFError):
             client, first = await _identify(writer.get_extra_info("peername")[0]), b""
-            with suppress(TimeoutError):
+            # Only a client with an identity gets through by keeping silent.
+            with suppress(TimeoutError) if client else nullcontext():
                 if not (first := await asyncio.wait_for(reader.read(PREFACE), DETECTION_SECONDS)):
                     raise EOFError
             if {"anyone", client}.isdisjoint(self.admitted):
@@ -82,12 +84,13 @@ async def _copy(reader: Reader, writer: Writer) -> None:
 
 
 async def _refuse(first: bytes, reader: Reader, writer: Writer, statuses: tuple[int, int], reason: str) -> None:
+    date = formatdate(usegmt=True)
     if first.startswith(b"GET "):
         await reader.readuntil(b"\r\n\r\n")
-        writer.write(b"HTTP/1.1 %d Refused\r\ncontent-length: 0\r\n\r\n" % statuses[0])
+        writer.write(f"HTTP/1.1 {statuses[0]} Refused\r\ncontent-length: 0\r\ndate: {date}\r\n\r\n".encode())
     elif first.startswith(b"PRI "):
         fields = {":status": "200", "content-type": "application/grpc", "grpc-status": str(statuses[1])}
-        fields |= {"grpc-message": reason} if reason else {}
+        fields |= {"content-length": "0", "date": date} | ({"grpc-message": reason} if reason else {})
         block = "".join(f"\0{len(name):c}{name}{len(value):c}{value}" for name, value in fields.items()).encode()
         writer.write(_frame(SETTINGS, 0, bytes(4)))
         while head := await reader.readexactly(9):

@@ -1,21 +1,18 @@
 """Looks at an installed netprobe from outside, as Prometheus and kubectl do."""
 
-import ctypes
 import http.client
 import json
 import socket
 import ssl
-from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 from lab import layout
 from lab.cluster import Lab
+from lab.inside import inside
 from lab.shell import LabError
 
 SERVER_NAME = "aggregator.netprobe.invalid"
-CLONE_NEWNET = 0x40000000
 
 
 class Watching:
@@ -50,9 +47,7 @@ class Watching:
 
     def connect(self, port: int) -> ssl.SSLSocket:
         """From the aggregator's own node, which no fault of the lab's cuts off from it."""
-        with ThreadPoolExecutor(1) as thread:
-            opened = thread.submit(_socket_in, self.lab.network_of(self.node)).result()
-        with opened:
+        with inside(self.lab.network_of(self.node), socket.socket) as opened:
             opened.settimeout(15)
             opened.connect((self.address, port))
             return ssl.create_default_context(cadata=self.authority).wrap_socket(opened, server_hostname=SERVER_NAME)
@@ -99,11 +94,3 @@ class Watching:
         """Each as its name and message."""
         found = self.lab.get(f"-n {self.namespace} events --field-selector reason={reason}")
         return {f"{event['metadata']['name']} {event['message']}" for event in found}
-
-
-def _socket_in(network: Path) -> socket.socket:
-    """This moves the calling thread for good. The socket stays in that network wherever it is used."""
-    with network.open() as namespace:
-        if ctypes.CDLL(None, use_errno=True).setns(namespace.fileno(), CLONE_NEWNET):
-            raise OSError(ctypes.get_errno(), "can't enter the node's network")
-    return socket.socket()

@@ -44,7 +44,9 @@ CONTROLLER_MANAGER = [
 def api_server(shape: Shape) -> list[str]:
     ranges = ",".join(shape.ranges(layout.SERVICE_RANGE, layout.SERVICE_RANGE_6))
     anonymous = f"--anonymous-auth={str(shape.anonymous).lower()}"
-    return ["kube-apiserver", *API_SERVER_FLAGS, f"--service-cluster-ip-range={ranges}", anonymous]
+    # No kube-proxy runs beside it, so it reaches Linkerd's webhooks by their endpoints.
+    routing = f"--enable-aggregator-routing={str(shape.linkerd).lower()}"
+    return ["kube-apiserver", *API_SERVER_FLAGS, f"--service-cluster-ip-range={ranges}", anonymous, routing]
 
 
 def main(state: Path) -> None:
@@ -55,6 +57,8 @@ def main(state: Path) -> None:
     _lay_switch()
     for node in layout.nodes(settings.shape.nodes):
         _start_node(state, node)
+        if settings.shape.linkerd:
+            run(f"ip route add {node.pod_range} via {node.address}")
     _start_control_plane(state, settings.shape)
     reap_forever()
 

@@ -45,7 +45,7 @@ def test_exit_codes(snapshot, fail_on, code, verdict, tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ("map --wait soon", "such as"),
+        ("map --wait soon", "write it like"),
         ("map --baseline /no/such", "can't read"),
         ("diff /no/such /no/other", "can't read"),
         ("map --target db:5432", "not a URL"),

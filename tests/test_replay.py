@@ -8,7 +8,7 @@ from dataclasses import replace
 import pytest
 
 from lab.scenario import Expect, complaints
-from lab.scenarios import SCENARIOS
+from lab.scenarios import ELSEWHERE, SCENARIOS
 from netprobe.diagnose import diagnose
 from netprobe.report.documents import load_snapshot, to_json
 from tests import recorded
@@ -18,7 +18,7 @@ def report_of(snapshot):
     return json.loads(to_json(diagnose(snapshot)))
 
 
-@pytest.mark.parametrize("name", SCENARIOS)
+@pytest.mark.parametrize("name", SCENARIOS | ELSEWHERE)
 def test_a_recording_gives_its_findings(name):
     snapshot = load_snapshot(recorded.snapshot_of(name))
     report = report_of(snapshot)

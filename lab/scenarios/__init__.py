@@ -1,11 +1,17 @@
 """Every scenario. `faults.Site` gives the meaning of $node and the like."""
 
+from dataclasses import replace
+
+from lab.cnis import CNIS, OWN
+from lab.scenarios.cnis import on_cni
 from lab.scenarios.edge import EDGE_SCENARIOS
+from lab.scenarios.linkerd import on_linkerd
 from lab.scenarios.network import NETWORK_SCENARIOS
 from lab.scenarios.pairs import PAIRS
 from lab.scenarios.policies import POLICY_SCENARIOS
 from lab.scenarios.quiet import QUIET_SCENARIOS
 from lab.scenarios.services import SERVICE_SCENARIOS
+from lab.settings import OLDEST, Shape
 
 SCENARIOS = {
     scenario.name: scenario
@@ -19,3 +25,17 @@ SCENARIOS = {
     )
 }
 DEMO = SCENARIOS["pool-loses-api-cluster-ip"]
+MAIN = """
+    healthy rollout unusual-services pool-loses-api-cluster-ip cluster-ips-filtered tunnel-filtered forward-policy-drops
+    kubelet-port-filtered selector-typo cpu-quota-invalid grpc-not-serving dns-replica-hung webhook-filtered
+    worker-denied-by-policy
+"""
+# On clusters other than the usual one. Each is named NAME@CLUSTER.
+ELSEWHERE = {
+    scenario.name: scenario
+    for scenario in (
+        *(one for cni in CNIS if cni != OWN for one in on_cni(cni, SCENARIOS)),
+        *on_linkerd(SCENARIOS),
+        *(replace(SCENARIOS[name], name=f"{name}@{OLDEST}", shape=Shape(kubernetes=OLDEST)) for name in MAIN.split()),
+    )
+}

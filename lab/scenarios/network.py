@@ -105,8 +105,8 @@ NETWORK_SCENARIOS = [
     Scenario(
         "pod-bridge-down",
         "a node's pod bridge is down, which the start of any pod mends",
-        [Extra(), Command("ip link set cni0 down", "ip link set cni0 up")],
-        [Expect("forwarding-broken", "node/$node", "cni0 was down")],
+        [Extra(), Command("ip link set $bridge down", "ip link set $bridge up")],
+        [Expect("forwarding-broken", "node/$node", "$bridge was down")],
         bears_churn=False,
     ),
     Scenario(
@@ -148,7 +148,7 @@ NETWORK_SCENARIOS = [
     Scenario(
         "port-filtered",
         "one port is dropped between all nodes",
-        [Firewall("forward", "iifname flannel.1 tcp dport 8080 drop", on="all"), Extra()],
+        [Firewall("forward", "iifname $pod_link tcp dport 8080 drop", on="all"), Extra()],
         [Expect("port-filtered", f"{ALL_NODES} service/shop/web service/extra/extra", "8080")],
     ),
     Scenario(
@@ -232,7 +232,7 @@ NETWORK_SCENARIOS = [
         "only ports from 1024 up pass between nodes' pods, as with some security groups",
         [
             Extra(["http", "80"], target_port=80),
-            Firewall("forward", "iifname flannel.1 meta l4proto { tcp, udp } th dport < 1024 drop", on="all"),
+            Firewall("forward", "iifname $pod_link meta l4proto { tcp, udp } th dport < 1024 drop", on="all"),
         ],
         [Expect("port-filtered", f"{ALL_NODES} service/kube-system/kube-dns service/extra/extra", "below 1024")],
     ),

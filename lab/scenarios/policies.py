@@ -51,10 +51,10 @@ POLICY_SCENARIOS = [
         "mesh-stalls",
         "a server that speaks first is behind a proxy that waits for the client (stand-in proxy)",
         [
-            Extra(["greeter", "8081"], port=7000, port_name="feed", stand_in=["8081", "anyone"]),
+            Extra(["greeter", "8081"], port=7000, port_name="smtp", stand_in=["8081", "anyone"]),
             Extra(["client", "extra:7000"], name="caller", on="peer"),
         ],
-        [Expect("mesh-protocol-stall", "service/extra/extra", "came after 10", "workload/extra/caller")],
+        [Expect("mesh-protocol-stall", "service/extra/extra", "and hung up", "workload/extra/caller")],
         uses=DNS,
     ),
     Scenario(

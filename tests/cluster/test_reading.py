@@ -1,10 +1,12 @@
 """From Kubernetes objects to the inventory."""
 
+from dataclasses import replace
+
 import msgspec
 import pytest
 
 from netprobe.cluster import mentions, objects
-from netprobe.cluster.dependencies import declared
+from netprobe.cluster.dependencies import declared, logged
 from netprobe.cluster.nodes import read_node
 from netprobe.cluster.platform import recognise
 from netprobe.cluster.pods import read_pod
@@ -12,7 +14,9 @@ from netprobe.cluster.services import ServiceReader
 from netprobe.cluster.settings import Settings
 from netprobe.cluster.webhooks import with_calls_of_api_server
 from netprobe.model.index import Index
-from netprobe.model.inventory import Inventory, Service, ServicePort, TroubleKind
+from netprobe.model.inventory import Inventory, Pod, Service, ServicePort, Trouble, TroubleKind
+from netprobe.model.mesh import Mesh, Proxy
+from netprobe.policy.kube_router import KubeRouter
 
 NOW = 1000
 
@@ -183,14 +187,42 @@ def test_logs(log, failed, hosts):
 
 
 @pytest.mark.parametrize(
+    ("log", "called"),
+    [
+        ("read tcp 10.1.0.5:43210->192.0.2.7:443: i/o timeout", {"url/192.0.2.7:443"}),
+        ("client 10.1.0.5:43210: server: 10.1.1.9:4143: unauthorized request on route", set()),
+    ],
+)
+def test_the_near_end_of_a_connection_and_the_far_proxy_are_not_called(log, called):
+    caller = Pod("ns", "p", "workload/ns/p", addresses=("10.1.0.5",), proxy=Proxy(Mesh.LINKERD, "p"))
+    index = Index(Inventory(pods=(replace(caller, trouble=Trouble(TroubleKind.CRASHING, "exit 1")),)))
+    assert {edge.server for edge in logged({caller.ref: log}, index)[1]} == called
+
+
+@pytest.mark.parametrize(
     ("daemon_sets", "cni", "proxy"),
     [
         ({"calico-node", "kube-proxy"}, "Calico", "kube-proxy"),
         ({"cilium"}, "Cilium", "Cilium"),
         ({"aws-node", "kube-proxy"}, "AWS VPC CNI", "kube-proxy"),
+        ({"aws-node", "kube-router", "kube-proxy"}, "AWS VPC CNI", "kube-proxy"),
         ({"something-new"}, "", ""),
     ],
 )
 def test_platforms(daemon_sets, cni, proxy):
     platform = recognise("v1", [], daemon_sets, [pod({"initContainers": [{"name": "linkerd-proxy"}]})])
     assert (platform.cni, platform.service_proxy, platform.mesh) == (cni, proxy, "Linkerd")
+
+
+@pytest.mark.parametrize(
+    ("version", "daemon_sets", "enforces"),
+    [
+        ("v1.34.1", {"kube-router"}, True),
+        ("v1.34.1", {"kube-flannel-ds", "kube-router"}, True),
+        ("v1.34.1", {"kube-flannel-ds"}, False),
+        ("v1.34.1+k3s1", {"kube-flannel-ds"}, True),
+        ("v1.34.1+k3s1", {"cilium"}, False),
+    ],
+)
+def test_kube_router_is_allowed_for_wherever_it_enforces(version, daemon_sets, enforces):
+    assert KubeRouter(Inventory(0, platform=recognise(version, [], daemon_sets, []))).enforces is enforces

@@ -148,22 +148,9 @@ def test_a_meshed_pod_that_cant_be_connected_to_is_no_doing_of_the_mesh():
     }
 
 
-@pytest.mark.parametrize(
-    ("mesh", "port", "opaque", "stalls"),
-    [
-        (Mesh.LINKERD, {"name": "mysql", "skip": "not safe"}, (), True),
-        (Mesh.LINKERD, {"name": "mysql"}, ((8001, 8001),), False),
-        (Mesh.LINKERD, {"name": "mysql", "app_protocol": "tcp"}, (), False),
-        (Mesh.LINKERD, {"name": "mysql-metrics"}, (), False),
-        (Mesh.ISTIO, {"name": "smtp"}, (), True),
-        (Mesh.ISTIO, {"name": "tcp-smtp"}, (), False),
-        (Mesh.AMBIENT, {"name": "smtp"}, (), False),
-    ],
-)
-def test_a_stall_is_predicted_from_a_ports_name(mesh, port, opaque, stalls):
-    meshed = with_pods(cluster(), "s1", proxy=Proxy(mesh, "s1", opaque_ports=opaque))
-    services = (
-        replace(one, ports=(replace(one.ports[0], **port),)) if one.name == "s1" else one for one in meshed.services
-    )
-    found = findings(survey(replace(meshed, services=tuple(services))))
-    assert found == ({("mesh-protocol-stall", "service/app/s1")} if stalls else set())
+@pytest.mark.parametrize(("ports", "is_proof"), [({"web": 8001}, True), ({}, False)])
+def test_getting_past_linkerd_is_no_proof_on_a_port_whose_policy_it_had_yet_to_ask_for(ports, is_proof):
+    inventory = with_pods(cluster(), "s1", proxy=Proxy(Mesh.LINKERD, "s1", default_policy="deny"), ports=ports)
+    services = (replace(one, ports=(replace(one.ports[0], http_path="/"),)) for one in inventory.services)
+    causes = {cause for cause, *_ in findings(survey(replace(inventory, services=tuple(services))))}
+    assert causes == ({"policy-not-enforced"} if is_proof else set())

@@ -1,4 +1,4 @@
-"""Linkerd's rules, as its documentation and its policy controller's source give them. No real Linkerd runs here."""
+"""Linkerd's rules, as its documentation and its policy controller's source give them."""
 
 import pytest
 import yaml
@@ -177,6 +177,19 @@ def test_skipped_and_opaque_ports():
     assert admitted(world(server(proxyProtocol="opaque")), **get("/healthz")) == set()
     assert admitted(world(proxy_require_identity_inbound_ports="8080")) == {"web", "scraper"}
     assert world(server()).answer(protocol="UDP") == "allow"
+
+
+@pytest.mark.parametrize(
+    ("protocol", "notes", "why"),
+    [("HTTP/1", {"opaque_ports": "8080"}, "among the opaque ports"), ("TLS", {}, "find no route")],
+)
+def test_proxies_that_disagree_on_the_protocol_refuse_meshed_clients_and_no_manifest_helps(protocol, notes, why):
+    values = {"values": "proxy: {outboundTransportMode: transport-header}"}
+    config = thing("ConfigMap", "linkerd/linkerd-config", None, "v1") | {"data": values}
+    place = world(config, server(proxyProtocol=protocol, accessPolicy="all-unauthenticated"), **notes)
+    assert (place.ruling(**get("/")).denies, place.fix(**get("/"))) == (True, "")
+    assert why in place.ruling(**get("/")).why
+    assert place.answer("plain", **get("/")) == "allow"
 
 
 @pytest.mark.parametrize("place", ["containers", "initContainers"])

@@ -1,4 +1,4 @@
-"""Linkerd's replies as its source gives them, served by a stand-in; and forward proxies."""
+"""Linkerd's replies and counters, served by a stand-in; and forward proxies."""
 
 import asyncio
 
@@ -54,6 +54,23 @@ async def test_denials_are_summed_from_a_large_page(serve):
 
     result = await probe(f"http://{await serve(metrics)}/metrics", protocol=Protocol.DENIALS)
     assert (result.outcome, result.answers) == ("ok", ("8080 a.b 5",))
+
+
+async def test_detection_counts_only_where_the_client_never_spoke(serve):
+    line = 'outbound_tcp_detect_http_results_total{{result="{}",parent_group="core",parent_kind="{}",'
+    line += 'parent_namespace="ns",parent_name="{}",parent_port="70",parent_section_name=""}} {}\n'
+    counts = [
+        ("read_timeout", "Service", "silent", 6),
+        ("error", "Service", "silent", 2),
+        ("not_http", "Service", "silent", 0),
+        ("read_timeout", "Service", "pooled", 9),
+        ("not_http", "Service", "pooled", 1),
+        ("read_timeout", "EgressNetwork", "outside", 9),
+    ]
+    page = "".join(line.format(*count) for count in counts).encode()
+    place = await serve(replies(b"HTTP/1.1 200 OK\r\ncontent-length: %d\r\n\r\n%b" % (len(page), page)))
+    result = await probe(f"http://{place}/metrics", protocol=Protocol.DETECTIONS)
+    assert (result.outcome, result.answers) == ("ok", ("70 silent.ns.svc 6",))
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,31 @@
+"""The lab's faults on real CNIs, on the real Linkerd and on the oldest Kubernetes."""
+
+import shlex
+
+import pytest
+
+from lab.faults import Site
+from lab.scenarios import ELSEWHERE
+from tests import recorded
+from tests.compatibility.conftest import netprobe
+from tests.lab.test_scenarios import paste
+
+pytestmark = pytest.mark.lab
+CNIS = {"flannel-vxlan": "flannel (vxlan)", "flannel-host-gw": "flannel (host-gw)", "kube-router": "kube-router"}
+
+
+@pytest.mark.parametrize("name", ELSEWHERE)
+def test_scenario(name, cluster, tmp_path, request):
+    scenario = ELSEWHERE[name]
+    lab = cluster(shape := scenario.shape)
+    site = Site(lab, lab.nodes[list(ELSEWHERE).index(name) % len(lab.nodes)])
+    with scenario.injected(site):
+        expected = scenario.expected_at(site)
+        report = netprobe(lab, "map", "--out", tmp_path, *shlex.split(site.fill(scenario.arguments)))
+        if request.config.getoption("--record"):
+            recorded.record(name, tmp_path / "snapshot.json", expected)
+        paste(lab, [command for finding in report["findings"] for command in finding["next"]])
+    assert scenario.judge(site, expected, report) == []
+    found = report["cluster"]
+    assert (found["cni"], found["mesh"]) == (CNIS.get(shape.cni, "flannel (vxlan)"), "Linkerd" * shape.linkerd)
+    assert found["kubernetes"].startswith(f"v{shape.kubernetes}.")

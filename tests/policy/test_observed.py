@@ -1,0 +1,27 @@
+"""The evaluators, against what the real kube-router and Linkerd were seen to do."""
+
+from pathlib import Path
+
+import pytest
+
+from netprobe.policy.terms import Answer
+from tests import observed
+
+
+@pytest.mark.parametrize(("name", "cni"), [("kube-router", "kube-router"), ("linkerd", "")])
+def test_no_answer_goes_against_what_was_seen(name, cni):
+    seen = observed.load(name)
+    assert seen["version"].lstrip("v") in (Path(__file__).parents[2] / "docs/compatibility.md").read_text()
+    assert seen["version"]
+    answers, wrong = observed.compare(seen, cni)
+    assert wrong == []
+    # Agreeing by saying nothing would be easy.
+    assert answers[Answer.UNKNOWN] < answers.total() / 25
+
+
+def test_kube_routers_departures_cast_no_doubt_under_another_cni():
+    seen = observed.load("kube-router")
+    seen["trials"] = seen["trials"][:20]
+    (here, _), (elsewhere, departures) = (observed.compare(seen, cni) for cni in ("kube-router", "Cilium"))
+    assert departures
+    assert elsewhere[Answer.UNKNOWN] + len(departures) <= here[Answer.UNKNOWN]
