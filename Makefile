@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo example test test-lab lint bench campaign
+.PHONY: demo example test test-lab test-compatibility lint bench campaign goldpinger
 
 demo: .venv/installed
 	@$(BIN)/python -m lab demo
@@ -16,6 +16,9 @@ test: lint
 test-lab: .venv/installed
 	$(BIN)/pytest tests/lab $(PYTEST_FLAGS)
 
+test-compatibility: .venv/installed
+	$(BIN)/pytest tests/compatibility $(PYTEST_FLAGS)
+
 lint: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -25,6 +28,9 @@ lint: .venv/installed
 bench: .venv/installed
 	$(BIN)/python -m benchmarks.time_to_answer
 	$(BIN)/python -m benchmarks.watching
+
+goldpinger: .venv/installed
+	$(BIN)/python -m benchmarks.goldpinger
 
 campaign: .venv/installed
 	$(BIN)/python -m benchmarks.campaign $(CAMPAIGN_FLAGS)

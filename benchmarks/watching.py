@@ -26,7 +26,7 @@ class Usage(NamedTuple):
 
 
 def usage(lab: Lab) -> dict[Path, Usage]:
-    """Of netprobe's processes on the lab's nodes."""
+    """Of netprobe's processes, and any of Goldpinger's, on the lab's nodes."""
     found = {}
     for node in lab.nodes:
         for process in lab.processes_of(node):
@@ -35,6 +35,8 @@ def usage(lab: Lab) -> dict[Path, Usage]:
                 if words[2:4] in (["netprobe.agent", "link"], ["netprobe", "aggregator"]):
                     role = "aggregator" if len(words) == 4 else "pod agent" if len(words) == 6 else "host agent"
                     found[process] = Usage(role, _cpu_seconds(process), _peak_mib(process))
+                elif words[:1] == ["/goldpinger"]:
+                    found[process] = Usage("Goldpinger", _cpu_seconds(process), _peak_mib(process))
     return found
 
 
@@ -53,10 +55,10 @@ def at_rest(lab: Lab) -> None:
     time.sleep(RESTING_SECONDS)
     after, seconds = usage(lab), time.monotonic() - began
     print("| Process | Most CPU | Most resident memory | Target |\n|---|---|---|---|")
-    for role in ("pod agent", "host agent", "aggregator"):
+    for role in sorted({one.role for one in after.values()}, reverse=True):
         ours = [key for key, one in after.items() if one.role == role]
         cpu = max(after[key].cpu_seconds - before[key].cpu_seconds for key in ours) / seconds * 1000
-        target = "" if role == "aggregator" else "5 millicores, 35 MiB"
+        target = "5 millicores, 35 MiB" if role.endswith("agent") else ""
         print(f"| {role} | {cpu:.1f} millicores | {max(after[key].peak_mib for key in ours):.1f} MiB | {target} |")
 
 
