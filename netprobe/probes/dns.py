@@ -1,7 +1,9 @@
 """One query to one server, over UDP or TCP. There is no retry, fallback or search list to hide a failure."""
 
 import asyncio
+import os
 import socket
+from functools import lru_cache
 
 import dns.exception
 import dns.flags
@@ -23,15 +25,27 @@ async def run(attempt: Attempt) -> None:
     if not server:
         raise Failure(Outcome.NOT_SENT, "this host has no resolver; name one, as in dns://SERVER/NAME")
     try:
-        query = dns.message.make_query(probe.subject, probe.record, use_edns=0, payload=1232)
-        wire = await (_over_tcp if probe.over_tcp else _over_udp)(attempt, server, query.to_wire())
+        (query, packed), number = _query(probe.subject, probe.record), os.urandom(2)
+        wire = await (_over_tcp if probe.over_tcp else _over_udp)(attempt, server, number + packed[2:])
         attempt.note(connected=True)
-        reply = dns.message.from_wire(wire)
+        reply = dns.message.from_wire(wire, raise_on_truncation=True)
+    except dns.message.Truncated as cut:
+        # RFC 1035 lets a server cut its reply off in the middle of a record.
+        reply = cut.message()  # type: ignore[no-untyped-call]
     except dns.exception.DNSException as error:
         raise Failure(Outcome.PROTOCOL_ERROR, f"not a valid DNS message: {error}") from error
-    if not query.is_response(reply):
+    reply.id = query.id
+    is_cut_short = reply.flags & dns.flags.TC and reply.flags & dns.flags.QR and not reply.question
+    if wire[:2] != number or not (is_cut_short or query.is_response(reply)):
         raise Failure(Outcome.PROTOCOL_ERROR, "the reply answers another question")
     _judge(attempt, reply)
+
+
+@lru_cache(maxsize=64)
+def _query(name: str, record: str) -> tuple[dns.message.Message, bytes]:
+    """Building one costs as much as sending it, and the same few are sent in every round, each with a new id."""
+    query = dns.message.make_query(name, record, use_edns=0, payload=1232)
+    return query, query.to_wire()
 
 
 def _judge(attempt: Attempt, reply: dns.message.Message) -> None:

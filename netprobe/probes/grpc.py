@@ -1,18 +1,12 @@
-"""A gRPC health check over h2, which shows the HTTP status and resets that gRPC libraries hide."""
+"""A gRPC health check over bare HTTP/2, which shows the HTTP status and resets that gRPC libraries hide."""
 
 from urllib.parse import unquote
 
-import h2.config
-import h2.connection
-import h2.events
-import h2.exceptions
-
 from netprobe import __version__
 from netprobe.model.probe import Outcome, Phase, Probe
-from netprobe.probes import proxy_replies
+from netprobe.probes import http2, proxy_replies
 from netprobe.probes.attempt import Attempt, Failure
 from netprobe.probes.forward_proxy import open_stream
-from netprobe.probes.stream import Stream
 
 STATUS_NAMES = (  # noqa: SIM905
     "OK CANCELLED UNKNOWN INVALID_ARGUMENT DEADLINE_EXCEEDED NOT_FOUND ALREADY_EXISTS PERMISSION_DENIED "
@@ -24,7 +18,6 @@ HINTS = {5: " (the server has no such service)", 12: " (the server has no health
 STATUS_FROM_HTTP = {"400": 13, "401": 16, "403": 7, "404": 12, "429": 14, "502": 14, "503": 14, "504": 14}
 HEALTH_NAMES = {0: "UNKNOWN", 1: "SERVING", 2: "NOT_SERVING", 3: "SERVICE_UNKNOWN"}
 FRAME_HEADER = 5
-SETTINGS_FRAME = 4
 
 
 async def run(attempt: Attempt) -> None:
@@ -33,60 +26,20 @@ async def run(attempt: Attempt) -> None:
     if probe.tls:
         await stream.start_tls(attempt, "h2")
     attempt.begin(Phase.RESPONSE)
-    try:
-        headers, body = await _call(stream, probe)
-    except h2.exceptions.H2Error as error:
-        raise Failure(Outcome.PROTOCOL_ERROR, f"broken HTTP/2: {error}") from error
+    reply = await http2.exchange(stream, _request_headers(probe), _request(probe.subject))
+    headers = reply.headers
     status, detail = _status(headers)
     attempt.note(status=status)
     if status:
         attempt.note(proxy=proxy_replies.of_grpc(status, headers, unquote(headers.get("grpc-message", ""))))
         raise Failure(Outcome.STATUS, detail)
-    health = _health(body)
+    health = _health(reply.body)
     attempt.note(detail=health)
     if health != "SERVING":
         raise Failure(Outcome.NOT_SERVING, health)
 
 
-async def _call(stream: Stream, probe: Probe) -> tuple[dict[str, str], bytes]:
-    connection = h2.connection.H2Connection(h2.config.H2Configuration(header_encoding=None))
-    connection.initiate_connection()
-    connection.send_headers(1, _request_headers(probe))
-    connection.send_data(1, _request(probe.subject), end_stream=True)
-    await stream.write(connection.data_to_send())
-    data = await _greeting(stream)
-    headers: dict[str, str] = {}
-    body = b""
-    while True:
-        for event in connection.receive_data(data):
-            match event:
-                case h2.events.ResponseReceived() | h2.events.TrailersReceived():
-                    headers |= {name.decode("latin-1"): value.decode("latin-1") for name, value in event.headers}
-                case h2.events.DataReceived():
-                    body += event.data
-                    connection.acknowledge_received_data(event.flow_controlled_length, 1)
-                case h2.events.StreamEnded():
-                    return headers, body
-                case h2.events.StreamReset() | h2.events.ConnectionTerminated():
-                    frame = "RST_STREAM" if isinstance(event, h2.events.StreamReset) else "GOAWAY"
-                    raise Failure(Outcome.RESET, f"HTTP/2 {frame} {getattr(event.error_code, 'name', 'unknown')}")
-        if reply := connection.data_to_send():
-            await stream.write(reply)
-        data = await stream.read()
-
-
-async def _greeting(stream: Stream) -> bytes:
-    """A server must open with SETTINGS. h2 would take other text for the start of a long frame, and wait."""
-    data = b""
-    while len(data) < 4:
-        data += await stream.read()
-    if data[3] != SETTINGS_FRAME:
-        what = "HTTP/1, not HTTP/2" if data.startswith(b"HTTP") else "not HTTP/2"
-        raise Failure(Outcome.PROTOCOL_ERROR, f"the answer is {what}")
-    return data
-
-
-def _request_headers(probe: Probe) -> list[tuple[str, str]]:
+def _request_headers(probe: Probe) -> tuple[tuple[str, str], ...]:
     usual = [
         (":method", "POST"),
         (":scheme", "https" if probe.tls else "http"),
@@ -98,7 +51,7 @@ def _request_headers(probe: Probe) -> list[tuple[str, str]]:
     ]
     headers = {name.lower(): value for name, value in probe.with_own_headers(usual)}
     headers[":authority"] = headers.pop("host", probe.address)
-    return list(headers.items())
+    return tuple(headers.items())
 
 
 def _request(service: str) -> bytes:

@@ -1,4 +1,4 @@
-"""The h2 health check, against a real grpcio server."""
+"""The health check, against a real grpcio server."""
 
 from concurrent.futures import ThreadPoolExecutor
 
