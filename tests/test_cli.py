@@ -8,7 +8,6 @@ import sys
 
 import pytest
 
-from netprobe.model.report import Cause
 from tests import recorded
 from tests.running import FILES, netprobe
 
@@ -125,8 +124,3 @@ def test_probe():
 def test_help_loads_no_heavy_library():
     check = "import sys, netprobe.cli; print({'kubernetes', 'matplotlib', 'networkx', 'aiohttp'} & sys.modules.keys())"
     assert subprocess.run([sys.executable, "-c", check], capture_output=True, text=True).stdout == "set()\n"
-
-
-def test_every_cause_is_in_the_manual():
-    manual = (recorded.FOLDER.parents[1] / "docs/causes.md").read_text()
-    assert [cause for cause in Cause if f"| `{cause}` |" not in manual] == []

@@ -3,17 +3,21 @@
 import re
 import socket
 import sys
+from collections.abc import Iterator
 from contextlib import suppress
-from ipaddress import IPv4Address, IPv6Address
+from ipaddress import IPv4Address, IPv6Address, ip_network
+from itertools import chain, islice
 from pathlib import Path
 
+from netprobe.model import addresses
 from netprobe.model.facts import Facts, Interface, Route
 from netprobe.probes.resolv_conf import read_resolv_conf
 
 SYSCTLS = ["net/ipv4/ip_forward", "net/ipv6/conf/all/forwarding", "net/bridge/bridge-nf-call-iptables"]
 # The host ends of pods' links, as the common CNIs name them. There can be hundreds.
 POD_LINKS = ("veth", "cali", "lxc", "eni", "azv", "gke")
-MAX_ROUTES = 8192
+# A host may have a route to each of 5,000 nodes, and with IPVS an address for each Service.
+LONG_TABLE, MOST_ADDRESSES = 512, 256
 IFF_UP = 0x1
 RTF_REJECT = 0x200
 ATF_PERMANENT = 0x4
@@ -21,21 +25,26 @@ KUBE_PROXY_METRICS, KUBE_PROXY_HEALTH = 10249, 10256
 NEARLY_FULL = 0.9
 
 
-def read_facts(*, on_host: bool) -> Facts:
-    interfaces = _interfaces()
+def read_facts(*, on_host: bool, about: tuple[str, ...] = ()) -> Facts:
+    """Of a long routing table, it keeps the routes to the addresses in `about`, and a bounded share of the others."""
+    routes = list(islice(_routes(), LONG_TABLE + 1))
+    if is_long := len(routes) > LONG_TABLE:
+        routes = list(_bearing_on(_routes(), about))
+    interfaces = _interfaces({route.interface for route in routes})
     keys = [*SYSCTLS, *(f"net/ipv4/conf/{interface.name}/forwarding" for interface in interfaces)]
     resolver = read_resolv_conf()
     return Facts(
         sysctls={key: value for key in keys if (value := _read(f"/proc/sys/{key}"))},
         interfaces=interfaces,
-        routes=tuple([*_ipv4_routes(), *_ipv6_routes()][:MAX_ROUTES]),
-        neighbours=_permanent_neighbours(),
+        routes=tuple(routes),
+        neighbours=_permanent_neighbours({route.gateway for route in routes}),
         resolvers=resolver.servers,
         search_domains=resolver.search,
         proxy_mode=_proxy_mode() if on_host else "",
         proxy_health=_proxy_health() if on_host else "",
         addresses=_own_addresses() if on_host else (),
         conntrack=_conntrack() if on_host else (),
+        routed_to=about if is_long else None,
     )
 
 
@@ -46,50 +55,69 @@ def _read(path: str) -> str:
         return ""
 
 
-def _interfaces() -> tuple[Interface, ...]:
+def _rows(path: str, headings: int = 0) -> Iterator[list[str]]:
+    with suppress(OSError), Path(path).open() as lines:
+        yield from (line.split() for line in islice(lines, headings, None))
+
+
+def _routes() -> Iterator[Route]:
+    return chain(_ipv4_routes(), _ipv6_routes())
+
+
+def _bearing_on(routes: Iterator[Route], about: tuple[str, ...]) -> Iterator[Route]:
+    places, attached = [one for one in map(addresses.parse, about) if one], 0
+    for route in routes:
+        network = ip_network(route.network, strict=False)
+        attached += not route.gateway
+        is_own = not route.gateway and attached <= MOST_ADDRESSES
+        if is_own or not network.prefixlen or any(place in network for place in places):
+            yield route
+
+
+def _interfaces(routed: set[str]) -> tuple[Interface, ...]:
+    """Some CNIs make a tunnel for each node, so beyond the first few, only those that a kept route uses."""
+    links = [link for link in sorted(Path("/sys/class/net").glob("*")) if not link.name.startswith(POD_LINKS)]
     return tuple(
         Interface(link.name, bool(int(flags, 16) & IFF_UP), _read(f"{link}/address"), int(_read(f"{link}/mtu") or 0))
-        for link in sorted(Path("/sys/class/net").glob("*"))
-        if link.name != "lo" and not link.name.startswith(POD_LINKS) and (flags := _read(f"{link}/flags"))
+        for place, link in enumerate(links)
+        if link.name != "lo" and (place < MOST_ADDRESSES or link.name in routed) and (flags := _read(f"{link}/flags"))
     )
 
 
-def _ipv4_routes() -> list[Route]:
+def _ipv4_routes() -> Iterator[Route]:
     def address(field: str) -> IPv4Address:
         return IPv4Address(int(field, 16).to_bytes(4, sys.byteorder))
 
-    rows = (line.split() for line in _read("/proc/net/route").splitlines()[1:])
-    return [
+    return (
         Route(
             f"{address(network)}/{int(mask, 16).bit_count()}",
             "" if interface == "*" or int(flags, 16) & RTF_REJECT else interface,
             str(address(gateway)) if int(gateway, 16) else "",
         )
-        for interface, network, gateway, flags, _, _, _, mask, *_ in rows
-    ]
+        for interface, network, gateway, flags, _, _, _, mask, *_ in _rows("/proc/net/route", headings=1)
+    )
 
 
-def _ipv6_routes() -> list[Route]:
-    rows = (line.split() for line in _read("/proc/net/ipv6_route").splitlines())
-    return [
+def _ipv6_routes() -> Iterator[Route]:
+    return (
         Route(
             f"{IPv6Address(int(network, 16))}/{int(length, 16)}",
             "" if int(flags, 16) & RTF_REJECT else interface,
             str(IPv6Address(int(gateway, 16))) if int(gateway, 16) else "",
         )
-        for network, length, _, _, gateway, _, _, _, flags, interface in rows
+        for network, length, _, _, gateway, _, _, _, flags, interface in _rows("/proc/net/ipv6_route")
         if not network.startswith(("fe80", "ff")) and int(length, 16) < 128 and (interface != "lo" or int(length, 16))
-    ]
+    )
 
 
-def _permanent_neighbours() -> dict[str, str]:
-    rows = (line.split() for line in _read("/proc/net/arp").splitlines()[1 : MAX_ROUTES + 1])
+def _permanent_neighbours(gateways: set[str]) -> dict[str, str]:
+    rows = (row for row in _rows("/proc/net/arp", headings=1) if row[0] in gateways)
     return {address: mac for address, _, flags, mac, *_ in rows if int(flags, 16) & ATF_PERMANENT}
 
 
 def _own_addresses() -> tuple[str, ...]:
     found = re.findall(r"(\S+)\n(?:\s+/.*\n)*?\s+/32 host LOCAL", _read("/proc/net/fib_trie"))
-    return tuple(sorted({address for address in found if not address.startswith("127.")})[:MAX_ROUTES])
+    return tuple(sorted({address for address in found if not address.startswith("127.")})[:MOST_ADDRESSES])
 
 
 def _conntrack() -> tuple[int, ...]:

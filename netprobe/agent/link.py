@@ -44,6 +44,7 @@ class Link:
         self._on_host = on_host
         self._direct: tuple[str, ...] = ()
         self._failures = 0
+        self._slack = 0.0
         self._complaint = ""
         self._waiting = asyncio.Event()
         self._received = asyncio.Event()
@@ -103,7 +104,8 @@ class Link:
                 while True:
                     message = await _receive(line)
                     if plan := message.get("plan"):
-                        self._duties.adopt(_read_plan(plan))
+                        self._duties.adopt(adopted := _read_plan(plan))
+                        self._slack = adopted.slack
                     if ask := message.get("ask"):
                         tasks.create_task(self._answer(line, ask))
                     if number := message.get("received"):
@@ -119,7 +121,7 @@ class Link:
             while message := self._outbox.oldest():
                 self._received.clear()
                 line.writer.write(message)
-                async with asyncio.timeout(RECEIPT_SECONDS):
+                async with asyncio.timeout(RECEIPT_SECONDS + self._slack):
                     await self._received.wait()
             await self._waiting.wait()
 
@@ -134,7 +136,7 @@ class Link:
 
     async def _answer(self, line: Line, ask: dict[str, Any]) -> None:
         request = read_request(ask["request"])
-        facts = asdict(read_facts(on_host=self._on_host)) if request.facts else None
+        facts = asdict(read_facts(on_host=self._on_host, about=request.about)) if request.facts else None
         reply = {"results": await self._duties.probe(request.orders), "facts": facts}
         _send(line, answer={"number": ask["number"], "reply": reply})
 
@@ -157,4 +159,4 @@ async def _receive(line: Line) -> dict[str, Any]:
 
 def _read_plan(plan: dict[str, Any]) -> Plan:
     duties = {key: Duty(read_order(one["order"]), one["every"], one["turn"]) for key, one in plan["duties"].items()}
-    return Plan(duties, plan["seconds"])
+    return Plan(duties, plan["seconds"], float(plan.get("slack", 0)))

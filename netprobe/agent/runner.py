@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from netprobe import probes
 from netprobe.model.messages import MAX_IN_FLIGHT, PROBES_PER_SECOND, Order
-from netprobe.model.probe import Outcome, Result
+from netprobe.model.probe import STARVED, Outcome, Result
 
 TICK = 0.05
 START_STEP = 0.025
@@ -46,7 +46,7 @@ async def run_batch(orders: list[Order]) -> list[list[Result]]:
             result = await probes.send(order.probe)
         missed = result.outcome in (Outcome.TIMEOUT, Outcome.BLACKHOLE) or result.loss
         if missed and stalls.seconds() - before > order.probe.timeout / 2:
-            return replace(result, outcome=Outcome.NOT_SENT, detail="the agent was starved of CPU", loss=None)
+            return replace(result, outcome=Outcome.NOT_SENT, detail=STARVED, loss=None)
         return result
 
     async def attempts(order: Order) -> list[Result]:

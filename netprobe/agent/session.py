@@ -26,7 +26,7 @@ def run_on_stdio(echo: list[str]) -> None:
     tap = None
     for line in sys.stdin:
         request = read_request(json.loads(line))
-        facts = read_facts(on_host=bool(echo)) if request.facts else None
+        facts = read_facts(on_host=bool(echo), about=request.about) if request.facts else None
         packets = tap.finish() if tap else None
         tap = Tap(*request.capture) if request.capture else None
         reply = Reply(asyncio.run(run_batch(request.orders)), facts, port, packets)

@@ -52,6 +52,8 @@ def server_context(authority: tuple[str, str], more_names: list[str], folder: Pa
         .sign(issuer_key, hashes.SHA256())
     )
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    # No agent resumes a session, and making the tickets is a good part of a handshake.
+    context.num_tickets = 0
     with tempfile.NamedTemporaryFile(dir=folder) as file:
         file.write(_private_pem(key) + certificate.public_bytes(PEM))
         file.flush()

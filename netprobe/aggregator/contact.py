@@ -46,14 +46,17 @@ class Contact:
     _boot: str = ""
     _counted: int = 0
     _plan: Plan | None = None
+    _duties: dict[Check, Duty] | None = None
     _checks: dict[str, Check] = field(default_factory=dict)
     _numbers: "count[int]" = field(default_factory=count)
     _asked: dict[int, asyncio.Future[Reply]] = field(default_factory=dict)
 
     @property
     def is_heard(self) -> bool:
-        patience = (self._plan or Plan()).seconds + ROUND_SLACK
-        return self.wire is not None and not self._overdue and time.monotonic() - self._heard < patience
+        """An agent has nothing to say until it has a plan, and on a large cluster that can take a minute."""
+        plan = self._plan
+        is_prompt = not plan or time.monotonic() - self._heard < plan.seconds + ROUND_SLACK + plan.slack
+        return self.wire is not None and not self._overdue and is_prompt
 
     def connect(self, caller: Caller, hello: Hello, wire: Wire) -> None:
         if hello.boot != self._boot:
@@ -71,12 +74,16 @@ class Contact:
     def hear(self) -> None:
         self._heard, self._overdue = time.monotonic(), False
 
-    def assign(self, duties: dict[Check, Duty], seconds: float) -> None:
+    def assign(self, duties: dict[Check, Duty], seconds: float, slack: float = 0) -> None:
+        if self._plan and (self._plan.seconds, self._plan.slack) == (seconds, slack) and duties is self._duties:
+            return
         keys = {key_of(check): check for check in duties}
-        plan = Plan({key: duties[check] for key, check in keys.items()}, seconds)
+        plan = Plan({key: duties[check] for key, check in keys.items()}, seconds, slack)
         if self.wire and plan != self._plan:
-            self._plan, self._checks = plan, keys
             self.wire.send(ToAgent(plan=plan))
+        if self.wire:
+            self._heard = self._heard if self._plan else time.monotonic()
+            self._plan, self._checks, self._duties = plan, keys, duties
 
     def take_round(self, sent: Round) -> Seen:
         """Counts it once, however often it comes. Returns the results of the checks that are still planned."""
@@ -91,7 +98,8 @@ class Contact:
         self._counted = sent.number
         for key, results in sent.results.items():
             if check := self._checks.get(key) or outline_of(key, self.caller.vantage):
-                self.probes.update(READINGS[passed(check, result)] for result in results)
+                for result in results:
+                    self.probes[READINGS[passed(check, result)]] += 1
         return [(self._checks[key], _trimmed(results)) for key, results in sent.results.items() if key in self._checks]
 
     def take_answer(self, answer: Answer) -> None:
@@ -105,7 +113,7 @@ class Contact:
         self._asked[number] = asyncio.get_running_loop().create_future()
         wire.send(ToAgent(ask=Ask(number, request)))
         try:
-            async with asyncio.timeout(request.longest + ANSWER_SLACK):
+            async with asyncio.timeout(request.longest + ANSWER_SLACK + (self._plan.slack if self._plan else 0)):
                 reply = await self._asked[number]
         except OSError:
             self._overdue = self._overdue or wire is self.wire

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from netprobe.aggregator.watcher import View
+from netprobe.aggregator.worker import aside
 from netprobe.gate import analyse
 from netprobe.graph.topology import topology
 from netprobe.model.analysis import Analysis
@@ -31,7 +32,7 @@ class Pages:
         """However many people watch an incident, the aggregator does the work once."""
         async with self._turn:
             if name not in self._made or self._made[name][0] != version:
-                self._made[name] = (version, await asyncio.to_thread(make))
+                self._made[name] = (version, await aside(make))
             return self._made[name][1]
 
 

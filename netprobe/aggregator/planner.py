@@ -5,12 +5,14 @@ import logging
 import time
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from typing import TypeVar
 
 from netprobe.aggregator.admission import Admission
 from netprobe.aggregator.leases import Leases
 from netprobe.aggregator.recheck import changed_between
 from netprobe.aggregator.roster import Roster, edge_agent
 from netprobe.aggregator.switchboard import Switchboard
+from netprobe.aggregator.worker import Relayed, aside, awaited_aside
 from netprobe.cluster import names
 from netprobe.cluster.edge_hosts import read_register
 from netprobe.cluster.installed import Placed, read_named, read_placements, read_targets
@@ -35,6 +37,10 @@ REREAD_SECONDS = 5
 # On a large cluster a step takes long. Resting this many times as long leaves the CPU to the agents' messages.
 REST = 4
 CHANGE_MEMORY_SECONDS = 120
+PLANS_AT_ONCE = 20
+AGENTS_PER_SECOND_OF_SLACK = 250
+
+T = TypeVar("T")
 
 log = logging.getLogger(__name__)
 
@@ -55,7 +61,9 @@ class Planner:
         self, mirror: Mirror, reviews: Reviews, admission: Admission, switchboard: Switchboard, namespace: str
     ) -> None:
         self._mirror, self._reviews, self._admission, self._switchboard = mirror, reviews, admission, switchboard
-        self._namespace = namespace
+        self.namespace = namespace
+        self._relayed = Relayed(mirror)
+        self._reader = InventoryReader(self._relayed, (), namespace)
         self._roster = Roster()
         self._lock = asyncio.Lock()
         self._inventory = Inventory()
@@ -64,6 +72,7 @@ class Planner:
         self._gaps: list[Gap] = []
         self._read = (-1, 0.0)
         self._basis: object = None
+        self._cost = 0.0
         self.scene = Scene(Index(self._inventory))
         self.leases = Leases()
         self.changed: dict[str, float] = {}
@@ -73,14 +82,14 @@ class Planner:
     async def run(self, nudged: asyncio.Event) -> None:
         while True:
             nudged.clear()
-            began = time.process_time()
             await self.refresh()
-            await asyncio.sleep(max(SHORTEST_PAUSE, REST * (time.process_time() - began)))
+            await asyncio.sleep(max(SHORTEST_PAUSE, REST * self._cost))
             with suppress(TimeoutError):
                 await asyncio.wait_for(nudged.wait(), LONGEST_PAUSE)
 
     async def refresh(self) -> Scene:
         async with self._lock:
+            began = await aside(time.thread_time)
             changes, when = self._read
             if changes != self._mirror.changes or time.monotonic() - when > REREAD_SECONDS:
                 self._read = self._mirror.changes, time.monotonic()
@@ -89,21 +98,20 @@ class Planner:
                 except NetprobeError as error:
                     log.warning("can't read the cluster: %s", error.message)
             await self._plan()
+            self._cost = await aside(time.thread_time) - began
             return self.scene
 
     async def _read_cluster(self) -> None:
-        mirror, namespace = self._mirror, self._namespace
+        mirror, namespace = self._mirror, self.namespace
         read_config = False
         with suppress(NetprobeError):
             read_config = await mirror.recall("may read config", self._reviews.may_read_config, 15)
-        before, after = self._inventory, await InventoryReader(mirror, (), namespace, read_config).read()
-        placements = await read_placements(mirror, namespace, [node.name for node in after.nodes if not node.unfit])
+        listed, after, placements, changed = await awaited_aside(self._take_stock(read_config))
         targets, gaps = read_targets(await read_named(mirror, namespace, names.TARGETS), namespace)
         hosts, damaged = read_register(await read_named(mirror, namespace, names.EDGE))
         now = time.monotonic()
-        self.changed = {ref: when for ref, when in self.changed.items() if now - when < CHANGE_MEMORY_SECONDS}
-        if before.taken:
-            self.changed |= dict.fromkeys((*changed_between(before, after), *changed_between(after, before)), now)
+        recent = {ref: when for ref, when in self.changed.items() if now - when < CHANGE_MEMORY_SECONDS}
+        self.changed = recent | dict.fromkeys(changed, now)
         self._inventory, self._placements, self._targets = after, placements, targets
         self._gaps = [
             *gaps,
@@ -112,31 +120,50 @@ class Planner:
         ]
         self._admission.pods = {placed.pod: vantage for vantage, placed in placements.items() if placed.pod}
         self._admission.edge_hosts = hosts
-        self.leases.note(after.nodes, now)
+        self.leases.note(after.nodes, listed if self.ready.is_set() else now)
         self.ready.set()
 
+    async def _take_stock(self, read_config: bool) -> tuple[float, Inventory, dict[Vantage, Placed], tuple[str, ...]]:
+        """Runs aside. Returns when it began, what there is, and what has changed."""
+        self._reader.forget_settings(read_config)
+        began, before, after = time.monotonic(), self._inventory, await self._reader.read()
+        fit = [node.name for node in after.nodes if not node.unfit]
+        changed = (*changed_between(before, after), *changed_between(after, before)) if before.taken else ()
+        return began, after, await read_placements(self._relayed, self.namespace, fit), changed
+
     async def _plan(self) -> None:
-        inventory, contacts = self._inventory, self._switchboard.contacts
-        agents = self._agents()
-        own_targets = {name: host.targets for name, host in self._admission.edge_hosts.items()}
-        scene = self.scene
+        hosts = self._admission.edge_hosts
+        chains = tuple(dict.fromkeys(chain for host in hosts.values() for chain in host.chains))
+        scene = replace(self.scene, targets=self._targets, gaps=tuple(self._gaps), chains=chains)
+        scene = await aside(self._planned, scene, self._agents(), {name: host.targets for name, host in hosts.items()})
+        for count, (vantage, contact) in enumerate(list(self._switchboard.contacts.items()), 1):
+            if scene.index.answers(vantage):
+                contact.assign(
+                    scene.duties.get(vantage, {}), ROUND_SECONDS, len(scene.agents) // AGENTS_PER_SECOND_OF_SLACK
+                )
+            if not count % PLANS_AT_ONCE:
+                await asyncio.sleep(0)
+        self.scene = scene
+
+    def _planned(self, scene: Scene, agents: tuple[Agent, ...], own_targets: dict[str, tuple[str, ...]]) -> Scene:
+        """Runs aside."""
+        inventory = self._inventory
         if inventory is not scene.index.inventory or agents != scene.agents:
             scene = replace(scene, index=Index(inventory, agents), agents=agents)
-        chains = dict.fromkeys(chain for host in self._admission.edge_hosts.values() for chain in host.chains)
-        scene = replace(scene, targets=self._targets, gaps=tuple(self._gaps), chains=tuple(chains))
         nodes = [(node.name, node.addresses, node.kubelet_port, node.edge, node.gateway) for node in inventory.nodes]
-        wires = [contact.wire for contact in contacts.values()]
         proxies = [(pod.ref, pod.proxy) for pod in inventory.pods if pod.proxy]
         services = inventory.services, inventory.dependencies, looked_up(scene.index)
-        if (basis := (nodes, services, proxies, agents, self._targets, own_targets, wires)) != self._basis:
-            orders = await asyncio.to_thread(sweep, scene.index, self._targets)
-            orders |= from_edge_hosts(scene.index, own_targets)
-            scene = replace(scene, orders=orders, duties=await asyncio.to_thread(duties, scene.index, orders))
-            self._basis = basis
-            for vantage, contact in contacts.items():
-                if scene.index.answers(vantage):
-                    contact.assign(scene.duties.get(vantage, {}), ROUND_SECONDS)
-        self.scene = scene
+        callers = list(map(_as_plans_see_it, agents))
+        basis = nodes, services, proxies, callers, scene.targets, own_targets
+        is_same, self._basis = basis == self._basis, basis
+        if is_same:
+            return scene
+        # What stays the same keeps its identity, so that it is held once and compared at a glance.
+        known = {check: check for check in scene.orders}
+        wanted = sweep(scene.index, scene.targets) | from_edge_hosts(scene.index, own_targets)
+        orders = {known.get(check, check): _or_same(order, scene.orders.get(check)) for check, order in wanted.items()}
+        plans = {one: _or_same(plan, scene.duties.get(one)) for one, plan in duties(scene.index, orders).items()}
+        return replace(scene, orders=orders, duties=plans)
 
     def _agents(self) -> tuple[Agent, ...]:
         contacts, now = self._switchboard.contacts, time.monotonic()
@@ -155,3 +182,14 @@ class Planner:
         heard = {vantage.node: contact for vantage, contact in contacts.items() if vantage.network is Network.EDGE}
         agents += [edge_agent(name, heard.get(name)) for name in self._admission.edge_hosts]
         return tuple(sorted(agents, key=lambda agent: agent.vantage))
+
+
+def _as_plans_see_it(agent: Agent) -> Agent:
+    """A host's routes change with what it is asked about, and no plan goes by them."""
+    if not agent.facts or agent.vantage.network is not Network.HOST:
+        return agent
+    return replace(agent, facts=replace(agent.facts, routes=(), neighbours={}, routed_to=None))
+
+
+def _or_same(new: T, old: T | None) -> T:
+    return old if old is not None and old == new else new

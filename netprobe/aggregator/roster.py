@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from netprobe.aggregator.contact import Contact
+from netprobe.aggregator.listener import seconds_to_admit
 from netprobe.cluster.installed import Placed
 from netprobe.model.survey import Agent, AgentState, Network, Vantage
 
@@ -36,7 +37,7 @@ class Roster:
         if not contact or contact.hung_up is not None or contact.is_heard:
             since = max(self._running[placed.pod, placed.restarts], (contact and contact.hung_up) or 0)
             # Its port may be closed, and a peer that found it so would blame the network.
-            if now - since < DIALLING_SECONDS or (contact and contact.is_heard):
+            if now - since < DIALLING_SECONDS + seconds_to_admit(len(self._running)) or (contact and contact.is_heard):
                 return Agent(agent.vantage, AgentState.STARTING, "it has not dialled in yet")
         silent = replace(agent, state=AgentState.SILENT, detail="its pod runs, but the aggregator doesn't hear from it")
         if doubtful:

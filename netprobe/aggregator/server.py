@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import ssl
+import sys
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,9 +15,10 @@ from netprobe.aggregator import certificates
 from netprobe.aggregator.admission import Admission
 from netprobe.aggregator.contact import Seen
 from netprobe.aggregator.inquiry import Inquiry
+from netprobe.aggregator.listener import open_port, take_calls
 from netprobe.aggregator.metrics import Figures
 from netprobe.aggregator.planner import Planner
-from netprobe.aggregator.switchboard import HELLO_SECONDS, Switchboard
+from netprobe.aggregator.switchboard import Switchboard
 from netprobe.aggregator.timeline import Incidents
 from netprobe.aggregator.watcher import Watcher
 from netprobe.aggregator.web import Site
@@ -34,7 +36,8 @@ from netprobe.model.link import LINK_PORT
 
 PUBLISH_SECONDS = 30
 RETRY_SECONDS = 2
-BACKLOG = 4096
+# The event loop waits this long for the worker after each system call. Python's own 5 ms would add up to minutes.
+SWITCH_SECONDS = 0.0001
 
 log = logging.getLogger(__name__)
 
@@ -52,6 +55,7 @@ class Home:
 
 async def serve(context: Context, home: Home) -> None:
     """Runs until it is cancelled. If any part fails, so does the whole, and Kubernetes starts it afresh."""
+    sys.setswitchinterval(SWITCH_SECONDS)
     lasting = Lasting()
     async with connect(context, lasting) as api, AsyncExitStack() as listeners:
         authority = await _authority(api, home.namespace)
@@ -75,7 +79,7 @@ async def _authority(api: Api, namespace: str) -> tuple[str, str]:
 
 class _Aggregator:
     def __init__(self, api: Api, home: Home, tasks: asyncio.TaskGroup) -> None:
-        self._api, self._home = api, home
+        self._api, self._home, self._tasks = api, home, tasks
         self._news, agents_changed = asyncio.Event(), asyncio.Event()
         self._mirror = Mirror(api, tasks)
         self._reviews = Reviews(api)
@@ -98,10 +102,7 @@ class _Aggregator:
             listeners.push_async_callback(runner.cleanup)
             await web.TCPSite(runner, host, port, ssl_context=tls if reviews else None).start()
         await self._planner.ready.wait()
-        link = await asyncio.start_server(
-            self._switchboard.serve, port=LINK_PORT, ssl=tls, ssl_handshake_timeout=HELLO_SECONDS, backlog=BACKLOG
-        )
-        listeners.callback(link.close)
+        self._tasks.create_task(take_calls(listeners.enter_context(open_port(LINK_PORT)), tls, self._switchboard))
 
     async def keep_published(self, authority: str, lasting: Lasting) -> None:
         while True:

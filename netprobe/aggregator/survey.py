@@ -4,7 +4,7 @@ import asyncio
 import secrets
 import time
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 
 from netprobe import __version__
@@ -42,7 +42,9 @@ from netprobe.model.url import parse_url
 from netprobe.plan.follow_ups import follow_ups
 from netprobe.plan.mesh import mesh_checks
 from netprobe.plan.nodes import choose_nodes
+from netprobe.plan.ring import Ring
 from netprobe.plan.sweep import TARGET_TIMEOUT, sweep
+from netprobe.policy.agents import AgentJudge
 
 MAX_ROUNDS = 5
 # The rest of the time is kept for probing, however slow the image is to pull.
@@ -82,6 +84,8 @@ class Survey:
         self._reader = InventoryReader(api, options.namespaces, options.agent_namespace, perhaps=named)
         self._began = time.monotonic()
         self._inventory = Inventory()
+        self._index = Index(self._inventory)
+        self._policies = AgentJudge(self._index, options.agent_namespace)
         self._fleet: Fleet | None = None
         self._deployment: Deployment | None = None
         self._installed: Installed | None = None
@@ -129,7 +133,7 @@ class Survey:
             installed=self._installed is not None,
             targets=self._options.targets,
             agents=(*(self._fleet.agents if self._fleet else ()), *self._hops.agents),
-            observations=(*self._observations.values(), *self._hops.observations),
+            observations=(*self._believed(), *self._hops.observations),
             changed=self._unverified() if self._changed is None else self._changed,
             quiet_nodes=self._quiet,
             gaps=(*self._gaps, *self._hops.gaps),
@@ -260,13 +264,29 @@ class Survey:
         for _ in range(most):
             if not await self._round(fleet):
                 break
+        # An agent that has died since its last answer leaves a silence that its peers take for the network's.
+        doubtful = {one.check.agent for one in self._observations.values() if not one.is_clean}
+        await asyncio.gather(*(fleet.ask(source, Request()) for source in self._index.sources if source in doubtful))
+
+    def _believed(self) -> Iterable[Observation]:
+        lost = self._fleet.lost if self._fleet else set()
+        return (
+            one
+            for one in self._observations.values()
+            if not lost or one.is_clean or lost.isdisjoint((one.check.source, one.check.agent))
+        )
 
     async def _round(self, fleet: Fleet) -> bool:
         """Sends whatever is still to be sent, which includes the sweep of any agent that has come up late."""
         await fleet.refresh()
-        index = Index(self._inventory, fleet.agents)
-        fresh = {check: order for check, order in self._sweep(index).items() if check not in self._observations}
-        orders = fresh | follow_ups(index, self._observations.values())
+        index, fresh = self._index, {}
+        if index.inventory is not self._inventory or tuple(index.agents.values()) != fleet.agents:
+            ring = Ring(index := Index(self._inventory, fleet.agents))
+            await asyncio.gather(*(fleet.read_routes(one, ring.routes_wanted(one.node)) for one in index.sources))
+            index = self._index = Index(self._inventory, fleet.agents)
+            self._policies = AgentJudge(index, self._options.agent_namespace)
+            fresh = {check: order for check, order in self._sweep(index).items() if check not in self._observations}
+        orders = fresh | follow_ups(index, self._observations.values(), self._policies.shuts_out)
         if not orders:
             return False
         self._progress(f"{'probing' if fresh else 'following up failures on'} {len(orders)} paths")
@@ -277,17 +297,20 @@ class Survey:
         async def send(source: Vantage, batch: dict[Check, Order]) -> None:
             reply = await fleet.ask(source, Request([self._equipped(*item) for item in batch.items()]))
             for check, results in zip(batch, reply.results if reply else [], strict=False):
-                before = self._observations.get(check, Observation(check))
-                learned = {"first": tuple(results)} if check in fresh else {"again": (*before.again, *results)}
-                self._observations[check] = replace(before, **learned)  # type: ignore[arg-type]
+                if before := self._observations.get(check):
+                    self._observations[check] = Observation(check, before.first, (*before.again, *results))
+                elif check in fresh:
+                    self._observations[check] = Observation(check, first=tuple(results))
+                else:
+                    self._observations[check] = Observation(check, again=tuple(results))
 
         await asyncio.gather(*(send(source, batch) for source, batch in batches.items()))
         return True
 
     def _equipped(self, check: Check, order: Order) -> Order:
         """A target's CA, token and headers are added to the order alone, so that no snapshot holds them."""
-        for target in self._options.described:
-            if check.role is Role.TARGET and check.url == target.url:
+        for target in self._options.described if check.role is Role.TARGET else ():
+            if check.url == target.url:
                 probe = replace(order.probe, ca=target.ca, token=target.token, headers=target.headers)
                 return replace(order, probe=replace(probe, method=target.method))
         return order

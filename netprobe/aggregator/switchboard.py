@@ -39,6 +39,8 @@ class Switchboard:
         self._strangers: dict[Wire, None] = {}
         self._last_logged = -float("inf")
         self.contacts: dict[Vantage, Contact] = {}
+        self.admitting = 0
+        """How many callers are waiting to have their token checked."""
         self.refusals = Counter(dict.fromkeys(REFUSAL_KINDS, 0))
 
     async def serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
@@ -70,7 +72,11 @@ class Switchboard:
             hello = (await wire.receive(MAX_HELLO_BYTES)).hello
         if not hello or not 0 <= hello.echo_port <= 65535:
             raise Rejection("malformed", "the first message must be a hello, with a valid port")
-        caller = await self._admit(hello.token)
+        self.admitting += 1
+        try:
+            caller = await self._admit(hello.token)
+        finally:
+            self.admitting -= 1
         self._strangers.pop(wire, None)
         contact = self.contacts.setdefault(caller.vantage, Contact(caller))
         self.dismiss(contact, "another agent has dialled in under the same name")
@@ -83,8 +89,13 @@ class Switchboard:
         hung_up = True
         try:
             while True:
-                async with asyncio.timeout(IDLE_SECONDS):
-                    message = await wire.receive(MAX_MESSAGE_BYTES)
+                try:
+                    async with asyncio.timeout(IDLE_SECONDS) as patience:
+                        message = await wire.receive(MAX_MESSAGE_BYTES)
+                except TimeoutError:
+                    if patience.expired() and contact.wire is wire and contact.is_heard:
+                        continue
+                    raise
                 if contact.wire is not wire:
                     return
                 self._take(contact, wire, message)

@@ -10,10 +10,12 @@ from typing import NamedTuple
 
 from netprobe import __version__
 from netprobe.aggregator.inquiry import SETTLING_SECONDS, Inquiry
+from netprobe.aggregator.listener import seconds_to_admit
 from netprobe.aggregator.planner import REST, Planner, Scene
 from netprobe.aggregator.timeline import Incidents
 from netprobe.aggregator.tracker import Tracker
 from netprobe.aggregator.window import Area, Window
+from netprobe.aggregator.worker import aside
 from netprobe.cluster.mirror import Mirror
 from netprobe.diagnose import diagnose
 from netprobe.graph.readings import tally
@@ -74,26 +76,28 @@ class Watcher:
         await self._warm_up()
         while True:
             news.clear()
-            began = time.process_time()
+            began = await aside(time.thread_time)
             try:
                 await self._step(namespace, node)
             except Exception:
                 # A restart would meet the same cluster. The report's age tells of it, and in the end /healthz.
                 log.exception("diagnosis failed; this is a bug")
                 await asyncio.sleep(IDLE_SECONDS)
-            await asyncio.sleep(max(0.1, min(IDLE_SECONDS, REST * (time.process_time() - began))))
+            cost = await aside(time.thread_time) - began
+            # A step of many seconds would otherwise take the whole core. A lead is worth some hurry.
+            await asyncio.sleep(max(0.1, min(IDLE_SECONDS, REST * cost), cost * (0.5 if self._leads.refs else 2)))
             if not self._leads.refs:
                 with suppress(TimeoutError):
                     await asyncio.wait_for(news.wait(), IDLE_SECONDS)
 
     async def _warm_up(self) -> None:
         await self._planner.ready.wait()
-        deadline = time.monotonic() + WARM_UP_SECONDS
-        while time.monotonic() < deadline:
-            agents = (await self._planner.refresh()).index.agents.values()
+        began = time.monotonic()
+        while time.monotonic() < began + WARM_UP_SECONDS + seconds_to_admit(len(self._planner.scene.agents)):
+            agents = self._planner.scene.index.agents.values()
             if any(agent.echo_port for agent in agents) and not any(agent.state in AWAITED for agent in agents):
                 return
-            await asyncio.sleep(0.5)
+            await asyncio.sleep(0.2)
 
     async def _step(self, namespace: str, node: str) -> None:
         began, leads, self._leads = time.monotonic(), self._leads, Area()
@@ -109,7 +113,7 @@ class Watcher:
             installed=True,
             targets=scene.targets,
             agents=scene.agents,
-            observations=self._observations(),
+            observations=await aside(self._observations),
             changed=tuple(ref for ref, when in self._planner.changed.items() if when > began - SETTLING_SECONDS),
             quiet_nodes=self._planner.leases.quiet(time.monotonic()),
             gaps=scene.gaps,
@@ -117,10 +121,10 @@ class Watcher:
             watch=Watch(node, self._staleness()),
             chains=scene.chains,
         )
-        await self._judge(withheld(snapshot), scene)
+        await self._judge(await aside(withheld, snapshot), scene)
 
     async def _judge(self, snapshot: Snapshot, scene: Scene) -> None:
-        report = await asyncio.to_thread(diagnose, snapshot)
+        report = await aside(diagnose, snapshot)
         unheard = {one.vantage.ref for one in scene.agents if one.state in (AgentState.SILENT, AgentState.STARTING)}
         changes = self._tracker.update(
             report.findings,
@@ -135,8 +139,8 @@ class Watcher:
             held = tuple(finding for key, finding in standing.items() if key not in found)
             watch = replace(snapshot.watch, unconfirmed=tuple(sorted(found - standing.keys())), held=held)
             snapshot = replace(snapshot, watch=watch)
-            report = await asyncio.to_thread(diagnose, snapshot)
-        news = await asyncio.to_thread(self._incidents.update, standing, changes.closed, snapshot, self._mirror.now())
+            report = await aside(diagnose, snapshot)
+        news = await aside(self._incidents.update, standing, changes.closed, snapshot, self._mirror.now())
         self.view = View(snapshot, report, time.monotonic())
         for lead in changes.leads:
             log.info("confirming %s", printable(lead.id))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from netprobe.graph.readings import is_amiss, passed
 from netprobe.model import refs
@@ -10,6 +11,13 @@ from netprobe.model.report import Finding
 from netprobe.model.secrets import masked
 from netprobe.model.survey import SIDE_ROLES, Check, Observation
 from netprobe.plan.follow_ups import TRIES_IN_DOUBT
+
+STATES = {
+    (False, False): frozenset[bool](),
+    (True, False): frozenset({True}),
+    (False, True): frozenset({False}),
+    (True, True): frozenset({True, False}),
+}
 
 
 @dataclass
@@ -28,77 +36,91 @@ class Area:
         return not self.refs.isdisjoint(_ends(check))
 
 
+class Entry(NamedTuple):
+    seen: Observation
+    at: float
+    states: frozenset[bool]
+    """Whether its results are good, bad or both."""
+
+    @property
+    def is_failing(self) -> bool:
+        return False in self.states
+
+
 class Window:
     def __init__(self) -> None:
-        self._entries: dict[Check, tuple[Observation, float]] = {}
-        self._turned = Area()
+        self._entries: dict[Check, Entry] = {}
+        self._turned: dict[Check, bool] = {}
 
     def __contains__(self, check: Check) -> bool:
         return check in self._entries
 
+    def entries(self) -> list[Entry]:
+        return list(self._entries.values())
+
     def observations(self) -> list[Observation]:
-        return [observation for observation, _ in self._entries.values()]
+        return [entry.seen for entry in self.entries()]
 
     def failing(self) -> list[Check]:
-        return [check for check, (seen, _) in self._entries.items() if is_failing(seen)]
+        return [entry.seen.check for entry in self.entries() if False in entry.states]
+
+    def always_fails(self, check: Check) -> bool:
+        return check in self._entries and self._entries[check].states == {False}
 
     def note(self, check: Check, results: Iterable[Result], at: float) -> bool:
         """A routine result. True if it is news: a path has turned, or fails at first sight."""
-        new = Observation(check, tuple(results))
-        known, known_at = self._entries.get(check, (None, at))
-        if at < known_at:
+        new, known = _entry(Observation(check, tuple(results)), at), self._entries.get(check)
+        if known and at < known.at:
             return False
         turned = known is not None and self._turns(known, new)
         # A retest stands for as long as routine results bear it out. Any would bear out a mixed one, so it slides.
-        if known and known.again and not turned:
-            mixed = len(_states(known)) > 1
-            new = replace(new, again=(*known.again, *new.first)[-TRIES_IN_DOUBT:] if mixed else known.again)
-        self._entries[check] = new, at
-        return turned or (known is None and is_failing(new))
+        if known and (again := known.seen.again) and not turned:
+            again = (*again, *new.seen.first)[-TRIES_IN_DOUBT:] if len(known.states) > 1 else again
+            new = _entry(replace(new.seen, again=again), at)
+        self._entries[check] = new
+        return turned or (known is None and new.is_failing)
 
     def note_retest(self, check: Check, results: Iterable[Result], at: float, *, afresh: bool = False) -> None:
-        known, _ = self._entries.get(check, (Observation(check), at))
-        new = replace(known, again=(*(() if afresh else known.again), *results))
+        known = self._entries.get(check) or _entry(Observation(check), at)
+        new = _entry(replace(known.seen, again=(*(() if afresh else known.seen.again), *results)), at)
         if afresh:
             self._turns(known, new)
-        self._entries[check] = new, at
+        self._entries[check] = new
 
-    def take_turned(self) -> Area:
-        """Around the paths that have gone from passing to failing, or back, since the last call."""
-        turned, self._turned = self._turned, Area()
+    def take_turned(self) -> dict[Check, bool]:
+        """The paths that have gone from passing to failing, or back, and whether each ended a retested failure."""
+        turned, self._turned = self._turned, {}
         return turned
 
-    def doubt(self, area: Area, planned: Callable[[Check], bool]) -> None:
+    def doubt(self, entries: Iterable[Entry], planned: Callable[[Check], bool]) -> None:
         """A success from before a fault would clear the very component that has failed, so it has to be earned anew."""
-        for check in [check for check in self._entries if area.holds(check)] if area.refs else ():
-            seen, at = self._entries.pop(check)
-            if is_failing(seen) and planned(check):
-                self._entries[check] = Observation(check, seen.results), at
+        for check in (entry.seen.check for entry in entries):
+            if (entry := self._entries.pop(check, None)) and entry.is_failing and planned(check):
+                self._entries[check] = entry._replace(seen=Observation(check, entry.seen.results))
 
-    def keep(self, wanted: Callable[[Observation, float], bool]) -> None:
-        self._entries = {check: entry for check, entry in self._entries.items() if wanted(*entry)}
+    def forget(self, entries: Iterable[Entry]) -> None:
+        """Unless a newer result has come since."""
+        for entry in entries:
+            if self._entries.get(entry.seen.check) is entry:
+                del self._entries[entry.seen.check]
 
-    def _turns(self, known: Observation, new: Observation) -> bool:
-        before, after = _states(known), _states(new)
-        if turned := bool(before and after and not after <= before):
-            self._turned.add_path(known.check)
+    def _turns(self, known: Entry, new: Entry) -> bool:
+        if turned := bool(known.states and new.states and not new.states <= known.states):
+            check = known.seen.check
+            self._turned[check] = self._turned.get(check) or bool(known.is_failing and known.seen.again)
         return turned
 
 
-def is_failing(observation: Observation) -> bool:
-    return False in _states(observation)
-
-
-def _states(observation: Observation) -> set[bool]:
+def _entry(observation: Observation, at: float) -> Entry:
     """NOT_SERVING, loss and delay are no failures of the path, but they are as much news as one."""
-    if observation.check.role in SIDE_ROLES:
-        return {not is_amiss(observation.check, result) for result in observation.results}
-    readings = ((passed(observation.check, result), result) for result in observation.results)
-    return {
-        reading and result.outcome is not Outcome.NOT_SERVING and not is_amiss(observation.check, result)
-        for reading, result in readings
-        if reading is not None
-    }
+    check, good, bad = observation.check, False, False
+    for result in observation.results:
+        reading = check.role in SIDE_ROLES or passed(check, result)
+        if reading is not None:
+            unwell = result.outcome is Outcome.NOT_SERVING and check.role not in SIDE_ROLES
+            is_good = reading and not unwell and not is_amiss(check, result)
+            good, bad = good or is_good, bad or not is_good
+    return Entry(observation, at, STATES[good, bad])
 
 
 def _ends(check: Check) -> set[str]:

@@ -22,7 +22,7 @@ class Wire:
         self._reader = reader
         self._writer = writer
         self._unread = bytearray()
-        self.peer = str((writer.get_extra_info("peername") or ["?"])[0])
+        self.peer = str((writer.get_extra_info("peername") or ["?"])[0]).removeprefix("::ffff:")
 
     def send(self, message: ToAgent) -> None:
         if self._writer.transport.is_closing() or self._writer.transport.get_write_buffer_size() > MAX_UNSENT:

@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs when it runs, so that --help is instant."""
 
+import gc
 import os
 import sys
 import traceback
@@ -35,6 +36,8 @@ def netprobe() -> None:
 
 def main() -> None:
     """No failure of netprobe's own may exit with 1, which means that the cluster is broken."""
+    # A large cluster is millions of objects in no cycle, and by default half the time goes to walking them.
+    gc.set_threshold(100_000, 200, 10)
     try:
         code = netprobe.main(prog_name="netprobe", standalone_mode=False)
     except click.ClickException as error:

@@ -1,6 +1,7 @@
 """Judges a snapshot, writes its report, and shows it. It is loaded late, as its libraries are slow to."""
 
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -38,23 +39,41 @@ def record(snapshot: Snapshot, delivery: Delivery) -> tuple[Report, Mark, list[N
         from netprobe.redact import redacted
 
         shown = redacted(snapshot)
-    with _noting(unwritten):
-        # Before diagnosis, so that the measurements outlive a bug in it.
-        folder.start_report(delivery.out, shown)
-    analysis = analyse(shown, delivery.severity)
+    with _drafting(delivery.out, unwritten) as draft:
+        with _noting(unwritten):
+            # Before diagnosis, so that the measurements outlive a bug in it.
+            folder.start_report(draft, shown)
+        analysis = analyse(shown, delivery.severity)
+        if not unwritten:
+            with _noting(unwritten):
+                folder.write_report(draft, analysis)
     report = analysis.report
     true = report if shown is snapshot else analyse(snapshot, delivery.severity).report
     if sorted(one.cause for one in true.findings) != sorted(one.cause for one in report.findings):
         causes = ", ".join(one.cause for one in true.findings) or "none"
         warn(f"redaction has changed the causes, which is a bug. Without it they are: {causes}")
-    with _noting(unwritten):
-        folder.write_report(delivery.out, analysis)
     if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
         try:
             folder.append_summary(Path(summary), report)
         except OSError as error:
             warn(f"can't append to GITHUB_STEP_SUMMARY: {error.strerror}")
     return report, true.gate.result, unwritten
+
+
+@contextmanager
+def _drafting(out: Path, errors: list[NetprobeError]) -> Iterator[Path]:
+    draft = folder.draft_of(out)
+    try:
+        yield draft
+    finally:
+        if errors:
+            message = errors.pop().message.replace(str(draft), str(out))
+            fix = "Any earlier report there is unchanged. Make room, or choose another folder with --out"
+            errors.append(NetprobeError(message, fix))
+        else:
+            with _noting(errors):
+                folder.publish(draft, out)
+        shutil.rmtree(draft, ignore_errors=True)
 
 
 @contextmanager

@@ -20,11 +20,15 @@ class Cluster:
         self._flags += ["--context", context_name] if context_name else []
 
     def run(self, work: Callable[[Api], Awaitable[T]]) -> T:
-        async def connected() -> T:
-            async with connect(self.context) as api:
-                return await work(api)
+        # Not the task's result: asyncio.run makes that one's repr, which takes seconds for a large snapshot.
+        results: list[T] = []
 
-        return asyncio.run(connected())
+        async def connected() -> None:
+            async with connect(self.context) as api:
+                results.append(await work(api))
+
+        asyncio.run(connected())
+        return results.pop()
 
     def stamp(self, snapshot: Snapshot) -> Snapshot:
         """So that the commands in its report address this same cluster."""

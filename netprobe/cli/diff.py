@@ -8,7 +8,6 @@ from netprobe.cli import options
 from netprobe.cli.exits import Exit
 from netprobe.cli.output import emit
 from netprobe.errors import NetprobeError
-from netprobe.model.report import Severity, Standing
 
 
 @click.command()
@@ -22,6 +21,7 @@ def diff(old: Path, new: Path, output: str) -> Exit:
     """
     from netprobe.api import load_report
     from netprobe.gate.changes import changes
+    from netprobe.model.report import Severity, Standing
     from netprobe.report.changes import render
     from netprobe.report.documents import to_json
 

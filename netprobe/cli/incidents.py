@@ -1,14 +1,17 @@
 """`netprobe incidents`."""
 
 from datetime import UTC, datetime
+from typing import TYPE_CHECKING
 
 import click
 
 from netprobe.cli import options
 from netprobe.cli.exits import Exit
 from netprobe.cli.output import emit
-from netprobe.model.incident import Incident
 from netprobe.report.text import printable
+
+if TYPE_CHECKING:
+    from netprobe.model.incident import Incident
 
 
 @click.command()
@@ -37,7 +40,7 @@ def incidents(kubeconfig: str | None, context: str | None, agent_namespace: str,
     return Exit.HEALTHY
 
 
-def _row(incident: Incident) -> str:
+def _row(incident: "Incident") -> str:
     opened = datetime.fromtimestamp(incident.opened, UTC).strftime("%Y-%m-%d %H:%M:%S")
     lasted = "open" if incident.closed is None else f"{incident.closed - incident.opened:.0f} s"
     return (

@@ -8,7 +8,7 @@ import click
 from netprobe.cli import options, settings
 from netprobe.cli.exits import Exit
 from netprobe.cli.output import emit
-from netprobe.model.survey import AGENT_NAMESPACE
+from netprobe.model.refs import AGENT_NAMESPACE
 from netprobe.model.url import check_target
 from netprobe.report.text import printable
 

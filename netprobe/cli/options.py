@@ -10,7 +10,7 @@ import click
 from click.core import ParameterSource
 
 from netprobe.errors import NetprobeError
-from netprobe.model.survey import AGENT_NAMESPACE
+from netprobe.model.refs import AGENT_NAMESPACE
 from netprobe.model.target import HOST_NAME
 from netprobe.model.url import parse_url
 

@@ -3,6 +3,7 @@
 import os
 import sys
 
+from netprobe.errors import NetprobeError
 from netprobe.report.text import printable
 
 
@@ -12,8 +13,10 @@ def emit(text: str) -> None:
     try:
         sys.stdout.write(text.encode(encoding, "backslashreplace").decode(encoding))
         sys.stdout.flush()
-    except BrokenPipeError:
+    except OSError as error:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if not isinstance(error, BrokenPipeError):
+            raise NetprobeError(f"can't write to standard output: {error.strerror}") from error
 
 
 def warn(message: str) -> None:

@@ -62,6 +62,8 @@ def aggregator(namespace: str, pod: str, node: str, addresses: str, state: Path)
         asyncio.run(serve(find_context(None, None), Home(namespace, pod, node, tuple(addresses.split(",")), state)))
     except ExceptionGroup:
         logging.exception("the aggregator failed")
+        # An ordinary exit would wait for the worker, which may itself be waiting for the loop that has ended.
+        os._exit(Exit.FAILED)
     return Exit.FAILED
 
 

@@ -9,14 +9,12 @@ import click
 from netprobe.cli import options
 from netprobe.cli.exits import Exit
 from netprobe.cli.output import emit
-from netprobe.model.question import Question, Route, read_question
-from netprobe.model.report import Verdict
 from netprobe.model.secrets import masked
 
 if TYPE_CHECKING:
+    from netprobe.model.question import Question, Route
     from netprobe.model.survey import Snapshot
 
-EXITS = {Verdict.HEALTHY: Exit.HEALTHY, Verdict.BROKEN: Exit.BROKEN, Verdict.INCONCLUSIVE: Exit.INCONCLUSIVE}
 REPLAY_OPTIONS = {"source", "target", "namespace", "output", "replay"}
 
 
@@ -48,6 +46,8 @@ def why(
 
     SOURCE is like deploy/web, pod/web-0 or node/n1. TARGET is one of those with a port, svc/db:5432, or a URL.
     """
+    from netprobe.model.question import read_question
+
     question = read_question(source, target, namespace or "default")
     if attach and question.source.kind == "node":
         raise click.UsageError("--attach needs a pod or a workload as the source.")
@@ -67,10 +67,10 @@ def why(
 
     answer = walk(snapshot, route)
     emit(to_json(answer).decode() if output == "json" else render(answer))
-    return EXITS[answer.verdict]
+    return Exit[answer.verdict.name]
 
 
-def _from_snapshot(path: Path, question: Question) -> "tuple[Snapshot, Route]":
+def _from_snapshot(path: Path, question: "Question") -> "tuple[Snapshot, Route]":
     from netprobe.model.index import Index
     from netprobe.report.documents import load_snapshot
     from netprobe.why.focus import focus

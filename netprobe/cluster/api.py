@@ -4,7 +4,7 @@ import asyncio
 import random
 import ssl
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
 from email.utils import parsedate_to_datetime
 from http import HTTPStatus
@@ -17,13 +17,16 @@ from kubernetes.aio.client.rest import RESTClientObject
 
 from netprobe import __version__
 from netprobe.cluster import credentials, objects
+from netprobe.cluster.compacting import compact
 from netprobe.cluster.kubeconfig import CHECK_IT, Context
 from netprobe.cluster.lasting import Lasting, renewing_token
 from netprobe.errors import NetprobeError
 
 PAGE_SIZE = 500
 MAX_PARALLEL = 8
-MAX_TRIES = 4
+# As client-go does.
+MAX_TRIES = 10
+LONGEST_PAUSE = 60
 WATCH_SECONDS = 300
 METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 TIMEOUT = aiohttp.ClientTimeout(connect=10, sock_read=30)
@@ -79,6 +82,7 @@ class Api:
         self._route = route
         self._slots = asyncio.Semaphore(MAX_PARALLEL)
         self._clock_offset = 0.0
+        self._resting_until = 0.0
         self.server = server
 
     def now(self) -> float:
@@ -170,10 +174,13 @@ class Api:
             response, content = await self._send(method, path, params, {"json": body, "headers": headers})
             if response.status < HTTPStatus.MULTIPLE_CHOICES:
                 return content
-            pause = response.headers.get("Retry-After", "")
-            if not (pause.isdecimal() or response.status == HTTPStatus.TOO_MANY_REQUESTS) or tries == MAX_TRIES:
+            pause = pause_asked(response.status, response.headers)
+            if pause is None or tries == MAX_TRIES:
                 raise self._refusal(response.status, content)
-            await asyncio.sleep(int(pause) if pause.isdecimal() else tries)
+            if response.status == HTTPStatus.TOO_MANY_REQUESTS:
+                # The limit is on the caller, so its other requests wait too.
+                self._resting_until = max(self._resting_until, time.monotonic() + pause)
+            await asyncio.sleep(pause)
 
     async def knock(self, path: str, seconds: float) -> None:
         """A GET that may well hang, and so takes no other request's turn. Only an error's first words are read."""
@@ -191,15 +198,22 @@ class Api:
     ) -> aiohttp.ClientWebSocketResponse:
         url = self.server + path
         proxy, name = self._route["proxy"], self._route["server_hostname"]
+        # It takes no other request's turn, since it hangs for as long as the node's kubelet does.
+        await self._rested()
         return await self._session.ws_connect(
             url, params=params, protocols=protocols, proxy=proxy, server_hostname=name
         )
+
+    async def _rested(self) -> None:
+        while (rest := self._resting_until - time.monotonic()) > 0:
+            await asyncio.sleep(rest)
 
     async def _pages(self, path: str, kind: type[T], params: dict[str, str]) -> tuple[list[T], str]:
         items: list[T] = []
         params = params | {"limit": str(PAGE_SIZE)}
         while True:
             page = await self.get(path, _Page[kind], **params)  # type: ignore[valid-type]
+            compact(page.items or [])
             items += page.items or []
             if not page.metadata.token:
                 return items, page.metadata.version
@@ -210,17 +224,19 @@ class Api:
     ) -> tuple[aiohttp.ClientResponse, bytes]:
         options = {"params": params, "allow_redirects": False, **options, **self._route}
         try:
-            async with self._slots, self._session.request(method, self.server + path, **options) as response:
-                with suppress(KeyError, ValueError):
-                    self._clock_offset = parsedate_to_datetime(response.headers["Date"]).timestamp() - time.time()
-                return response, await response.read()
+            async with self._slots:
+                await self._rested()
+                async with self._session.request(method, self.server + path, **options) as response:
+                    with suppress(KeyError, ValueError):
+                        self._clock_offset = parsedate_to_datetime(response.headers["Date"]).timestamp() - time.time()
+                    return response, await response.read()
         except TRANSPORT_ERRORS as error:
             raise self._unreachable(error) from error
 
     def _decode(self, content: bytes, kind: type[T]) -> T:
         try:
             return msgspec.json.decode(content, type=kind)
-        except msgspec.DecodeError as error:
+        except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
             message = f"{self.server} did not answer like a Kubernetes API server ({error})"
             raise NetprobeError(message, f"Is the kubeconfig's server right? {CHECK_IT}") from error
 
@@ -244,6 +260,17 @@ class Api:
             f"can't reach the API server at {self.server}{through}: {describe(error)}",
             "Check the VPN and the context, and compare with: kubectl cluster-info",
         )
+
+
+def pause_asked(status: int, headers: Mapping[str, str]) -> float | None:
+    """The seconds to wait before trying again, if the server asks for that."""
+    if status != HTTPStatus.TOO_MANY_REQUESTS and status < HTTPStatus.INTERNAL_SERVER_ERROR:
+        return None
+    asked = headers.get("Retry-After", "")
+    with suppress(ValueError):
+        seconds = int(asked) if asked.isdecimal() else parsedate_to_datetime(asked).timestamp() - time.time()
+        return min(max(seconds, 0), LONGEST_PAUSE)
+    return 1 if status == HTTPStatus.TOO_MANY_REQUESTS else None
 
 
 def describe(error: Exception) -> str:

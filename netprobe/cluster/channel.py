@@ -7,7 +7,7 @@ from contextlib import suppress
 import aiohttp
 import msgspec
 
-from netprobe.cluster.api import TRANSPORT_ERRORS, Api, describe
+from netprobe.cluster.api import TRANSPORT_ERRORS, Api, describe, pause_asked
 from netprobe.model.messages import Reply, Request
 
 PROTOCOLS = ["v5.channel.k8s.io", "v4.channel.k8s.io"]
@@ -31,6 +31,12 @@ class ForbiddenError(ChannelError):
     pass
 
 
+class ThrottledError(ChannelError):
+    def __init__(self, pause: float) -> None:
+        super().__init__("the API server is throttling exec (HTTP 429)")
+        self.pause = pause
+
+
 class Channel:
     def __init__(self, socket: aiohttp.ClientWebSocketResponse) -> None:
         self._socket = socket
@@ -45,6 +51,8 @@ class Channel:
         except aiohttp.WSServerHandshakeError as error:
             if error.status == 403:
                 raise ForbiddenError(f"exec is forbidden in the namespace {namespace}") from error
+            if error.status == 429:
+                raise ThrottledError(pause_asked(error.status, error.headers or {}) or 0) from error
             if error.status >= 500:
                 raise KubeletError(f"exec failed with HTTP {error.status}") from error
             raise ChannelError(f"exec failed with HTTP {error.status}; does a proxy block WebSockets?") from error
@@ -69,9 +77,9 @@ class Channel:
         await self.send(msgspec.json.encode(request) + b"\n")
         try:
             reply = msgspec.json.decode(await self._line(), type=Reply)
-        except msgspec.DecodeError as error:
+        except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
             raise ChannelError(f"the agent's answer is malformed: {error}") from error
-        if len(reply.results) != len(request.orders):
+        if len(reply.results) != len(request.orders) or not all(reply.results):
             raise ChannelError("the agent answered another request")
         return reply
 

@@ -39,7 +39,7 @@ class Feed:
         await self._tried.wait()
         if self._items is None:
             raise (self._error or NetprobeError(f"{self._path} has not been listed")).with_traceback(None)
-        return [item for _, item in sorted(self._items.items(), key=lambda entry: entry[0])]
+        return [self._items[key] for key in sorted(self._items)]
 
     async def run(self) -> None:
         while True:

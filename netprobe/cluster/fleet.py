@@ -8,8 +8,8 @@ from dataclasses import replace
 from netprobe.cluster import objects
 from netprobe.cluster.agent_pods import read_agent_pod, refusal_of
 from netprobe.cluster.agent_set import AgentSet
-from netprobe.cluster.api import Api, Refusal
-from netprobe.cluster.channel import Channel, ChannelError, ForbiddenError, KubeletError
+from netprobe.cluster.api import MAX_TRIES, Api, Refusal
+from netprobe.cluster.channel import Channel, ChannelError, ForbiddenError, KubeletError, ThrottledError
 from netprobe.model.inventory import Node
 from netprobe.model.messages import Reply, Request
 from netprobe.model.secrets import scrubbed
@@ -35,6 +35,8 @@ class Fleet:
         self._channels: dict[Vantage, Channel] = {}
         self._connections: dict[Vantage, asyncio.Task[None]] = {}
         self._since: dict[Vantage, float] = {}
+        self.lost: set[Vantage] = set()
+        """Those that answered, and then stopped."""
 
     @property
     def agents(self) -> tuple[Agent, ...]:
@@ -61,7 +63,8 @@ class Fleet:
 
     async def refresh(self, with_events: bool = True) -> None:
         """Looks at the agents' pods, and connects to any that has started."""
-        if all(agent.state is AgentState.REFUSED for agent in self._agents.values()):
+        awaited = self._agents.keys() - self._connections.keys()
+        if not awaited or all(agent.state is AgentState.REFUSED for agent in self._agents.values()):
             return
         pods = await self._deployment.pods()
         events = await self._deployment.warnings() if with_events else []
@@ -75,14 +78,24 @@ class Fleet:
                 self._set(Agent(vantage, AgentState.ABSENT, reason))
 
     async def ask(self, vantage: Vantage, request: Request) -> Reply | None:
+        if vantage in self.lost:
+            return None
         try:
             async with asyncio.timeout(request.longest + REPLY_SECONDS):
                 return await self._channels[vantage].ask(request)
         except (ChannelError, TimeoutError) as error:
-            del self._channels[vantage]
+            self._channels.pop(vantage, None)
+            self.lost.add(vantage)
             self._change(vantage, AgentState.FAILED, str(error) or "it stopped answering")
             self._set(replace(self._agents[vantage], echo_port=0))
             return None
+
+    async def read_routes(self, vantage: Vantage, about: tuple[str, ...]) -> None:
+        """For a host whose table is too long to have been sent whole."""
+        facts = self._agents[vantage].facts
+        if facts and facts.routed_to not in (None, about):
+            reply = await self.ask(vantage, Request(facts=True, about=about))
+            self._set(replace(self._agents[vantage], facts=(reply and reply.facts) or facts))
 
     async def close(self) -> None:
         for vantage, task in self._connections.items():
@@ -124,7 +137,7 @@ class Fleet:
         second_opinion = asyncio.create_task(self._doubt_kubelet(vantage, pod, STRAGGLER_SECONDS / 2))
         try:
             async with asyncio.timeout(REPLY_SECONDS * 2):
-                channel = await Channel.open(self._api, self._deployment.namespace, pod, command)
+                channel = await self._open(vantage, pod, command)
                 await channel.opened()
                 second_opinion.cancel()
                 self._change(vantage, AgentState.STARTING, "it started, but had not answered")
@@ -146,6 +159,17 @@ class Fleet:
             self._set(replace(agent, echo_port=reply.echo_port or agent.echo_port))
         finally:
             second_opinion.cancel()
+
+    async def _open(self, vantage: Vantage, pod: str, command: list[str]) -> Channel:
+        for _ in range(MAX_TRIES - 1):
+            try:
+                return await Channel.open(self._api, self._deployment.namespace, pod, command)
+            except ThrottledError as error:
+                # The wait is the API server's, and mustn't pass for the kubelet's silence.
+                self._change(vantage, AgentState.STARTING, str(error))
+                await asyncio.sleep(error.pause)
+                self._change(vantage, AgentState.EXEC_FAILED, "exec has not answered")
+        return await Channel.open(self._api, self._deployment.namespace, pod, command)
 
     async def _doubt_kubelet(self, vantage: Vantage, pod: str, after: float) -> None:
         """Logs take the same way as exec, and need no process started. If they come, the node is only slow."""

@@ -11,7 +11,7 @@ import yaml
 
 from netprobe.cluster import names
 from netprobe.cluster.manifests import Manifest
-from netprobe.model.survey import AGENT_NAMESPACE
+from netprobe.model.refs import AGENT_NAMESPACE
 
 PACKAGE = Path(__file__).parents[1]
 # The wheel carries a copy. A checkout has only the original.

@@ -3,7 +3,8 @@
 import asyncio
 import difflib
 from collections import defaultdict
-from dataclasses import astuple, replace
+from dataclasses import fields, replace
+from operator import attrgetter
 from typing import Any
 
 from netprobe.cluster import dependencies, detours, lifecycle, objects, services, virtual_nodes, webhooks
@@ -11,18 +12,19 @@ from netprobe.cluster.api import Refusal, Source
 from netprobe.cluster.listing import Listing
 from netprobe.cluster.nodes import allow_for_newcomers, read_node
 from netprobe.cluster.platform import recognise
-from netprobe.cluster.pods import read_pod, workload_of
+from netprobe.cluster.pods import PodReader
 from netprobe.cluster.rules import read_rules
 from netprobe.cluster.settings import Settings
 from netprobe.errors import NetprobeError
 from netprobe.model import refs
 from netprobe.model.index import Index
-from netprobe.model.inventory import Inventory, Node, Service, Workload
+from netprobe.model.inventory import Dependency, Inventory, Node, Service, Workload
 from netprobe.model.secrets import scrubbed
 from netprobe.model.survey import AGENT_LABELS
 
 CORE = "/api/v1"
 NODE_SELECTORS = ("scheduler.alpha.kubernetes.io/node-selector", "openshift.io/node-selector")
+BY_FIELDS = attrgetter(*(one.name for one in fields(Dependency)))
 
 
 class InventoryReader:
@@ -40,6 +42,11 @@ class InventoryReader:
         self._namespaces = tuple(dict.fromkeys((*namespaces, *perhaps)))
         self._agent_namespace = agent_namespace
         self._settings = Settings(api, read_config)
+        self._pods = PodReader()
+
+    def forget_settings(self, read_config: bool) -> None:
+        """For a reader that lasts, and so sees ConfigMaps change."""
+        self._settings = Settings(self._api, read_config)
 
     async def read(self) -> Inventory:
         version = await self._version()
@@ -74,7 +81,7 @@ class InventoryReader:
             taken=now,
             platform=platform,
             nodes=nodes,
-            pods=tuple(read_pod(p, events.get(p.metadata.uid), now, homes[p.metadata.namespace]) for p in raw_pods),
+            pods=self._pods.read(raw_pods, events, now, homes),
             workloads=tuple(
                 workload
                 for kind, items in workloads.items()
@@ -140,14 +147,14 @@ class InventoryReader:
         ]
         # In a rollout, the pod in trouble has the settings that matter.
         live.sort(key=lambda pair: bool(pair[1].trouble))
-        samples = list({workload_of(raw): raw for raw, _ in live}.values())
+        samples = list({pod.workload: raw for raw, pod in live}.values())
         _, logs = await asyncio.gather(settings.fetch(samples), settings.logs(index))
         callers, logged = dependencies.logged(logs, index)
         return replace(
             inventory,
             nodes=virtual_nodes.with_gateways(inventory.nodes, samples, settings),
             pods=tuple((index.pods | {pod.ref: pod for pod in callers}).values()),
-            dependencies=tuple(sorted(dependencies.declared(samples, settings, index) | logged, key=astuple)),
+            dependencies=tuple(sorted(dependencies.declared(samples, settings, index) | logged, key=BY_FIELDS)),
             detours=detours.find(samples, settings, logs, index),
         )
 

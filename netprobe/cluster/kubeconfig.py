@@ -13,10 +13,12 @@ from typing import Any
 import yaml
 
 from netprobe.errors import NetprobeError
+from netprobe.policy.reading.text import Loader, Unreadable, check_size
 
 SECTIONS = {"clusters": "cluster", "contexts": "context", "users": "user"}
 PATH_KEYS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
+MAX_MIB = 64
 CHECK_IT = "Check it with: kubectl config view"
 
 Entry = dict[str, Any]
@@ -59,17 +61,23 @@ def _in_cluster(host: str, port: str) -> Context:
 
 def _read(path: Path) -> Entry:
     try:
-        content = path.read_bytes()
+        with path.open("rb") as file:
+            content = file.read(MAX_MIB * 2**20 + 1)
+        if len(content) > MAX_MIB * 2**20:
+            raise NetprobeError(f"the kubeconfig {path} is larger than {MAX_MIB} MiB", CHECK_IT)
         # JSON is YAML, except that YAML forbids indenting with tabs.
         if content.lstrip(b"\xef\xbb\xbf \r\n").startswith(b"{"):
             content = content.replace(b"\t", b" ")
-        document = next(iter(yaml.safe_load_all(content)), None) or {}
+        check_size(content)
+        document = next(iter(yaml.load_all(content, Loader)), None) or {}
     except OSError as error:
         raise NetprobeError(f"can't read the kubeconfig {path}: {error.strerror}") from error
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
+    except Unreadable as error:
+        raise NetprobeError(f"{path}:{error.line}: {error}", CHECK_IT) from error
+    except (yaml.YAMLError, LookupError, AttributeError, ValueError, RecursionError) as error:
         # The error's own text quotes the line, which may hold a token.
         mark = getattr(error, "problem_mark", None)
-        where = f" (line {mark.line + 1})" if mark else ""
+        where = f" (line {min(mark.line + 1, len(content.splitlines()))})" if mark else ""
         raise NetprobeError(f"the kubeconfig {path} is not valid YAML{where}", CHECK_IT) from error
     if not isinstance(document, dict):
         raise NetprobeError(f"{path} is not a kubeconfig", CHECK_IT)
@@ -83,7 +91,7 @@ def _choose(files: dict[Path, Entry], name: str | None) -> Context:
     if not name:
         raise NetprobeError("the kubeconfig has no current context", known)
     if name not in contexts:
-        raise NetprobeError(f"the kubeconfig has no context {name!r}", known)
+        raise NetprobeError(f"the kubeconfig has no context {name[:200]!r}", known)
     cluster = clusters.get(str(contexts[name].get("cluster")), {})
     if not isinstance(cluster.get("server"), str):
         raise NetprobeError(f"the kubeconfig gives no server for the context {name!r}", CHECK_IT)

@@ -15,6 +15,8 @@ SERVICE_NAME = re.compile(r"(?<![\w.-])(?P<host>(?:[a-z0-9-]{1,63}\.){2,3}svc)(?
 KEYED = re.compile(
     rf"(?:host|hostname|addr|address|server|endpoint)s?[\"']? ?[=: ] *[\"']?{HOST}(?=[\"',\s]|$)", re.IGNORECASE
 )
+# Each of the patterns above needs one of these, and most lines have none.
+MAY_NAME_A_HOST = re.compile(r":|svc|host|addr|server|endpoint", re.IGNORECASE)
 PROXY_ERROR = re.compile(r"proxyconnect|proxyerror|tunnel connection failed|connect to proxy", re.IGNORECASE)
 NETWORK_ERROR = re.compile(
     r"dial (tcp|udp)|i/o timeout|timed? ?out|deadline ?exceeded|connection (refused|reset)|no route to host"
@@ -40,7 +42,7 @@ class Mention(NamedTuple):
 
 def in_setting(key: str, value: str) -> Iterator[Mention]:
     """A variable, an argument, or a ConfigMap's entry, which may be a whole file."""
-    for line in f"{key}={value[:MAX_TEXT]}".splitlines():
+    for line in filter(MAY_NAME_A_HOST.search, f"{key}={value[:MAX_TEXT]}".splitlines()):
         if not line.lstrip().startswith(("#", "//")) and not NOT_CALLED.search(re.split("[=:]", line.lstrip("="))[0]):
             yield from _in_line(line)
             yield from (_mention(match) for match in KEYED.finditer(line))
@@ -58,7 +60,7 @@ def in_log(text: str, with_urls: bool = False) -> tuple[bool, list[Mention]]:
 def _in_line(line: str) -> Iterator[Mention]:
     yield from (_mention(match, in_url=True) for match in URL.finditer(line))
     for pool in POOL.finditer(line):
-        yield Mention(pool["host"], int(pool["port"]), True, not pool["secure"], bool(pool["secure"]))
+        yield Mention(pool["host"], _port(pool["port"]), True, not pool["secure"], bool(pool["secure"]))
     rest = URL.sub(" ", line)
     yield from (_mention(match) for pattern in (HOST_AND_PORT, SERVICE_NAME) for match in pattern.finditer(rest))
 
@@ -67,4 +69,8 @@ def _mention(match: re.Match[str], in_url: bool = False) -> Mention:
     parts = match.groupdict()
     port = parts.get("port") or {"http": 80, "https": 443}.get(parts.get("scheme") or "", 0)
     scheme = parts.get("scheme")
-    return Mention(parts["host"].strip("[]").lower(), int(port), in_url, scheme == "http", scheme == "https")
+    return Mention(parts["host"].strip("[]").lower(), _port(port), in_url, scheme == "http", scheme == "https")
+
+
+def _port(number: str | int) -> int:
+    return int(number) if int(number) < 2**16 else 0

@@ -8,8 +8,8 @@ from msgspec import Struct, field
 SKIP_ANNOTATION = "netprobe/skip"
 
 
-class Part(Struct, rename="camel", frozen=True):
-    pass
+class Part(Struct, rename="camel", frozen=True, gc=False):
+    """Decoded JSON has no cycles, so the garbage collector needn't walk these."""
 
 
 def seconds(moment: datetime | None) -> float:
@@ -66,7 +66,10 @@ class Status(Part, frozen=True):
     conditions: list[Condition] = []
 
     def condition(self, name: str) -> Condition:
-        return next((condition for condition in self.conditions if condition.type == name), Condition())
+        for condition in self.conditions:
+            if condition.type == name:
+                return condition
+        return Condition()
 
 
 class NodeSpec(Part, frozen=True):

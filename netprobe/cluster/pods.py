@@ -18,11 +18,33 @@ KUBELETS_OWN_WORDS = re.compile(r'dial tcp |Get "|HTTP probe failed|service unhe
 MAX_MESSAGE = 600
 
 
+class PodReader:
+    """Reads a sound pod again only once it, or its namespace, has changed."""
+
+    def __init__(self) -> None:
+        self._known: dict[str, tuple[str, str, Pod]] = {}
+
+    def read(
+        self, pods: list[objects.Pod], events: dict[str, objects.Event], now: float, homes: dict[str, objects.Meta]
+    ) -> tuple[Pod, ...]:
+        before, self._known, found = self._known, {}, []
+        for raw in pods:
+            meta, home = raw.metadata, homes[raw.metadata.namespace]
+            entry = before.get(meta.uid)
+            if not entry or entry[:2] != (meta.resource_version, home.resource_version):
+                entry = meta.resource_version, home.resource_version, read_pod(raw, events.get(meta.uid), now, home)
+            if meta.resource_version and not entry[2].trouble:
+                self._known[meta.uid] = entry
+            found.append(entry[2])
+        return tuple(found)
+
+
 def read_pod(pod: objects.Pod, event: objects.Event | None, now: float, namespace: objects.Meta) -> Pod:
     """`event` is the latest warning about the pod."""
     meta, status = pod.metadata, pod.status
     ending = bool(meta.deletion_timestamp) or status.phase in ("Succeeded", "Failed")
-    boxes = [box for box in pod.spec.all_containers if box.name not in SIDECARS or not mesh_of(pod)]
+    mesh = mesh_of(pod)
+    boxes = [box for box in pod.spec.all_containers if box.name not in SIDECARS or not mesh]
     ports = {port.name or str(port.container_port): port for box in boxes for port in box.ports}
     cluster_dns = ("ClusterFirstWithHostNet", *(() if pod.spec.host_network else ("ClusterFirst",)))
     adds_names = pod.spec.host_aliases or pod.spec.dns_config.keys() & {"nameservers", "searches"}
@@ -40,7 +62,7 @@ def read_pod(pod: objects.Pod, event: objects.Event | None, now: float, namespac
         host_network=pod.spec.host_network,
         own_resolver=pod.spec.dns_policy not in cluster_dns,
         dns_policy="" if adds_names or pod.spec.dns_policy in cluster_dns else pod.spec.dns_policy,
-        proxy=read_proxy(pod, namespace, mesh_of(pod)),
+        proxy=read_proxy(pod, namespace, mesh),
         ready=status.condition("Ready").status == "True",
         ending=ending,
         batch=pod.spec.restart_policy != "Always",
@@ -59,7 +81,8 @@ def addresses_of(pod: objects.Pod) -> tuple[str, ...]:
 def workload_of(pod: objects.Pod) -> str:
     """Named so that it stays the same through a rollout."""
     meta = pod.metadata
-    owner = next((owner for owner in meta.owner_references if owner.controller), objects.Reference(name=meta.name))
+    owners = [owner for owner in meta.owner_references if owner.controller]
+    owner = owners[0] if owners else objects.Reference(name=meta.name)
     match owner.kind:
         case "ReplicaSet":
             revision = meta.labels.get("pod-template-hash") or meta.labels.get("rollouts-pod-template-hash")

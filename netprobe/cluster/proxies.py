@@ -20,9 +20,11 @@ ISTIO_PORTS: Ranges = ((15020, 15021), (15090, 15090))
 def mesh_of(pod: objects.Pod) -> Mesh | None:
     if pod.metadata.annotations.get("ambient.istio.io/redirection") == "enabled":
         return Mesh.AMBIENT
-    # An Istio gateway's only container has the sidecar's name.
-    found = (box for box in pod.spec.all_containers if box.name in SIDECARS and "router" not in box.args[:2])
-    return next((SIDECARS[box.name] for box in found), None)
+    for box in pod.spec.all_containers:
+        # An Istio gateway's only container has the sidecar's name.
+        if box.name in SIDECARS and "router" not in box.args[:2]:
+            return SIDECARS[box.name]
+    return None
 
 
 def intended_mesh(pod: objects.Pod, namespace: objects.Meta) -> Mesh | None:

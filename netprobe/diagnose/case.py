@@ -1,9 +1,10 @@
 """All that is known about one survey, for each family of causes to draw on."""
 
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 
-from netprobe.diagnose.clues import find_clues
+from netprobe.diagnose.clues import Clue, find_clues
 from netprobe.diagnose.commands import Commands
 from netprobe.graph.components import Component, Part
 from netprobe.graph.conditions import Conditions
@@ -11,14 +12,15 @@ from netprobe.graph.guards import guarded, mistaken
 from netprobe.graph.localise import Fault, localise
 from netprobe.graph.paths import Path, path_of, paths_of
 from netprobe.graph.quality import unchanged
-from netprobe.graph.reachability import reachability
+from netprobe.graph.reachability import probed
 from netprobe.graph.readings import is_amiss
 from netprobe.model import refs
 from netprobe.model.index import Index
 from netprobe.model.inventory import Dependency
 from netprobe.model.labels import exact_labels
+from netprobe.model.refs import AGENT_NAMESPACE
 from netprobe.model.report import Cause, Finding
-from netprobe.model.survey import AGENT_NAMESPACE, Check, Network, Observation, Role, Snapshot
+from netprobe.model.survey import Check, Network, Observation, Role, Snapshot
 from netprobe.policy.agents import AgentJudge
 from netprobe.policy.calls import judge_dependencies
 
@@ -70,7 +72,7 @@ class Case:
         self.snapshot = snapshot
         self.index = Index(snapshot.inventory, snapshot.agents)
         self.commands = Commands(snapshot)
-        self.every_path = everything = paths_of(reachability(snapshot))
+        self.every_path = everything = paths_of(probed(snapshot))
         # An edge host shares no component with the cluster's nodes.
         self.edge_paths = [path for path in everything if path.check.source.network is Network.EDGE]
         everything = [path for path in everything if path.check.source.network is not Network.EDGE]
@@ -86,6 +88,9 @@ class Case:
         self.attached_pod = self.index.pods.get(attachment.pod) if attachment else None
         self.attached = list(map(path_of, attachment.observations)) if attachment else []
         self.clues = find_clues(snapshot, self.index)
+        self._clues_on: dict[str, list[Clue]] = defaultdict(list)
+        for clue in self.clues:
+            self._clues_on[clue.node].append(clue)
         self.faults = localise(self.paths, self.index, self._hinted)
 
     def faults_of(self, *parts: Part) -> list[Fault]:
@@ -150,7 +155,7 @@ class Case:
         return service == refs.API_SERVICE or bool(self.index.dns and service == self.index.dns.ref)
 
     def _hinted(self, component: Component) -> bool:
-        return any(clue.points_at(component) for clue in self.clues)
+        return any(clue.points_at(component) for clue in self._clues_on.get(component.node, ()))
 
 
 def listed(names: Iterable[str], most: int = 5) -> str:

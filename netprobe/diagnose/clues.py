@@ -6,13 +6,15 @@ from dataclasses import dataclass
 from ipaddress import IPv4Network, IPv6Network, ip_network
 
 from netprobe.graph.components import Component, Part
+from netprobe.graph.readings import tally
 from netprobe.model import addresses
 from netprobe.model.facts import Facts, Route
 from netprobe.model.index import Index
-from netprobe.model.survey import AgentState, Network, Snapshot
+from netprobe.model.survey import AgentState, Network, Role, Snapshot
 
 IP_FORWARD = "net/ipv4/ip_forward"
 IPV6_FORWARD = "net/ipv6/conf/all/forwarding"
+ALL_PAIRS = 20
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ def find_clues(snapshot: Snapshot, index: Index) -> list[Clue]:
         )
         if unheard and agent.vantage.network is Network.HOST:
             clues.append(Clue(Part.HOST, agent.vantage.node, f"the kubelet of {agent.vantage.node} has gone quiet"))
-    return [*clues, *_routing(hosts, index)]
+    return [*clues, *_routing(hosts, _neighbours(snapshot, hosts), index)]
 
 
 def _forwarding(node: str, facts: Facts, index: Index) -> Iterator[Clue]:
@@ -52,15 +54,29 @@ def _forwarding(node: str, facts: Facts, index: Index) -> Iterator[Clue]:
             yield Clue(Part.FORWARD, node, f"{key.translate(str.maketrans('./', '/.'))}=0 on {node}", family=4)
 
 
-def _routing(hosts: dict[str, Facts], index: Index) -> Iterator[Clue]:
+def _neighbours(snapshot: Snapshot, hosts: dict[str, Facts]) -> dict[str, list[str]]:
+    """Whose routes to whom are compared. Of many hosts, only those that see failures, with their peers."""
+    if len(hosts) <= ALL_PAIRS:
+        return {name: list(hosts) for name in hosts}
+    between = [one for one in snapshot.observations if one.check.role is Role.POD_AGENT]
+    failing = (one.check for one in between if one.again and tally(one).failures)
+    peers: dict[str, set[str]] = {name: set() for check in failing for name in (check.source.node, check.node)}
+    for check in (one.check for one in between):
+        peers.get(check.source.node, set()).add(check.node)
+        peers.get(check.node, set()).add(check.source.node)
+    return {name: sorted(peers[name] & hosts.keys()) for name in hosts if name in peers}
+
+
+def _routing(hosts: dict[str, Facts], peers: dict[str, list[str]], index: Index) -> Iterator[Clue]:
     """Compares each node's routes to the others' pods with what most nodes have."""
     routes = {
         (name, peer): _route_to(table, pod_range)
-        for name, facts in hosts.items()
-        if (table := {route.network: route for route in reversed(facts.routes)})
-        for peer in hosts
+        for name in peers
+        if (table := {route.network: route for route in reversed(hosts[name].routes)})
+        for peer in peers[name]
         if peer != name
         for pod_range in index.nodes[peer].pod_ranges[:1]
+        if hosts[name].tells_route_to(pod_range)
     }
     usual = Counter(route.interface for route in routes.values() if route and route.interface)
     tunnel = usual.most_common(1)[0][0] if usual else ""

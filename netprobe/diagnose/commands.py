@@ -6,7 +6,8 @@ import shlex
 from netprobe.model import refs
 from netprobe.model.inventory import Workload
 from netprobe.model.probe import Probe
-from netprobe.model.survey import AGENT_NAMESPACE, Snapshot
+from netprobe.model.refs import AGENT_NAMESPACE
+from netprobe.model.survey import Snapshot
 from netprobe.policy.reading import KINDS
 
 

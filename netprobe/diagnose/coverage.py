@@ -11,9 +11,9 @@ from netprobe.graph.reachability import destination
 from netprobe.graph.readings import is_refusal, reached_application
 from netprobe.model import refs
 from netprobe.model.inventory import Gap, Service
-from netprobe.model.probe import Outcome, Result
+from netprobe.model.probe import STARVED, Outcome, Result
 from netprobe.model.report import Cause, Finding, Severity
-from netprobe.model.survey import Agent, AgentState, Check, Network, Role
+from netprobe.model.survey import MOST_PORTS_PER_AGENT, Agent, AgentState, Check, Network, Role
 from netprobe.model.url import parse_url
 
 ESSENTIAL_LISTS = ("nodes", "pods", "services", "endpointslices")
@@ -84,6 +84,7 @@ def untested(case: Case, findings: tuple[Finding, ...]) -> tuple[Gap, ...]:
         *gateways.gaps(case),
         *virtual_nodes.gaps(case),
         *quality.gaps(case),
+        *(Gap(refs.node(node), f"its loss and MTU were not judged: {STARVED}") for node in case.conditions.starved),
         *node_ports.gaps(case, blamed),
         *webhooks.gaps(case, blamed),
         *_of_sites(case),
@@ -226,8 +227,13 @@ def _of_sampling(case: Case) -> Iterator[Gap]:
         ):
             senders[observation.check.service or refs.node(observation.check.node)].add(observation.check.source.node)
     for ref, nodes in senders.items():
-        if len(nodes) < len(pod_sources - {refs.short(ref)}):
+        if len(nodes) < len(pod_sources) - (refs.short(ref) in pod_sources):
             yield Gap(ref, f"it was probed from a sample of the {len(pod_sources)} nodes")
+    probed = {one.check.service for one in case.snapshot.observations}
+    live = [one for one in case.index.services.values() if not one.skip and any(not port.skip for port in one.ports)]
+    if 0 < len(pod_sources) * MOST_PORTS_PER_AGENT < sum(len(one.ports) for one in live):
+        why = f"{len(pod_sources)} agents are too few to probe every Service; raise --max-nodes"
+        yield from (Gap(one.ref, why) for one in live if one.ref not in probed)
 
 
 def _of_meshes(case: Case, blamed: set[str]) -> Iterator[Gap]:

@@ -44,7 +44,7 @@ def records(case: Case) -> dict[str, Record]:
         return found
     pod = case.attached_pod
     sent: list[tuple[Path, Party | None]] = [
-        (path, None) for path in (*case.paths, *case.guarded) if _tells(case, path)
+        (path, None) for path in (*case.paths, *case.guarded) if _tells(case, path) and case.agents.may_deny(path.check)
     ]
     sent += [(path, Party.of(pod)) for path in case.attached if pod and path.check.role is Role.ENDPOINT]
     for path, client in sent:

@@ -4,6 +4,7 @@ A probe *crosses* a component if it must fail whenever the component does, so it
 *may cross* one that could account for its failure but that it can do without, as a ClusterIP can any one endpoint.
 """
 
+from collections.abc import Container
 from dataclasses import replace
 from enum import IntEnum, auto
 from typing import NamedTuple
@@ -54,8 +55,20 @@ class Crossing(NamedTuple):
     may_cross: set[Component]
 
 
-def crossing(check: Check, failures: tuple[Result, ...], index: Index) -> Crossing:
-    way = _Way(check, index)
+class Focus(NamedTuple):
+    """On a large cluster, most of what a probe crosses is of no interest. None stands for every node."""
+
+    nodes: Container[str] | None = None
+    """Those whose components are wanted."""
+    backends: Container[str] | None = None
+    """Those whose components are wanted of the ways to a Service's backends."""
+
+
+EVERYTHING = Focus()
+
+
+def crossing(check: Check, failures: tuple[Result, ...], index: Index, focus: Focus = EVERYTHING) -> Crossing:
+    way = _Way(check, index, focus)
     if failures and all(failure.connected for failure in failures):
         way.arrived = True
     match check.role:
@@ -74,13 +87,18 @@ def crossing(check: Check, failures: tuple[Result, ...], index: Index) -> Crossi
 
 def nodes_on(check: Check, failures: tuple[Result, ...], index: Index) -> set[str]:
     """Every node that the probe may have passed, even if it did arrive."""
+    if check.role is Role.CLUSTER_IP:
+        backends = index.backends(
+            check.service, check.service_port, check.source.node, addresses.family(check.probe.host)
+        )
+        return {check.source.node, *(one.node for one in backends if failures)} - {""}
     crosses, may_cross = crossing(check, tuple(replace(one, connected=False) for one in failures), index)
     return {check.source.node, check.node, *(component.node for component in crosses | may_cross)} - {"", EVERY_NODE}
 
 
 class _Way:
-    def __init__(self, check: Check, index: Index) -> None:
-        self.check, self.index = check, index
+    def __init__(self, check: Check, index: Index, focus: Focus = EVERYTHING) -> None:
+        self.check, self.index, self.focus = check, index, focus
         self.here, self.there = check.source.node, check.node
         self.from_pod = check.source.network is Network.POD
         self.family = addresses.family(check.probe.host)
@@ -166,14 +184,16 @@ class _Way:
         if self.from_pod:
             self._add_here_or_everywhere(Part.EGRESS, scope=Network.POD)
         # The address may be that of a pod or a node, and so fail with them.
-        pod = next((pod for pod in self.index.pods.values() if failures and check.probe.host in pod.addresses), None)
+        pod = self.index.pod_at.get(check.probe.host) if failures else None
         node = pod.node if pod else self.index.node_at.get(check.probe.host, "")
         inside = _Way(replace(check, role=Role.ENDPOINT, node=node, pod=pod.ref if pod else ""), self.index)
         inside.to_endpoint()
         self.may_cross |= inside.crosses | inside.may_cross
 
     def _network(self, *, tunnelled: bool, to_pod: bool, sure: bool = True) -> None:
-        local = self.here == self.there
+        local, wanted = self.here == self.there, self.focus.nodes
+        if wanted is not None and not (self.here in wanted or self.there in wanted or EVERY_NODE in wanted):
+            return
         if self.from_pod:
             self._forwarding(self.here, "out", tunnelled, sure and not local)
         if to_pod:
@@ -233,14 +253,21 @@ class _Way:
                 probe = replace(self.check.probe, host=address, protocol=Protocol.TCP)
                 if port.protocol == "UDP":
                     probe = replace(probe, protocol=Protocol.UDP)
-                inner = _Way(replace(self.check, probe=probe, service=ref, service_port=port.key), self.index)
+                inner = _Way(
+                    replace(self.check, probe=probe, service=ref, service_port=port.key), self.index, self.focus
+                )
                 inner.through_proxy(with_backends=True)
                 self.may_cross |= inner.crosses | inner.may_cross
 
     def _may_reach_backends(self, service: str, port: str) -> None:
-        for endpoint in self.index.backends(service, port, self.here, self.family):
+        backends = self.index.backends(service, port, self.here, self.family)
+        if (suspects := self.focus.backends) is not None:
+            # What lies at this end, or everywhere, is the same on the way to any other node.
+            others = [one for one in backends if one.node not in suspects and one.node not in ("", self.here)]
+            backends = [one for one in backends if one.node in suspects or one.node in ("", self.here)] + others[:2]
+        for endpoint in backends:
             probe = replace(self.check.probe, host=endpoint.address, port=endpoint.port)
-            inner = _Way(replace(self.check, probe=probe, node=endpoint.node, pod=endpoint.pod), self.index)
+            inner = _Way(replace(self.check, probe=probe, node=endpoint.node, pod=endpoint.pod), self.index, self.focus)
             inner.arrived = self.arrived
             inner.to_endpoint()
             self.may_cross |= inner.crosses | inner.may_cross
@@ -254,4 +281,5 @@ class _Way:
             self._add(part, node, what, scope, sure)
 
     def _add(self, part: Part, node: str = "", what: str = "", scope: str = "", sure: bool = True) -> None:
-        (self.crosses if sure else self.may_cross).add(Component(part, node, what, str(scope), self.family))
+        if self.focus.nodes is None or node in self.focus.nodes:
+            (self.crosses if sure else self.may_cross).add(Component(part, node, what, str(scope), self.family))

@@ -11,7 +11,7 @@ from netprobe.graph.conflicts import find_conflicts
 from netprobe.graph.paths import Path
 from netprobe.graph.sites import closed_by_design
 from netprobe.model.index import Index
-from netprobe.model.probe import Outcome
+from netprobe.model.probe import STARVED, Outcome
 from netprobe.model.report import Cause
 from netprobe.model.survey import Network, Role, Snapshot
 
@@ -44,10 +44,14 @@ class Conditions:
         self.full = {name: table for name in index.nodes if (table := self._full_table(name))}
         self._account(Cause.CONNTRACK_FULL, self.full, _went_unanswered)
 
+        # It takes the agent itself to send an echo back, so one that is short of CPU would pass for a bad link.
+        of_pods = (one for one in snapshot.observations if one.check.source.network is Network.POD)
+        self.starved = {one.check.source.node for one in of_pods for result in one.results if result.detail == STARVED}
         measured = [
             one
             for one in quality.unchanged(snapshot.observations, snapshot.changed)
             if self.nodes.isdisjoint((one.check.source.node, one.check.node))
+            if one.check.role is Role.POD_AGENT or self.starved.isdisjoint((one.check.source.node, one.check.node))
         ]
         self.blackhole, self.loss = quality.blackhole(measured), quality.loss(measured)
         self.delay = quality.delay(measured, index)

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from ipaddress import IPv4Network, IPv6Network, ip_network
 from itertools import permutations
 
@@ -14,6 +15,21 @@ from netprobe.model.inventory import Node
 from netprobe.model.survey import Network, Role
 
 Range = IPv4Network | IPv6Network
+
+
+class Ranges(dict[Range, set[str]]):
+    """The nodes that have each pod range."""
+
+    @cached_property
+    def _lengths(self) -> list[int]:
+        return sorted({one.prefixlen for one in self})
+
+    def holding(self, text: str) -> list[Range]:
+        """Those that hold an address or a range."""
+        if not (inner := addresses.parse_range(text)):
+            return []
+        wider = (inner.supernet(new_prefix=length) for length in self._lengths if length <= inner.prefixlen)
+        return [one for one in wider if one in self]
 
 
 @dataclass(frozen=True)
@@ -55,7 +71,13 @@ def _of_nodes(index: Index, ready: set[str]) -> Iterator[Conflict]:
 
 def _of_pods(index: Index, ready: set[str], changed: set[str]) -> Iterator[Conflict]:
     holders: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
-    for pod in index.pods.values():
+    shared = {
+        address: pod
+        for pod in index.pods.values()
+        for address in pod.addresses
+        if index.pod_at.get(address, pod) is not pod
+    }
+    for pod in (pod for pod in index.pods.values() if shared and not shared.keys().isdisjoint(pod.addresses)):
         # A pod that isn't ready may have lost its sandbox, and with it the address that it still shows.
         if pod.node in ready and pod.ready and not (pod.host_network or pod.ending or pod.ref in changed):
             for address in pod.addresses:
@@ -66,7 +88,7 @@ def _of_pods(index: Index, ready: set[str], changed: set[str]) -> Iterator[Confl
             yield Conflict(text, frozenset(pods.values()), address, tuple(sorted(pods)))
 
 
-def _ranges_in_use(index: Index, live: set[str]) -> dict[Range, set[str]]:
+def _ranges_in_use(index: Index, live: set[str]) -> Ranges:
     """Many CNIs ignore the range that Kubernetes gives a node."""
     held: dict[str, set[str]] = defaultdict(set)
     for pod in (pod for pod in index.pods.values() if not pod.host_network and not pod.ending):
@@ -78,31 +100,31 @@ def _ranges_in_use(index: Index, live: set[str]) -> dict[Range, set[str]]:
         for text in index.nodes[name].pod_ranges:
             if any(addresses.within(address, text) for address in held[name]):
                 found[ip_network(text, strict=False)].add(name)
-    return found
+    return Ranges(found)
 
 
-def _of_ranges(index: Index, ranges: dict[Range, set[str]], ready: set[str]) -> Iterator[Conflict]:
+def _of_ranges(index: Index, ranges: Ranges, ready: set[str]) -> Iterator[Conflict]:
     def site(name: str) -> str:
         return index.nodes[name].site
 
     for network, names in ranges.items():
-        for wider in _holding(str(network), ranges):
+        for wider in ranges.holding(str(network)):
             for one, other in ((a, b) for a in sorted(names) for b in sorted(ranges[wider]) if site(a) == site(b)):
                 if one < other or (one != other and wider != network):
                     text = f"the pod range of {one}, {network}, overlaps that of {other}, {wider}"
                     yield Conflict(text, frozenset((one, other)))
     for address, name in index.node_at.items():
-        for network in _holding(address, ranges) if name in ready else ():
+        for network in ranges.holding(address) if name in ready else ():
             if others := {other for other in ranges[network] - {name} if site(other) == site(name)}:
                 text = f"the address of {name}, {address}, lies in the pod range of {min(others)}, {network}"
                 yield Conflict(text, frozenset((name, *others)))
     for address, service in index.service_at.items():
-        for network in _holding(address, ranges):
+        for network in ranges.holding(address):
             text = f"the ClusterIP {address} of {refs.short(service.ref)} lies in the pod range {network}"
             yield Conflict(f"{text} of {min(ranges[network])}", frozenset(ranges[network]), address)
 
 
-def _of_hosts(index: Index, live: set[str], ranges: dict[Range, set[str]], paths: list[Path]) -> Iterator[Conflict]:
+def _of_hosts(index: Index, live: set[str], ranges: Ranges, paths: list[Path]) -> Iterator[Conflict]:
     """Load balancers and tunnels put others' addresses on a host on purpose, so the probes must bear it out."""
     failing: dict[frozenset[str], list[Path]] = defaultdict(list)
     for path in (path for path in paths if path.retested and not path.passes):
@@ -116,7 +138,7 @@ def _of_hosts(index: Index, live: set[str], ranges: dict[Range, set[str]], paths
                     yield Conflict(f"{name} holds {text}", pair, on_host=True)
 
 
-def _held(facts: Facts, other: Node, ranges: dict[Range, set[str]], failing: list[Path]) -> str:
+def _held(facts: Facts, other: Node, ranges: Ranges, failing: list[Path]) -> str:
     between_hosts = any(path.check.role is Role.KUBELET for path in failing)
     lost = {path.check.probe.host for path in failing if path.check.node == other.name}
     attached = [route.network for route in facts.routes if route.interface and not route.gateway]
@@ -124,15 +146,7 @@ def _held(facts: Facts, other: Node, ranges: dict[Range, set[str]], failing: lis
     for address in facts.addresses:
         if address in other.addresses and between_hosts:
             return f"{address}, which is the address of {other.name}"
-        for network in _holding(address, ranges):
+        for network in ranges.holding(address):
             if other.name in ranges[network] and any(addresses.within(address, one) for one in swallowing):
                 return f"{address}, which lies in the pod range of {other.name}, {network}"
     return ""
-
-
-def _holding(text: str, ranges: dict[Range, set[str]]) -> Iterator[Range]:
-    """The ranges that hold an address or a range."""
-    if ranges and addresses.is_range(text):
-        network = ip_network(text, strict=False)
-        wider = (network.supernet(new_prefix=length) for length in range(network.prefixlen + 1))
-        yield from (one for one in wider if one in ranges)

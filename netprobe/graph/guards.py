@@ -4,13 +4,11 @@ An agent has its own labels and identity, so its being denied says nothing about
 about a node. Where the policies' answer is unknown, a failure counts only if another agent got through the same way.
 """
 
-from dataclasses import replace
-
 from netprobe.graph.paths import Path
 from netprobe.graph.readings import is_refusal
 from netprobe.model import addresses
 from netprobe.model.index import Index
-from netprobe.model.probe import Phase, Protocol
+from netprobe.model.probe import Phase, Protocol, host_port
 from netprobe.model.survey import Check, Role
 from netprobe.policy.agents import AgentJudge
 from netprobe.policy.terms import Answer, Ruling, Stage
@@ -30,10 +28,10 @@ def guarded(paths: list[Path], index: Index, agents: AgentJudge) -> dict[Path, R
     hidden = {(path.check.probe.address, path.check.source.network): guard for path, guard in found.items()}
     for path in paths:
         check = path.check
-        if path.failures and check.role is Role.CLUSTER_IP:
+        if path.failures and check.role is Role.CLUSTER_IP and path not in found:
             family = addresses.family(check.probe.host)
             for endpoint in index.backends(check.service, check.service_port, check.source.node, family):
-                place = replace(check.probe, host=endpoint.address, port=endpoint.port).address
+                place = host_port(endpoint.address, endpoint.port)
                 if guard := hidden.get((place, check.source.network)):
                     found.setdefault(path, guard)
     return found

@@ -6,14 +6,15 @@ stays, note the components that would do as well in its place.
 """
 
 import math
-from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections import Counter, defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
 
-from netprobe.graph.components import OWN_ADDRESS, Component, crossing
+from netprobe.graph.components import OWN_ADDRESS, Component, Crossing, Focus, Part, crossing
 from netprobe.graph.paths import Path
+from netprobe.model.addresses import family
 from netprobe.model.index import Index
-from netprobe.model.survey import HOST_ROLES
+from netprobe.model.survey import BACKENDS_COMPARED, HOST_ROLES, Check, Role
 
 # The share of probes that fail on a healthy path, and pass on a dead one.
 NOISE = 0.01
@@ -37,7 +38,7 @@ class Fault:
     """The evidence can't tell these from it."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Suspect:
     component: Component
     loss: float | None
@@ -49,35 +50,51 @@ class _Suspect:
 
 
 def localise(paths: list[Path], index: Index, hinted: Callable[[Component], bool]) -> list[Fault]:
-    if not any(path.failures for path in paths):
+    if not any(path.failures and path.retested for path in paths):
         return []
-    suspects = _suspects(paths, index, hinted)
+    search = _Search(_suspects(paths, index, hinted))
     chosen: list[_Suspect] = []
-    while best := _best(suspects, _fits(chosen)):
+    while best := search.best():
         chosen.append(best[0])
+        search.suppose(best[0])
     for suspect in list(chosen):
-        others = [other for other in chosen if other is not suspect]
-        if _gain(suspect, _fits(others)) <= 0:
-            chosen = others
+        search.withdraw(suspect)
+        if search.gains[suspect] > 0:
+            search.suppose(suspect)
+        else:
+            chosen.remove(suspect)
     faults = []
-    for position in range(len(chosen)):
-        others = chosen[:position] + chosen[position + 1 :]
-        if equals := _best(suspects, _fits(others)):
-            chosen[position] = first = equals[0]
+    for suspect in chosen:
+        search.withdraw(suspect)
+        first, *rivals = (equals := search.best()) or [suspect]
+        search.suppose(first)
+        if equals:
             explains = tuple(path for path in first.fit if path.failures)
-            faults.append(Fault(first.component, first.loss, explains, tuple(rival.component for rival in equals[1:])))
+            faults.append(Fault(first.component, first.loss, explains, tuple(one.component for one in rivals)))
     return faults
 
 
 def _suspects(paths: list[Path], index: Index, hinted: Callable[[Component], bool]) -> list[_Suspect]:
     """A component is a suspect only if a path that must cross it failed when it was tested again."""
-    crossings = {path: crossing(path.check, path.failures, index) for path in paths}
-    accused = {part for path in paths if path.failures and path.retested for part in crossings[path].crosses}
+    failing = [path for path in paths if path.failures and path.retested]
+    untried = _with_untried_backends(paths, index)
+
+    def way_of(path: Path, focus: Focus) -> Crossing:
+        way = crossing(path.check, path.failures, index, focus)
+        proxies = {part for part in way.crosses if part.part is Part.PROXY} if path in untried else None
+        if not proxies:
+            return way
+        return Crossing(way.crosses - proxies, way.may_cross if path.passes else way.may_cross | proxies)
+
+    accused = {part for path in failing for part in way_of(path, Focus(backends=())).crosses}
+    nodes = {node for path in failing if path.check.role is not Role.CLUSTER_IP for node in _ends(path)}
     if _hosts_keep_apart(paths):
         accused = {part for part in accused if part.scope != OWN_ADDRESS}
     crossed: dict[Component, list[Path]] = defaultdict(list)
     touched: dict[Component, list[Path]] = defaultdict(list)
-    for path, (crosses, may_cross) in crossings.items():
+    focus = Focus({part.node for part in accused}, nodes)
+    for path in paths:
+        crosses, may_cross = way_of(path, focus)
         for component in crosses & accused:
             crossed[component].append(path)
         for component in (may_cross - crosses) & accused if path.failures else ():
@@ -85,6 +102,24 @@ def _suspects(paths: list[Path], index: Index, hinted: Callable[[Component], boo
     costs = {part: COST - HINT if hinted(part) else COST for part in sorted(accused)}
     candidates = (_suspect(part, crossed[part], touched[part], cost) for part, cost in costs.items())
     return [suspect for suspect in candidates if suspect]
+
+
+def _with_untried_backends(paths: list[Path], index: Index) -> set[Path]:
+    """Where endpoints are sampled, a ClusterIP may fail by those left out, unless every ClusterIP fails."""
+    balanced = [path for path in paths if path.check.role is Role.CLUSTER_IP]
+    working = {path.check.source for path in balanced if path.passes}
+    sent = (path.check for path in paths if path.check.role is Role.ENDPOINT)
+    tried = Counter((one.source, one.service, one.service_port) for one in sent)
+
+    def is_short(check: Check) -> bool:
+        backends = index.backends(check.service, check.service_port, check.source.node, family(check.probe.host))
+        return 0 < tried[check.source, check.service, check.service_port] < min(len(backends), BACKENDS_COMPARED)
+
+    return {path for path in balanced if path.failures and path.check.source in working and is_short(path.check)}
+
+
+def _ends(path: Path) -> tuple[str, str]:
+    return path.check.source.node, path.check.node
 
 
 def _hosts_keep_apart(paths: list[Path]) -> bool:
@@ -114,24 +149,41 @@ def _likelihood(path: Path, loss: float) -> float:
     return len(path.failures) * math.log(loss) + path.passes * math.log(1 - loss)
 
 
-def _fits(chosen: Iterable[_Suspect]) -> dict[Path, float]:
-    fits: dict[Path, float] = {}
-    for suspect in chosen:
+class _Search:
+    """Keeps what each suspect would gain if it were supposed faulty beside those that are."""
+
+    def __init__(self, suspects: list[_Suspect]) -> None:
+        self._bearing: dict[Path, list[_Suspect]] = defaultdict(list)
+        self._fits: dict[Path, list[float]] = defaultdict(list)
+        self.gains = {suspect: -suspect.cost for suspect in suspects}
+        for suspect in suspects:
+            for path in suspect.fit:
+                self._bearing[path].append(suspect)
+        for path in self._bearing:
+            self._count(path, 1)
+
+    def suppose(self, suspect: _Suspect) -> None:
+        self._change(suspect, list.append)
+
+    def withdraw(self, suspect: _Suspect) -> None:
+        self._change(suspect, list.remove)
+
+    def best(self) -> list[_Suspect]:
+        """Those that gain most, led by the one that rests least on what paths only may cross. Empty if none gains."""
+        enough = max(max(self.gains.values(), default=0) - TIE, 0)
+        equals = [suspect for suspect, gain in self.gains.items() if gain > enough]
+        return sorted(equals, key=lambda suspect: -sum(not self._fits[path] for path in suspect.certain))
+
+    def _change(self, suspect: _Suspect, edit: Callable[[list[float], float], None]) -> None:
         for path, fit in suspect.fit.items():
-            fits[path] = max(fit, fits.get(path, -math.inf))
-    return fits
+            self._count(path, -1)
+            edit(self._fits[path], fit)
+            self._count(path, 1)
 
-
-def _gain(suspect: _Suspect, fits: dict[Path, float]) -> float:
-    gains = (
-        max(fit - fits[path], 0) if path in fits else fit - _likelihood(path, 0) for path, fit in suspect.fit.items()
-    )
-    return sum(gains) - suspect.cost
-
-
-def _best(suspects: list[_Suspect], fits: dict[Path, float]) -> list[_Suspect]:
-    """Those that gain most, led by the one that rests least on what paths only may cross. Empty if none gains."""
-    gains = [_gain(suspect, fits) for suspect in suspects]
-    most = max(gains, default=0)
-    equals = [suspect for suspect, gain in zip(suspects, gains, strict=True) if gain > max(most - TIE, 0)]
-    return sorted(equals, key=lambda suspect: -sum(path not in fits for path in suspect.certain))
+    def _count(self, path: Path, sign: int) -> None:
+        fits = self._fits[path]
+        present = max(fits) if fits else _likelihood(path, 0)
+        for suspect in self._bearing[path]:
+            gain = suspect.fit[path] - present
+            if gain > 0 or not fits:
+                self.gains[suspect] += sign * gain

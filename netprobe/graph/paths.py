@@ -35,8 +35,10 @@ def path_of(observation: Observation) -> Path:
 
 
 def paths_of(graph: nx.MultiDiGraph[str]) -> list[Path]:
+    # Not graph.edges, whose cached view ties the graph in a cycle that outlives its use.
+    edges = (edge for _, ends in graph.adjacency() for parallel in ends.values() for edge in parallel.values())
     return [
         Path(seen.check, seen.results, edge["tally"].failures, edge["tally"].attempts, bool(seen.again))
-        for _, _, edge in graph.edges(data=True)
+        for edge in edges
         if (seen := edge.get("observation"))
     ]

@@ -15,12 +15,7 @@ from netprobe.model.survey import Check, Network, Snapshot
 
 
 def reachability(snapshot: Snapshot) -> nx.MultiDiGraph[str]:
-    inventory, changed = snapshot.inventory, set(snapshot.changed)
-    graph: nx.MultiDiGraph[str] = nx.MultiDiGraph()
-    graph.add_nodes_from(refs.node(node.name) for node in inventory.nodes)
-    graph.add_nodes_from(agent.vantage.ref for agent in snapshot.agents if agent.vantage.network is Network.EDGE)
-    graph.add_nodes_from(service.ref for service in inventory.services)
-    graph.add_nodes_from(map(refs.url, snapshot.targets))
+    inventory, graph = snapshot.inventory, probed(snapshot)
     for pod in inventory.pods:
         graph.add_edge(pod.workload, pod.ref, kind="owns")
         if pod.node:
@@ -30,11 +25,23 @@ def reachability(snapshot: Snapshot) -> nx.MultiDiGraph[str]:
             graph.add_edge(backend, service.ref, kind="backs")
     for client, server in dict.fromkeys((edge.client, edge.server) for edge in inventory.dependencies):
         graph.add_edge(client, server, kind="depends")
+    return graph
+
+
+def probed(snapshot: Snapshot) -> nx.MultiDiGraph[str]:
+    """With the `probe` edges alone. On a large cluster the others are most of the graph."""
+    inventory, changed = snapshot.inventory, set(snapshot.changed)
+    graph: nx.MultiDiGraph[str] = nx.MultiDiGraph()
+    graph.add_nodes_from(refs.node(node.name) for node in inventory.nodes)
+    graph.add_nodes_from(agent.vantage.ref for agent in snapshot.agents if agent.vantage.network is Network.EDGE)
+    graph.add_nodes_from(service.ref for service in inventory.services)
+    graph.add_nodes_from(map(refs.url, snapshot.targets))
     for observation in snapshot.observations:
         check, counted = observation.check, tally(observation)
         source = check.source.ref
-        moved = changed & {source, refs.node(check.node), destination(check)}
-        if counted.attempts and not (counted.failures and moved):
+        if counted.attempts and not (
+            counted.failures and changed & {source, refs.node(check.node), destination(check)}
+        ):
             graph.add_edge(source, destination(check), kind="probe", observation=observation, tally=counted)
     return graph
 

@@ -1,5 +1,6 @@
 """What a result says about the path that its probe took."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from netprobe.model.probe import GREETING, Outcome, Protocol, ProxyReply, Result
@@ -47,28 +48,27 @@ def passed(check: Check, result: Result) -> bool | None:
             return False
 
 
+def _is_wrong_answer(check: Check, result: Result) -> bool:
+    if not check.expects:
+        return result.ok and bool(result.answers)
+    # A truncated reply passes with no answers.
+    return result.outcome is Outcome.NO_SUCH_NAME or check.expects not in (result.answers or (check.expects,))
+
+
+AMISS: dict[Role, Callable[[Check, Result], bool]] = {
+    Role.POD_AGENT: lambda _, result: (result.round_trip_ms or 0) > SLOW_MS,
+    Role.ECHO: lambda _, result: 0 < (result.loss or 0) < 1,
+    Role.FULL_SIZE: lambda _, result: result.outcome is Outcome.BLACKHOLE,
+    Role.CERTIFICATE: lambda _, result: result.outcome is Outcome.TLS_INVALID,
+    Role.NODE_PORT: lambda _, result: not result.ok and result.outcome is not Outcome.NOT_SENT,
+    Role.HUB: lambda _, result: any(answer.endswith(" down") for answer in result.answers),
+    Role.LOOKUP: _is_wrong_answer,
+}
+
+
 def is_amiss(check: Check, result: Result) -> bool:
     """Whether a result that `passed` doesn't count against its path still calls for a closer look."""
-    match check.role:
-        case Role.POD_AGENT:
-            return (result.round_trip_ms or 0) > SLOW_MS
-        case Role.ECHO:
-            return 0 < (result.loss or 0) < 1
-        case Role.FULL_SIZE:
-            return result.outcome is Outcome.BLACKHOLE
-        case Role.CERTIFICATE:
-            return result.outcome is Outcome.TLS_INVALID
-        case Role.NODE_PORT:
-            return not result.ok and result.outcome is not Outcome.NOT_SENT
-        case Role.HUB:
-            return any(answer.endswith(" down") for answer in result.answers)
-        case Role.LOOKUP if check.expects:
-            # A truncated reply passes with no answers.
-            return result.outcome is Outcome.NO_SUCH_NAME or check.expects not in (result.answers or (check.expects,))
-        case Role.LOOKUP:
-            return result.ok and bool(result.answers)
-        case _:
-            return False
+    return check.role in AMISS and AMISS[check.role](check, result)
 
 
 def is_refusal(check: Check, result: Result) -> bool:
@@ -90,6 +90,10 @@ def reached_application(check: Check, result: Result) -> bool:
 
 
 def tally(observation: Observation) -> Tally:
-    readings = [(passed(observation.check, result), result) for result in observation.results]
-    failures = tuple(result for reading, result in readings if reading is False)
-    return Tally(failures, sum(reading is not None for reading, _ in readings))
+    check, failures, attempts = observation.check, [], 0
+    for result in () if check.role in SIDE_ROLES else observation.results:
+        reading = result.outcome is Outcome.OK or passed(check, result)
+        attempts += reading is not None
+        if reading is False:
+            failures.append(result)
+    return Tally(tuple(failures), attempts)

@@ -90,7 +90,8 @@ def _edge(link: Link) -> dict[str, Any]:
 def _named(findings: tuple[Finding, ...], index: Index) -> tuple[dict[str, list[str]], dict[str, list[str]]]:
     """A finding that names nodes names a Service only as what they can't reach. An expectation blames neither end."""
     blamed, named = defaultdict[str, list[str]](list), defaultdict[str, list[str]](list)
-    owners = {ref: pod.workload for ref, pod in index.pods.items()}
+    mentioned = {ref for one in findings for ref in (*one.where, *one.explains) if refs.kind(ref) == "pod"}
+    owners = {ref: index.pods[ref].workload for ref in mentioned if ref in index.pods}
     for finding in (one for one in findings if one.severity is not Severity.INFO):
         where = list(dict.fromkeys(owners.get(ref, ref) for ref in finding.where))
         nodes = [ref for ref in where if refs.kind(ref) == "node"]

@@ -1,11 +1,13 @@
 """Questions about IP addresses that take any text."""
 
-from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
+from functools import lru_cache
+from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
 
 # Of AWS over IPv6, Alibaba, Azure and Oracle. The usual one, 169.254.169.254, is link-local.
 METADATA = {"fd00:ec2::254", "100.100.100.200", "168.63.129.16", "192.0.0.192"}
 
 
+@lru_cache(maxsize=1024)
 def parse(text: str) -> IPv4Address | IPv6Address | None:
     try:
         return ip_address(text)
@@ -17,18 +19,21 @@ def family(address: str) -> int:
     return 6 if ":" in address else 4
 
 
-def within(address: str, network: str) -> bool:
+@lru_cache(maxsize=1024)
+def parse_range(text: str) -> IPv4Network | IPv6Network | None:
     try:
-        return ip_address(address) in ip_network(network, strict=False)
+        return ip_network(text, strict=False)
     except ValueError:
-        return False
+        return None
+
+
+def within(address: str, network: str) -> bool:
+    one, many = parse(address), parse_range(network)
+    return one is not None and many is not None and one in many
 
 
 def is_range(text: str) -> bool:
-    try:
-        return bool(ip_network(text, strict=False))
-    except ValueError:
-        return False
+    return parse_range(text) is not None
 
 
 def is_off_limits(text: str) -> bool:

@@ -27,7 +27,7 @@ class Facts:
     interfaces: tuple[Interface, ...] = ()
     routes: tuple[Route, ...] = ()
     neighbours: dict[str, str] = field(default_factory=dict)
-    """The MAC of each address that has a permanent entry, as overlays give their peers."""
+    """The MAC of each route's gateway that has a permanent entry, as overlays give their peers."""
     resolvers: tuple[str, ...] = ()
     search_domains: tuple[str, ...] = ()
     proxy_mode: str = ""
@@ -37,6 +37,11 @@ class Facts:
     """The host's own IPv4 addresses."""
     conntrack: tuple[int, ...] = ()
     """The connection table's entries and its limit, once it is nearly full."""
+    routed_to: tuple[str, ...] | None = None
+    """Set if the routing table is long. Its routes through gateways are then only those to these addresses."""
+
+    def tells_route_to(self, network: str) -> bool:
+        return self.routed_to is None or any(ip.within(address, network) for address in self.routed_to)
 
     def way_to_hosts(self, hosts: tuple[str, ...]) -> str:
         """The interface of the most specific route to the first of them."""

@@ -3,6 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from functools import cached_property
+from itertools import islice
+from typing import TypeVar
 
 from netprobe.model import addresses, refs
 from netprobe.model.facts import Facts
@@ -11,13 +13,13 @@ from netprobe.model.mesh import among
 from netprobe.model.survey import NODE_NETWORKS, Agent, AgentState, Network, Vantage
 
 ROUTES_COMPARED = 6
+Key = TypeVar("Key")
 
 
 class Index:
     def __init__(self, inventory: Inventory, agents: Iterable[Agent] = ()) -> None:
         self.inventory = inventory
         self.nodes = {node.name: node for node in inventory.nodes}
-        self.pods = {pod.ref: pod for pod in inventory.pods}
         self.services = {service.ref: service for service in inventory.services}
         self.workloads = {workload.ref: workload for workload in inventory.workloads}
         everyone = {agent.vantage: agent for agent in agents}
@@ -31,11 +33,7 @@ class Index:
         # By majority, so that one node can't choose the name that all the others look up.
         domains = Counter(name[4:].rstrip(".") for name in searched if name.startswith("svc."))
         self.cluster_domain = domains.most_common(1)[0][0] if domains else "cluster.local"
-        self.pods_in: dict[str, list[Pod]] = defaultdict(list)
-        self.pods_of: dict[str, list[Pod]] = defaultdict(list)
-        for pod in inventory.pods:
-            self.pods_in[pod.namespace].append(pod)
-            self.pods_of[pod.workload].append(pod)
+        self._labelled: dict[str, dict[tuple[str, str], list[Pod]]] = {}
         self.workloads_in: dict[str, list[Workload]] = defaultdict(list)
         for workload in inventory.workloads:
             self.workloads_in[workload.namespace].append(workload)
@@ -46,22 +44,44 @@ class Index:
             self.servers_of[dependency.client].append(dependency)
 
     @cached_property
+    def pods(self) -> dict[str, Pod]:
+        return {pod.ref: pod for pod in self.inventory.pods}
+
+    @cached_property
+    def pods_in(self) -> dict[str, list[Pod]]:
+        return _grouped((pod.namespace, pod) for pod in self.inventory.pods)
+
+    @cached_property
+    def pods_of(self) -> dict[str, list[Pod]]:
+        return _grouped((pod.workload, pod) for pod in self.inventory.pods)
+
+    @cached_property
     def drained(self) -> set[str]:
         """The cordoned nodes that are left with no pods but those which a drain doesn't evict."""
         evictable = (pod for pod in self.pods.values() if not pod.ending and not pod.stays)
         return {name for name, node in self.nodes.items() if node.cordoned} - {pod.node for pod in evictable}
 
     @cached_property
+    def pod_at(self) -> dict[str, Pod]:
+        """By address, of those that have one of their own."""
+        return {
+            address: pod for pod in reversed(self.pods.values()) if not pod.host_network for address in pod.addresses
+        }
+
+    @cached_property
     def is_routed(self) -> bool:
         """Whether most hosts send to other nodes' pods as they do to those nodes, and not through a tunnel."""
-        pod_agents = (one for vantage, one in sorted(self.agents.items()) if vantage.network is Network.POD)
-        peers = [one for one in pod_agents if one.addresses and one.vantage.node in self.nodes][:ROUTES_COMPARED]
+        peers = {
+            agent.addresses[0]: vantage.node
+            for vantage, agent in sorted(self.agents.items())
+            if vantage.network is Network.POD and agent.addresses and vantage.node in self.nodes
+        }
+        hosts = ((name, facts) for name in peers.values() if (facts := self.facts(name, Network.HOST)))
         votes = [
-            way == facts.way_to_hosts(self.nodes[peer.vantage.node].addresses)
-            for name in (one.vantage.node for one in peers)
-            if (facts := self.facts(name, Network.HOST))
-            for peer in peers
-            if peer.vantage.node != name and (way := facts.way_to_hosts(peer.addresses))
+            way == facts.way_to_hosts(self.nodes[peers[address]].addresses)
+            for name, facts in islice((one for one in hosts if one[1].routed_to != ()), ROUTES_COMPARED)
+            for address in islice((one for one in facts.routed_to or peers if one in peers), ROUTES_COMPARED)
+            if peers[address] != name and (way := facts.way_to_hosts((address,)))
         ]
         return sum(votes) * 2 > len(votes)
 
@@ -89,7 +109,10 @@ class Index:
         return None
 
     def selected(self, service: Service) -> list[Pod]:
-        return [pod for pod in self.pods_in[service.namespace] if service.selects(pod.namespace, pod.labels)]
+        if (home := service.namespace) not in self._labelled:
+            self._labelled[home] = _grouped((label, pod) for pod in self.pods_in[home] for label in pod.labels.items())
+        fewest = min((self._labelled[home][label] for label in service.selector.items()), key=len, default=())
+        return [pod for pod in fewest if service.selects(pod.namespace, pod.labels)]
 
     def port(self, service: str, key: str) -> ServicePort | None:
         ports = self.services[service].ports if service in self.services else ()
@@ -120,3 +143,10 @@ class Index:
             case _:
                 ref = ""
         return self.services.get(ref) or self.service_at.get(host)
+
+
+def _grouped(pairs: Iterable[tuple[Key, Pod]]) -> dict[Key, list[Pod]]:
+    found = defaultdict(list)
+    for key, pod in pairs:
+        found[key].append(pod)
+    return found

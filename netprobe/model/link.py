@@ -76,6 +76,8 @@ class Duty:
 class Plan:
     duties: dict[str, Duty] = field(default_factory=dict)
     seconds: float = ROUND_SECONDS
+    slack: float = 0
+    """How much longer than usual each end waits for the other. If agents left a busy aggregator, all would redial."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -35,6 +35,8 @@ class Request:
     facts: bool = False
     capture: tuple[int, ...] = ()
     """A source port, then destination ports. Such packets are recorded until the next request."""
+    about: tuple[str, ...] = ()
+    """The addresses whose routes the facts must hold, however long the table is."""
 
     @property
     def longest(self) -> float:
@@ -56,7 +58,7 @@ class Reply:
 
 def read_request(document: dict[str, Any]) -> Request:
     orders = [read_order(order) for order in document["orders"]]
-    return Request(orders, document["facts"], tuple(document.get("capture", ())))
+    return Request(orders, document["facts"], tuple(document.get("capture", ())), tuple(document.get("about", ())))
 
 
 def read_order(document: dict[str, Any]) -> Order:

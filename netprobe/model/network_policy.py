@@ -62,6 +62,12 @@ class Pods:
         """No namespace means all of them."""
         return cls(Selector.of({NAMESPACE_NAME: namespace} if namespace else {}), labels)
 
+    @property
+    def home(self) -> str:
+        """The one namespace that they must be in, if there is such."""
+        named = (one for one in self.namespaces.requirements if one.key == NAMESPACE_NAME)
+        return next((one.values[0] for one in named if one.operator is Operator.IN and len(one.values) == 1), "")
+
 
 @dataclass(frozen=True, slots=True)
 class Block:

@@ -6,6 +6,7 @@ from enum import StrEnum
 # The kernel sends a lost SYN again after 1 s, so one lost packet doesn't fail a probe.
 DEFAULT_TIMEOUT = 2.0
 GREETING = "the server spoke first"
+STARVED = "the agent was starved of CPU"
 
 
 class Protocol(StrEnum):

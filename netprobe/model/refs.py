@@ -1,6 +1,7 @@
 """References: how reports and the graph name things."""
 
 API_SERVICE = "service/default/kubernetes"
+AGENT_NAMESPACE = "netprobe"
 
 
 def node(name: str) -> str:

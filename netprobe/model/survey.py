@@ -14,7 +14,10 @@ from netprobe.model.target import Chain
 SNAPSHOT_FORMAT = 1
 # A pod has a network namespace of its own, so a fixed port can't collide. Host agents let the kernel choose.
 POD_ECHO_PORT = 7979
-AGENT_NAMESPACE = "netprobe"
+# With fewer agents than this allows, some Services go unprobed.
+MOST_PORTS_PER_AGENT = 1000
+# Of a failing ClusterIP, this many backends are tried directly.
+BACKENDS_COMPARED = 32
 AGENT_LABELS = {"app.kubernetes.io/name": "netprobe"}
 
 
@@ -100,6 +103,12 @@ class Role(StrEnum):
 
 
 HOST_ROLES = (Role.HOST_AGENT, Role.KUBELET)
+AIMED_AT_AGENTS = {
+    Role.POD_AGENT: Network.POD,
+    Role.ECHO: Network.POD,
+    Role.FULL_SIZE: Network.POD,
+    Role.HOST_AGENT: Network.HOST,
+}
 # Each of these is judged by a rule of its own, and is no edge of the reachability graph.
 SIDE_ROLES = {
     Role.COUNTERS,
@@ -130,6 +139,23 @@ class Check:
     expects: str = ""
     """The address that a look-up must give. Without one, the name must not exist."""
 
+    @property
+    def target(self) -> tuple[str, int]:
+        """What bears its load. A node's own loopback and resolver are no other node's."""
+        is_own = self.role in (Role.HUB, Role.RESOLVER) or not self.probe.host
+        return self.source.node if is_own else self.probe.host, self.probe.port
+
+    @property
+    def agent(self) -> Vantage | None:
+        """The agent that it is aimed at, if it is at one."""
+        network = AIMED_AT_AGENTS.get(self.role)
+        return Vantage(self.node, network) if network else None
+
+    def __hash__(self) -> int:
+        """These few fields nearly always tell two apart, and take a fifth of the time."""
+        probe = self.probe
+        return hash((self.source.node, self.role, probe.host, probe.port, probe.subject))
+
 
 @dataclass(frozen=True, slots=True)
 class Observation:
@@ -142,6 +168,10 @@ class Observation:
     def results(self) -> tuple[Result, ...]:
         """The results that count. A failure that was picked for failing would bias its own retest."""
         return self.again or self.first
+
+    @property
+    def is_clean(self) -> bool:
+        return all(result.ok and not result.loss for result in self.results)
 
 
 @dataclass(frozen=True, slots=True)

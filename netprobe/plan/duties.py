@@ -2,7 +2,9 @@
 
 import hashlib
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
+
+import msgspec
 
 from netprobe.model import refs
 from netprobe.model.index import Index
@@ -25,19 +27,26 @@ HANDSHAKE_COST = 3
 # What one round may cost for each kind of check. Each has its own budget, so that many Services can't crowd out DNS.
 BUDGETS = {"nodes": 20, "essentials": 32, "targets": 20, "services": 28, "quality": 10, "others": 3}
 MOST_ATTEMPTS = 2
+# In one round, from all agents together.
+PROBES_PER_TARGET = 1000
 
 
 def duties(index: Index, orders: dict[Check, Order]) -> dict[Vantage, dict[Check, Duty]]:
     groups: dict[tuple[Vantage, str], dict[Check, Order]] = defaultdict(dict)
+    callers = Counter(check.target for check in orders)
     for check, order in orders.items():
-        attempts = min(order.attempts, 1 if check.role is Role.ECHO else MOST_ATTEMPTS)
+        is_single = check.role is Role.ECHO or callers[check.target] * MOST_ATTEMPTS > PROBES_PER_TARGET
+        attempts = min(order.attempts, 1 if is_single else MOST_ATTEMPTS)
         groups[check.source, kind_of(index, check)][check] = Order(order.probe, attempts, order.spacing)
     found: dict[Vantage, dict[Check, Duty]] = defaultdict(dict)
     for (source, kind), group in groups.items():
         every = math.ceil(sum(map(cost, group.values())) / BUDGETS[kind])
         # Each agent has an order of its own, so that between them they visit a Service often and never all at once.
-        ranked = sorted(group, key=lambda check: (cost(group[check]), key_of(check)))
-        found[source] |= {check: Duty(group[check], every, turn % every) for turn, check in enumerate(ranked)}
+        ranked = sorted((cost(order), _digest(check), check, order) for check, order in group.items())
+        for turn, (_, digest, check, order) in enumerate(ranked):
+            # What every agent probes, such as the API server, is visited by some of them in each round.
+            skips = math.ceil(callers[check.target] / PROBES_PER_TARGET / every)
+            found[source][check] = Duty(order, every * skips, turn % every + every * (int(digest, 16) % skips))
     return found
 
 
@@ -59,7 +68,11 @@ def cost(order: Order) -> int:
 
 def key_of(check: Check) -> str:
     """The same in every aggregator, so that a new one can read what an agent buffered for the last."""
-    return f"{hashlib.blake2b(repr(check).encode(), digest_size=8).hexdigest()}/{check.role}/{check.probe.protocol}"
+    return f"{_digest(check)}/{check.role}/{check.probe.protocol}"
+
+
+def _digest(check: Check) -> str:
+    return hashlib.blake2b(msgspec.json.encode(check), digest_size=8).hexdigest()
 
 
 def outline_of(key: str, source: Vantage) -> Check | None:

@@ -1,8 +1,9 @@
 """Later rounds: each failure again, beside probes that differ from it in one thing."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from itertools import islice
 
 from netprobe.graph.quality import is_lossy
 from netprobe.graph.readings import tally
@@ -10,7 +11,7 @@ from netprobe.model import addresses
 from netprobe.model.index import Index
 from netprobe.model.messages import Order
 from netprobe.model.probe import Outcome, Protocol
-from netprobe.model.survey import Check, Network, Observation, Role, Vantage
+from netprobe.model.survey import BACKENDS_COMPARED, Check, Network, Observation, Role, Vantage
 from netprobe.plan import checks
 from netprobe.plan.side import side_follow_ups
 
@@ -21,17 +22,28 @@ TRIES_IN_DOUBT = 32
 # Of 12, this many failures are too many for bad luck, and too few to convict.
 DOUBTFUL_FAILURES = range(2, 7)
 CHECKS_PER_AGENT = 160
-BACKENDS = 32
+CHECKS_PER_TARGET = 200
+FEW_FAILURES = 100
+# Of an agent's failing ClusterIPs, this many a round are compared with their backends, and with what other nodes see.
+COMPARED, MOST_SPREAD = 12, 24
 # If an agent has more failures than it may retest in one round, those that speak of whole nodes go first.
 URGENCY = [Role.POD_AGENT, Role.KUBELET, Role.HOST_AGENT, Role.GATEWAY, Role.TARGET, Role.RESOLVER, Role.CLUSTER_IP]
 
 
-def follow_ups(index: Index, observations: Iterable[Observation]) -> dict[Check, Order]:
+def follow_ups(
+    index: Index, observations: Iterable[Observation], is_denied: Callable[[Check], bool] = lambda _: False
+) -> dict[Check, Order]:
+    """Where there are many failures, those that `is_denied` expects mustn't take the others' turns."""
     seen = {observation.check: observation for observation in observations}
-    failed = [observation for observation in seen.values() if tally(observation).failures]
+    troubled = [one for one in seen.values() if one.again or len(one.first) != sum(each.ok for each in one.first)]
+    failed, denied = [observation for observation in troubled if tally(observation).failures], list[Check]()
+    if len(failed) > FEW_FAILURES:
+        denied = [one.check for one in failed if is_denied(one.check)]
+        failed = [one for one in failed if not is_denied(one.check)]
     failed.sort(key=lambda one: URGENCY.index(one.check.role) if one.check.role in URGENCY else len(URGENCY))
     dead_ends = {(one.check.source, one.check.service) for one in failed if one.check.role is Role.ENDPOINT}
     tries: dict[Check, int] = {}
+    load: Counter[Vantage] = Counter()
     for observation in failed:
         check = observation.check
         if not observation.again:
@@ -40,20 +52,51 @@ def follow_ups(index: Index, observations: Iterable[Observation]) -> dict[Check,
             check.role is Role.CLUSTER_IP and (check.source, check.service) in dead_ends
         ):
             tries[check] = _tries_for_a_rate(observation) - len(observation.again)
-        tries |= {pair: RETESTS for pair in _pairs(index, check) if pair not in seen}
-    for observation in seen.values():
+        # A lost packet fails a probe now and then. Where there are many, comparisons wait for the retest.
+        is_balanced = check.role is Role.CLUSTER_IP
+        if (observation.again or len(failed) <= FEW_FAILURES) and not (is_balanced and load[check.source] >= COMPARED):
+            pairs = {pair: RETESTS for pair in _pairs(index, check) if pair not in seen}
+            load[check.source] += is_balanced and bool(pairs)
+            tries |= pairs
+    tries |= {check: RETESTS for check in _from_other_nodes(index, failed) if check not in seen}
+    for observation in troubled:
         # Three passes in a row are no rarity on a path that loses half.
         if observation.again and not tally(observation).failures and tally(replace(observation, again=())).failures:
             tries[observation.check] = TRIES_FOR_A_RATE - len(observation.again)
         tries |= {check: RETESTS for check in _about_health(observation) if check not in seen or not seen[check].again}
     tries |= _where_packets_are_lost(seen.values(), failed) | side_follow_ups(index, seen)
-    load: Counter[Vantage] = Counter()
-    orders = {}
-    for check, count in tries.items():
-        if count > 0 and index.answers(check.source) and load[check.source] < CHECKS_PER_AGENT:
-            load[check.source] += 1
-            orders[check] = Order(check.probe, count, spacing=0.6 / count)
-    return orders
+    hidden = (pair for check in denied if check.role is Role.ENDPOINT for pair in _pairs(index, check))
+    tries |= {check: RETESTS for check in hidden if check not in seen and check not in tries}
+    wanted = (check for check, count in tries.items() if count > 0 and index.answers(check.source))
+    return {check: Order(check.probe, tries[check], 0.6 / tries[check]) for check in bounded(wanted, CHECKS_PER_AGENT)}
+
+
+def bounded(checks: Iterable[Check], per_agent: int) -> Iterator[Check]:
+    """The first few of each agent's, and of those to each address."""
+    sent, received = Counter[Vantage](), Counter[tuple[str, int]]()
+    for check in checks:
+        place = check.target
+        if sent[check.source] < per_agent and received[place] < CHECKS_PER_TARGET:
+            sent[check.source] += 1
+            received[place] += 1
+            yield check
+
+
+def _from_other_nodes(index: Index, failed: list[Observation]) -> Iterator[Check]:
+    """Where the sweep took a sample, this finds all the nodes that share a ClusterIP's fault."""
+    sure = (
+        one.check for one in failed if one.check.role is Role.CLUSTER_IP and (one.again or len(failed) <= FEW_FAILURES)
+    )
+    ways: dict[tuple[str, str, Network], None] = {}
+    counts: Counter[Vantage] = Counter()
+    for check in sure:
+        counts[check.source] += 1
+        if counts[check.source] <= COMPARED:
+            ways[check.service, check.service_port, check.source.network] = None
+    for service, key, network in islice(ways, MOST_SPREAD):
+        others = (source for source in index.sources if source.network is network)
+        for other in islice(others, CHECKS_PER_TARGET) if (port := index.port(service, key)) else ():
+            yield from checks.to_cluster_ips(index, other, index.services[service], port) if port else ()
 
 
 def _where_packets_are_lost(observations: Iterable[Observation], failed: list[Observation]) -> dict[Check, int]:
@@ -83,12 +126,8 @@ def _pairs(index: Index, check: Check) -> Iterator[Check]:
         yield replace(check, source=own_host)
     elif check.role is Role.CLUSTER_IP and (port := index.port(check.service, check.service_port)):
         service = index.services[check.service]
-        for endpoint in index.backends(check.service, check.service_port, source.node, family)[:BACKENDS]:
+        for endpoint in index.backends(check.service, check.service_port, source.node, family)[:BACKENDS_COMPARED]:
             yield from checks.to_endpoint(index, source, service, port, endpoint)
-        # Where the sweep took a sample, this finds all the nodes that share the fault.
-        for other in index.sources:
-            if other.network is source.network:
-                yield from checks.to_cluster_ips(index, other, service, port)
 
 
 def _about_health(observation: Observation) -> Iterator[Check]:

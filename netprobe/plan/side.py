@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from netprobe.errors import NetprobeError
 from netprobe.graph.quality import TRAINS_FOR_A_RATE
-from netprobe.graph.readings import is_amiss, tally
+from netprobe.graph.readings import AMISS, is_amiss, tally
 from netprobe.model import addresses, refs
 from netprobe.model.index import Index
 from netprobe.model.probe import Outcome, Phase, Probe, Protocol
@@ -19,6 +19,8 @@ MOST_NODE_PORTS = 10
 HUB_METRICS = Probe(Protocol.HUB, "127.0.0.1", 10267, "/metrics")
 TRACE_TIMEOUT = 1.5
 MOST_TRACES = 8
+# A large cluster always loses a few echoes. With more trains amiss than this, comparisons wait for the retest.
+FEW_LOSSES = 40
 
 
 def side_checks(index: Index, main: list[Check]) -> Iterator[Check]:
@@ -43,13 +45,15 @@ def echo_beside(check: Check) -> Check:
 
 
 def side_follow_ups(index: Index, seen: dict[Check, Observation]) -> dict[Check, int]:
-    amiss = [one for one in seen.values() if any(is_amiss(one.check, result) for result in one.results)]
+    watched = (one for one in seen.values() if one.check.role in AMISS)
+    amiss = [one for one in watched if any(is_amiss(one.check, result) for result in one.results)]
     tries = {one.check: RETESTS for one in amiss if not one.again and one.check.role is not Role.FULL_SIZE}
     # One of these is many packets already.
     tries |= {one.check: 1 for one in amiss if not one.again and one.check.role is Role.FULL_SIZE}
     # Loss is told by comparison, so the paths beside a lossy one are measured as closely.
-    lossy = {node for one in amiss if one.check.role is Role.ECHO for node in (one.check.source.node, one.check.node)}
-    for check, one in seen.items():
+    trains = (one.check for one in amiss if one.check.role is Role.ECHO and (one.again or len(amiss) <= FEW_LOSSES))
+    lossy = {node for check in trains for node in (check.source.node, check.node)}
+    for check, one in seen.items() if lossy else ():
         if check.role is Role.ECHO and lossy & {check.source.node, check.node} and any(r.ok for r in one.results):
             tries[check] = TRAINS_FOR_A_RATE - len(one.again)
     more = [check for one in amiss if one.check.role is Role.HUB for check in _to_hubs_servers(one)]
@@ -107,9 +111,10 @@ def _traces(seen: dict[Check, Observation]) -> list[Check]:
     """To what lies beyond the nodes, where no agent can say how far a packet came."""
     found: dict[tuple[Vantage, str], Check] = {}
     for check, one in seen.items():
-        beyond = check.role is Role.TARGET or (check.role is Role.ENDPOINT and check.service == refs.API_SERVICE)
+        if not (check.role is Role.TARGET or (check.service == refs.API_SERVICE and check.role is Role.ENDPOINT)):
+            continue
         over_tcp = check.probe.protocol in (Protocol.TCP, Protocol.TLS, Protocol.HTTP, Protocol.GRPC)
-        failures = tally(one).failures if beyond and over_tcp and check.source.network is not Network.EDGE else ()
+        failures = tally(one).failures if over_tcp and check.source.network is not Network.EDGE else ()
         lost = (r for r in failures if r.phase is Phase.CONNECT and r.outcome in (Outcome.TIMEOUT, Outcome.NO_ROUTE))
         if address := next((result.address for result in lost), ""):
             probe = Probe(Protocol.TRACE, address, check.probe.port, timeout=TRACE_TIMEOUT)

@@ -1,6 +1,5 @@
 """The first round: every path once, or a bounded share of them on a large cluster."""
 
-import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
@@ -12,14 +11,11 @@ from netprobe.model.network_policy import Selector
 from netprobe.model.survey import NODE_NETWORKS, Check, Network, Role, Vantage
 from netprobe.model.url import parse_url
 from netprobe.plan import checks
-from netprobe.plan.nodes import shuffled
+from netprobe.plan.ring import Ring
+from netprobe.plan.shares import ENDPOINTS_PER_PORT, Shares
 from netprobe.plan.side import side_checks
 
-# Up to these sizes, every node probes every node and every Service.
-FULL_MESH_NODES = 20
-PORTS_PER_AGENT = 200
-PEERS = 10
-ENDPOINTS_PER_PORT = 8
+DNS_REPLICAS = 2
 # A ClusterIP picks a backend at random, so a single try would often miss one stale rule.
 TRIES_PER_BALANCED_IP = 4
 # An outside server may be far away, and its name has to be looked up too.
@@ -28,20 +24,23 @@ TARGET_TIMEOUT = 4.0
 
 def sweep(index: Index, targets: tuple[str, ...], origins: Mapping[str, Selector] | None = None) -> dict[Check, Order]:
     """`origins` holds, by URL, the nodes that a target is probed from, if not all."""
-    ring = sorted({vantage.node for vantage in index.agents}, key=shuffled)
+    ring = Ring(index)
     pod_sources = [source for source in index.sources if source.network is Network.POD]
-    found = [check for source in index.sources for check in _between_nodes(index, source, ring)]
+    found = [check for one in index.sources for check in _between_nodes(index, one, ring)]
     found += [check for source in pod_sources for check in checks.to_resolver(index, source)]
     ports = [
         (service, port) for service in index.services.values() for port in service.ports if is_probed(service, port)
     ]
-    for position, (service, port) in enumerate(ports):
+    shares = Shares(pod_sources, len(ports))
+    for service, port in ports:
         if service.ref == refs.API_SERVICE:
-            sources = index.sources
+            sources, most = index.sources, ENDPOINTS_PER_PORT
+        elif service.is_dns:
+            sources, most = pod_sources, ENDPOINTS_PER_PORT if ring.is_full_mesh else DNS_REPLICAS
         else:
-            sources = pod_sources if service.is_dns else _share(pod_sources, position, len(ports))
+            sources, most = shares.of(f"{service.ref}:{port.key}"), shares.endpoints
         for turn, source in enumerate(sources):
-            found += to_service(index, source, service, port, turn)
+            found += to_service(index, source, service, port, turn, most)
     for url in targets:
         nodes = (origins or {}).get(url, Selector())
         found += to_target(index, url, (one for one in index.sources if nodes.matches(index.labels_of(one.node))))
@@ -64,31 +63,25 @@ def is_probed(service: Service, port: ServicePort) -> bool:
     return not service.skip and not port.skip
 
 
-def to_service(index: Index, source: Vantage, service: Service, port: ServicePort, turn: int) -> Iterator[Check]:
+def to_service(
+    index: Index, source: Vantage, service: Service, port: ServicePort, turn: int, most: int = ENDPOINTS_PER_PORT
+) -> Iterator[Check]:
     """Each turn takes the next few endpoints, so that the agents between them cover a large Service."""
     yield from checks.to_cluster_ips(index, source, service, port)
     # A gRPC server that says it isn't serving makes its own pod unready, and that is what is worth hearing.
     endpoints = [
         one for one in port.endpoints if one.ready or (port.grpc_service is not None and one.node == source.node)
     ]
-    for step in range(min(len(endpoints), ENDPOINTS_PER_PORT)):
-        endpoint = endpoints[(turn * ENDPOINTS_PER_PORT + step) % len(endpoints)]
+    for step in range(min(len(endpoints), most)):
+        endpoint = endpoints[(turn * most + step) % len(endpoints)]
         yield from checks.to_endpoint(index, source, service, port, endpoint)
 
 
-def _between_nodes(index: Index, source: Vantage, ring: list[str]) -> Iterator[Check]:
-    start = ring.index(source.node)
-    count = len(ring) - 1 if len(ring) <= FULL_MESH_NODES else PEERS
-    for step in range(1, count + 1):
-        peer = ring[(start + step) % len(ring)]
+def _between_nodes(index: Index, source: Vantage, ring: Ring) -> Iterator[Check]:
+    for peer in ring.peers(source.node):
         yield from checks.to_agent(index, source, Vantage(peer, source.network))
         if source.network is Network.HOST or not index.answers(Vantage(source.node, Network.HOST)):
             yield from checks.to_kubelet(index, source, peer)
-
-
-def _share(sources: list[Vantage], position: int, ports: int) -> list[Vantage]:
-    count = min(len(sources), FULL_MESH_NODES, math.ceil(len(sources) * PORTS_PER_AGENT / ports))
-    return [sources[(position * count + step) % len(sources)] for step in range(count)]
 
 
 def to_target(index: Index, url: str, sources: Iterable[Vantage]) -> Iterator[Check]:

@@ -1,17 +1,21 @@
 """How the policies treat netprobe's own probes."""
 
+from collections import defaultdict
 from dataclasses import replace
+from itertools import islice
 
 from netprobe.model import addresses, refs
 from netprobe.model.index import Index
 from netprobe.model.inventory import Endpoint, Pod, Service
+from netprobe.model.network_policy import Direction
 from netprobe.model.probe import Protocol
 from netprobe.model.survey import AGENT_LABELS, Check, Network, Role, Vantage
-from netprobe.policy.calls import DNS_PORT, to_endpoint
+from netprobe.policy.calls import DNS_PORT, speech_of, to_endpoint
 from netprobe.policy.judge import Judge, Judgement
 from netprobe.policy.terms import GRPC_HEALTH, Call, Party, Speech
 
 POD_AGENT_LABELS = AGENT_LABELS | {"app.kubernetes.io/component": "agent", "netprobe/network": Network.POD.value}
+FEW_ENDPOINTS = 4
 
 
 class AgentJudge:
@@ -21,10 +25,28 @@ class AgentJudge:
         # On a first survey, the namespace is made after the cluster is listed.
         known = {namespace: AGENT_LABELS} | inventory.namespaces if inventory.namespaces else {}
         self.judge = Judge(replace(inventory, namespaces=known))
+        self._parties: dict[Vantage, Party] = {}
+        self._judged: dict[Check, list[Judgement]] = {}
 
     def of(self, check: Check, client: Party | None = None) -> list[Judgement]:
         """One for each place that the probe may end up. `client` is who sent it, if no agent did."""
-        return [self.judge.judge(call) for call in self.calls(check, client)]
+        if client:
+            return [self.judge.judge(call) for call in self.calls(check, client)]
+        if check not in self._judged:
+            self._judged[check] = [self.judge.judge(call) for call in self.calls(check)]
+        return self._judged[check]
+
+    def may_deny(self, check: Check) -> bool:
+        """A quick look, which spares judging most of a large cluster's endpoints."""
+        client, server, network = self._party(check.source).pod, self._index.pods.get(check.pod), self.judge.network
+        if not server or server.proxy or network.selecting(Direction.INGRESS, server):
+            return self.judge.has_rules
+        return bool(client and network.selecting(Direction.EGRESS, client))
+
+    def shuts_out(self, check: Check) -> bool:
+        """Whether a network policy surely denies it, wherever it ends up."""
+        judged = self.of(check) if self.may_deny(check) else []
+        return bool(judged) and all(one.of_network().ruling.denies for one in judged)
 
     def of_lookups(self, source: Vantage) -> list[Judgement]:
         dns, client = self._index.dns, self._party(source)
@@ -37,8 +59,8 @@ class AgentJudge:
         if check.role is Role.POD_AGENT:
             found = [Call(client, self._party(Vantage(check.node, Network.POD)), probe.port)]
         elif check.role is Role.ENDPOINT and service and (port := index.port(service.ref, check.service_port)):
-            endpoint = Endpoint(probe.host, probe.port, check.node, check.pod)
-            found = [replace(to_endpoint(index, client, service, port, endpoint), dialled_port=0, dialled_addresses=())]
+            server = Party(index.pods.get(check.pod), (probe.host,), check.node)
+            found = [Call(client, server, probe.port, port.protocol, speech_of(port), waypoint=service.waypoint)]
         elif service and check.role in (Role.CLUSTER_IP, Role.TARGET):
             found = self._to_service(client, service, check.service_port or f"{probe.port}/TCP")
         else:
@@ -51,9 +73,26 @@ class AgentJudge:
     def _to_service(self, client: Party, service: Service, key: str) -> list[Call]:
         if not (port := self._index.port(service.ref, key)):
             return []
-        return [to_endpoint(self._index, client, service, port, one) for one in port.endpoints if one.ready]
+        return [to_endpoint(self._index, client, service, port, one) for one in self._sorts(port.endpoints)]
+
+    def _sorts(self, endpoints: tuple[Endpoint, ...]) -> list[Endpoint]:
+        """The ready ones. Of many, two of each sort, since a client's own node is a case apart."""
+        ready = [one for one in endpoints if one.ready]
+        if len(ready) <= FEW_ENDPOINTS:
+            return ready
+        sorts: dict[object, dict[str, Endpoint]] = defaultdict(dict)
+        for one in ready:
+            pod = self._index.pods.get(one.pod)
+            sort = (pod.account, pod.proxy, pod.host_network, *pod.labels.items()) if pod else one.address
+            sorts[one.port, sort].setdefault(one.node, one)
+        return [one for by_node in sorts.values() for one in islice(by_node.values(), 2)]
 
     def _party(self, vantage: Vantage) -> Party:
+        if vantage not in self._parties:
+            self._parties[vantage] = self._new_party(vantage)
+        return self._parties[vantage]
+
+    def _new_party(self, vantage: Vantage) -> Party:
         if vantage.network is not Network.POD:
             # A host's traffic to pods leaves from its tunnel's address as often as from its own.
             return Party(node=vantage.node)

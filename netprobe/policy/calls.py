@@ -30,15 +30,15 @@ class Judged:
 def judge_dependencies(index: Index, judge: Judge) -> Iterator[Judged]:
     if not judge.has_rules:
         return
+    ends = _Ends(index)
     for edge in (*index.inventory.dependencies, *_on_dns(index)):
-        if judged := judge_dependency(index, judge, edge):
+        if judged := _judged(ends, judge, edge):
             yield judged
 
 
 def judge_dependency(index: Index, judge: Judge, edge: Dependency) -> Judged | None:
     """Where a client names no port, or may have one of several addresses, it is denied only if each way is."""
-    ways = [Judged(edge, [(call, judge.judge(call)) for call in calls]) for calls in _ways(index, edge) if calls]
-    return min(ways, key=lambda way: len(way.denied) / len(way.calls), default=None)
+    return _judged(_Ends(index), judge, edge)
 
 
 def to_endpoint(index: Index, client: Party, service: Service, port: ServicePort, endpoint: Endpoint) -> Call:
@@ -83,7 +83,7 @@ def as_dialled(call: Call, edge: Dependency) -> Call:
 
 def to_outside(index: Index, client: Party, edge: Dependency) -> Call:
     host = refs.short(edge.server).removesuffix(f":{edge.port}").strip("[]")
-    pod = next((pod for pod in index.pods.values() if host in pod.addresses and not pod.host_network), None)
+    pod = index.pod_at.get(host)
     known = (host,) if addresses.parse(host) else ()
     return as_dialled(
         Call(client, Party(pod, known, pod.node if pod else index.node_at.get(host, "")), edge.port), edge
@@ -97,22 +97,46 @@ def clients_of(index: Index, ref: str) -> list[Party]:
     return [Party.of(pod) for pod in _variants(pods)]
 
 
-def _ways(index: Index, edge: Dependency) -> Iterator[list[Call]]:
-    groups = _api_server(index) if edge.client == refs.API_SERVICE else [clients_of(index, edge.client)]
+class _Ends:
+    """The pods that stand for each client and each port, worked out once. Every workload calls DNS."""
+
+    def __init__(self, index: Index) -> None:
+        self.index = index
+        self._clients: dict[str, list[list[Party]]] = {}
+        self._servers: dict[tuple[str, str], list[Endpoint]] = {}
+
+    def clients(self, ref: str) -> list[list[Party]]:
+        if ref not in self._clients:
+            self._clients[ref] = _api_server(self.index) if ref == refs.API_SERVICE else [clients_of(self.index, ref)]
+        return self._clients[ref]
+
+    def servers(self, service: Service, port: ServicePort) -> list[Endpoint]:
+        if (key := (service.ref, port.key)) not in self._servers:
+            pods, endpoints = self.index.pods, endpoints_of(self.index, service, port)
+            kept = {pod.ref for pod in _variants(pods[one.pod] for one in endpoints if one.pod in pods)}
+            self._servers[key] = [one for one in endpoints if one.pod in kept or one.pod not in pods][:MOST_VARIANTS]
+        return self._servers[key]
+
+
+def _judged(ends: _Ends, judge: Judge, edge: Dependency) -> Judged | None:
+    ways = [Judged(edge, [(call, judge.judge(call)) for call in calls]) for calls in _ways(ends, edge) if calls]
+    return min(ways, key=lambda way: len(way.denied) / len(way.calls), default=None)
+
+
+def _ways(ends: _Ends, edge: Dependency) -> Iterator[list[Call]]:
+    index, groups = ends.index, ends.clients(edge.client)
     service = index.services.get(edge.server)
     # A setting often names an outside host that is never called. A log shows that it is.
     if not service and edge.port and edge.is_certain:
         yield [to_outside(index, client, edge) for clients in groups for client in clients]
-    for port in _ports(service, edge) if service and (service.asked or not service.skip) else ():
-        endpoints = endpoints_of(index, service, port) if service else []
-        kept = {pod.ref for pod in _variants(index.pods[one.pod] for one in endpoints if one.pod in index.pods)}
-        endpoints = [one for one in endpoints if one.pod in kept or one.pod not in index.pods][:MOST_VARIANTS]
+    if not service or (service.skip and not service.asked):
+        return
+    for port in _ports(service, edge):
         for clients in groups:
             yield [
                 as_dialled(to_endpoint(index, client, service, port, endpoint), edge)
                 for client in clients
-                for endpoint in endpoints
-                if service
+                for endpoint in ends.servers(service, port)
             ]
 
 

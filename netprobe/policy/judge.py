@@ -14,6 +14,7 @@ from netprobe.policy.terms import Answer, Call, Ruling, Stage, agreed
 
 HBONE_PORT = 15008
 UNMESHED = Ruling(Answer.ALLOW, "no mesh proxy stands before this port")
+RANK = {Answer.DENY: 0, Answer.UNKNOWN: 1, Answer.ALLOW: 2}
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,8 +24,7 @@ class Judgement:
     @property
     def stage(self) -> Stage:
         """The first that denies, or else the first that is in doubt, or else the first that has a say."""
-        rank = {Answer.DENY: 0, Answer.UNKNOWN: 1, Answer.ALLOW: 2}
-        return min(self.rulings, key=lambda stage: (rank[self.rulings[stage].answer], not self.rulings[stage].by))
+        return min(self.rulings, key=lambda stage: (RANK[self.rulings[stage].answer], not self.rulings[stage].by))
 
     @property
     def ruling(self) -> Ruling:
@@ -80,7 +80,7 @@ class Judge:
         return (call.port,) if transport else (call.port, far.inbound_port)
 
     def _on_port(self, direction: Direction, call: Call, port: int) -> Ruling:
-        ruling = self.network.judge(direction, replace(call, port=port))
+        ruling = self.network.judge(direction, call if port == call.port else replace(call, port=port))
         if port == call.port or not ruling.by:
             return ruling
         return replace(ruling, why=f"{ruling.why} (the mesh carries it on port {port})")

@@ -29,7 +29,9 @@ class _Ways:
 class NetworkJudge:
     def __init__(self, inventory: Inventory, scope: Scope) -> None:
         self._scope, self._router = scope, KubeRouter(inventory)
-        self._policies = sorted(inventory.rules.network, key=lambda policy: (policy.priority, policy.ref))
+        self._by_home: dict[str, list[NetworkPolicy]] = defaultdict(list)
+        for policy in inventory.rules.network:
+            self._by_home[policy.subject.home].append(policy)
         self._nodes = {node.name: node.labels for node in inventory.nodes}
         self._in_namespace: dict[str, list[NetworkPolicy]] = {}
         self._selections: dict[object, dict[Tier, Selection]] = {}
@@ -56,11 +58,12 @@ class NetworkJudge:
 
     def _near(self, namespace: str) -> list[NetworkPolicy]:
         if namespace not in self._in_namespace:
-            self._in_namespace[namespace] = [
+            found = [
                 policy
-                for policy in self._policies
+                for policy in (*self._by_home.get(namespace, ()), *self._by_home.get("", ()))
                 if self._scope.covers_namespace(policy.subject.namespaces, namespace) is not False
             ]
+            self._in_namespace[namespace] = sorted(found, key=lambda policy: (policy.priority, policy.ref))
         return self._in_namespace[namespace]
 
     def _judge(self, direction: Direction, call: Call) -> Ruling:

@@ -143,6 +143,7 @@ FIELDS: dict[type, dict[str, Shape]] = {
         "sysctls": (sysctl, term),
         "neighbours": (address, mac),
         "resolvers": host,
+        "routed_to": address,
         "search_domains": domain,
         "proxy_mode": term,
         "proxy_health": term,

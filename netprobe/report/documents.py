@@ -2,6 +2,7 @@
 
 import codecs
 import gzip
+import io
 import zlib
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from netprobe.errors import NetprobeError
 from netprobe.model.report import REPORT_FORMAT, Report
 from netprobe.model.survey import SNAPSHOT_FORMAT, Network, Snapshot
 
+MAX_MIB = 1024
 WHERE_FROM = "Pass the snapshot.json that `netprobe map` wrote beside its report"
 MALFORMED = (msgspec.DecodeError, gzip.BadGzipFile, ValueError, EOFError, zlib.error, RecursionError)
 
@@ -21,6 +23,9 @@ class _Header(msgspec.Struct):
 
 
 def to_json(document: object, *, indent: int = 2) -> bytes:
+    if indent < 0:
+        # Adding the line break afterwards would copy a large snapshot once more.
+        return msgspec.json.Encoder().encode_lines([document])
     return msgspec.json.format(msgspec.json.encode(document), indent=indent) + b"\n"
 
 
@@ -28,7 +33,7 @@ def load_snapshot(path: Path) -> Snapshot:
     """Reads a snapshot, gzipped or not, or the one in a report folder."""
     try:
         path = path / "snapshot.json" if path.is_dir() else path
-        return read_snapshot(path.read_bytes(), str(path))
+        return read_snapshot(_content_of(path), str(path))
     except OSError as error:
         raise NetprobeError(f"can't read the snapshot {path}: {error.strerror or error}", WHERE_FROM) from error
 
@@ -38,14 +43,14 @@ def load_either(path: Path) -> Report | Snapshot:
     fix = "Pass a report.json or a snapshot.json that `netprobe map` wrote, or their folder"
     try:
         path = path / "report.json" if path.is_dir() else path
-        content = _unpacked(path.read_bytes())
+        content = _unpacked(_content_of(path), str(path))
         header = msgspec.json.decode(content, type=_Header)
         if not header.verdict:
             return read_snapshot(content, str(path))
         _check_format(path, "report", header.format, REPORT_FORMAT)
         return msgspec.json.decode(content, type=Report)
     except MALFORMED as error:
-        raise NetprobeError(f"{path} is not a valid report: {error}", fix) from error
+        raise NetprobeError(f"{path} is not a valid report: {_reason(error)}", fix) from error
     except OSError as error:
         raise NetprobeError(f"can't read the report {path}: {error.strerror or error}", fix) from error
 
@@ -53,7 +58,7 @@ def load_either(path: Path) -> Report | Snapshot:
 def read_snapshot(content: bytes, path: str) -> Snapshot:
     """`path` is what errors call it."""
     try:
-        content = _unpacked(content)
+        content = _unpacked(content, path)
         header = msgspec.json.decode(content, type=_Header)
         if header.verdict:
             raise NetprobeError(f"{path} is a report, not a snapshot", WHERE_FROM)
@@ -61,7 +66,7 @@ def read_snapshot(content: bytes, path: str) -> Snapshot:
         snapshot = msgspec.json.decode(content, type=Snapshot)
         _check_references(snapshot)
     except MALFORMED as error:
-        raise NetprobeError(f"{path} is not a valid snapshot: {error}", WHERE_FROM) from error
+        raise NetprobeError(f"{path} is not a valid snapshot: {_reason(error)}", WHERE_FROM) from error
     return snapshot
 
 
@@ -72,9 +77,33 @@ def _check_format(path: Path | str, kind: str, found: int, known: int) -> None:
         )
 
 
-def _unpacked(content: bytes) -> bytes:
+def _reason(error: Exception) -> str:
+    return "it is nested hundreds of levels deep" if isinstance(error, RecursionError) else str(error)
+
+
+def _content_of(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return _bounded(file, path.stat().st_size, str(path))
+
+
+def _bounded(file: io.BufferedIOBase, said_size: int, name: str) -> bytes:
+    """A pipe doesn't say its size, and a gzip file may lie."""
+    pieces, size = list[bytes](), 0
+    while max(size, said_size) <= MAX_MIB * 2**20:
+        if not (piece := file.read(max(said_size - size, 2**20))):
+            return b"".join(pieces)
+        pieces.append(piece)
+        size += len(piece)
+    raise NetprobeError(f"{name} is larger than {MAX_MIB:,} MiB", "Narrow the survey with -n")
+
+
+def _unpacked(content: bytes, name: str) -> bytes:
     """Windows editors add a byte order mark, and PowerShell's `>` writes UTF-16."""
-    content = gzip.decompress(content) if content.startswith(b"\x1f\x8b") else content
+    if content.startswith(b"\x1f\x8b"):
+        # The last four bytes give the size, unless the file is cut short. Deflate packs at most 1,032 bytes into one.
+        said_size = int.from_bytes(content[-4:], "little")
+        is_credible = said_size <= len(content) * 1032
+        content = _bounded(gzip.GzipFile(fileobj=io.BytesIO(content)), said_size * is_credible, f"{name}, unpacked,")
     if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return content.decode("utf-16").encode()
     return content.removeprefix(codecs.BOM_UTF8)

@@ -1,5 +1,7 @@
 """Writes the report's files."""
 
+import errno
+import os
 from pathlib import Path
 
 from netprobe.errors import NetprobeError
@@ -21,16 +23,28 @@ PAGE, PCAP = "report.html", "capture.pcap"
 MADE = ("report.json", "junit.xml", "summary.md", PAGE, "topology.graphml", "topology.svg", "topology.png", PCAP)
 
 
+def draft_of(folder: Path) -> Path:
+    """Where a report is written first, so that a full disk leaves the earlier one whole."""
+    return folder / f".draft-{os.getpid()}"
+
+
 def start_report(folder: Path, snapshot: Snapshot) -> None:
-    """An earlier run's files go, so that none can pass for this run's if it ends before they are all written."""
     write_file(folder / "snapshot.json", to_json(snapshot, indent=-1))
-    for path in (folder / name for name in MADE):
-        try:
-            path.unlink(missing_ok=True)
-        except OSError as error:
-            raise NetprobeError(
-                f"can't replace {path}: {error.strerror}", "Choose another folder with --out"
-            ) from error
+
+
+def publish(draft: Path, folder: Path) -> None:
+    """An earlier run's files all go, so that none can pass for this run's."""
+    try:
+        new = {file.name for file in draft.iterdir()}
+        if obstacle := next((folder / name for name in sorted({*new, *MADE}) if (folder / name).is_dir()), None):
+            raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR), str(obstacle))
+        for name in new:
+            (draft / name).replace(folder / name)
+        for name in set(MADE) - new:
+            (folder / name).unlink(missing_ok=True)
+    except OSError as error:
+        message = f"can't replace {error.filename2 or error.filename}: {error.strerror}"
+        raise NetprobeError(message, "Choose another folder with --out") from error
 
 
 def write_report(folder: Path, analysis: Analysis) -> None:

@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Callable, Iterator
+from io import StringIO
 
 from rich.console import Console
 from rich.text import Text
@@ -26,10 +27,11 @@ def capture(lines: Callable[[int], Iterator[Text]]) -> str:
     console = Console()
     # A log or a pipe gets whole lines, which can be searched.
     width = min(console.width, 140) if console.is_terminal else 10_000
-    with console.capture() as captured:
-        for line in lines(width):
-            console.print(line, soft_wrap=True)
-    return captured.get()
+    # Its own capture would still touch standard output, whose errors are for the caller to name.
+    page = Console(file=(text := StringIO()), force_terminal=console.is_terminal, no_color=console.no_color)
+    for line in lines(width):
+        page.print(line, soft_wrap=True)
+    return text.getvalue()
 
 
 def _lines(report: Report, width: int, footer: str) -> Iterator[Text]:

@@ -14,7 +14,8 @@ from netprobe.model.survey import AgentState, Check, Network, Observation, Role,
 from netprobe.model.url import parse_url
 from netprobe.plan import checks
 from netprobe.plan.nodes import shuffled
-from netprobe.plan.sweep import ENDPOINTS_PER_PORT, TARGET_TIMEOUT, is_probed, to_service
+from netprobe.plan.shares import ENDPOINTS_PER_PORT
+from netprobe.plan.sweep import TARGET_TIMEOUT, is_probed, to_service
 from netprobe.policy.detection import DETECTION_SECONDS, waits_for_client
 from netprobe.policy.judge import Judge
 

@@ -7,7 +7,7 @@ from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 
 from netprobe.cluster import objects
-from netprobe.cluster.api import Refusal, connect
+from netprobe.cluster.api import MAX_TRIES, Refusal, connect
 from netprobe.cluster.kubeconfig import Context
 from netprobe.errors import NetprobeError
 
@@ -49,7 +49,7 @@ async def test_throttling_is_waited_out_but_not_for_ever():
     def busy():
         return web.json_response({"message": "too many"}, status=429, headers={"Retry-After": "0"})
 
-    async with api_playing(busy(), page("a"), *(busy() for _ in range(4))) as (api, _):
+    async with api_playing(busy(), page("a"), *(busy() for _ in range(MAX_TRIES))) as (api, _):
         assert await names(api) == ["a"]
         with pytest.raises(Refusal, match="too many"):
             await names(api)

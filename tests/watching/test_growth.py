@@ -10,6 +10,7 @@ import pytest
 from netprobe.aggregator.metrics import Figures
 from netprobe.aggregator.watcher import View
 from netprobe.diagnose import diagnose
+from netprobe.model import refs
 from netprobe.model.index import Index
 from netprobe.plan.duties import BUDGETS, cost, duties
 from netprobe.plan.sweep import sweep
@@ -54,3 +55,15 @@ def test_a_finding_is_a_series_and_every_metric_that_is_queried_or_documented_ex
     queried = "".join(file.read_text() for file in (ROOT / "daemonset/monitoring").iterdir())
     assert set(re.findall(r"netprobe_\w+", queried)) <= served
     assert set(re.findall(r"netprobe_\w+", (ROOT / "docs/monitoring.md").read_text())) == served
+
+
+def test_what_every_agent_probes_is_shared_out_over_the_rounds(monkeypatch):
+    monkeypatch.setattr("netprobe.plan.duties.PROBES_PER_TARGET", 20)
+    inventory = cluster(150, 4)
+    index, rounds = Index(inventory, agents_of(inventory)), Counter()
+    for plan in duties(index, sweep(index, ())).values():
+        for check, duty in plan.items():
+            if check.service == refs.API_SERVICE:
+                rounds.update({(check.target, turn): duty.order.attempts for turn in range(duty.turn, 100, duty.every)})
+    # Turns are drawn by a hash, so they aren't quite even. Unshared, each round would have 600.
+    assert 0 < max(rounds.values()) <= 2 * 20

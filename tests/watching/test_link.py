@@ -17,7 +17,7 @@ from netprobe.agent.duties import Duties
 from netprobe.agent.identity import Identity
 from netprobe.agent.link import Link
 from netprobe.agent.outbox import Outbox
-from netprobe.aggregator import certificates, switchboard
+from netprobe.aggregator import certificates, listener, switchboard
 from netprobe.aggregator.admission import Caller, Rejection
 from netprobe.aggregator.switchboard import Switchboard
 from netprobe.errors import NetprobeError
@@ -250,3 +250,53 @@ async def test_a_wall_clock_that_jumps_changes_nothing(rig, monkeypatch):
     certificate = x509.load_pem_x509_certificate(rig.authority[0].encode())
     assert certificate.not_valid_before_utc < datetime.fromtimestamp(0, UTC)
     assert certificate.not_valid_after_utc.year == 9999
+
+
+async def test_an_agent_that_waits_long_for_its_first_plan_is_neither_silent_nor_hung_up_on(rig, monkeypatch):
+    monkeypatch.setattr(switchboard, "IDLE_SECONDS", 0.1)
+    monkeypatch.setattr("netprobe.aggregator.contact.ROUND_SLACK", -60)
+    contact = await rig.agent(plan=False)
+    wire = contact.wire
+    await asyncio.sleep(0.5)
+    assert contact.is_heard
+    assert contact.wire is wire
+    contact.assign({}, ROUND)
+    assert not contact.is_heard
+
+
+async def test_an_agent_waits_for_a_late_receipt_as_long_as_its_plan_says(rig):
+    contact = await rig.agent(plan=False)
+    wire = contact.wire
+    contact.assign({rig.check: Duty(Order(rig.check.probe))}, ROUND, slack=60)
+    await until(lambda: rig.visits)
+    rig.passes = {"up"}
+    await asyncio.sleep(3 * agent_link.RECEIPT_SECONDS)
+    assert contact.wire is wire
+
+
+async def test_no_call_is_taken_while_too_many_tokens_wait_to_be_checked(tmp_path, monkeypatch):
+    monkeypatch.setattr(listener, "MOST_ADMITTING", 1)
+    authority, answered = certificates.new_authority(), asyncio.Event()
+
+    async def admit_slowly(token):
+        await answered.wait()
+        return await admit(token)
+
+    board = Switchboard(admit_slowly, (), lambda *_: None, lambda: None)
+    with socket.create_server(("127.0.0.1", 0)) as port:
+        port.setblocking(False)
+        address = [f"127.0.0.1:{port.getsockname()[1]}"]
+        board.admitting = 1
+        taking = asyncio.create_task(
+            listener.take_calls(port, certificates.server_context(authority, [], tmp_path), board)
+        )
+        calling = asyncio.create_task(dial(address, authority[0]))
+        await asyncio.sleep(0.3)
+        assert not calling.done()
+        board.admitting = 0
+        (line := await calling).writer.write(HELLO)
+        await until(lambda: board.admitting == 1)
+        answered.set()
+        await until(lambda: B in board.contacts and not board.admitting)
+        line.writer.transport.abort()
+        taking.cancel()

@@ -13,6 +13,8 @@ from netprobe.policy.reading.fields import Path
 MAX_DEPTH = 100
 # How many values aliases may add to one document.
 MAX_REPEATED = 1_000_000
+# A long text counts as many values.
+BYTES_PER_VALUE = 16
 Base: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
@@ -89,7 +91,7 @@ def _json_documents(text: str) -> Iterator[Document]:
 def _yaml_documents(text: str) -> list[Document]:
     found, line = [], 1
     try:
-        _check_size(text)
+        check_size(text)
         loader = Loader(text)
         while loader.check_node():
             node = loader.get_node()
@@ -131,7 +133,7 @@ def _repeated_keys(node: yaml.Node, path: Path, seen: set[int]) -> Iterator[Path
         yield from _repeated_keys(inner, (*path, key), seen)
 
 
-def _check_size(text: str) -> None:
+def check_size(text: str | bytes) -> None:
     """Before anything is built, since a few aliases can stand for billions of values."""
     sizes: dict[str | None, int] = {}
     opened: list[tuple[str | None, int]] = []
@@ -140,6 +142,9 @@ def _check_size(text: str) -> None:
         line, total = event.start_mark.line + 1 if event.start_mark else 1, total + 1
         if isinstance(event, yaml.DocumentStartEvent):
             repeated = 0
+        elif isinstance(event, yaml.ScalarEvent):
+            sizes[event.anchor] = len(event.value) // BYTES_PER_VALUE
+            total += sizes[event.anchor]
         elif isinstance(event, yaml.CollectionStartEvent):
             opened.append((event.anchor, total))
         elif isinstance(event, yaml.CollectionEndEvent):

@@ -1,0 +1,43 @@
+"""One thread for the work that takes seconds on a large cluster, so that no agent or health check has to wait."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Coroutine
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+from netprobe.cluster.api import Source
+
+T = TypeVar("T")
+
+# A second would add no speed, and would take its turns at the interpreter from the event loop.
+_thread = ThreadPoolExecutor(1, "worker")
+
+
+def aside(work: Callable[..., T], *arguments: object) -> Awaitable[T]:
+    return asyncio.get_running_loop().run_in_executor(_thread, work, *arguments)
+
+
+def awaited_aside(work: Coroutine[Any, Any, T]) -> Awaitable[T]:
+    return aside(asyncio.run, work)
+
+
+class Relayed:
+    """Lets a coroutine that runs aside read a source that belongs to the main loop."""
+
+    def __init__(self, source: Source) -> None:
+        self._source, self._loop = source, asyncio.get_running_loop()
+
+    def now(self) -> float:
+        return self._source.now()
+
+    async def get(self, path: str, kind: type[T], **params: str) -> T:
+        return await self._relay(self._source.get(path, kind, **params))
+
+    async def get_text(self, path: str, **params: str) -> str:
+        return await self._relay(self._source.get_text(path, **params))
+
+    async def list_all(self, path: str, kind: type[T], **params: str) -> list[T]:
+        return await self._relay(self._source.list_all(path, kind, **params))
+
+    def _relay(self, call: Coroutine[Any, Any, T]) -> Awaitable[T]:
+        return asyncio.wrap_future(asyncio.run_coroutine_threadsafe(call, self._loop))
