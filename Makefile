@@ -25,9 +25,9 @@ lint: .venv/installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 
+BENCHMARKS ?= start_up probe_cost large_cluster many_agents localisation soak time_to_answer watching
 bench: .venv/installed
-	$(BIN)/python -m benchmarks.time_to_answer
-	$(BIN)/python -m benchmarks.watching
+	@set -e; for name in $(BENCHMARKS); do echo; echo "## $$name"; $(BIN)/python -m benchmarks.$$name; done
 
 goldpinger: .venv/installed
 	$(BIN)/python -m benchmarks.goldpinger

@@ -1,6 +1,5 @@
 """Measures the installed netprobe on the four-node lab: what it costs at rest, and how soon it tells of a fault."""
 
-import os
 import statistics
 import sys
 import time
@@ -8,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from benchmarks.processes import cpu_seconds, resident_mib
 from lab.cluster import Lab
 from lab.episode import play
 from lab.faults import Site
@@ -31,22 +31,13 @@ def usage(lab: Lab) -> dict[Path, Usage]:
     for node in lab.nodes:
         for process in lab.processes_of(node):
             with suppress(OSError):
-                words = (process / "cmdline").read_text().split("\0")[:-1]
+                pid, words = int(process.name), (process / "cmdline").read_text().split("\0")[:-1]
                 if words[2:4] in (["netprobe.agent", "link"], ["netprobe", "aggregator"]):
                     role = "aggregator" if len(words) == 4 else "pod agent" if len(words) == 6 else "host agent"
-                    found[process] = Usage(role, _cpu_seconds(process), _peak_mib(process))
+                    found[process] = Usage(role, cpu_seconds(pid), resident_mib(pid))
                 elif words[:1] == ["/goldpinger"]:
-                    found[process] = Usage("Goldpinger", _cpu_seconds(process), _peak_mib(process))
+                    found[process] = Usage("Goldpinger", cpu_seconds(pid), resident_mib(pid))
     return found
-
-
-def _cpu_seconds(process: Path) -> float:
-    user, system = (process / "stat").read_text().rpartition(")")[2].split()[11:13]
-    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
-
-
-def _peak_mib(process: Path) -> float:
-    return int((process / "status").read_text().partition("VmHWM:")[2].split()[0]) / 1024
 
 
 def at_rest(lab: Lab) -> None:

@@ -10,6 +10,7 @@ FROM_CONDA = {"helm": "kubernetes-helm", "actionlint": "actionlint", "kustomize"
 FROM_DEBS = {
     "prometheus": ("prometheus", "usr/bin"),
     "promtool": ("prometheus", "usr/bin"),
+    "prometheus-blackbox-exporter": ("prometheus-blackbox-exporter", "usr/bin"),
     "nginx": ("nginx", "usr/sbin"),
 }
 
