@@ -10,11 +10,11 @@ import msgspec
 
 from netprobe.aggregator.admission import Caller, Rejection
 from netprobe.aggregator.wire import Wire
-from netprobe.graph.readings import passed
+from netprobe.graph.readings import is_amiss, passed
 from netprobe.model.facts import Facts
 from netprobe.model.link import Answer, Ask, Duty, Hello, Plan, Round, ToAgent
 from netprobe.model.messages import Reply, Request
-from netprobe.model.probe import Result
+from netprobe.model.probe import Outcome, Result
 from netprobe.model.survey import Check
 from netprobe.plan.duties import key_of, outline_of
 from netprobe.plan.follow_ups import TRIES_IN_DOUBT
@@ -25,7 +25,6 @@ ROUND_SLACK = 7
 MAX_RESULTS_PER_CHECK = TRIES_IN_DOUBT
 MAX_RESULT_BYTES = 4096
 MAX_COUNT = 2**48
-READINGS = {True: "passed", False: "failed", None: "not-sent"}
 
 Seen = list[tuple[Check, list[Result]]]
 
@@ -99,7 +98,7 @@ class Contact:
         for key, results in sent.results.items():
             if check := self._checks.get(key) or outline_of(key, self.caller.vantage):
                 for result in results:
-                    self.probes[READINGS[passed(check, result)]] += 1
+                    self.probes[_reading(check, result)] += 1
         return [(self._checks[key], _trimmed(results)) for key, results in sent.results.items() if key in self._checks]
 
     def take_answer(self, answer: Answer) -> None:
@@ -126,6 +125,15 @@ class Contact:
             return None
         self.facts = reply.facts or self.facts
         return replace(reply, results=[_trimmed(results) for results in reply.results])
+
+
+def _reading(check: Check, result: Result) -> str:
+    if result.outcome is Outcome.NOT_SENT:
+        return "not-sent"
+    if (has_passed := passed(check, result)) is not None:
+        return "passed" if has_passed else "failed"
+    # A firewall may drop pings on purpose, for one. Only the diagnosis can tell.
+    return "passed" if result.ok and not is_amiss(check, result) else "unjudged"
 
 
 def _trimmed(results: list[Result]) -> list[Result]:

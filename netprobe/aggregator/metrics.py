@@ -19,7 +19,7 @@ from netprobe.model.survey import AgentState, Role, Snapshot, Vantage
 # Beyond this, the gravest keep their series and netprobe_findings still counts them all.
 MAX_FINDINGS = 200
 MAX_LABEL = 200
-RESULTS = ("passed", "failed", "not-sent")
+RESULTS = ("passed", "failed", "unjudged", "not-sent")
 
 Rows = Iterable[tuple[tuple[str, ...], float]]
 

@@ -135,6 +135,22 @@ HELLO = message(hello={"token": "b", "boot": "1"})
 PASSED = {"outcome": "ok", "phase": "connect"}
 
 
+@pytest.mark.parametrize(
+    ("role", "result", "reading"),
+    [
+        (Role.ECHO, PASSED, "passed"),
+        (Role.ECHO, PASSED | {"loss": 0.5}, "unjudged"),
+        (Role.ECHO, PASSED | {"outcome": "timeout"}, "unjudged"),
+        (Role.ECHO, PASSED | {"outcome": "not-sent"}, "not-sent"),
+        (Role.POD_AGENT, PASSED | {"outcome": "timeout"}, "failed"),
+    ],
+)
+async def test_only_a_probe_that_never_left_is_counted_as_not_sent(rig, role, result, reading):
+    key = key_of(Check(B, role, rig.check.probe))
+    await rig.say(HELLO, message(round={"number": 1, "age": 0, "results": {key: [result]}}), b"the end\n")
+    assert rig.board.contacts[B].probes == {reading: 1}
+
+
 @pytest.mark.parametrize("still_passes", [set(), {"up"}], ids=["cut", "only the receipts lost"])
 async def test_what_is_probed_while_cut_off_is_counted_exactly_once(still_passes, rig):
     contact = await rig.agent()
