@@ -35,6 +35,9 @@ def isolate() -> None:
     """Starts this program again in a network namespace with no way out, in which every address is loopback's."""
     if not os.environ.get(INSIDE):
         os.execvpe("unshare", ["unshare", "--map-root-user", "--net", *sys.orig_argv], os.environ | {INSIDE: "1"})
+    # The variable can be inherited or set by hand, and the route below would cut a real machine off.
+    if subprocess.check_output(["ip", "-oneline", "link", "show", "up"]):
+        raise SystemExit(f"{INSIDE} is set, but this network namespace is in use. Unset it.")
     # Without a rule of its own, the kernel merges the local table with the main one, whose longer prefixes would win.
     ip("link set lo up", "route add local 0.0.0.0/0 dev lo table local", "rule add priority 1 lookup local")
 
