@@ -18,14 +18,23 @@ COSTS = {
     Protocol.DNS: 2,
     Protocol.HTTP: 2,
     Protocol.GRPC: 4,
-    Protocol.TLS: 4,
     Protocol.UDP: 4,
     Protocol.ICMP: 3,
     Protocol.MTU: 2,
 }
-HANDSHAKE_COST = 3
+# As on a host whose OpenSSL is set to prefer P-384, which is five times as dear as P-256.
+HANDSHAKE_COST = 9
 # What one round may cost for each kind of check. Each has its own budget, so that many Services can't crowd out DNS.
-BUDGETS = {"nodes": 20, "essentials": 32, "targets": 20, "services": 28, "quality": 10, "others": 3}
+BUDGETS = {
+    "nodes": 20,
+    "kubelets": 20,
+    "api-servers": 11,
+    "essentials": 32,
+    "targets": 44,
+    "services": 28,
+    "quality": 10,
+    "others": 3,
+}
 MOST_ATTEMPTS = 2
 # In one round, from all agents together.
 PROBES_PER_TARGET = 1000
@@ -35,7 +44,8 @@ def duties(index: Index, orders: dict[Check, Order]) -> dict[Vantage, dict[Check
     groups: dict[tuple[Vantage, str], dict[Check, Order]] = defaultdict(dict)
     callers = Counter(check.target for check in orders)
     for check, order in orders.items():
-        is_single = check.role is Role.ECHO or callers[check.target] * MOST_ATTEMPTS > PROBES_PER_TARGET
+        is_popular = callers[check.target] * MOST_ATTEMPTS > PROBES_PER_TARGET
+        is_single = check.role is Role.ECHO or is_popular or _shakes_hands(order.probe)
         attempts = min(order.attempts, 1 if is_single else MOST_ATTEMPTS)
         groups[check.source, kind_of(index, check)][check] = Order(order.probe, attempts, order.spacing)
     found: dict[Vantage, dict[Check, Duty]] = defaultdict(dict)
@@ -55,15 +65,21 @@ def kind_of(index: Index, check: Check) -> str:
         return "quality" if check.role in (Role.ECHO, Role.FULL_SIZE, Role.HUB) else "others"
     if check.role is Role.TARGET:
         return "targets"
+    if check.role is Role.KUBELET:
+        return "kubelets"
+    if check.role is Role.ENDPOINT and check.service == refs.API_SERVICE:
+        return "api-servers"
     if check.role is Role.RESOLVER or check.service in (refs.API_SERVICE, index.dns.ref if index.dns else None):
         return "essentials"
     return "services" if check.service else "nodes"
 
 
 def cost(order: Order) -> int:
-    probe = order.probe
-    handshake = HANDSHAKE_COST if probe.tls and probe.protocol is not Protocol.TLS else 0
-    return order.attempts * (COSTS.get(probe.protocol, 1) + handshake)
+    return order.attempts * (COSTS.get(order.probe.protocol, 1) + HANDSHAKE_COST * _shakes_hands(order.probe))
+
+
+def _shakes_hands(probe: Probe) -> bool:
+    return probe.tls or probe.protocol is Protocol.TLS
 
 
 def key_of(check: Check) -> str:

@@ -12,6 +12,7 @@ from netprobe.aggregator.watcher import View
 from netprobe.diagnose import diagnose
 from netprobe.model import refs
 from netprobe.model.index import Index
+from netprobe.model.probe import Protocol
 from netprobe.plan.duties import BUDGETS, cost, duties
 from netprobe.plan.sweep import sweep
 from tests.diagnosis.simulation import agents_of, cluster, survey, tunnel_cut
@@ -31,6 +32,17 @@ def test_every_check_is_due_in_some_round_and_no_round_is_over_budget(nodes, ser
         for duty in plan.values():
             rounds.update(dict.fromkeys(range(duty.turn, 100, duty.every), cost(duty.order)))
         assert max(rounds.values()) <= sum(BUDGETS.values())
+
+
+@pytest.mark.parametrize("nodes", [4, 50, 150])
+def test_no_round_has_more_than_a_few_handshakes(nodes):
+    inventory = cluster(nodes, 4)
+    index, rounds = Index(inventory, agents_of(inventory)), Counter()
+    for source, plan in duties(index, sweep(index, ())).items():
+        for check, duty in plan.items():
+            if check.probe.tls or check.probe.protocol is Protocol.TLS:
+                rounds.update({(source, turn): duty.order.attempts for turn in range(duty.turn, 100, duty.every)})
+    assert 0 < max(rounds.values()) <= 4
 
 
 def series(nodes, services, drops=lambda check: False):
