@@ -27,7 +27,7 @@ from benchmarks.simulated.world import World
 from netprobe.cluster.names import FORWARD_PORT
 
 SIZES = (500, 5000)
-HEALTHY_SECONDS, SCRAPE_SECONDS, PATIENCE = 90, 30, 400
+HEALTHY_SECONDS, SCRAPE_SECONDS, PATIENCE = 90, 30, 600
 HEADINGS = (
     "Simulated agents | First report | Fault shown | CPU | Peak memory | Results lost | Calls cut | Slowest /healthz"
 )

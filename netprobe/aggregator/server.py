@@ -8,12 +8,12 @@ from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from aiohttp import web
-
 from netprobe import __version__
 from netprobe.aggregator import certificates
 from netprobe.aggregator.admission import Admission
 from netprobe.aggregator.contact import Seen
+from netprobe.aggregator.front import Front
+from netprobe.aggregator.garbage import collect_garbage
 from netprobe.aggregator.inquiry import Inquiry
 from netprobe.aggregator.listener import open_port, take_calls
 from netprobe.aggregator.metrics import Figures
@@ -90,17 +90,16 @@ class _Aggregator:
         self._planner = Planner(self._mirror, self._reviews, admission, self._switchboard, home.namespace)
         inquiry = Inquiry(self._planner, self._switchboard.contacts, self._window)
         self._watcher = Watcher(self._mirror, self._planner, inquiry, self._window, self._incidents, events.record)
+        tasks.create_task(collect_garbage())
         tasks.create_task(events.run())
         tasks.create_task(self._planner.run(agents_changed))
         tasks.create_task(self._watcher.run(self._news, home.namespace, home.node))
 
     async def listen(self, tls: ssl.SSLContext, listeners: AsyncExitStack) -> None:
         site = Site(lambda: self._watcher.view, self._planner.ready.is_set, self._figures, self._incidents)
-        for reviews, host, port in ((self._reviews, None, names.HTTPS_PORT), (None, "127.0.0.1", names.FORWARD_PORT)):
-            runner = web.AppRunner(site.application(reviews), access_log=None, shutdown_timeout=1)
-            await runner.setup()
-            listeners.push_async_callback(runner.cleanup)
-            await web.TCPSite(runner, host, port, ssl_context=tls if reviews else None).start()
+        front = await listeners.enter_async_context(Front().running())
+        await front.listen(site.application(self._reviews), None, names.HTTPS_PORT, tls)
+        await front.listen(site.application(None), "127.0.0.1", names.FORWARD_PORT, None)
         await self._planner.ready.wait()
         self._tasks.create_task(take_calls(listeners.enter_context(open_port(LINK_PORT)), tls, self._switchboard))
 

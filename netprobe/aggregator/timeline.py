@@ -1,6 +1,5 @@
 """The recent incidents, each with the snapshot that opened it. They are kept on disk, and outlast a crash."""
 
-import gzip
 import logging
 import secrets
 from contextlib import suppress
@@ -13,7 +12,7 @@ from netprobe.errors import NetprobeError
 from netprobe.model.incident import Incident, Timeline
 from netprobe.model.report import Finding
 from netprobe.model.survey import Snapshot
-from netprobe.report.documents import to_json
+from netprobe.report.documents import gzipped, to_json
 from netprobe.report.files import write_file
 
 TIMELINE_FORMAT = 1
@@ -67,7 +66,7 @@ class Incidents:
 
     def _save(self, opened: list[Incident], snapshot: Snapshot) -> None:
         """A full disk costs the timeline, and nothing else."""
-        content = gzip.compress(to_json(snapshot, indent=-1), 3) if opened else b""
+        content = gzipped(snapshot) if opened else b""
         try:
             self._make_room(len(content))
             if opened and len(content) <= self._max_snapshot_bytes:

@@ -1,7 +1,6 @@
 """The aggregator's HTTP routes."""
 
 import asyncio
-import gzip
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -18,10 +17,12 @@ from netprobe.aggregator.watcher import View
 from netprobe.cluster.reviews import Reviews
 from netprobe.errors import NetprobeError
 from netprobe.model.link import AUDIENCE
-from netprobe.report.documents import to_json
+from netprobe.report.documents import gzipped, in_pieces, to_json
 
 OPEN_PATHS = ("/healthz", "/readyz")
 STUCK_SECONDS = 300
+# A diagnosis takes minutes on a large cluster, and a restart would only begin it again.
+AGENTS_PER_SECOND_OF_GRACE = 10
 GZIP = "application/gzip"
 
 
@@ -50,8 +51,10 @@ class Site:
         return app
 
     async def _health(self, _: web.Request) -> web.Response:
-        if (view := self.view()) and time.monotonic() - view.made > STUCK_SECONDS:
-            raise web.HTTPInternalServerError(text=f"no diagnosis has finished in {STUCK_SECONDS} s\n")
+        if view := self.view():
+            patience = STUCK_SECONDS + len(view.snapshot.agents) // AGENTS_PER_SECOND_OF_GRACE
+            if time.monotonic() - view.made > patience:
+                raise web.HTTPInternalServerError(text=f"no diagnosis has finished in {patience} s\n")
         return web.Response(text="ok\n")
 
     async def _readiness(self, _: web.Request) -> web.Response:
@@ -71,9 +74,10 @@ class Site:
         return _html(await self.pages.live(self._current(), self.incidents.timeline))
 
     async def _snapshot(self, request: web.Request) -> web.Response:
-        body = await asyncio.to_thread(to_json, self._current().snapshot, indent=-1)
+        snapshot = self._current().snapshot
         if request.path.endswith(".gz"):
-            return web.Response(body=await asyncio.to_thread(gzip.compress, body, 3), content_type=GZIP)
+            return web.Response(body=await asyncio.to_thread(gzipped, snapshot), content_type=GZIP)
+        body = await asyncio.to_thread(b"".join, in_pieces(snapshot))
         return web.Response(body=body, content_type="application/json")
 
     async def _timeline(self, _: web.Request) -> web.Response:

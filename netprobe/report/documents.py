@@ -4,6 +4,8 @@ import codecs
 import gzip
 import io
 import zlib
+from collections.abc import Iterator
+from dataclasses import fields, is_dataclass
 from pathlib import Path
 
 import msgspec
@@ -13,6 +15,7 @@ from netprobe.model.report import REPORT_FORMAT, Report
 from netprobe.model.survey import SNAPSHOT_FORMAT, Network, Snapshot
 
 MAX_MIB = 1024
+ITEMS_IN_A_PIECE = 500
 WHERE_FROM = "Pass the snapshot.json that `netprobe map` wrote beside its report"
 MALFORMED = (msgspec.DecodeError, gzip.BadGzipFile, ValueError, EOFError, zlib.error, RecursionError)
 
@@ -27,6 +30,31 @@ def to_json(document: object, *, indent: int = 2) -> bytes:
         # Adding the line break afterwards would copy a large snapshot once more.
         return msgspec.json.Encoder().encode_lines([document])
     return msgspec.json.format(msgspec.json.encode(document), indent=indent) + b"\n"
+
+
+def in_pieces(snapshot: Snapshot) -> Iterator[bytes]:
+    """The same JSON, for a server: no other thread can run while one piece is encoded."""
+    yield from _pieces(snapshot)
+    yield b"\n"
+
+
+def gzipped(snapshot: Snapshot) -> bytes:
+    packer = zlib.compressobj(3, wbits=16 + zlib.MAX_WBITS)
+    return b"".join([*map(packer.compress, in_pieces(snapshot)), packer.flush()])
+
+
+def _pieces(value: object) -> Iterator[bytes]:
+    if is_dataclass(value) and fields(value):
+        for count, field in enumerate(fields(value)):
+            yield f'{"," if count else "{"}"{field.name}":'.encode()
+            yield from _pieces(getattr(value, field.name))
+        yield b"}"
+    elif isinstance(value, tuple) and value:
+        for at in range(0, len(value), ITEMS_IN_A_PIECE):
+            yield (b"," if at else b"[") + msgspec.json.encode(value[at : at + ITEMS_IN_A_PIECE])[1:-1]
+        yield b"]"
+    else:
+        yield msgspec.json.encode(value)
 
 
 def load_snapshot(path: Path) -> Snapshot:
