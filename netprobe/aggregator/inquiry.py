@@ -32,6 +32,7 @@ MAX_SUSPECTS = 24
 MOST_AT_ONCE = 20_000
 # The answers come as fast as the questions went.
 ASKED_AT_ONCE, ASKING_PAUSE = 50, 0.1
+LESSER_KINDS = ("services", "certificates", "others")
 
 Orders = dict[Check, Order]
 
@@ -121,9 +122,7 @@ class Inquiry:
         """The planned checks that the window lacks. Those that say most about the present failures go first."""
         failing = {check.service for check in self._window.failing()}
         missing = [check for check in scene.orders if check not in self._window and not self._is_settling(check)]
-        missing.sort(
-            key=lambda check: (kind_of(scene.index, check) in ("services", "others"), check.service not in failing)
-        )
+        missing.sort(key=lambda check: (kind_of(scene.index, check) in LESSER_KINDS, check.service not in failing))
         return {check: scene.orders[check] for check in islice(bounded(missing, MAX_FRESH), MOST_AT_ONCE)}
 
     def _is_settling(self, check: Check) -> bool:

@@ -52,6 +52,9 @@ class Wire:
 
     def close(self) -> None:
         self._writer.transport.abort()
+        # The reader keeps its error, whose frames would hold the TLS buffers in a cycle.
+        if error := self._reader.exception():
+            error.__traceback__ = None
 
     async def _line(self, max_bytes: int) -> bytearray:
         searched = 0

@@ -1,4 +1,4 @@
-"""One thread for the work that takes seconds on a large cluster, so that no agent or health check has to wait."""
+"""One thread for the work that takes seconds on a large cluster, so that no agent has to wait."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine

@@ -30,9 +30,10 @@ BUDGETS = {
     "kubelets": 20,
     "api-servers": 11,
     "essentials": 32,
-    "targets": 44,
+    "targets": 22,
     "services": 28,
     "quality": 10,
+    "certificates": 3,
     "others": 3,
 }
 MOST_ATTEMPTS = 2
@@ -61,6 +62,8 @@ def duties(index: Index, orders: dict[Check, Order]) -> dict[Vantage, dict[Check
 
 
 def kind_of(index: Index, check: Check) -> str:
+    if check.role is Role.CERTIFICATE:
+        return "certificates"
     if check.role in SIDE_ROLES:
         return "quality" if check.role in (Role.ECHO, Role.FULL_SIZE, Role.HUB) else "others"
     if check.role is Role.TARGET:

@@ -34,15 +34,16 @@ def test_every_check_is_due_in_some_round_and_no_round_is_over_budget(nodes, ser
         assert max(rounds.values()) <= sum(BUDGETS.values())
 
 
-@pytest.mark.parametrize("nodes", [4, 50, 150])
-def test_no_round_has_more_than_a_few_handshakes(nodes):
+@pytest.mark.parametrize(("nodes", "urls", "most"), [(4, 0, 4), (50, 0, 4), (150, 0, 4), (4, 10, 6)])
+def test_no_round_has_more_than_a_few_handshakes(nodes, urls, most):
     inventory = cluster(nodes, 4)
     index, rounds = Index(inventory, agents_of(inventory)), Counter()
-    for source, plan in duties(index, sweep(index, ())).items():
+    targets = tuple(f"https://host-{number}.example.com/" for number in range(urls))
+    for source, plan in duties(index, sweep(index, targets)).items():
         for check, duty in plan.items():
             if check.probe.tls or check.probe.protocol is Protocol.TLS:
                 rounds.update({(source, turn): duty.order.attempts for turn in range(duty.turn, 100, duty.every)})
-    assert 0 < max(rounds.values()) <= 4
+    assert 0 < max(rounds.values()) <= most
 
 
 def series(nodes, services, drops=lambda check: False):

@@ -1,9 +1,12 @@
 """The real agent and the real switchboard, over TLS on loopback. Only the verdict on a token is made up."""
 
 import asyncio
+import gc
 import json
 import socket
+import struct
 import time
+import weakref
 from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime
 from itertools import pairwise
@@ -149,6 +152,21 @@ async def test_only_a_probe_that_never_left_is_counted_as_not_sent(rig, role, re
     key = key_of(Check(B, role, rig.check.probe))
     await rig.say(HELLO, message(round={"number": 1, "age": 0, "results": {key: [result]}}), b"the end\n")
     assert rig.board.contacts[B].probes == {reading: 1}
+
+
+async def test_a_connection_that_was_reset_is_freed_without_the_cycle_collector(rig):
+    line = await dial([rig.direct], rig.authority[0])
+    line.writer.write(HELLO)
+    await line.reader.readline()
+    wire = weakref.ref(rig.board.contacts[B].wire)
+    gc.disable()
+    try:
+        line.writer.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+        line.writer.transport.abort()
+        await until(lambda: not rig.board.contacts[B].wire)
+        assert wire() is None
+    finally:
+        gc.enable()
 
 
 @pytest.mark.parametrize("still_passes", [set(), {"up"}], ids=["cut", "only the receipts lost"])
