@@ -31,12 +31,14 @@ def usage(lab: Lab) -> dict[Path, Usage]:
     for node in lab.nodes:
         for process in lab.processes_of(node):
             with suppress(OSError):
-                pid, words = int(process.name), (process / "cmdline").read_text().split("\0")[:-1]
+                words = (process / "cmdline").read_text().split("\0")[:-1]
                 if words[2:4] in (["netprobe.agent", "link"], ["netprobe", "aggregator"]):
                     role = "aggregator" if len(words) == 4 else "pod agent" if len(words) == 6 else "host agent"
-                    found[process] = Usage(role, cpu_seconds(pid), resident_mib(pid))
+                    found[process] = Usage(role, cpu_seconds(process), resident_mib(process))
                 elif words[:1] == ["/goldpinger"]:
-                    found[process] = Usage("Goldpinger", cpu_seconds(pid), resident_mib(pid))
+                    found[process] = Usage("Goldpinger", cpu_seconds(process), resident_mib(process))
+    if not found:
+        raise SystemExit("no process to measure was found on the lab's nodes")
     return found
 
 

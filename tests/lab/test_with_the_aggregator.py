@@ -5,11 +5,13 @@ import socketserver
 import subprocess
 import threading
 import time
+from collections import Counter
 from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
+from benchmarks.watching import usage
 from lab import layout
 from lab.edge import edge_site
 from lab.episode import play
@@ -122,6 +124,12 @@ def test_prometheus_alerts_and_the_incident_replays(lab, watching, command, run_
     assert expected[0].cause in watching.read(f"/incidents/{incident['id']}/report.html").decode()
     assert complaints(expected, run_map(f"--incident {incident['id']}").report) == []
     subprocess.run([tool("promtool"), "check", "metrics"], input=watching.read("/metrics"), check=True)
+
+
+def test_the_benchmark_finds_each_installed_process(lab, watching):
+    found = usage(lab).values()
+    assert Counter(one.role for one in found) == {"pod agent": 4, "host agent": 4, "aggregator": 1}
+    assert all(one.cpu_seconds and one.peak_mib > 10 for one in found)
 
 
 def test_reading_takes_authorization(lab, watching):
