@@ -16,7 +16,14 @@ from lab.scenarios import SCENARIOS
 from lab.watching import Watching
 
 SETTLING_SECONDS, RESTING_SECONDS = 20, 120
-TIMED = ["tunnel-filtered", "forward-policy-drops", "cluster-ips-filtered", "pods-cut-from-api", "selector-typo"]
+TIMED = [
+    "tunnel-filtered",
+    "forward-policy-drops",
+    "cluster-ips-filtered",
+    "pods-cut-from-api",
+    "selector-typo",
+    "kubelet-hung",
+]
 
 
 class Usage(NamedTuple):
