@@ -3,19 +3,17 @@
 import asyncio
 import ssl
 import time
-from collections.abc import AsyncIterator, Coroutine
+from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from threading import Thread
-from typing import Any, TypeVar
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from netprobe.aggregator.web import OPEN_PATHS
+from netprobe.aggregator.worker import on_loop
 
 BLOCKED_SECONDS = 30
-
-T = TypeVar("T")
 
 
 class Front:
@@ -32,7 +30,7 @@ class Front:
         try:
             yield self
         finally:
-            await _on(self._loop, self._runners.aclose())
+            await on_loop(self._loop, self._runners.aclose())
             self._loop.call_soon_threadsafe(self._loop.stop)
             thread.join()
             self._loop.close()
@@ -45,7 +43,7 @@ class Front:
             await web.TCPSite(runner, host, port, ssl_context=tls).start()
 
         app.middlewares.insert(0, self._relay)
-        await _on(self._loop, start())
+        await on_loop(self._loop, start())
 
     @web.middleware
     async def _relay(self, request: web.Request, handler: Handler) -> web.StreamResponse:
@@ -53,7 +51,7 @@ class Front:
             return await handler(request)
 
         if request.path not in OPEN_PATHS:
-            return await _on(self._main, handle())
+            return await on_loop(self._main, handle())
         if self._is_blocked():
             raise web.HTTPInternalServerError(text=f"the main loop has not turned in {BLOCKED_SECONDS} s\n")
         return await handle()
@@ -67,7 +65,3 @@ class Front:
 
     def _answer(self) -> None:
         self._called = None
-
-
-async def _on(loop: asyncio.AbstractEventLoop, work: Coroutine[Any, Any, T]) -> T:
-    return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, loop))

@@ -21,6 +21,11 @@ def awaited_aside(work: Coroutine[Any, Any, T]) -> Awaitable[T]:
     return aside(asyncio.run, work)
 
 
+def on_loop(loop: asyncio.AbstractEventLoop, work: Coroutine[Any, Any, T]) -> Awaitable[T]:
+    """Runs it on another thread's loop."""
+    return asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, loop))
+
+
 class Relayed:
     """Lets a coroutine that runs aside read a source that belongs to the main loop."""
 
@@ -31,13 +36,10 @@ class Relayed:
         return self._source.now()
 
     async def get(self, path: str, kind: type[T], **params: str) -> T:
-        return await self._relay(self._source.get(path, kind, **params))
+        return await on_loop(self._loop, self._source.get(path, kind, **params))
 
     async def get_text(self, path: str, **params: str) -> str:
-        return await self._relay(self._source.get_text(path, **params))
+        return await on_loop(self._loop, self._source.get_text(path, **params))
 
     async def list_all(self, path: str, kind: type[T], **params: str) -> list[T]:
-        return await self._relay(self._source.list_all(path, kind, **params))
-
-    def _relay(self, call: Coroutine[Any, Any, T]) -> Awaitable[T]:
-        return asyncio.wrap_future(asyncio.run_coroutine_threadsafe(call, self._loop))
+        return await on_loop(self._loop, self._source.list_all(path, kind, **params))
