@@ -1,8 +1,8 @@
 """Reports and snapshots as JSON."""
 
-import codecs
 import gzip
 import io
+import json
 import zlib
 from collections.abc import Iterator
 from dataclasses import fields, is_dataclass
@@ -126,15 +126,13 @@ def _bounded(file: io.BufferedIOBase, said_size: int, name: str) -> bytes:
 
 
 def _unpacked(content: bytes, name: str) -> bytes:
-    """Windows editors add a byte order mark, and PowerShell's `>` writes UTF-16."""
+    """Returns plain UTF-8, which is all that msgspec reads. PowerShell's `>` writes UTF-16."""
     if content.startswith(b"\x1f\x8b"):
         # The last four bytes give the size, unless the file is cut short. Deflate packs at most 1,032 bytes into one.
         said_size = int.from_bytes(content[-4:], "little")
         is_credible = said_size <= len(content) * 1032
         content = _bounded(gzip.GzipFile(fileobj=io.BytesIO(content)), said_size * is_credible, f"{name}, unpacked,")
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return content.decode("utf-16").encode()
-    return content.removeprefix(codecs.BOM_UTF8)
+    return content.decode(json.detect_encoding(content)).encode()
 
 
 def _check_references(snapshot: Snapshot) -> None:
