@@ -11,6 +11,7 @@ from netprobe.model.probe import Outcome, Phase
 from netprobe.probes import proxy_replies
 from netprobe.probes.attempt import Attempt, Failure
 from netprobe.probes.forward_proxy import open_stream
+from netprobe.probes.http_head import NOT_HTTP, read_head
 from netprobe.probes.stream import MAX_BYTES, Stream
 
 PHRASES = {status.value: status.phrase for status in HTTPStatus}
@@ -49,9 +50,11 @@ async def get(attempt: Attempt, allowance: int = MAX_BYTES) -> tuple[Stream, h11
     connection = h11.Connection(h11.CLIENT, max_incomplete_event_size=MAX_BYTES)
     request = h11.Request(method=probe.method, target=target, headers=headers)
     await stream.write(connection.send(request) + connection.send(h11.EndOfMessage()))
-    while not isinstance(event := await next_event(connection, stream), h11.Response):
-        pass
-    return stream, connection, event
+    head, start_of_body = await read_head(stream)
+    connection.receive_data(head + start_of_body)
+    response = await next_event(connection, stream)
+    assert isinstance(response, h11.Response), "it was given a whole head"
+    return stream, connection, response
 
 
 async def next_event(connection: h11.Connection, stream: Stream) -> object:
@@ -59,7 +62,7 @@ async def next_event(connection: h11.Connection, stream: Stream) -> object:
         try:
             event = connection.next_event()
         except h11.RemoteProtocolError as error:
-            raise Failure(Outcome.PROTOCOL_ERROR, "the answer is not HTTP/1") from error
+            raise Failure(Outcome.PROTOCOL_ERROR, NOT_HTTP) from error
         if event is not h11.NEED_DATA:
             return event
         try:
