@@ -1,8 +1,10 @@
 """HTTP_PROXY, HTTPS_PROXY and NO_PROXY, as Go programs read them. Most programs in a cluster are."""
 
 from collections.abc import Mapping
+from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
 
 from netprobe.model import addresses
+from netprobe.model.probe import host_port
 
 PROXIES = ("HTTP_PROXY", "HTTPS_PROXY")
 VARIABLES = (*PROXIES, "NO_PROXY")
@@ -12,17 +14,17 @@ def proxy_for(host: str, port: int, secure: bool, environment: Mapping[str, str]
     """The proxy's URL, or "" for a direct connection."""
     plain, tunnelled, exceptions = (environment.get(name) or environment.get(name.lower(), "") for name in VARIABLES)
     proxy, host = tunnelled if secure else plain, host.lower()
-    entries = (entry.strip().lower() for entry in exceptions.split(","))
-    if not proxy or addresses.is_loopback(host) or any(_excepts(entry, host, port) for entry in entries if entry):
+    if not proxy or addresses.is_loopback(host) or _is_excepted(host, port, exceptions):
         return ""
     return proxy if "://" in proxy else f"http://{proxy}"
 
 
-def _excepts(entry: str, host: str, port: int) -> bool:
-    if entry == "*" or addresses.within(host, entry):
+def _is_excepted(host: str, port: int, no_proxy: str) -> bool:
+    entries = [entry.strip() for entry in no_proxy.lower().replace("*.", ".").split(",")]
+    if "*" in entries:
         return True
-    name, _, number = entry.rpartition(":") if ":" in entry else (entry, "", "")
-    if number not in ("", str(port)):
-        return False
-    name = name.strip("[]").removeprefix("*") if name.startswith(("[", "*.")) else name
-    return host == name or (not addresses.parse(host) and host.endswith(f".{name.removeprefix('.')}"))
+    # urllib matches names and ports as Go does, but knows no address ranges, and takes .example.com for example.com too.
+    if addresses.parse(host):
+        return any(addresses.within(host, entry.strip("[]")) or entry == host_port(host, port) for entry in entries)
+    names = [entry for entry in entries if entry.partition(":")[0] != f".{host}"]
+    return bool(proxy_bypass_environment(f"{host}:{port}", {"no": ",".join(names)}))
