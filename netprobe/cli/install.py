@@ -14,15 +14,16 @@ from netprobe.report.text import printable
 
 NAMESPACE_FLAGS = ("-n", "--namespace", "--agent-namespace", "namespace")
 _toleration = partial(click.option, metavar="KEY[=VALUE][:EFFECT]", multiple=True, callback=settings.tolerations)
-_resources = partial(click.option, metavar="LIST", default="", callback=settings.resources)
-_pairs = partial(click.option, metavar="KEY=VALUE", multiple=True, callback=settings.pairs)
+_resources = partial(click.option, metavar="LIST", multiple=True, callback=settings.resources)
+_pairs = partial(click.option, metavar="KEY=VALUE", multiple=True)
+_names = partial(click.option, metavar="NAME", multiple=True, callback=settings.secret_names)
 
 
 @click.command()
 @click.option("--image", metavar="IMAGE", required=True, callback=settings.image, help="Built from the Dockerfile.")
 @click.option(*NAMESPACE_FLAGS, metavar="NAME", default=AGENT_NAMESPACE, show_default=True, callback=options.namespace)
-@click.option("--pull-secret", "pull_secrets", metavar="NAME", multiple=True, help="In that namespace. Repeatable.")
-@click.option("--target", "targets", metavar="URL", multiple=True, help="Probe this from every node too. Repeatable.")
+@_names("--pull-secret", "pull_secrets", help="In that namespace. Repeatable.")
+@options.targets
 @click.option("--host-agent/--no-host-agent", default=True, help="Without it, everything passes `restricted`.")
 @click.option("--read-config", is_flag=True, help="Let it read ConfigMaps and logs, to learn who calls whom.")
 @_toleration("--toleration", "tolerations", help="For the agents, in place of every taint. Repeatable.")
@@ -31,9 +32,9 @@ _pairs = partial(click.option, metavar="KEY=VALUE", multiple=True, callback=sett
 @_resources("--aggregator-resources", help="Likewise.")
 @click.option("--expose", type=click.Choice(["NodePort", "LoadBalancer"]), help="Open a way in for edge hosts.")
 @click.option("--node-port", metavar="PORT", type=click.IntRange(0, 65535), default=0, help="For --expose.")
-@_pairs("--expose-annotation", "expose_annotations", help="For --expose. Repeatable.")
+@_pairs("--expose-annotation", "expose_annotations", callback=settings.annotations, help="For --expose. Repeatable.")
 @click.option("--service-monitor", is_flag=True, help="Add one for the Prometheus Operator.")
-@_pairs("--service-monitor-label", "service_monitor_labels", help="For --service-monitor. Repeatable.")
+@_pairs("--service-monitor-label", "service_monitor_labels", callback=settings.labels, help="For --service-monitor.")
 @click.option("--dry-run", is_flag=True, help="Print the objects as YAML. No cluster is asked.")
 @click.option("--wait/--no-wait", default=True, help="Whether to wait for the first report.")
 @click.option("--timeout", default=180.0, metavar="SECONDS", show_default=True, callback=options.seconds)

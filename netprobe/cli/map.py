@@ -34,7 +34,7 @@ out_folder = click.option(
     callback=options.namespace,
     help="Look only at this namespace's workloads and Services. Repeatable.",
 )
-@click.option("--target", "targets", metavar="URL", multiple=True, help="Probe this from every node too. Repeatable.")
+@options.targets
 @options.config
 @options.image
 @out_folder

@@ -15,6 +15,8 @@ from netprobe.model.target import HOST_NAME
 from netprobe.model.url import parse_url
 
 DEFAULT_IMAGE = "python:3.13-slim"
+# A second URL would pass for the end of the first one's path, and the 404 that follows for an answer.
+URL_LIST = re.compile(r",\s*[A-Za-z]+://")
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -58,10 +60,20 @@ def host_name(_context: click.Context, _option: click.Parameter, name: str) -> s
 def absolute_paths(_context: click.Context, _option: click.Parameter, paths: tuple[str, ...]) -> tuple[str, ...]:
     if relative := [path for path in paths if not path.startswith("/")]:
         raise click.BadParameter(f"{relative[0]!r} is not an absolute path")
+    if lists := [path for path in paths if re.search(r",\s*/", path)]:
+        raise click.BadParameter(f"{lists[0]!r} is a list; repeat the flag for each path")
     return paths
 
 
+def urls(_context: click.Context, _option: click.Parameter, texts: tuple[str, ...]) -> tuple[str, ...]:
+    if any(map(URL_LIST.search, texts)):
+        raise click.BadParameter("it takes one URL; repeat the flag for each, or write a comma inside a URL as %2C")
+    return texts
+
+
 def _addresses(_context: click.Context, _option: click.Parameter, texts: tuple[str, ...]) -> tuple[str, ...]:
+    if any("," in text for text in texts):
+        raise click.BadParameter("it takes one HOST:PORT; repeat the flag for each")
     try:
         return tuple(parse_url(f"tcp://{text}").address for text in texts)
     except NetprobeError as error:
@@ -89,6 +101,14 @@ aggregator_addresses = click.option(
     multiple=True,
     callback=_addresses,
     help="Where to dial, if not at the address that --expose gave. Repeatable.",
+)
+targets = click.option(
+    "--target",
+    "targets",
+    metavar="URL",
+    multiple=True,
+    callback=urls,
+    help="Probe this from every node too. Repeatable.",
 )
 image = click.option(
     "--image",

@@ -23,7 +23,7 @@ def _is_excepted(host: str, port: int, no_proxy: str) -> bool:
     entries = [entry.strip() for entry in no_proxy.lower().replace("*.", ".").split(",")]
     if "*" in entries:
         return True
-    # urllib matches names and ports as Go does, but knows no address ranges, and takes .example.com for example.com too.
+    # urllib matches names and ports as Go does, but knows no ranges, and takes .example.com for example.com too.
     if addresses.parse(host):
         return any(addresses.within(host, entry.strip("[]")) or entry == host_port(host, port) for entry in entries)
     names = [entry for entry in entries if entry.partition(":")[0] != f".{host}"]
