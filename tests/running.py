@@ -6,7 +6,7 @@ import sys
 # Of a report folder.
 FILES = {
     *("snapshot.json", "report.json", "report.schema.json", "report.html", "junit.xml", "summary.md"),
-    *("topology.graphml", "topology.svg", "topology.png"),
+    *("topology.graphml", "topology.svg", "topology.png", ".netprobe-checksums.json"),
 }
 
 

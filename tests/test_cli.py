@@ -69,7 +69,8 @@ def test_a_run_that_reaches_no_cluster_replaces_the_last_report(arguments, messa
     netprobe("map", "--from", WARNED, "--out", tmp_path)
     run = netprobe("map", "--out", tmp_path, *arguments)
     report = json.loads((tmp_path / "report.json").read_text())
-    assert (run.returncode, run.stdout, {path.name for path in tmp_path.iterdir()}) == (2, "", FILES)
+    assert (run.returncode, run.stdout) == (2, "")
+    assert {path.name for path in tmp_path.iterdir()} == {*FILES, "last-survey.json"}
     assert (report["verdict"], message in report["incomplete"], message in run.stderr) == ("inconclusive", True, True)
     assert "<error" in (tmp_path / "junit.xml").read_text()
 

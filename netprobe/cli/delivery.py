@@ -1,30 +1,57 @@
 """From a snapshot to the files, the output and the exit code."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from netprobe import __version__
 from netprobe.cli.exits import Exit
+from netprobe.cli.output import muted_stderr, warn
 from netprobe.errors import NetprobeError
 from netprobe.model.gate import Gate
 from netprobe.model.inventory import Inventory
 from netprobe.model.report import Severity
 from netprobe.model.secrets import scrubbed
 from netprobe.model.survey import SNAPSHOT_FORMAT, Snapshot
+from netprobe.report import ownership
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Delivery:
     out: Path
     output: str
     fail_on: str
     redact: bool = False
+    artifact: Path | None = None
+    """A second folder, for this run's files alone."""
+    public: bool = False
+    """Whether all but `out` is redacted: the artifact, the job's summary and what is printed."""
+    replay: Path | None = None
 
     @property
     def severity(self) -> Severity:
         return Severity.WARNING if self.fail_on == "warning" else Severity.ERROR
+
+    def check_folders(self, *, has_capture: bool) -> None:
+        """Refuses a folder that the report can't go into without a loss. It is called before any survey."""
+        names = {*ownership.SIGNATURES, *([ownership.PCAP] if has_capture and not self.redact else [])}
+        # A folder that can't be read is told of after the answer, like one that can't be written to.
+        with suppress(OSError):
+            if paths := ownership.clashes(self.out, names, ownership.own_files(self.out)):
+                raise ownership.clash_error(paths)
+            if self.artifact and _is_within(self.out, self.artifact):
+                raise NetprobeError(f"--out {self.out} is in --artifact {self.artifact}", "Give each its own folder")
+            if self.artifact and self.artifact.is_dir() and any(self.artifact.iterdir()):
+                raise NetprobeError(f"{self.artifact} isn't empty", "Pass --artifact a new folder")
+
+    def check_replay(self, snapshot: Snapshot) -> None:
+        if self.redact and not snapshot.redacted and self.replay and _is_within(self.replay, self.out):
+            raise NetprobeError(
+                f"--redact would overwrite {self.replay}, or leave it unredacted in {self.out}",
+                "Pass another --out, such as --out public",
+            )
+        self.check_folders(has_capture=bool(snapshot.captures) and not snapshot.redacted)
 
     def answer(self, snapshot: Snapshot) -> Exit:
         from netprobe.cli.answer import answer
@@ -35,19 +62,47 @@ class Delivery:
     def whatever_happens(self, gate: Gate) -> Iterator[None]:
         """A run that learns nothing still leaves a report that says so, or the last run's would pass for its own."""
         try:
-            yield
+            # Progress names what is being waited for, and a credential plugin may print anything.
+            with muted_stderr() if self.public else nullcontext():
+                yield
         except (Exception, KeyboardInterrupt) as error:
             from netprobe.cli.answer import record
 
-            blank = Snapshot(SNAPSHOT_FORMAT, Inventory(), __version__, cut_short=_why(error), gate=gate)
-            # The first error is the one to tell of.
-            with suppress(NetprobeError):
-                record(blank, self)
+            for unwritten in record(_blank(_why(error), gate), self).errors:
+                warn(str(unwritten))
             raise
+
+    @contextmanager
+    def redacting_errors(self) -> Iterator[None]:
+        """An error can name the API server, a context or anything in the cluster."""
+        try:
+            yield
+        except Exception as error:
+            if not self.public:
+                raise
+            from netprobe.redact import redacted
+
+            message = redacted(_blank(_reason(error), Gate())).cut_short
+            raise NetprobeError(message, "This is redacted. Run without --public to see it whole") from None
+
+
+def _blank(why: str, gate: Gate) -> Snapshot:
+    return Snapshot(SNAPSHOT_FORMAT, Inventory(), __version__, cut_short=why, gate=gate)
 
 
 def _why(error: BaseException) -> str:
     if isinstance(error, KeyboardInterrupt):
         return "the survey was interrupted"
-    reason = str(error) if isinstance(error, NetprobeError) else f"internal error: {type(error).__name__}"
-    return f"nothing was surveyed: {scrubbed(reason)}"
+    return f"nothing was surveyed: {_reason(error)}"
+
+
+def _reason(error: BaseException) -> str:
+    return scrubbed(str(error)) if isinstance(error, NetprobeError) else f"internal error: {type(error).__name__}"
+
+
+def _is_within(path: Path, folder: Path) -> bool:
+    """Through links and `..`, and on a file system that ignores case."""
+    path = path.resolve()
+    if not folder.exists():
+        return path.is_relative_to(folder.resolve())
+    return any(place.exists() and place.samefile(folder) for place in (path, *path.parents))

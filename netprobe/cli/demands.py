@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from netprobe.cli.keeping import mention_kept
 from netprobe.cli.output import warn
 from netprobe.errors import NetprobeError
 from netprobe.model.gate import Gate, Known
@@ -49,6 +50,7 @@ def _known(path: Path) -> tuple[Known, ...]:
     from netprobe.api import load_report
     from netprobe.gate.baseline import baseline_of
 
+    mention_kept(path)
     report = load_report(path)
     if report.redacted:
         raise NetprobeError(

@@ -20,11 +20,14 @@ def diff(old: Path, new: Path, output: str) -> Exit:
     OLD and NEW are each a report.json, a snapshot.json or a report folder. Exits with 1 if NEW has a new error.
     """
     from netprobe.api import load_report
+    from netprobe.cli.keeping import mention_kept
     from netprobe.gate.changes import changes
     from netprobe.model.report import Severity, Standing
     from netprobe.report.changes import render
     from netprobe.report.documents import to_json
 
+    mention_kept(old)
+    mention_kept(new)
     before, after = load_report(old), load_report(new)
     if (before.redacted or after.redacted) and before != after:
         raise NetprobeError(f"{old if before.redacted else new} is redacted, so its names match no other report's")

@@ -8,8 +8,7 @@ import click
 from netprobe.cli import options
 from netprobe.cli.exits import Exit
 
-DEMO_SNAPSHOT = Path(__file__).parent / "demo-snapshot.json"
-REPORT_OPTIONS = {"out", "output", "fail_on", "config", "baseline", "redact"}
+REPORT_OPTIONS = {"out", "output", "fail_on", "config", "baseline", "redact", "artifact", "public"}
 REPLAY_OPTIONS = {"replay", *REPORT_OPTIONS}
 LATEST_OPTIONS = {"latest", "incident", "kubeconfig", "context", "agent_namespace", "timeout", *REPORT_OPTIONS}
 DEFAULT_WAIT = "5m"
@@ -62,6 +61,15 @@ out_folder = click.option(
     help=f"Survey again until the cluster passes, for up to this long, as in 90s.  [without TIME: {DEFAULT_WAIT}]",
 )
 @click.option("--redact", is_flag=True, help="Replace names and addresses, for a report that can be made public.")
+@click.option(
+    "--artifact",
+    metavar="DIRECTORY",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Write the report to this new folder too, for CI to upload.",
+)
+@click.option(
+    "--public", is_flag=True, help="For a CI job that anyone can read: redact --artifact and the log, but not --out."
+)
 @click.option("--read-only", is_flag=True, help="Create nothing, and report what the API alone shows.")
 @click.option(
     "--capture",
@@ -95,6 +103,8 @@ def map_cluster(
     baseline: Path | None,
     wait: float | None,
     redact: bool,
+    artifact: Path | None,
+    public: bool,
     **survey: Any,
 ) -> Exit:
     """Survey the cluster, and name what is broken.
@@ -108,33 +118,40 @@ def map_cluster(
         options.refuse_others(LATEST_OPTIONS, f"{flag}, which shows what the aggregator has seen")
     elif survey["capture"] and survey["read_only"]:
         raise click.UsageError("--capture has no effect with --read-only, which creates nothing.")
-    if redact and replay and replay.resolve() == (out / "snapshot.json").resolve():
-        raise click.UsageError(f"--redact would overwrite {replay}, which can't be undone. Pass another --out.")
     from netprobe.cli.delivery import Delivery
     from netprobe.cli.demands import read_demands
 
     demands = read_demands(config, baseline, survey["targets"], will_probe=not (replay or latest or incident))
-    delivery = Delivery(out, output, fail_on, redact)
+    delivery = Delivery(
+        out=out, output=output, fail_on=fail_on, redact=redact, artifact=artifact, public=public, replay=replay
+    )
     if replay:
+        from netprobe.cli.keeping import mention_kept
         from netprobe.report.documents import load_snapshot
 
-        return delivery.answer(demands.laid_on(load_snapshot(replay)))
-    with delivery.whatever_happens(demands.gate):
-        from netprobe.cli.cluster import Cluster
+        mention_kept(replay)
+        with delivery.redacting_errors():
+            snapshot = demands.laid_on(load_snapshot(replay))
+        delivery.check_replay(snapshot)
+    else:
+        delivery.check_folders(has_capture=survey["capture"])
+        with delivery.redacting_errors(), delivery.whatever_happens(demands.gate):
+            from netprobe.cli.cluster import Cluster
 
-        cluster = Cluster(kubeconfig, context)
-        if latest or incident:
-            from netprobe.cli.latest import fetch_snapshot
+            cluster = Cluster(kubeconfig, context)
+            if latest or incident:
+                from netprobe.cli.latest import fetch_snapshot
 
-            namespace, patience = survey["agent_namespace"], survey["timeout"]
-            fetched = cluster.run(lambda api: fetch_snapshot(api, namespace, patience, incident))
-            snapshot = demands.laid_on(cluster.stamp(fetched))
-        else:
-            from netprobe.cli.live import survey_cluster
+                namespace, patience = survey["agent_namespace"], survey["timeout"]
+                fetched = cluster.run(lambda api: fetch_snapshot(api, namespace, patience, incident))
+                snapshot = demands.laid_on(cluster.stamp(fetched))
+            else:
+                from netprobe.cli.live import survey_cluster
 
-            survey |= {"targets": demands.urls, "described": demands.targets, "gate": demands.gate}
-            snapshot = survey_cluster(cluster, survey, wait, delivery.severity)
-    return delivery.answer(snapshot)
+                survey |= {"targets": demands.urls, "described": demands.targets, "gate": demands.gate}
+                snapshot = survey_cluster(cluster, survey, wait, delivery.severity)
+    with delivery.redacting_errors():
+        return delivery.answer(snapshot)
 
 
 @click.command()
@@ -143,7 +160,10 @@ def map_cluster(
 def demo(out: Path, output: str) -> Exit:
     """Show a report without a cluster, by replaying a recorded incident."""
     from netprobe.cli.delivery import Delivery
+    from netprobe.cli.keeping import DEMO_SNAPSHOT
     from netprobe.report.documents import load_snapshot
 
+    delivery = Delivery(out=out, output=output, fail_on="never")
+    delivery.check_folders(has_capture=False)
     click.echo("Replaying a survey recorded on netprobe's four-node test cluster. Nothing is probed now.\n", err=True)
-    return Delivery(out, output, "never").answer(load_snapshot(DEMO_SNAPSHOT))
+    return delivery.answer(load_snapshot(DEMO_SNAPSHOT))

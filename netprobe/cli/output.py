@@ -2,9 +2,14 @@
 
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 
 from netprobe.errors import NetprobeError
 from netprobe.report.text import printable
+
+STDERR = 2
 
 
 def emit(text: str) -> None:
@@ -21,3 +26,17 @@ def emit(text: str) -> None:
 
 def warn(message: str) -> None:
     print(f"netprobe: {printable(message)}", file=sys.stderr, flush=True)
+
+
+@contextmanager
+def muted_stderr() -> Iterator[None]:
+    """Mutes the file descriptor, so that child processes are muted too."""
+    original = os.dup(STDERR)
+    with Path(os.devnull).open("wb") as null:
+        os.dup2(null.fileno(), STDERR)
+    try:
+        yield
+    finally:
+        sys.stderr.flush()
+        os.dup2(original, STDERR)
+        os.close(original)

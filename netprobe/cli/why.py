@@ -71,10 +71,12 @@ def why(
 
 
 def _from_snapshot(path: Path, question: "Question") -> "tuple[Snapshot, Route]":
+    from netprobe.cli.keeping import mention_kept
     from netprobe.model.index import Index
     from netprobe.report.documents import load_snapshot
     from netprobe.why.focus import focus
 
+    mention_kept(path)
     snapshot = load_snapshot(path)
     if question.target.kind == "url":
         question = replace(question, target=replace(question.target, name=masked(question.target.name)))

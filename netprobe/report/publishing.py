@@ -1,0 +1,84 @@
+"""Puts a finished report in the place of the last one."""
+
+import os
+import re
+import shutil
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+
+from netprobe.errors import NetprobeError
+from netprobe.report import ownership
+from netprobe.report.files import write_file
+from netprobe.report.ownership import CHECKSUMS, KEPT_PCAP, KEPT_SNAPSHOT, PCAP, PCAP_OF, SNAPSHOT
+
+DRAFT_NAME = re.compile(r"\.draft-\d+")
+
+
+@dataclass(frozen=True)
+class Keep:
+    """An earlier snapshot that outlives its report, with its capture."""
+
+    name: str
+    outside: bool
+    """Whether it must leave the folder, because the new report is redacted and it isn't."""
+
+
+def draft_of(folder: Path) -> Path:
+    """Where a report is written first, so that a full disk leaves the earlier one whole."""
+    return folder / f".draft-{os.getpid()}"
+
+
+def publish(draft: Path, folder: Path, own: set[str], keep: Keep | None) -> Path | None:
+    """Returns where the kept snapshot is. The rest of `own` goes, so that nothing of it can pass for this run's.
+
+    A file of the user's stays, and the draft's file of that name is left in the draft.
+    """
+    try:
+        new = {file.name: file for file in draft.iterdir()}
+        for path in ownership.clashes(folder, set(new), own):
+            del new[path.name]
+        to_keep = _files_to_keep(folder, own, keep) if keep else {}
+        staying = {} if keep and keep.outside else to_keep
+        if blocked := ownership.clashes(folder, set(staying), own):
+            raise ownership.clash_error(blocked)
+        write_file(draft / CHECKSUMS, ownership.checksums_of(new | staying))
+
+        kept = folder / KEPT_SNAPSHOT if staying else _move_outside(to_keep, folder) if to_keep else None
+        # If this is cut short, the next run must not judge the new files by the old checksums.
+        (folder / CHECKSUMS).unlink(missing_ok=True)
+        for name, path in (staying | new).items():
+            path.replace(folder / name)
+        for name in own - staying.keys() - new.keys():
+            (folder / name).unlink(missing_ok=True)
+        (draft / CHECKSUMS).replace(folder / CHECKSUMS)
+    except OSError as error:
+        message = f"can't write {error.filename2 or error.filename}: {error.strerror}"
+        raise NetprobeError(message, "Choose another folder with --out") from error
+    return kept
+
+
+def remove_drafts(folder: Path) -> None:
+    """A run that was killed leaves its draft, with a snapshot that may not be redacted."""
+    for path in folder.iterdir():
+        if DRAFT_NAME.fullmatch(path.name) and SNAPSHOT in ownership.own_files(path):
+            shutil.rmtree(path, ignore_errors=True)
+
+
+def _files_to_keep(folder: Path, own: set[str], keep: Keep) -> dict[str, Path]:
+    """By the names that they are to have."""
+    new_names = (SNAPSHOT, PCAP) if keep.outside else (KEPT_SNAPSHOT, KEPT_PCAP)
+    names = zip(new_names, (keep.name, PCAP_OF[keep.name]), strict=True)
+    return {new_name: folder / name for new_name, name in names if name in own}
+
+
+def _move_outside(files: dict[str, Path], folder: Path) -> Path:
+    """To a new folder beside this one. Returns the snapshot's path."""
+    first = f"{folder.resolve()}.unredacted"
+    names = (f"{first}-{number}" if number > 1 else first for number in count(1))
+    beside = Path(next(name for name in names if not os.path.lexists(name)))
+    beside.mkdir()
+    shutil.copymode(folder, beside)
+    for name, path in files.items():
+        shutil.move(path, beside / name)
+    return beside / SNAPSHOT
