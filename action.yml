@@ -31,11 +31,18 @@ inputs:
     description: More arguments for netprobe map, one to a line, as in --timeout=300. No shell reads them.
     default: ""
   out:
-    description: The folder for the report.
+    description: The folder for the report, on the runner. It keeps the real names, and is not what is uploaded.
     default: reports/latest
   artifact:
-    description: The name to upload the folder under. If it is empty, nothing is uploaded.
-    default: netprobe-report
+    description: >-
+      The name to upload this run's report under. {id} stands for the job, its place in a matrix and a random part.
+      If it is empty, nothing is uploaded.
+    default: netprobe-report-{id}
+  redact:
+    description: >-
+      Whether to replace names and addresses in the artifact, the job's summary and its log: true, false, or auto,
+      which does unless the repository is known to be private.
+    default: auto
 
 outputs:
   verdict:
@@ -44,6 +51,12 @@ outputs:
   exit-code:
     description: That of netprobe map.
     value: ${{ steps.map.outputs.exit-code }}
+  artifact-name:
+    description: The name that the report is uploaded under.
+    value: ${{ steps.map.outputs.artifact-name }}
+  artifact-path:
+    description: The folder that is uploaded, for later steps that publish the report.
+    value: ${{ steps.map.outputs.artifact-path }}
 
 runs:
   using: composite
@@ -75,6 +88,10 @@ runs:
         INPUT_IMAGE: ${{ inputs.image }}
         INPUT_ARGUMENTS: ${{ inputs.arguments }}
         INPUT_OUT: ${{ inputs.out }}
+        INPUT_ARTIFACT: ${{ inputs.artifact }}
+        INPUT_REDACT: ${{ inputs.redact }}
+        REPOSITORY_IS_PRIVATE: ${{ github.event.repository.private }}
+        JOB_INDEX: ${{ strategy.job-index }}
       run: |
         words=(map)
         add() { if [ -n "$2" ]; then words+=("--$1=$2"); fi; }
@@ -89,6 +106,25 @@ runs:
         while read -r name; do add namespace "$name"; done < <(tr ', ' '\n' <<< "$INPUT_NAMESPACES")
         while read -r line; do if [ -n "$line" ]; then words+=("$line"); fi; done <<< "$INPUT_ARGUMENTS"
 
+        case "$INPUT_REDACT" in
+          true) words+=(--public) ;;
+          false) ;;
+          auto | "") if [ "$REPOSITORY_IS_PRIVATE" != true ]; then words+=(--public); fi ;;
+          *)
+            echo "netprobe: the input redact must be auto, true or false" >&2
+            echo "exit-code=2" >> "$GITHUB_OUTPUT"
+            exit 2
+            ;;
+        esac
+
+        # A new folder holds nothing of the user's, and nothing of an earlier run's.
+        artifact=$(mktemp -d "$RUNNER_TEMP/netprobe-report.XXXXXXXX")
+        words+=("--artifact=$artifact")
+        id="${GITHUB_JOB:-job}-${JOB_INDEX:-0}-${artifact##*.}"
+        name="${INPUT_ARTIFACT//$'\n'/ }"
+        echo "artifact-name=${name//\{id\}/$id}" >> "$GITHUB_OUTPUT"
+        echo "artifact-path=$artifact" >> "$GITHUB_OUTPUT"
+
         # The report quotes the cluster, and the runner would obey a quoted line that looks like one of its commands.
         bin="$RUNNER_TEMP/netprobe/bin"
         token=$("$bin/python" -c 'import secrets; print(secrets.token_hex())')
@@ -101,13 +137,13 @@ runs:
         echo "::$token::"
 
         echo "exit-code=$code" >> "$GITHUB_OUTPUT"
-        if [ "$code" != 2 ]; then
+        if [ "$code" != 2 ] && [ -f "$artifact/report.json" ]; then
           "$bin/python" -c 'import json, sys; print("verdict=" + json.load(sys.stdin.buffer)["verdict"])' \
-            < "${INPUT_OUT:-reports/latest}/report.json" >> "$GITHUB_OUTPUT"
+            < "$artifact/report.json" >> "$GITHUB_OUTPUT"
         fi
         exit "$code"
-    - if: ${{ always() && inputs.artifact != '' }}
+    - if: ${{ always() && steps.map.outputs.artifact-name != '' }}
       uses: actions/upload-artifact@v4
       with:
-        name: ${{ inputs.artifact }}
-        path: ${{ inputs.out }}
+        name: ${{ steps.map.outputs.artifact-name }}
+        path: ${{ steps.map.outputs.artifact-path }}

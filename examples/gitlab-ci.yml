@@ -4,8 +4,11 @@ netprobe:
   image:
     name: registry.example.com/netprobe:0.1.0  # Built from netprobe's Dockerfile.
     entrypoint: [""]
+  dependencies: []  # So that no earlier job's files are in the folder that is uploaded.
   script:
-    - python3 -m netprobe map --config netprobe.yaml --wait 5m --out netprobe-report
+    # Outsiders can read the log and the artifacts of a public or an internal project.
+    - if [ "$CI_PROJECT_VISIBILITY" = private ]; then public=; else public=--public; fi
+    - python3 -m netprobe map --config netprobe.yaml --wait 5m --artifact netprobe-report $public
   artifacts:
     when: always
     expose_as: netprobe report
