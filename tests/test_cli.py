@@ -83,7 +83,7 @@ def test_a_run_that_reaches_no_cluster_replaces_the_last_report(arguments, messa
         (BROKEN.read_bytes()[:999], "not a valid snapshot"),
         (b'{"format": 1}', "missing required field `inventory`"),
         (b'{"format": 1, "inventory": {"nodes": [{"name": 7}]}}', "inventory.nodes[0].name"),
-        (b'{"format": 2}', "Upgrade netprobe"),
+        (b'{"format": 99}', "Upgrade netprobe"),
         (b'{"format": 1, "verdict": "healthy"}', "is a report, not a snapshot"),
     ],
     ids=range(7),
@@ -97,7 +97,7 @@ def test_a_malformed_snapshot(content, message, tmp_path):
 
 def test_text_from_the_cluster_stays_text(tmp_path):
     hostile = r"\u001b[2J[bold]$\\frac{$"
-    text = gzip.decompress(WARNED.read_bytes()).decode().replace("StartError", hostile)
+    text = gzip.decompress(WARNED.read_bytes()).decode().replace('"container":"server"', f'"container":"{hostile}"')
     (tmp_path / "s").write_text(text, encoding="utf-16")
     run = netprobe("map", "--from", "s", cwd=tmp_path)
     assert run.returncode == 0

@@ -18,9 +18,11 @@ from netprobe.diagnose.selectors import ADDED_LABELS
 from netprobe.gate import analyse
 from netprobe.gate.baseline import baseline_of
 from netprobe.model import addresses
+from netprobe.model.diagnostic import Diagnostic
 from netprobe.model.gate import HOSTS, NODES, PODS, URL, Expectation, Gate, Side, Waiver
 from netprobe.model.inventory import Dependency, Inventory, Node, Platform, Trouble, TroubleKind
 from netprobe.model.mesh import CLUSTER_NETWORKS, Mesh, Proxy
+from netprobe.model.message_parser import parse_message
 from netprobe.model.network_policy import Selector
 from netprobe.model.survey import Snapshot, Watch
 from netprobe.model.url import parse_url
@@ -186,7 +188,7 @@ def test_the_words_that_rules_go_by_stay():
         ("exit code 137 (OOMKilled), restarts: 2", "exit code 137 (OOMKilled), restarts: 2"),
         ("0/4 nodes are available: 4 Insufficient cpu.", "0/4 nodes are available: 4 Insufficient cpu."),
         ('ErrImagePull: failed to pull "acme/server:1"', 'ErrImagePull: failed to pull "host-1/host-2:1"'),
-        ('denied: "ask the team, project node label"', 'denied: "text-1" [project node label]'),
+        ('denied: "ask the team, project node label"', 'denied: "text-1"'),
         ("Acme denied the request", "name-1 denied the request"),
     ],
 )
@@ -247,7 +249,7 @@ def test_a_webhook_still_explains_the_pods_that_it_keeps_from_being_made():
     snapshot = load_snapshot(recorded.snapshot_of("webhook-filtered"))
     failure = 'Internal error occurred: failed calling webhook "check.example.com": Post "https://extra.extra.svc/x"'
     inventory = snapshot.inventory
-    stuck = replace(inventory.workloads[0], name="stuck", failure=failure)
+    stuck = replace(inventory.workloads[0], name="stuck", failure=parse_message(failure))
     snapshot = replace(snapshot, inventory=replace(inventory, workloads=(*inventory.workloads, stuck)))
     assert stuck.ref in analyse(snapshot).report.findings[0].explains
     assert outline(shown(snapshot)) == outline(snapshot)
@@ -255,7 +257,7 @@ def test_a_webhook_still_explains_the_pods_that_it_keeps_from_being_made():
 
 def gated():
     """Nodes m1 and m4 share a label that stays and one that doesn't, and the id has whichever sorts first."""
-    crashing = with_pods(sim.cluster(), "s0", trouble=Trouble(TroubleKind.CRASHING, "exit code 1"))
+    crashing = with_pods(sim.cluster(), "s0", trouble=Trouble(TroubleKind.CRASHING, Diagnostic()))
     inventory = ruled(DENY, calls=[CALLS], inventory=crashing)
     nodes = tuple(
         replace(node, labels=dict.fromkeys(("acme.io/pool", "agentpool"), node.labels["nodepool"]))

@@ -255,7 +255,7 @@ class Survey:
         try:
             found = await self._api.list_all("/api/v1/nodes", objects.Object, labelSelector=selector)
         except Refusal as refusal:
-            raise BadUsage(f"--node-selector is malformed: {refusal.message}", fix) from refusal
+            raise BadUsage(f"--node-selector is malformed: {selector!r} is no label selector", fix) from refusal
         if not found:
             raise NetprobeError(f"--node-selector {selector!r} matches no node", fix)
         return {node.metadata.name for node in found}

@@ -12,7 +12,6 @@ from netprobe.errors import NetprobeError
 from netprobe.model.gate import Gate
 from netprobe.model.inventory import Inventory
 from netprobe.model.report import Severity
-from netprobe.model.secrets import scrubbed
 from netprobe.model.survey import SNAPSHOT_FORMAT, Snapshot
 from netprobe.report import ownership
 
@@ -97,7 +96,7 @@ def _why(error: BaseException) -> str:
 
 
 def _reason(error: BaseException) -> str:
-    return scrubbed(str(error)) if isinstance(error, NetprobeError) else f"internal error: {type(error).__name__}"
+    return str(error) if isinstance(error, NetprobeError) else f"internal error: {type(error).__name__}"
 
 
 def _is_within(path: Path, folder: Path) -> bool:

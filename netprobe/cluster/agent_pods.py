@@ -2,11 +2,13 @@
 
 from netprobe.cluster import objects
 from netprobe.cluster.manifests import NETWORK_LABEL
-from netprobe.cluster.pods import addresses_of, trouble_of
+from netprobe.cluster.pod_troubles import trouble_of
+from netprobe.cluster.pods import addresses_of
+from netprobe.model.diagnostic import IMAGE_REASONS, Reason
 from netprobe.model.inventory import TroubleKind
+from netprobe.model.message_parser import parse_message
+from netprobe.model.problems import Problem
 from netprobe.model.survey import POD_ECHO_PORT, Agent, AgentState, Network, Vantage
-
-IMAGE_ERRORS = ("ErrImage", "ImagePullBackOff", "InvalidImageName")
 
 
 def read_agent_pod(pod: objects.Pod, events: list[objects.Event], now: float) -> Agent | None:
@@ -18,19 +20,19 @@ def read_agent_pod(pod: objects.Pod, events: list[objects.Event], now: float) ->
     if any(container.state.running for container in pod.status.container_statuses):
         port = POD_ECHO_PORT if vantage.network is Network.POD else 0
         return Agent(vantage, AgentState.EXEC_FAILED, "exec got no answer", addresses_of(pod), port)
-    event = next((event for event in reversed(events) if event.involved_object.uid == pod.metadata.uid), None)
-    return Agent(vantage, *_state(pod, event, now))
+    own = [event for event in events if event.involved_object.uid == pod.metadata.uid]
+    return Agent(vantage, *_state(pod, own, now))
 
 
 def refusal_of(daemon_set: str, events: list[objects.Event]) -> str:
     """Why admission refuses the DaemonSet's pods, if it does."""
     refusals = (
-        event.message.removeprefix("Error creating: ")
+        parse_message(event.message)
         for event in reversed(events)
         if event.involved_object.name == daemon_set and event.reason == "FailedCreate"
     )
     # A new namespace gets its service account a moment later, and the controller tries again.
-    return next((message for message in refusals if "error looking up service account" not in message), "")
+    return next((str(refusal) for refusal in refusals if Problem.NO_ACCOUNT not in refusal.problems), "")
 
 
 def _intended_node(pod: objects.Pod) -> str:
@@ -42,26 +44,28 @@ def _intended_node(pod: objects.Pod) -> str:
         return ""
 
 
-def _state(pod: objects.Pod, event: objects.Event | None, now: float) -> tuple[AgentState, str]:
+def _state(pod: objects.Pod, events: list[objects.Event], now: float) -> tuple[AgentState, str]:
     status = pod.status
     if status.phase == "Failed":
-        return AgentState.NO_ROOM if status.reason.startswith("OutOf") else AgentState.FAILED, status.message
-    trouble = trouble_of(pod, event, now)
+        state = AgentState.NO_ROOM if status.reason.startswith("OutOf") else AgentState.FAILED
+        return state, str(parse_message(status.message, status.reason))
+    trouble = trouble_of(pod, events, now)
     if trouble and trouble.kind is TroubleKind.UNSCHEDULABLE:
-        return AgentState.NO_ROOM if "Too many pods" in trouble.message else AgentState.FAILED, trouble.message
+        is_full = Problem.TOO_MANY_PODS in trouble.diagnostic.problems
+        return AgentState.NO_ROOM if is_full else AgentState.FAILED, str(trouble.diagnostic)
     if not pod.spec.node_name:
         return AgentState.STARTING, "its pod was never scheduled"
     if not status.container_statuses or not trouble:
         return AgentState.UNSEEN, "the node's kubelet never acknowledged its pod"
+    why = trouble.diagnostic
     if trouble.kind is TroubleKind.NO_SANDBOX:
-        return AgentState.NO_SANDBOX, trouble.message
-    if trouble.message.startswith(IMAGE_ERRORS):
-        return AgentState.NO_IMAGE, trouble.message
+        return AgentState.NO_SANDBOX, str(why)
+    if why.reason in IMAGE_REASONS:
+        return AgentState.NO_IMAGE, str(why)
     if trouble.kind is TroubleKind.CRASHING:
-        return AgentState.FAILED, f"it ended with {trouble.message}; the image needs python3, version 3.11 or later"
+        return AgentState.FAILED, f"it ended with {why}; the image needs python3, version 3.11 or later"
     if trouble.kind is TroubleKind.CANT_START:
-        return AgentState.FAILED, trouble.message
-    return (
-        AgentState.STARTING,
-        event.message if event else "it was still starting: a slow image pull, or a stuck container runtime",
-    )
+        return AgentState.FAILED, str(why)
+    if why.reason in (Reason.NOT_READY, Reason.PENDING):
+        return AgentState.STARTING, "it was still starting: a slow image pull, or a stuck container runtime"
+    return AgentState.STARTING, f"it was still starting, after this warning: {why}"

@@ -6,6 +6,7 @@ import ssl
 import time
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
 from email.utils import parsedate_to_datetime
 from http import HTTPStatus
 from typing import Any, Generic, Protocol, TypeVar
@@ -21,6 +22,8 @@ from netprobe.cluster.compacting import compact
 from netprobe.cluster.kubeconfig import CHECK_IT, Context
 from netprobe.cluster.lasting import Lasting, renewing_token
 from netprobe.errors import NetprobeError
+from netprobe.model.diagnostic import Diagnostic
+from netprobe.model.message_parser import parse_message
 
 PAGE_SIZE = 500
 MAX_PARALLEL = 8
@@ -39,9 +42,18 @@ T = TypeVar("T")
 class Refusal(NetprobeError):
     """The API server answered, with an error."""
 
-    def __init__(self, status: int, message: str) -> None:
+    def __init__(self, status: int, message: str, diagnostic: Diagnostic | None = None) -> None:
         super().__init__(message)
         self.status = status
+        self.diagnostic = diagnostic or Diagnostic()
+
+    @classmethod
+    def parsed(cls, status: int, message: str) -> "Refusal":
+        """The API server passes on what webhooks and aggregated servers say, so its text isn't kept."""
+        diagnostic = parse_message(message)
+        if not diagnostic.reason:
+            diagnostic = replace(diagnostic, http_status=status)
+        return cls(status, str(diagnostic), diagnostic)
 
 
 class _PageMeta(msgspec.Struct):
@@ -158,7 +170,7 @@ class Api:
                     for change in (self._decode(line, _Change) for line in lines):
                         if change.type == "ERROR":
                             status = self._decode(bytes(change.object), _Status)
-                            raise Refusal(status.code, status.message)
+                            raise Refusal.parsed(status.code, status.message)
                         # A bookmark is an empty shell of its kind, with null where a real one must have a value.
                         shape = objects.Object if change.type == "BOOKMARK" else kind
                         yield change.type, self._decode(bytes(change.object), shape)
@@ -244,7 +256,7 @@ class Api:
         if status == HTTPStatus.UNAUTHORIZED:
             return NetprobeError(f"{self.server} rejected the credentials (401): they are wrong or expired", LOG_IN)
         try:
-            return Refusal(status, msgspec.json.decode(content, type=_Status).message)
+            return Refusal.parsed(status, msgspec.json.decode(content, type=_Status).message)
         except msgspec.DecodeError:
             return Refusal(status, f"{self.server} answered HTTP {status}")
 
@@ -276,7 +288,7 @@ def pause_asked(status: int, headers: Mapping[str, str]) -> float | None:
 def describe(error: Exception) -> str:
     """Leaves out URLs, since a proxy's may hold a password."""
     if isinstance(error, aiohttp.ClientResponseError):
-        return f"HTTP {error.status} {error.message}"
+        return f"HTTP {error.status}"
     if isinstance(error, aiohttp.InvalidURL):
         return "its URL is malformed"
     if isinstance(getattr(error, "os_error", error), ConnectionRefusedError):

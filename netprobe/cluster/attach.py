@@ -14,6 +14,7 @@ from netprobe.cluster.manifests import NOBODY
 from netprobe.cluster.proxies import SIDECARS
 from netprobe.errors import NetprobeError
 from netprobe.model.inventory import Pod
+from netprobe.model.message_parser import parse_container_state
 from netprobe.model.messages import Reply, Request
 from netprobe.model.proxy_settings import VARIABLES
 
@@ -124,7 +125,6 @@ async def _wait(api: Api, path: str, name: str) -> None:
             else None
         )
         if spell := state.terminated or stuck:
-            raise ChannelError(
-                f"{spell.reason} {spell.message}".strip() + "; is --image one with python3 that it can pull?"
-            )
+            why = parse_container_state(spell.reason, spell.message)
+            raise ChannelError(f"{why}; is --image one with python3 that it can pull?")
         await asyncio.sleep(POLL_SECONDS)

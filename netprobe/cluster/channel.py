@@ -2,21 +2,25 @@
 
 import asyncio
 import json
+import re
 from contextlib import suppress
 
 import aiohttp
 import msgspec
 
 from netprobe.cluster.api import TRANSPORT_ERRORS, Api, describe, pause_asked
+from netprobe.model.diagnostic import Diagnostic, Reason, Subject
+from netprobe.model.message_parser import parse_message
 from netprobe.model.messages import Reply, Request
+from netprobe.model.problems import Problem, problems_in
 
 PROTOCOLS = ["v5.channel.k8s.io", "v4.channel.k8s.io"]
 STDIN, STDOUT, STDERR, STATUS = b"\0", b"\1", b"\2", b"\3"
 FRAME_BYTES = 32 * 1024
 CLOSE_SECONDS = 1
 MAX_REPLY_BYTES = 32 * 1024 * 1024
-# What the API server sends down an open socket when it can't get through to the kubelet.
-DIAL_ERRORS = ("error dialing backend", "unable to upgrade connection", "error sending request")
+# The last line of a traceback. The rest of that line may quote the environment of a pod that was attached to.
+EXCEPTION = re.compile(r"^([A-Z][A-Za-z]{1,40}Error)(?::|$)", re.MULTILINE)
 
 
 class ChannelError(Exception):
@@ -88,27 +92,30 @@ class Channel:
         while not line.endswith(b"\n"):
             message = await self._socket.receive()
             if message.type is not aiohttp.WSMsgType.BINARY:
-                raise self._ended("the connection was lost")
+                raise ChannelError(self._last_words() or "the connection was lost")
             stream, data = message.data[:1], message.data[1:]
             if stream == STDOUT:
                 line += data
             elif stream == STDERR:
                 self._complaints = (self._complaints + data)[-2000:]
             elif stream == STATUS and data:
-                raise self._ended(_status_message(data))
+                raise self._ended(data)
             if len(line) > MAX_REPLY_BYTES:
                 raise ChannelError("the agent's answer has no end")
         return bytes(line)
 
-    def _ended(self, reason: str) -> ChannelError:
-        if any(text in reason for text in DIAL_ERRORS) and "not found" not in reason:
-            return KubeletError(reason)
-        last_words = self._complaints.decode(errors="replace").strip().splitlines()
-        return ChannelError(last_words[-1] if last_words else reason)
+    def _ended(self, status: bytes) -> ChannelError:
+        try:
+            why = parse_message(str(json.loads(status)["message"]))
+        except (ValueError, KeyError, TypeError):
+            return ChannelError(self._last_words() or "the agent exited")
+        if why.reason is Reason.KUBELET_UNREACHABLE and Problem.NOT_FOUND not in why.problems:
+            return KubeletError(str(why))
+        return ChannelError(self._last_words() or str(why))
 
-
-def _status_message(data: bytes) -> str:
-    try:
-        return str(json.loads(data)["message"])
-    except (ValueError, KeyError, TypeError):
-        return "the agent exited"
+    def _last_words(self) -> str:
+        """What the agent's standard error tells of why it ended, if anything."""
+        text = self._complaints.decode(errors="replace").strip()
+        subjects = {Subject.EXCEPTION: names[-1]} if (names := EXCEPTION.findall(text)) else {}
+        problems = problems_in(text.rpartition("\n")[2])
+        return f"the agent exited: {Diagnostic(subjects=subjects, problems=problems)}" if subjects or problems else ""

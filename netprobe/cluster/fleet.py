@@ -12,7 +12,6 @@ from netprobe.cluster.api import MAX_TRIES, Api, Refusal
 from netprobe.cluster.channel import Channel, ChannelError, ForbiddenError, KubeletError, ThrottledError
 from netprobe.model.inventory import Node
 from netprobe.model.messages import Reply, Request
-from netprobe.model.secrets import scrubbed
 from netprobe.model.survey import NODE_NETWORKS, Agent, AgentState, Network, Vantage
 
 POLL_SECONDS = 0.25
@@ -195,4 +194,4 @@ class Fleet:
         before = self._agents.get(agent.vantage)
         if not before or before.state is not agent.state:
             self._since[agent.vantage] = time.monotonic()
-        self._agents[agent.vantage] = replace(agent, detail=scrubbed(agent.detail))
+        self._agents[agent.vantage] = agent

@@ -9,7 +9,7 @@ import h11
 
 from netprobe.cluster import names, objects
 from netprobe.cluster.api import TRANSPORT_ERRORS, Api, Refusal, describe
-from netprobe.cluster.pods import trouble_of
+from netprobe.cluster.pod_troubles import trouble_of
 from netprobe.cluster.publishing import aggregator_pods
 from netprobe.errors import NetprobeError
 from netprobe.model.inventory import TroubleKind
@@ -75,9 +75,9 @@ async def _running_pod(api: Api, namespace: str) -> objects.Pod:
     if not pods:
         raise NotYet("the aggregator has no pod", WITHOUT_IT)
     if not any(box.state.running for box in pods[0].status.container_statuses):
-        trouble = trouble_of(pods[0], None, api.now())
+        trouble = trouble_of(pods[0], (), api.now())
         error = NetprobeError if trouble and trouble.kind is TroubleKind.CANT_START else NotYet
-        raise error(f"the aggregator isn't running: {trouble.message if trouble else 'it is starting'}", WITHOUT_IT)
+        raise error(f"the aggregator isn't running: {trouble.diagnostic if trouble else 'it is starting'}", WITHOUT_IT)
     return pods[0]
 
 

@@ -19,7 +19,7 @@ from netprobe.errors import NetprobeError
 from netprobe.model import refs
 from netprobe.model.index import Index
 from netprobe.model.inventory import Dependency, Inventory, Node, Service, Workload
-from netprobe.model.secrets import scrubbed
+from netprobe.model.message_parser import parse_message
 from netprobe.model.survey import AGENT_LABELS
 
 CORE = "/api/v1"
@@ -187,6 +187,6 @@ def _workload(kind: str, item: objects.Workload, homes: dict[str, objects.Meta])
         kind=kind,
         labels=template.labels,
         wanted=item.spec.replicas or item.status.desired_number_scheduled,
-        failure=scrubbed(failure.message) if failure.status == "True" else "",
+        failure=parse_message(failure.message) if failure.status == "True" else None,
         skip=template.skip or homes[meta.namespace].left_alone,
     )

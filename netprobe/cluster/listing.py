@@ -73,11 +73,11 @@ class Listing:
             for item in await self.cluster_wide(prefix, plural, objects.Loose)
         ]
 
-    async def warnings(self) -> dict[str, objects.Event]:
-        """The latest warning about each pod, by its uid."""
+    async def warnings(self) -> dict[str, list[objects.Event]]:
+        """The warnings about each pod, by its uid, oldest first."""
         selector = "type=Warning,involvedObject.kind=Pod"
         events = await self.namespaced("/api/v1", "events", objects.Event, fieldSelector=selector)
-        return {
-            event.involved_object.uid: event
-            for event in sorted(events, key=lambda e: objects.seconds(e.last_timestamp))
-        }
+        by_pod: dict[str, list[objects.Event]] = {}
+        for event in sorted(events, key=lambda event: objects.seconds(event.last_timestamp)):
+            by_pod.setdefault(event.involved_object.uid, []).append(event)
+        return by_pod

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from netprobe.cluster import objects
 from netprobe.model.inventory import VIRTUAL, Gateway, Node
-from netprobe.model.secrets import scrubbed
+from netprobe.model.message_parser import parse_message
 
 LEAVING_TAINTS = {"ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted", "karpenter.sh/disruption"}
 JOINING_SECONDS, NEW_SECONDS = 300, 60
@@ -42,7 +42,7 @@ def read_node(node: objects.Node, lease: objects.Lease | None, now: float) -> No
         max_pods=int(max_pods) if max_pods.isdecimal() else 0,
         created=objects.seconds(node.metadata.creation_timestamp),
         ready=ready.status or "Unknown",
-        ready_message="" if ready.status == "True" else scrubbed(ready.message),
+        not_ready=None if ready.status == "True" else parse_message(ready.message),
         lease_renewed=objects.seconds(lease.spec.renew_time) if lease else None,
         tunnel_mac=_tunnel_mac(node.metadata.annotations.get(FLANNEL_DATA, "")),
         unfit=_unfit(node) or _joining(node, now),

@@ -148,6 +148,9 @@ class HttpGet(Part, frozen=True):
 class HealthCheck(Part, frozen=True):
     grpc: Port | None = None
     http_get: HttpGet | None = None
+    initial_delay_seconds: int = 0
+    period_seconds: int = 10
+    failure_threshold: int = 3
 
 
 class Container(Part, frozen=True):
@@ -196,6 +199,7 @@ class Spell(Part, frozen=True):
     message: str = ""
     exit_code: int = 0
     started_at: datetime | None = None
+    finished_at: datetime | None = None
 
 
 class ContainerState(Part, frozen=True):
@@ -207,6 +211,7 @@ class ContainerState(Part, frozen=True):
 class ContainerStatus(Part, frozen=True):
     name: str = ""
     ready: bool = False
+    started: bool = False
     restart_count: int = 0
     state: ContainerState = field(default_factory=ContainerState)
     last_state: ContainerState = field(default_factory=ContainerState)
@@ -277,6 +282,8 @@ class Event(Object, frozen=True):
     involved_object: Reference = field(default_factory=Reference)
     reason: str = ""
     message: str = ""
+    count: int = 1
+    first_timestamp: datetime | None = None
     last_timestamp: datetime | None = None
 
 

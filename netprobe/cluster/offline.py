@@ -124,7 +124,7 @@ class Manifests:
         meta = msgspec.structs.replace(raw.metadata, namespace=namespace, name=name, uid="")
         raw, home = objects.Pod(meta, raw.spec), self._namespaces.get(namespace, objects.Meta())
         return replace(
-            read_pod(raw, None, 0, home),
+            read_pod(raw, (), 0, home),
             workload=refs.namespaced("workload", namespace, self._owner(key)[2]),
             proxy=read_proxy(raw, home, mesh_of(raw) or intended_mesh(raw, home)),
         )

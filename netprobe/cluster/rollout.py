@@ -3,10 +3,12 @@
 from netprobe.cluster import names, objects
 from netprobe.cluster.agent_pods import refusal_of
 from netprobe.cluster.api import Api
-from netprobe.cluster.pods import trouble_of
+from netprobe.cluster.pod_troubles import trouble_of
 from netprobe.cluster.publishing import aggregator_pods
 from netprobe.errors import NetprobeError
 from netprobe.model.inventory import TroubleKind
+from netprobe.model.message_parser import parse_message
+from netprobe.model.problems import Problem
 
 
 async def hold_up(api: Api, namespace: str) -> str:
@@ -14,18 +16,19 @@ async def hold_up(api: Api, namespace: str) -> str:
     apps = f"/apis/apps/v1/namespaces/{namespace}"
     deployment = await api.get(f"{apps}/deployments/{names.AGGREGATOR}", objects.Workload)
     failure = deployment.status.condition("ReplicaFailure")
-    if failure.status == "True" and "service account" not in failure.message:
-        raise NetprobeError(f"the aggregator's pod was refused: {failure.message}")
+    if failure.status == "True" and Problem.NO_ACCOUNT not in (refusal := parse_message(failure.message)).problems:
+        fix = f"See the whole message with: kubectl -n {namespace} get events --field-selector reason=FailedCreate"
+        raise NetprobeError(f"the aggregator's pod was refused: {refusal}", fix)
     pods = await aggregator_pods(api, namespace)
     if not pods or not _is_seen(deployment) or not deployment.status.updated_replicas:
         return "the aggregator's pod has not been created"
-    if trouble := trouble_of(pods[0], None, api.now()):
+    if trouble := trouble_of(pods[0], (), api.now()):
         if trouble.kind in (TroubleKind.CANT_START, TroubleKind.CRASHING):
             fix = (
                 f"Check --image and --pull-secret, and see: kubectl -n {namespace} describe pod {pods[0].metadata.name}"
             )
-            raise NetprobeError(f"the aggregator can't run: {trouble.message}", fix)
-        return f"the aggregator is not ready: {trouble.message}"
+            raise NetprobeError(f"the aggregator can't run: {trouble.diagnostic}", fix)
+        return f"the aggregator is not ready: {trouble.diagnostic}"
     events = await api.list_all(f"/api/v1/namespaces/{namespace}/events", objects.Event, fieldSelector="type=Warning")
     for one in await api.list_all(f"{apps}/daemonsets", objects.Workload, labelSelector=names.AGENTS):
         done, wanted = one.status.updated_number_scheduled, one.status.desired_number_scheduled

@@ -2,7 +2,6 @@
 
 import asyncio
 import base64
-import re
 from dataclasses import astuple, replace
 from http import HTTPStatus
 
@@ -10,8 +9,10 @@ from netprobe.cluster import objects
 from netprobe.cluster.api import Api, Refusal
 from netprobe.errors import NetprobeError
 from netprobe.model import refs
+from netprobe.model.diagnostic import Subject
 from netprobe.model.index import Index
 from netprobe.model.inventory import Dependency, Gap, Inventory
+from netprobe.model.problems import Problem
 from netprobe.model.survey import ApiCall
 from netprobe.model.target import certificates_in
 
@@ -19,8 +20,14 @@ TRIES = 3
 PATIENCE = 4
 MOST_SERVICES = 40
 MAX_BUNDLE = 16 * 1024
-NOT_DIALLED = re.compile(
-    r"i/o timeout|no route to host|unreachable|connection refused|timed out|no agent available", re.I
+NOT_DIALLED = (
+    Problem.IO_TIMEOUT,
+    Problem.TIMED_OUT,
+    Problem.NO_ROUTE,
+    Problem.NETWORK_UNREACHABLE,
+    Problem.HOST_UNREACHABLE,
+    Problem.REFUSED,
+    Problem.NO_TUNNEL,
 )
 
 
@@ -79,10 +86,11 @@ async def _failure(api: Api, path: str) -> str:
     except TimeoutError:
         return f"no answer within {PATIENCE} s"
     except Refusal as refusal:
-        if refusal.status == HTTPStatus.FORBIDDEN and '"services/proxy"' in refusal.message:
+        why = refusal.diagnostic
+        if refusal.status == HTTPStatus.FORBIDDEN and why.subjects.get(Subject.RESOURCE) == "services/proxy":
             raise
-        if refusal.status >= HTTPStatus.INTERNAL_SERVER_ERROR and (found := NOT_DIALLED.search(refusal.message)):
-            return found[0]
+        if refusal.status >= HTTPStatus.INTERNAL_SERVER_ERROR:
+            return next((problem.value for problem in why.problems if problem in NOT_DIALLED), "")
     except NetprobeError:
         pass
     return ""

@@ -7,7 +7,9 @@ from netprobe.diagnose import confinement, evidence
 from netprobe.diagnose.case import ANYWHERE, Case, Draft, Need, finding_id
 from netprobe.diagnose.selectors import templates
 from netprobe.model import refs
-from netprobe.model.inventory import Pod, Service, Trouble, TroubleKind, Workload
+from netprobe.model.diagnostic import IMAGE_REASONS, Reason, Subject
+from netprobe.model.index import Index
+from netprobe.model.inventory import Gap, Pod, Service, Trouble, TroubleKind, Workload
 from netprobe.model.report import Basis, Cause, Finding, Severity
 from netprobe.model.survey import Network, Role
 
@@ -26,22 +28,42 @@ NO_GRACE = (TroubleKind.CANT_START, TroubleKind.CRASHING)
 NEVER_RAN = (TroubleKind.CANT_START, TroubleKind.UNSCHEDULABLE)
 
 
-def is_excused(case: Case, pod: Pod) -> bool:
+def is_excused(index: Index, pod: Pod) -> bool:
+    """Whether the pod's trouble, if it has any, is no fault so far."""
     trouble = pod.trouble
     if not trouble or pod.skip or pod.batch:
         return True
-    node = case.index.nodes.get(pod.node)
-    deleted = pod.node and case.index.nodes and not node
+    node = index.nodes.get(pod.node)
+    deleted = pod.node and index.nodes and not node
     if deleted or (node and node.unfit and node.ready != "True"):
         return True
-    grace = {TroubleKind.LOST_READINESS: BLIP_SECONDS}.get(trouble.kind, GRACE_SECONDS)
-    return trouble.kind not in NO_GRACE and case.index.inventory.taken - trouble.since < grace
+    return is_within_grace(index, pod, trouble)
+
+
+def is_within_grace(index: Index, pod: Pod, trouble: Trouble) -> bool:
+    now = index.inventory.taken
+    if trouble.kind in NO_GRACE:
+        return False
+    if now - trouble.since < (BLIP_SECONDS if trouble.kind is TroubleKind.LOST_READINESS else GRACE_SECONDS):
+        return True
+    # A slow start harms no caller while another replica serves. With none, the workload is down whatever it may take.
+    return now - trouble.allowed_until < GRACE_SECONDS and any(
+        replica.ready and not replica.ending for replica in index.pods_of[pod.workload]
+    )
+
+
+def gaps(case: Case) -> Iterator[Gap]:
+    for pod in case.index.inventory.pods:
+        trouble = pod.trouble
+        is_slow = trouble and trouble.allowed_until and case.index.inventory.taken - trouble.since >= GRACE_SECONDS
+        if trouble and is_slow and not (pod.skip or pod.batch) and is_within_grace(case.index, pod, trouble):
+            yield Gap(pod.workload, "one of its pods is still starting, within the time that it is allowed")
 
 
 def drafts(case: Case) -> Iterator[Draft]:
     for ref, pods in case.index.pods_of.items():
         live = [pod for pod in pods if not pod.ending]
-        if troubled := [(pod, pod.trouble) for pod in live if pod.trouble and not is_excused(case, pod)]:
+        if troubled := [(pod, pod.trouble) for pod in live if pod.trouble and not is_excused(case.index, pod)]:
             yield _troubled(case, ref, sorted(troubled, key=lambda item: list(TroubleKind).index(item[1].kind)), live)
     for workload in case.index.workloads.values():
         if (
@@ -70,16 +92,18 @@ def _troubled(case: Case, ref: str, troubled: list[tuple[Pod, Trouble]], live: l
     node = f" on {pod.node}" if pod.node else ""
     facts = [f"{container}{pod.name}{node} {predicament}; {ready} of {len(live)} pods are ready"]
     aside = ", and not because of the network" if cleared and trouble.kind in NEVER_RAN else ""
-    summary = f"{refs.short(ref)} {predicament}{aside}: {trouble.message}"
+    summary = f"{refs.short(ref)} {predicament}{aside}: {trouble.diagnostic}"
     commands = [case.commands.about("describe", pod.ref)]
     if confined := confinement.of_pod(case, pod, trouble):
         summary, commands = f"{refs.short(ref)} {predicament}{aside}: {confined.text}.", [*confined.commands, *commands]
         facts += [
-            f"the scheduler says: {trouble.message}",
+            f"the scheduler says: {trouble.diagnostic}",
             "the selector is copied into new pods, so replace them once it is mended",
         ]
     if trouble.kind is TroubleKind.CRASHING:
         commands.insert(0, case.commands.about("logs", pod.ref, "-c", trouble.container, "--tail=50"))
+    if (left := trouble.allowed_until - case.index.inventory.taken) > 0:
+        facts.append(f"it may only be slow: it is allowed {left:.0f} s more to start")
     if trouble.logs_network_error:
         facts.append("its log tells of a failed network call")
     detour = next((one for one in case.index.inventory.detours if one.client == ref and pod.may_lack_a_server), None)
@@ -108,11 +132,11 @@ def _never_created(case: Case, workload: Workload) -> Draft:
     commands = [_describe(case, workload)]
     if confined := confinement.of_workload(case, workload):
         summary = f"The pods of {refs.short(workload.ref)} can't be created: {confined.text}."
-        facts, commands = [*facts, workload.failure], [*confined.commands, *commands]
+        facts, commands = [*facts, str(workload.failure)], [*confined.commands, *commands]
     draft = _draft(case, workload.ref, services, summary, facts, [], commands)
-    if "failed calling webhook" in workload.failure:
-        hooks = case.index.servers_of.get(refs.API_SERVICE, ())
-        named = (edge.server for edge in hooks if f'"{edge.seen_in.rpartition(" ")[2]}"' in workload.failure)
+    if workload.failure and workload.failure.reason is Reason.WEBHOOK_FAILED:
+        hooks, name = case.index.servers_of.get(refs.API_SERVICE, ()), workload.failure.subjects.get(Subject.WEBHOOK)
+        named = (edge.server for edge in hooks if edge.seen_in.rpartition(" ")[2] == name)
         draft.needs = [Need(frozenset((server, ANYWHERE) for server in named))]
     return draft
 
@@ -150,7 +174,7 @@ def _draft(
 
 
 def _clears_network(case: Case, pod: Pod, trouble: Trouble) -> list[str]:
-    if trouble.message.startswith(("ErrImage", "ImagePull")) or trouble.kind is TroubleKind.NO_SANDBOX:
+    if trouble.diagnostic.reason in IMAGE_REASONS or trouble.kind is TroubleKind.NO_SANDBOX:
         return []
     if trouble.kind in NEVER_RAN:
         return ["the network, since the program never ran"]

@@ -146,7 +146,7 @@ class Case:
         """What is wrong with the CNI's or the Service proxy's own pods on these nodes, by pod."""
         known = (self.index.pods.get(pods.get(node, "")) for node in sorted(nodes))
         return {
-            pod.ref: f"{pod.name} on {pod.node} is not well: {pod.trouble.message}"
+            pod.ref: f"{pod.name} on {pod.node} is not well: {pod.trouble.diagnostic}"
             for pod in known
             if pod and pod.trouble
         }

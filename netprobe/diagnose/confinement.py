@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from netprobe.diagnose.case import Case, listed
 from netprobe.model.inventory import Pod, Trouble, TroubleKind, Workload
+from netprobe.model.problems import Problem
 
 
 class Confinement(NamedTuple):
@@ -24,7 +25,7 @@ def of_pod(case: Case, pod: Pod, trouble: Trouble) -> Confinement | None:
     fitting = {node.name: node for node in case.index.nodes.values() if own <= node.labels.items()}
     allowed = [name for name, node in fitting.items() if imposed.items() <= node.labels.items()]
     # The scheduler gives each node one reason, and a node that the annotation rules out has this one or a taint.
-    if len(allowed) == len(fitting) or (allowed and "node affinity/selector" not in trouble.message):
+    if len(allowed) == len(fitting) or (allowed and Problem.NODE_SELECTOR not in trouble.diagnostic.problems):
         return None
     if allowed:
         return _confinement(case, pod.namespace, f"confines its pods to {listed(allowed)}, where this one can't run")
@@ -32,10 +33,7 @@ def of_pod(case: Case, pod: Pod, trouble: Trouble) -> Confinement | None:
 
 
 def of_workload(case: Case, workload: Workload) -> Confinement | None:
-    refused = (
-        "conflicts with its namespace node label selector" in workload.failure
-        or "project node label" in workload.failure
-    )
+    refused = workload.failure and Problem.NAMESPACE_SELECTOR in workload.failure.problems
     if refused and workload.namespace in case.index.inventory.node_selectors:
         return _confinement(case, workload.namespace, "conflicts with the pods' own nodeSelector")
     return None

@@ -4,12 +4,24 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
-from netprobe.diagnose import denials, edge, gateways, grpc, leftovers, node_ports, quality, virtual_nodes, webhooks
+from netprobe.diagnose import (
+    backends,
+    denials,
+    edge,
+    gateways,
+    grpc,
+    leftovers,
+    node_ports,
+    quality,
+    virtual_nodes,
+    webhooks,
+)
 from netprobe.diagnose.case import Case, listed
 from netprobe.graph.components import EVERY_NODE, Part
 from netprobe.graph.reachability import destination
 from netprobe.graph.readings import is_refusal, reached_application
 from netprobe.model import refs
+from netprobe.model.diagnostic import Reason
 from netprobe.model.inventory import Gap, Service
 from netprobe.model.probe import STARVED, Outcome, Result
 from netprobe.model.report import Cause, Finding, Severity
@@ -80,6 +92,7 @@ def untested(case: Case, findings: tuple[Finding, ...]) -> tuple[Gap, ...]:
         *_of_meshes(case, blamed),
         *_of_targets(case),
         *edge.gaps(case),
+        *backends.gaps(case),
         *denials.gaps(case),
         *gateways.gaps(case),
         *virtual_nodes.gaps(case),
@@ -147,7 +160,7 @@ def _should_have_answered(case: Case, agent: Agent) -> bool:
 def _agent_fix(case: Case, agent: Agent) -> str:
     if case.snapshot.installed and agent.state is not AgentState.EXEC_FORBIDDEN:
         return f"See: {case.commands.kubectl('-n', case.snapshot.agent_namespace, 'get', 'pods', '-o', 'wide')}"
-    return "" if "failed calling webhook" in agent.detail else AGENT_FIXES.get(agent.state, "")
+    return "" if agent.detail.startswith(Reason.WEBHOOK_FAILED) else AGENT_FIXES.get(agent.state, "")
 
 
 def _agent_trouble(agent: Agent) -> str:

@@ -18,7 +18,7 @@ def drafts(case: Case) -> Iterator[Draft]:
         by_client[detour.client].append(detour)
     for client, detours in by_client.items():
         pods = [pod for pod in case.index.pods_of.get(client, ()) if not pod.ending]
-        failing = [pod for pod in pods if pod.may_lack_a_server and not is_excused(case, pod)]
+        failing = [pod for pod in pods if pod.may_lack_a_server and not is_excused(case.index, pod)]
         made = [one for one in detours if one.seen_in or _is_suspect(case, one, failing)]
         if made and pods:
             yield _draft(case, sorted(made, key=lambda one: (one.seen_in != IN_LOG, not one.seen_in)), pods, failing)
@@ -43,7 +43,7 @@ def _draft(case: Case, detours: list[Detour], pods: list[Pod], failing: list[Pod
         facts.append(f"it calls {first.host} (seen in {first.seen_in})")
     else:
         facts.append("it has a token for the API server, and its log tells of a failed call")
-    facts += [f"{one.name} is not well: {one.trouble.message}" for one in failing[:1] if one.trouble]
+    facts += [f"{one.name} is not well: {one.trouble.diagnostic}" for one in failing[:1] if one.trouble]
     direct = [
         path
         for path in case.passing(Role.CLUSTER_IP, network=Network.POD, touching=[pod.node])

@@ -35,7 +35,7 @@ def drafts(case: Case) -> Iterator[Draft]:
 def _says_no(case: Case, path: Path) -> bool:
     pod = case.index.pods.get(path.check.pod)
     # A server says NOT_SERVING while it starts, and its readiness probe holds traffic back meanwhile.
-    if path.check.pod in case.snapshot.changed or (pod and not pod.ready and is_excused(case, pod)):
+    if path.check.pod in case.snapshot.changed or (pod and not pod.ready and is_excused(case.index, pod)):
         return False
     return path.retested and all(result.outcome is Outcome.NOT_SERVING for result in path.results)
 

@@ -9,6 +9,7 @@ from netprobe.diagnose.case import Case, Draft, finding_id
 from netprobe.graph.components import Part
 from netprobe.graph.paths import Path
 from netprobe.model import refs
+from netprobe.model.diagnostic import Reason
 from netprobe.model.inventory import Node
 from netprobe.model.probe import Outcome
 from netprobe.model.report import Basis, Cause, Finding, Severity
@@ -89,14 +90,15 @@ def drafts(case: Case) -> Iterator[Draft]:
 
 def _read(case: Case, node: Node, agents: list[Agent], knocks: list[Path]) -> tuple[Reading, str] | None:
     states = {agent.state: agent.detail for agent in agents}
-    if AgentState.NO_SANDBOX in states or (node.ready == "False" and "NetworkReady=false" in node.ready_message):
-        return NO_SANDBOX, f"{node.name}: {states.get(AgentState.NO_SANDBOX) or node.ready_message}"
+    lacks_cni = node.ready == "False" and node.not_ready and node.not_ready.reason is Reason.NETWORK_NOT_READY
+    if AgentState.NO_SANDBOX in states or lacks_cni:
+        return NO_SANDBOX, f"{node.name}: {states.get(AgentState.NO_SANDBOX) or node.not_ready}"
     watched = case.snapshot.quiet_nodes.get(node.name)
     # An answer through exec proves the kubelet alive. An answer to the aggregator doesn't.
     if AgentState.ANSWERED in states and not (case.snapshot.watch and watched):
         return None
     if node.ready == "Unknown":
-        fact = f"{node.name} is NotReady: {node.ready_message}"
+        fact = f"{node.name} is NotReady: {node.not_ready or 'it has no Ready condition'}"
     elif watched and AgentState.UNSEEN in states:
         fact = f"{node.name} started no pod and didn't renew its Lease in {watched:g} s"
     elif watched and (case.snapshot.watch or AgentState.EXEC_FAILED in states):

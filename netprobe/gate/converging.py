@@ -1,6 +1,6 @@
 """Whether a deploy is still under way. A survey excuses pods that are starting, so it would pass one too early."""
 
-from netprobe.diagnose.backends import GRACE_SECONDS
+from netprobe.diagnose.backends import is_within_grace
 from netprobe.model.index import Index
 from netprobe.model.inventory import Inventory, Pod, TroubleKind
 
@@ -14,7 +14,7 @@ def still_starting(inventory: Inventory) -> list[str]:
 
     def is_starting(pod: Pod) -> bool:
         trouble = pod.trouble
-        waits = trouble and trouble.kind in PASSING_TROUBLES and inventory.taken - trouble.since < GRACE_SECONDS
+        waits = trouble and trouble.kind in PASSING_TROUBLES and is_within_grace(index, pod, trouble)
         return bool(waits) and not (pod.skip or pod.batch)
 
     def lacks_pods(ref: str, wanted: int) -> bool:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from netprobe.model import refs
+from netprobe.model.diagnostic import Diagnostic, Reason
 from netprobe.model.mesh import Proxy
 from netprobe.model.rules import Rules
 
@@ -38,7 +39,7 @@ class Node:
     created: float = 0
     ready: str = "True"
     """The Ready condition: False if the kubelet says so, Unknown if it has gone quiet."""
-    ready_message: str = ""
+    not_ready: Diagnostic | None = None
     lease_renewed: float | None = None
     tunnel_mac: str = ""
     """The address that the CNI has told other nodes to send tunnelled packets to."""
@@ -74,13 +75,14 @@ class TroubleKind(StrEnum):
 @dataclass(frozen=True, slots=True)
 class Trouble:
     kind: TroubleKind
-    message: str
-    """In the words of the kubelet, the runtime or the scheduler. Never the program's own output."""
+    diagnostic: Diagnostic
     since: float = 0
     container: str = ""
     logs_network_error: bool = False
     node_selector: dict[str, str] = field(default_factory=dict)
     """Of a pod that can't be scheduled."""
+    allowed_until: float = 0
+    """Of a pod that is starting: the time until which its probes, or a rollout's deadline, let it take."""
 
     @property
     def may_be_network(self) -> bool:
@@ -128,7 +130,8 @@ class Pod:
     def may_lack_a_server(self) -> bool:
         """Whether its trouble is of a kind that a call which is known to fail would explain."""
         waiting = (TroubleKind.CRASHING, TroubleKind.STARTING, TroubleKind.LOST_READINESS)
-        return bool(self.trouble and self.trouble.kind in waiting and "OOMKilled" not in self.trouble.message)
+        trouble = self.trouble
+        return bool(trouble and trouble.kind in waiting and trouble.diagnostic.reason is not Reason.OOM_KILLED)
 
 
 @dataclass(frozen=True, slots=True)
@@ -139,7 +142,7 @@ class Workload:
     labels: dict[str, str] = field(default_factory=dict)
     """The labels that its pods get."""
     wanted: int = 0
-    failure: str = ""
+    failure: Diagnostic | None = None
     """Why its controller can't create pods."""
     skip: bool = False
 

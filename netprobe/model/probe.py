@@ -109,12 +109,6 @@ class Probe:
     def address(self) -> str:
         return host_port(self.host, self.port)
 
-    @property
-    def secrets(self) -> list[str]:
-        """What it sends that a server's answer must not bring back into a report."""
-        values = [value for name, value in self.headers if name.lower() != "host"]
-        return [self.token, *values, *(value.rpartition(" ")[2] for value in values)]
-
     def with_own_headers(self, usual: list[tuple[str, str]]) -> list[tuple[str, str]]:
         """The user's replace any of the same name."""
         own = [*self.headers, *([("Authorization", f"Bearer {self.token}")] if self.token else [])]

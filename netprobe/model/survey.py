@@ -11,7 +11,7 @@ from netprobe.model.probe import Probe, Result
 from netprobe.model.report import Finding
 from netprobe.model.target import Chain
 
-SNAPSHOT_FORMAT = 1
+SNAPSHOT_FORMAT = 2
 # A pod has a network namespace of its own, so a fixed port can't collide. Host agents let the kernel choose.
 POD_ECHO_PORT = 7979
 # With fewer agents than this allows, some Services go unprobed.

@@ -9,7 +9,6 @@ from contextlib import ExitStack
 from typing import Any
 
 from netprobe.model.probe import Outcome, Phase, Probe, Result
-from netprobe.model.secrets import scrubbed
 
 MAX_DETAIL = 300
 ERRNO_OUTCOMES = {
@@ -32,6 +31,8 @@ ERRNO_OUTCOMES = {
 
 
 class Failure(Exception):
+    """Its detail goes into reports, so it never quotes the server, which may repeat a token or print a password."""
+
     def __init__(self, outcome: Outcome, detail: str) -> None:
         super().__init__(detail)
         self.outcome = outcome
@@ -74,8 +75,6 @@ class Attempt(ExitStack):
 
     def _finish(self, outcome: Outcome, detail: str) -> Result:
         self._close_phase()
-        if outcome is not Outcome.OK:
-            detail = scrubbed(detail, self.probe.secrets)
         self.note(outcome=outcome, detail=detail[:MAX_DETAIL], timings_ms=self._timings)
         return Result(**self._learned)
 

@@ -33,7 +33,7 @@ async def run(attempt: Attempt) -> None:
         # RFC 1035 lets a server cut its reply off in the middle of a record.
         reply = cut.message()  # type: ignore[no-untyped-call]
     except dns.exception.DNSException as error:
-        raise Failure(Outcome.PROTOCOL_ERROR, f"not a valid DNS message: {error}") from error
+        raise Failure(Outcome.PROTOCOL_ERROR, f"not a valid DNS message ({type(error).__name__})") from error
     reply.id = query.id
     is_cut_short = reply.flags & dns.flags.TC and reply.flags & dns.flags.QR and not reply.question
     if wire[:2] != number or not (is_cut_short or query.is_response(reply)):

@@ -1,9 +1,11 @@
 """A gRPC health check over bare HTTP/2, which shows the HTTP status and resets that gRPC libraries hide."""
 
+import re
 from urllib.parse import unquote
 
 from netprobe import __version__
 from netprobe.model.probe import Outcome, Phase, Probe
+from netprobe.model.problems import problems_in
 from netprobe.probes import http2, proxy_replies
 from netprobe.probes.attempt import Attempt, Failure
 from netprobe.probes.forward_proxy import open_stream
@@ -18,6 +20,7 @@ HINTS = {5: " (the server has no such service)", 12: " (the server has no health
 STATUS_FROM_HTTP = {"400": 13, "401": 16, "403": 7, "404": 12, "429": 14, "502": 14, "503": 14, "504": 14}
 HEALTH_NAMES = {0: "UNKNOWN", 1: "SERVING", 2: "NOT_SERVING", 3: "SERVICE_UNKNOWN"}
 FRAME_HEADER = 5
+MAX_MESSAGE = 1024
 
 
 async def run(attempt: Attempt) -> None:
@@ -66,9 +69,11 @@ def _status(headers: dict[str, str]) -> tuple[int, str]:
     text = headers.get("grpc-status", "")
     if text not in map(str, range(len(STATUS_NAMES))):
         http = headers.get(":status", "")
-        return STATUS_FROM_HTTP.get(http, 2), f"HTTP {http} with no gRPC status"
-    status, message = int(text), unquote(headers.get("grpc-message", ""))
-    return status, f"gRPC {STATUS_NAMES[status]}" + (f": {message}" if message else "") + HINTS.get(status, "")
+        said = f"HTTP {http}" if re.fullmatch("[0-9]{3}", http) else "an answer"
+        return STATUS_FROM_HTTP.get(http, 2), f"{said} with no gRPC status"
+    status, problems = int(text), problems_in(unquote(headers.get("grpc-message", ""))[:MAX_MESSAGE])
+    told = HINTS.get(status) or (f" ({'; '.join(problems)})" if problems else "")
+    return status, f"gRPC {STATUS_NAMES[status]}{told}"
 
 
 def _health(body: bytes) -> str:

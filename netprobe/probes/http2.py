@@ -95,7 +95,7 @@ async def exchange(stream: Stream, headers: tuple[tuple[str, str], ...], body: b
                 await stream.write(due)
             due = reply.take(await stream.read())
     except (h2.exceptions.H2Error, HyperframeError, hpack.HPACKError) as error:
-        raise _broken(str(error)) from error
+        raise _broken(f"its frames can't be decoded ({type(error).__name__})") from error
     if ":status" not in reply.headers:
         raise _broken("the reply has no :status")
     return reply

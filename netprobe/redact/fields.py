@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
-from netprobe.model import facts, gate, inventory, mesh, network_policy, probe, report, survey, target
+from netprobe.model import diagnostic, facts, gate, inventory, mesh, network_policy, probe, report, survey, target
 from netprobe.redact.aliases import Kind, Whole
 from netprobe.redact.names import Names
-from netprobe.redact.prose import answer, message, named, seen_in, subject, sysctl, term, version, whole
+from netprobe.redact.prose import answer, identifier, message, named, seen_in, subject, sysctl, term, version, whole
 
 Treatment = Callable[[Names, str], str]
 Shape = Treatment | tuple["Shape", "Shape"]
@@ -72,14 +72,14 @@ FIELDS: dict[type, dict[str, Shape]] = {
         "labels": labels,
         "pod_ranges": address,
         "ready": term,
-        "ready_message": message,
         "tunnel_mac": mac,
         "unfit": message,
         "edge": term,
         "site": Names.value,
         "autonomy": Names.labels,
     },
-    inventory.Trouble: {"message": message, "container": named(Kind.CONTAINER), "node_selector": labels},
+    diagnostic.Diagnostic: {"subjects": identifier},
+    inventory.Trouble: {"container": named(Kind.CONTAINER), "node_selector": labels},
     inventory.Pod: {
         "namespace": namespace,
         "name": named(Kind.POD),
@@ -93,7 +93,7 @@ FIELDS: dict[type, dict[str, Shape]] = {
         "account": named(Kind.ACCOUNT),
         "dns_policy": term,
     },
-    inventory.Workload: {"namespace": namespace, "name": app, "kind": kind, "labels": labels, "failure": message},
+    inventory.Workload: {"namespace": namespace, "name": app, "kind": kind, "labels": labels},
     inventory.Endpoint: {"address": address, "node": node, "pod": ref},
     inventory.ServicePort: {
         "protocol": term,

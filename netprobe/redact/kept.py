@@ -90,14 +90,3 @@ ISTIO_KEYS = words("""
 
 # Rules compare texts with these, so they stay even if one of their words is also a name.
 SENTENCES = frozenset((IN_LOG, ASKED, EXPECTED, VIRTUAL, GREETING, "its use of a name", "no answer"))
-KEYWORDS = (
-    "failed calling webhook",
-    "conflicts with its namespace node label selector",
-    "project node label",
-    "node affinity/selector",
-    "NetworkReady=false",
-    "OOMKilled",
-    "ErrImageNeverPull",
-    "ErrImagePull",
-    "ImagePullBackOff",
-)

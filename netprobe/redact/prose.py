@@ -4,19 +4,22 @@ import re
 from collections.abc import Callable
 
 from netprobe.model import addresses, refs
+from netprobe.model.diagnostic import Reason
+from netprobe.model.problems import Problem
 from netprobe.redact import kept
 from netprobe.redact.aliases import Kind, Whole
 from netprobe.redact.english import PLAIN, TERMS
 from netprobe.redact.names import CAUSES, LETTER, Names
 
 # These would look like identifiers, or lose a word to anything that is called `server` or `node`.
-USUAL = ('type="bridge"', "reason:", "message:", "net.ipv4.ping_group_range", "node(s)", "the server", "API server")
-PHRASES = (*kept.KEYWORDS, *USUAL)
+USUAL = ("net.ipv4.ping_group_range", "node(s)", "the server", "API server")
+# An agent's detail has these, as a diagnostic's fields do. The longest comes first, since one may start another.
+PHRASES = sorted((*USUAL, *Reason, *(problem for problem in Problem if " " in problem)), key=len, reverse=True)
 QUOTES = {'"': '"', "'": "'", "`": "`", "“": "”"}
 # The bound keeps a text full of opening quotes from taking quadratic time.
 QUOTED = "|".join(f"{start}[^{end}]{{0,500}}{end}" for start, end in QUOTES.items())
 PIECE = re.compile(
-    rf"(?P<phrase>{'|'.join(map(re.escape, PHRASES))})"
+    rf"(?P<phrase>{'|'.join(map(re.escape, PHRASES))})(?![\w-])"
     rf"|(?<!\w)(?P<quoted>{QUOTED})(?!\w)"
     rf"|(?P<url>\w{{1,20}}://[^\s\"'<>]+)"
     rf"|(?:{LETTER}|[-./:@=+~%\\]|(?<=\w)'(?=\w))+"
@@ -42,14 +45,12 @@ def message(names: Names, text: str) -> str:
             return piece
         if found["quoted"]:
             inner = piece[1:-1]
-            return piece[0] + (names.whole(inner) if " " in inner else _identifier(names, inner)) + piece[-1]
+            return piece[0] + (names.whole(inner) if " " in inner else identifier(names, inner)) + piece[-1]
         token = piece.rstrip(".-")
         token = token if addresses.parse(token) else piece.rstrip(".-:,;)")
         return _token(names, token) + piece[len(token) :]
 
-    shown = text if text in kept.SENTENCES else PIECE.sub(of_piece, text)
-    lost = (f" [{keyword}]" for keyword in kept.KEYWORDS if keyword in text and keyword not in shown)
-    return shown + "".join(lost)
+    return text if text in kept.SENTENCES else PIECE.sub(of_piece, text)
 
 
 def seen_in(names: Names, text: str) -> str:
@@ -102,10 +103,10 @@ def _token(names: Names, token: str) -> str:
         return names.name(word) + token[len(word) :]
     if word.lower() in PLAIN or word in CAUSES or FIGURE.fullmatch(word):
         return token
-    return _identifier(names, word) + token[len(word) :]
+    return identifier(names, word) + token[len(word) :]
 
 
-def _identifier(names: Names, text: str) -> str:
+def identifier(names: Names, text: str) -> str:
     key, mark, value = text.partition("=")
     if "://" in text:
         return names.url(text)

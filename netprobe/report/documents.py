@@ -13,6 +13,7 @@ import msgspec
 from netprobe.errors import NetprobeError
 from netprobe.model.report import REPORT_FORMAT, Report
 from netprobe.model.survey import SNAPSHOT_FORMAT, Network, Snapshot
+from netprobe.report.snapshot_migration import from_format_1
 
 MAX_MIB = 1024
 ITEMS_IN_A_PIECE = 500
@@ -91,6 +92,8 @@ def read_snapshot(content: bytes, path: str) -> Snapshot:
         if header.verdict:
             raise NetprobeError(f"{path} is a report, not a snapshot", WHERE_FROM)
         _check_format(path, "snapshot", header.format, SNAPSHOT_FORMAT)
+        if header.format == 1:
+            content = msgspec.json.encode(from_format_1(msgspec.json.decode(content)))
         snapshot = msgspec.json.decode(content, type=Snapshot)
         _check_references(snapshot)
     except MALFORMED as error:
@@ -98,11 +101,10 @@ def read_snapshot(content: bytes, path: str) -> Snapshot:
     return snapshot
 
 
-def _check_format(path: Path | str, kind: str, found: int, known: int) -> None:
-    if found != known:
-        raise NetprobeError(
-            f"{path} has {kind} format {found}, and this netprobe reads format {known}", "Upgrade netprobe"
-        )
+def _check_format(path: Path | str, kind: str, found: int, latest: int) -> None:
+    if not 1 <= found <= latest:
+        message = f"{path} has {kind} format {found}, and the latest that this netprobe reads is {latest}"
+        raise NetprobeError(message, "Upgrade netprobe")
 
 
 def _reason(error: Exception) -> str:

@@ -21,11 +21,11 @@ from netprobe.cluster.kubeconfig import find_context
 from netprobe.cluster.offline import Manifests
 from netprobe.errors import NetprobeError
 from netprobe.gate import analyse
+from netprobe.model.message_parser import parse_message
 from netprobe.model.messages import Packet
 from netprobe.model.probe import Probe, Protocol
 from netprobe.model.proxy_settings import proxy_for
 from netprobe.model.question import read_end
-from netprobe.model.secrets import scrubbed
 from netprobe.policy.matrix import matrix
 from netprobe.report import terminal
 from netprobe.report.documents import read_snapshot
@@ -115,7 +115,7 @@ def test_a_snapshot_with_an_odd_value(document):
 def test_settings_and_logs(text):
     found = [*mentions.in_setting("DB_HOST", text), *mentions.in_log(text, with_urls=True)[1]]
     assert all(one.host and 0 <= one.port < 2**16 for one in found)
-    assert "hunter2" not in scrubbed(f"{text} https://me:hunter2@a.example/")
+    assert "hunter2" not in repr(parse_message(f"{text} https://me:hunter2@a.example/"))
 
 
 @seeded(200)

@@ -59,7 +59,7 @@ async def test_a_list_that_always_expires_gives_no_verdict_and_no_finding(tmp_pa
 
     monkeypatch.setattr(api, "PAGE_SIZE", 5)
     report = await Expiring().surveyed(tmp_path)
-    assert (report.verdict, report.findings, "too old" in report.incomplete) == (Verdict.INCONCLUSIVE, (), True)
+    assert (report.verdict, report.findings, "HTTP 410" in report.incomplete) == (Verdict.INCONCLUSIVE, (), True)
 
 
 @pytest.mark.parametrize("throttled", ["pods", "exec"])

@@ -51,7 +51,7 @@ async def test_throttling_is_waited_out_but_not_for_ever():
 
     async with api_playing(busy(), page("a"), *(busy() for _ in range(MAX_TRIES))) as (api, _):
         assert await names(api) == ["a"]
-        with pytest.raises(Refusal, match="too many"):
+        with pytest.raises(Refusal, match="HTTP 429"):
             await names(api)
 
 

@@ -13,6 +13,7 @@ from netprobe.cluster.pods import read_pod
 from netprobe.cluster.services import ServiceReader
 from netprobe.cluster.settings import Settings
 from netprobe.cluster.webhooks import with_calls_of_api_server
+from netprobe.model.diagnostic import Diagnostic
 from netprobe.model.index import Index
 from netprobe.model.inventory import Inventory, Pod, Service, ServicePort, Trouble, TroubleKind
 from netprobe.model.mesh import Mesh, Proxy
@@ -45,7 +46,7 @@ def owned(kind, name):
     ],
 )
 def test_a_workloads_name_has_no_hash(meta, name):
-    assert read_pod(pod(**meta), None, NOW, objects.Meta()).workload == f"workload/ns/{name}"
+    assert read_pod(pod(**meta), (), NOW, objects.Meta()).workload == f"workload/ns/{name}"
 
 
 CRASH = {"terminated": {"exitCode": 1, "reason": "Error", "message": "password=hunter2"}}
@@ -68,7 +69,7 @@ CRASH = {"terminated": {"exitCode": 1, "reason": "Error", "message": "password=h
 def test_troubles(container, ready, kind):
     condition = {"type": "Ready", "status": str(ready), "lastTransitionTime": at(NOW - 10)}
     status = {"phase": "Running", "conditions": [condition], "containerStatuses": [container]}
-    trouble = read_pod(pod(status=status), None, NOW, objects.Meta()).trouble
+    trouble = read_pod(pod(status=status), (), NOW, objects.Meta()).trouble
     assert (trouble and trouble.kind) == kind
     assert "hunter2" not in repr(trouble)
 
@@ -195,7 +196,7 @@ def test_logs(log, failed, hosts):
 )
 def test_the_near_end_of_a_connection_and_the_far_proxy_are_not_called(log, called):
     caller = Pod("ns", "p", "workload/ns/p", addresses=("10.1.0.5",), proxy=Proxy(Mesh.LINKERD, "p"))
-    index = Index(Inventory(pods=(replace(caller, trouble=Trouble(TroubleKind.CRASHING, "exit 1")),)))
+    index = Index(Inventory(pods=(replace(caller, trouble=Trouble(TroubleKind.CRASHING, Diagnostic())),)))
     assert {edge.server for edge in logged({caller.ref: log}, index)[1]} == called
 
 

@@ -53,7 +53,7 @@ def with_env(environment, **container):
 )
 def test_which_calls_a_proxy_captures(environment, log, found):
     raw = with_env(environment)
-    index = Index(Inventory(pods=(read_pod(raw, None, NOW, objects.Meta()),), services=SERVICES))
+    index = Index(Inventory(pods=(read_pod(raw, (), NOW, objects.Meta()),), services=SERVICES))
     seen = detours.find([raw], Settings(None), {"pod/ns/p": log}, index)
     assert ({(one.host, one.range_ignored) for one in seen}, "s3cret" in repr(seen)) == (found, False)
 
@@ -65,7 +65,7 @@ async def test_the_config_map_that_sets_the_variables_is_named():
 
     raw, settings = with_env({}, envFrom=[{"configMapRef": {"name": "egress"}}]), Settings(Holding())
     await settings.fetch([raw])
-    index = Index(Inventory(pods=(read_pod(raw, None, NOW, objects.Meta()),), services=SERVICES))
+    index = Index(Inventory(pods=(read_pod(raw, (), NOW, objects.Meta()),), services=SERVICES))
     assert [one.config_map for one in detours.find([raw], settings, {"pod/ns/p": API}, index)] == ["egress"]
 
 

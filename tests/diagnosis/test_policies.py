@@ -8,6 +8,7 @@ import yaml
 from netprobe.aggregator.recheck import changed_between
 from netprobe.diagnose import diagnose
 from netprobe.model import refs
+from netprobe.model.diagnostic import Diagnostic, Reason
 from netprobe.model.inventory import IN_LOG, Dependency, Endpoint, Service, ServicePort, Trouble, TroubleKind
 from netprobe.model.mesh import Mesh, Proxy
 from netprobe.model.survey import Network, Role
@@ -64,7 +65,7 @@ def test_a_port_that_a_policy_opens_is_not_excused_and_it_is_the_endpoints_that_
 
 
 def test_a_denied_dependency_is_one_finding_that_explains_the_crash_and_its_fix_ends_it():
-    crashing = with_pods(cluster(), "s0", trouble=Trouble(TroubleKind.CRASHING, "exit code 1"))
+    crashing = with_pods(cluster(), "s0", trouble=Trouble(TroubleKind.CRASHING, Diagnostic()))
     inventory = ruled(DENY, calls=[CALLS], inventory=crashing)
     assert findings(survey(inventory, enforced)) == {DENIED}
     finding = diagnose(survey(inventory, enforced)).findings[0]
@@ -74,7 +75,7 @@ def test_a_denied_dependency_is_one_finding_that_explains_the_crash_and_its_fix_
 
 
 def test_a_client_that_never_ran_is_a_fault_of_its_own():
-    stuck = with_pods(cluster(), "s0", trouble=Trouble(TroubleKind.CANT_START, "ErrImagePull"))
+    stuck = with_pods(cluster(), "s0", trouble=Trouble(TroubleKind.CANT_START, Diagnostic(Reason.IMAGE_PULL)))
     found = findings(survey(ruled(DENY, calls=[CALLS], inventory=stuck), enforced))
     assert found == {DENIED, ("backend-not-running", "workload/app/s0")}
 

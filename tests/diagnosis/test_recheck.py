@@ -3,6 +3,7 @@ from dataclasses import replace
 import pytest
 
 from netprobe.aggregator.recheck import changed_between, quiet_between
+from netprobe.model.diagnostic import Diagnostic
 from netprobe.model.inventory import Inventory, Node, Trouble, TroubleKind
 from tests.diagnosis.simulation import cluster
 
@@ -11,8 +12,8 @@ from tests.diagnosis.simulation import cluster
     ("change", "counts"),
     [
         ({}, False),
-        ({"ready": False, "trouble": Trouble(TroubleKind.LOST_READINESS, "i/o timeout")}, False),
-        ({"ready": False, "trouble": Trouble(TroubleKind.CRASHING, "exit code 1")}, True),
+        ({"ready": False, "trouble": Trouble(TroubleKind.LOST_READINESS, Diagnostic())}, False),
+        ({"ready": False, "trouble": Trouble(TroubleKind.CRASHING, Diagnostic())}, True),
         ({"ending": True}, True),
         ({"uid": "reborn"}, True),
         ({"restarts": 1}, True),

@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from netprobe.diagnose import diagnose
+from netprobe.model.diagnostic import Diagnostic
 from netprobe.model.inventory import Dependency, Pod, Service, Trouble, TroubleKind, Workload
 from netprobe.model.report import Severity
 from netprobe.model.survey import Snapshot
@@ -13,7 +14,7 @@ from tests.diagnosis.simulation import NOW, cluster, findings, survey
 
 
 def troubled(name, kind, age=0, network_error=False, **fields):
-    trouble = Trouble(kind, "why", NOW - age, logs_network_error=network_error)
+    trouble = Trouble(kind, Diagnostic(), NOW - age, logs_network_error=network_error)
     return Pod("app", f"{name}-x", f"workload/app/{name}", node="m1", labels={"app": name}, trouble=trouble, **fields)
 
 

@@ -8,6 +8,7 @@ import pytest
 from netprobe.gate.baseline import baseline_of
 from netprobe.gate.changes import changes
 from netprobe.gate.converging import still_starting
+from netprobe.model.diagnostic import Diagnostic
 from netprobe.model.inventory import Trouble, TroubleKind, Workload
 from netprobe.report.documents import load_snapshot
 from tests import recorded
@@ -146,9 +147,9 @@ def test_a_policy_that_starts_to_be_enforced_closes_paths(gated):
     [
         (None, 2, False),
         (None, 3, True),
-        (Trouble(TroubleKind.STARTING, "", simulation.NOW - 5), 2, True),
-        (Trouble(TroubleKind.STARTING, "", simulation.NOW - 500), 2, False),
-        (Trouble(TroubleKind.CRASHING, "", simulation.NOW - 5), 2, False),
+        (Trouble(TroubleKind.STARTING, Diagnostic(), simulation.NOW - 5), 2, True),
+        (Trouble(TroubleKind.STARTING, Diagnostic(), simulation.NOW - 500), 2, False),
+        (Trouble(TroubleKind.CRASHING, Diagnostic(), simulation.NOW - 5), 2, False),
     ],
 )
 def test_a_deploy_is_waited_for_until_it_is_ready_or_is_a_finding(trouble, wanted, waits):

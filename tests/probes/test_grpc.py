@@ -83,7 +83,7 @@ async def test_an_http1_server_is_named_as_one(serve):
         (
             lambda h: h.send_headers(1, [(":status", "200"), ("grpc-status", "7"), ("grpc-message", "a%20b")], True),
             Outcome.STATUS,
-            "PERMISSION_DENIED: a b",
+            "gRPC PERMISSION_DENIED",
         ),
         (
             lambda h: h.send_headers(1, [(":status", "200"), ("grpc-status", "0")], end_stream=True),

@@ -1,0 +1,90 @@
+"""Opens snapshots of format 1, which held the cluster's messages as text. Format 2 holds what is parsed out of them."""
+
+import re
+from typing import Any
+
+import msgspec
+
+from netprobe.model.diagnostic import Diagnostic, Reason
+from netprobe.model.message_parser import crash, parse_message
+from netprobe.model.survey import AgentState
+
+Document = dict[str, Any]
+
+CRASH = re.compile(r"exit code (-?\d{1,10}) \((\w*)\), restarts: (\d{1,10})")
+GRPC_MESSAGE = re.compile(r"(gRPC [A-Z_]+): .*?((?: \(the server has no [a-z ]+\))?)\Z", re.DOTALL)
+# The words after which format 1's findings, and its reasons for a missing agent, went on with a message.
+BEFORE_A_MESSAGE = re.compile(
+    r"(?:can't start|can't be scheduled|can't be given a network|has not become ready|is no longer ready"
+    r"|can't be created|is not well|is NotReady|the scheduler says|nothing was captured there"
+    r"|^found: [\w.-]+(?=: Failed to create)|^found(?=: (?:pods? \"|Pod \"|admission |Internal error)))"
+    r"(?:, and not because of the network)?: (?!the namespace )"
+)
+# An agent in one of these states had nothing but a message for its detail.
+EXPLAINED_BY_THE_CLUSTER = (AgentState.REFUSED, AgentState.NO_ROOM, AgentState.NO_IMAGE, AgentState.NO_SANDBOX)
+
+
+def from_format_1(document: Document) -> Document:
+    """In place. What is malformed is left as it is, for the decoder to name."""
+    for inventory in _objects(document, "inventory"):
+        for trouble in _objects(inventory, "pods", "trouble"):
+            _parse_field(trouble, "message", "diagnostic")
+            trouble.setdefault("diagnostic", {})
+        for node in _objects(inventory, "nodes"):
+            _parse_field(node, "ready_message", "not_ready")
+        for workload in _objects(inventory, "workloads"):
+            _parse_field(workload, "failure", "failure")
+    for agent in _objects(document, "agents"):
+        if (detail := agent.get("detail")) and isinstance(detail, str):
+            parsed = _parsed(detail)
+            if agent.get("state") in EXPLAINED_BY_THE_CLUSTER or parsed.reason not in (None, Reason.EXEC_FAILED):
+                agent["detail"] = str(parsed)
+    for observation in (*_objects(document, "observations"), *_objects(document, "attachment", "observations")):
+        for result in (*_objects(observation, "first"), *_objects(observation, "again")):
+            if isinstance(detail := result.get("detail"), str):
+                result["detail"] = _without_grpc_message(detail)
+    _reword_sentences(document)
+    return document | {"format": 2}
+
+
+def without_message(sentence: str) -> str:
+    """A sentence that format 1 stored, with any message at its end parsed as a new one would be."""
+    if not (found := BEFORE_A_MESSAGE.search(sentence)):
+        return _without_grpc_message(sentence)
+    return f"{sentence[: found.end()]}{_parsed(sentence[found.end() :])}"
+
+
+def _without_grpc_message(text: str) -> str:
+    return GRPC_MESSAGE.sub(r"\1\2", text) if "gRPC" in text else text
+
+
+def _reword_sentences(document: Document) -> None:
+    for gap in _objects(document, "gaps"):
+        if isinstance(gap.get("why"), str):
+            gap["why"] = without_message(gap["why"])
+    for finding in _objects(document, "watch", "held"):
+        if isinstance(finding.get("summary"), str):
+            finding["summary"] = without_message(finding["summary"])
+        if isinstance(finding.get("evidence"), list):
+            finding["evidence"] = [without_message(str(line)) for line in finding["evidence"]]
+
+
+def _parse_field(part: Document, old: str, new: str) -> None:
+    if isinstance(part.get(old), str) and (message := part.pop(old)):
+        part[new] = msgspec.to_builtins(_parsed(message))
+
+
+def _parsed(message: str) -> Diagnostic:
+    if crashed := CRASH.fullmatch(message):
+        return crash(int(crashed[1]), crashed[2], int(crashed[3]))
+    return parse_message(message)
+
+
+def _objects(part: Document, *keys: str) -> list[Document]:
+    """The JSON objects at this path, through any lists on the way."""
+    found = [part]
+    for key in keys:
+        values = [parent.get(key) for parent in found]
+        items = (item for value in values for item in (value if isinstance(value, list) else [value]))
+        found = [item for item in items if isinstance(item, dict)]
+    return found
