@@ -10,11 +10,12 @@ import msgspec
 
 from netprobe.aggregator.admission import Caller, Rejection
 from netprobe.aggregator.wire import Wire
+from netprobe.cluster.webhook_certificates import with_certificates_judged
 from netprobe.graph.readings import is_amiss, passed
 from netprobe.model.facts import Facts
 from netprobe.model.link import Answer, Ask, Duty, Hello, Plan, Round, ToAgent
 from netprobe.model.messages import Reply, Request
-from netprobe.model.probe import Outcome, Result
+from netprobe.model.probe import Outcome, Probe, Result
 from netprobe.model.survey import Check
 from netprobe.plan.duties import key_of, outline_of
 from netprobe.plan.follow_ups import TRIES_IN_DOUBT
@@ -95,11 +96,15 @@ class Contact:
         # The agent's own count may include a round that did arrive. Only a new aggregator has to go by it.
         self.dropped += sent.number - self._counted - 1 if self._counted else sent.dropped
         self._counted = sent.number
+        seen = []
         for key, results in sent.results.items():
-            if check := self._checks.get(key) or outline_of(key, self.caller.vantage):
+            if check := self._checks.get(key):
+                results = _kept(check.probe, results)
+                seen.append((check, results))
+            if check := check or outline_of(key, self.caller.vantage):
                 for result in results:
                     self.probes[_reading(check, result)] += 1
-        return [(self._checks[key], _trimmed(results)) for key, results in sent.results.items() if key in self._checks]
+        return seen
 
     def take_answer(self, answer: Answer) -> None:
         if (waiting := self._asked.get(answer.number)) and not waiting.done():
@@ -124,7 +129,8 @@ class Contact:
             self._overdue = True
             return None
         self.facts = reply.facts or self.facts
-        return replace(reply, results=[_trimmed(results) for results in reply.results])
+        answered = zip(request.orders, reply.results, strict=True)
+        return replace(reply, results=[_kept(order.probe, results) for order, results in answered])
 
 
 def _reading(check: Check, result: Result) -> str:
@@ -136,11 +142,11 @@ def _reading(check: Check, result: Result) -> str:
     return "passed" if result.ok and not is_amiss(check, result) else "unjudged"
 
 
-def _trimmed(results: list[Result]) -> list[Result]:
+def _kept(probe: Probe, results: list[Result]) -> list[Result]:
     """These are kept for minutes, so one agent's mustn't be able to fill the aggregator's memory."""
     return [
         one
         if len(msgspec.json.encode(one)) <= MAX_RESULT_BYTES
         else Result(one.outcome, one.phase, one.detail[: MAX_RESULT_BYTES // 8], one.connected)
-        for one in results
+        for one in with_certificates_judged(probe, results, time.time())
     ]

@@ -128,7 +128,8 @@ class Planner:
         self._reader.forget_settings(read_config)
         began, before, after = time.monotonic(), self._inventory, await self._reader.read()
         fit = [node.name for node in after.nodes if not node.unfit]
-        changed = (*changed_between(before, after), *changed_between(after, before)) if before.taken else ()
+        ways = [(before, after), (after, before)] if before.taken else []
+        changed = tuple(ref for old, new in ways for ref in changed_between(old, new, self.namespace))
         return began, after, await read_placements(self._relayed, self.namespace, fit), changed
 
     async def _plan(self) -> None:

@@ -1,17 +1,30 @@
 """Compares the inventory from before the probes with the one from after."""
 
+from collections import defaultdict
+from collections.abc import Callable
+
 from netprobe.model import refs
-from netprobe.model.inventory import Inventory, Node, Pod, Service, TroubleKind
-from netprobe.policy.judge import Judge
+from netprobe.model.index import Index
+from netprobe.model.inventory import Endpoint, Inventory, Node, Pod, Service, ServicePort, TroubleKind
+from netprobe.model.survey import NODE_NETWORKS, Agent, Check, Role, Vantage
+from netprobe.plan.checks import probe_of
+from netprobe.policy.agents import AgentJudge
+from netprobe.policy.terms import Answer
+
+# Policies treat traffic from a pod's own node apart, so the agent is taken to be on another.
+ANOTHER_NODE = "another node"
 
 
-def changed_between(before: Inventory, after: Inventory) -> tuple[str, ...]:
+def changed_between(
+    before: Inventory, after: Inventory, agent_namespace: str = refs.AGENT_NAMESPACE
+) -> tuple[str, ...]:
+    """The nodes, pods and Services whose failures in between prove nothing."""
     nodes = {node.name: _node_state(node) for node in after.nodes}
     pods = {pod.ref: _pod_state(pod) for pod in after.pods}
     services = {service.ref: _service_state(service) for service in after.services}
     changed = {refs.node(node.name) for node in before.nodes if nodes.get(node.name) != _node_state(node)}
     changed |= {pod.ref for pod in before.pods if pods.get(pod.ref) != _pod_state(pod)}
-    changed |= _under_other_rules(before, after)
+    changed |= _under_other_rules(before, after, agent_namespace)
     changed |= {
         service.ref
         for service in before.services
@@ -27,18 +40,63 @@ def quiet_between(before: Inventory, after: Inventory) -> list[str]:
     return [node.name for node in after.nodes if node.lease_renewed and node.lease_renewed == renewed.get(node.name)]
 
 
-def _under_other_rules(before: Inventory, after: Inventory) -> set[str]:
-    """The pods that a policy may have come to treat otherwise. A probe of them may have met either version."""
-    old, new = before.rules.items(), after.rules.items()
-    edited = [
-        item for ref in old.keys() | new.keys() if old.get(ref) != new.get(ref) for item in (old.get(ref), new.get(ref))
-    ]
-    root = Judge(after).istio.settings.root_namespace if edited else ""
-    homes = {item.ref.split("/")[1] if item.ref.count("/") == 2 else root for item in edited if item}
+def rules_differ(before: Inventory, after: Inventory) -> bool:
     relabelled = any(after.namespaces.get(name, labels) != labels for name, labels in before.namespaces.items())
-    if (relabelled and new) or root in homes:
-        return {pod.ref for pod in before.pods}
-    return {pod.ref for pod in before.pods if pod.namespace in homes}
+    return before.rules != after.rules or (relabelled and bool(after.rules.items()))
+
+
+def judged_otherwise(
+    before: Inventory, after: Inventory, agent_namespace: str, agents: tuple[Agent, ...] = ()
+) -> Callable[[Check], bool]:
+    """Tells the checks that the policies have come to treat otherwise. Their probes may have met either version."""
+    old, new = (AgentJudge(Index(inventory, agents), agent_namespace) for inventory in (before, after))
+
+    def answers(judge: AgentJudge, check: Check) -> list[Answer]:
+        return [judgement.ruling.answer for judgement in judge.of(check)]
+
+    def is_judged_otherwise(check: Check) -> bool:
+        # A new policy that can't be evaluated must not set a failure aside. Diagnosis weighs that doubt itself.
+        pairs = zip(answers(old, check), answers(new, check), strict=False)
+        return any(was is not now and (was, now) != (Answer.ALLOW, Answer.UNKNOWN) for was, now in pairs)
+
+    return is_judged_otherwise
+
+
+def _under_other_rules(before: Inventory, after: Inventory, agent_namespace: str) -> set[str]:
+    """The pods to which an agent's probes are treated otherwise."""
+    if not rules_differ(before, after):
+        return set()
+    index, is_judged_otherwise = Index(before), judged_otherwise(before, after, agent_namespace)
+    changed = set()
+    for service in before.services:
+        for port in service.ports:
+            for alike in _alike_to_policies(index, port):
+                first = alike[0]
+                probe = probe_of(index, service, port, first.address, first.port, index.is_meshed(first))
+                checks = (
+                    Check(
+                        Vantage(ANOTHER_NODE, network),
+                        Role.ENDPOINT,
+                        probe,
+                        first.node,
+                        service.ref,
+                        port.key,
+                        first.pod,
+                    )
+                    for network in NODE_NETWORKS
+                )
+                if any(map(is_judged_otherwise, checks)):
+                    changed |= {endpoint.pod for endpoint in alike}
+    return changed
+
+
+def _alike_to_policies(index: Index, port: ServicePort) -> list[list[Endpoint]]:
+    """Groups a port's endpoints, so that a large Service's replicas are judged once."""
+    groups = defaultdict(list)
+    for endpoint in port.endpoints:
+        if pod := index.pods.get(endpoint.pod):
+            groups[endpoint.port, pod.account, pod.proxy, pod.host_network, *pod.labels.items()].append(endpoint)
+    return list(groups.values())
 
 
 def _node_state(node: Node) -> object:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from netprobe import __version__
 from netprobe.agent.runner import run_batch
 from netprobe.aggregator.hops import Hops, read_hops
-from netprobe.aggregator.recheck import changed_between, quiet_between
+from netprobe.aggregator.recheck import changed_between, judged_otherwise, quiet_between, rules_differ
 from netprobe.cluster import manifests, objects
 from netprobe.cluster.api import Api, Refusal
 from netprobe.cluster.deployment import Deployment
@@ -318,13 +318,39 @@ class Survey:
     async def _look_again(self, watched: float) -> None:
         """A failure counts only if what failed is still there, unchanged."""
         self._progress("checking that the cluster hasn't changed meanwhile")
-        before, after = self._inventory, await self._read()
-        if after.unlisted.keys() - before.unlisted.keys():
-            self._cut_short = "the cluster could not be listed a second time"
+        first, namespace = self._inventory, self._options.agent_namespace
+        if not (after := await self._read_again()):
             return
-        self._inventory, self._changed = after, changed_between(before, after)
         if watched >= LEASE_WATCH_SECONDS:
-            self._quiet = dict.fromkeys(quiet_between(before, after), round(watched))
+            self._quiet = dict.fromkeys(quiet_between(first, after), round(watched))
+        if self._fleet and self._forget_probes_under_old_rules(first, after, self._fleet):
+            # Setting those probes aside instead would hide any fault on their paths.
+            self._progress("probing again, as a policy has changed")
+            changed = changed_between(replace(first, rules=after.rules, namespaces=after.namespaces), after, namespace)
+            self._inventory = after
+            await self._rounds(self._fleet, MAX_ROUNDS)
+            if last := await self._read_again():
+                self._inventory = last
+                self._changed = tuple(sorted({*changed, *changed_between(after, last, namespace)}))
+        else:
+            self._inventory, self._changed = after, changed_between(first, after, namespace)
+
+    async def _read_again(self) -> Inventory | None:
+        inventory = await self._read()
+        if inventory.unlisted.keys() - self._inventory.unlisted.keys():
+            self._cut_short = "the cluster could not be listed a second time"
+            return None
+        return inventory
+
+    def _forget_probes_under_old_rules(self, before: Inventory, after: Inventory, fleet: Fleet) -> bool:
+        """True if there were any."""
+        if not rules_differ(before, after):
+            return False
+        is_judged_otherwise = judged_otherwise(before, after, self._options.agent_namespace, fleet.agents)
+        outdated = list(filter(is_judged_otherwise, self._observations))
+        for check in outdated:
+            del self._observations[check]
+        return bool(outdated)
 
     async def _clean_up(self) -> None:
         if self._fleet:

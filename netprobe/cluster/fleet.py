@@ -10,6 +10,7 @@ from netprobe.cluster.agent_pods import read_agent_pod, refusal_of
 from netprobe.cluster.agent_set import AgentSet
 from netprobe.cluster.api import MAX_TRIES, Api, Refusal
 from netprobe.cluster.channel import Channel, ChannelError, ForbiddenError, KubeletError, ThrottledError
+from netprobe.cluster.webhook_certificates import with_certificates_judged
 from netprobe.model.inventory import Node
 from netprobe.model.messages import Reply, Request
 from netprobe.model.survey import NODE_NETWORKS, Agent, AgentState, Network, Vantage
@@ -81,13 +82,16 @@ class Fleet:
             return None
         try:
             async with asyncio.timeout(request.longest + REPLY_SECONDS):
-                return await self._channels[vantage].ask(request)
+                reply = await self._channels[vantage].ask(request)
         except (ChannelError, TimeoutError) as error:
             self._channels.pop(vantage, None)
             self.lost.add(vantage)
             self._change(vantage, AgentState.FAILED, str(error) or "it stopped answering")
             self._set(replace(self._agents[vantage], echo_port=0))
             return None
+        answered = zip(request.orders, reply.results, strict=True)
+        judged = [with_certificates_judged(order.probe, results, self._api.now()) for order, results in answered]
+        return replace(reply, results=judged)
 
     async def read_routes(self, vantage: Vantage, about: tuple[str, ...]) -> None:
         """For a host whose table is too long to have been sent whole."""

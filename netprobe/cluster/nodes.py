@@ -11,6 +11,7 @@ from netprobe.model.message_parser import parse_message
 LEAVING_TAINTS = {"ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted", "karpenter.sh/disruption"}
 JOINING_SECONDS, NEW_SECONDS = 300, 60
 JOINING = "it is still joining the cluster"
+LEAVING = "it is being removed"
 FLANNEL_DATA = "flannel.alpha.coreos.com/backend-data"
 YURT_EDGE = ("openyurt.io/is-edge-worker", "alibabacloud.com/is-edge-worker")
 YURT_POOL = "apps.openyurt.io/nodepool"
@@ -97,7 +98,7 @@ def _unfit(node: objects.Node) -> str:
     if system != "linux":
         return f"it runs {system.capitalize()}"
     if node.metadata.deletion_timestamp or taints & LEAVING_TAINTS:
-        return "it is being removed"
+        return LEAVING
     return ""
 
 

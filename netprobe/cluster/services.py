@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from urllib.parse import quote
 
 from netprobe.cluster import objects
+from netprobe.cluster.nodes import JOINING, LEAVING
 from netprobe.cluster.proxies import waypoint_of
 from netprobe.model import refs
 from netprobe.model.inventory import Endpoint, Node, Service, ServicePort
@@ -17,6 +18,7 @@ MYSQL_NAME = re.compile("mysql|mariadb")
 GRPC_NAME = re.compile(r"(tcp-)?grpcs?(?!-web)(-.*)?|.*-grpcs?")
 HTTP_NAME = re.compile(r"http(-.*)?|.*-http")
 OPTED_OUT = f"it is annotated {objects.SKIP_ANNOTATION}"
+POD_OPTED_OUT = f"one of its pods is annotated {objects.SKIP_ANNOTATION}"
 
 
 def is_dns(service: objects.Service) -> bool:
@@ -54,9 +56,13 @@ class ServiceReader:
     def _port(self, service: objects.Service, port: objects.Port, slices: list[objects.EndpointSlice]) -> ServicePort:
         found = dict(self._endpoints(port, slices))
         left_out = {endpoint: why for endpoint in found if (why := self._reason_to_leave(endpoint))}
+        if is_dns(service):
+            left_out = self._left_out_of_dns(list(found), left_out)
         endpoints = sorted(found.keys() - left_out.keys(), key=lambda endpoint: (endpoint.pod, endpoint.address))
         reasons = [why for endpoint, why in left_out.items() if found[endpoint]]
         reasons += ["it publishes pods that aren't ready" for one in endpoints if found[one] and not one.ready]
+        # Unless the user has opted out, the ClusterIP that every pod resolves names by is tried in any case.
+        is_vital = is_dns(service) and POD_OPTED_OUT not in reasons
         pod = next(((self.pods[one.pod], one.port) for one in endpoints if one.pod in self.pods), None)
         return ServicePort(
             port=port.port or 0,
@@ -68,7 +74,8 @@ class ServiceReader:
             app_protocol=port.app_protocol.lower(),
             skip=_reason_to_skip(service, port, endpoints),
             node_port=0 if service.spec.external_traffic_policy == "Local" else port.node_port,
-            skip_cluster_ip=min(reasons, default=""),
+            skip_cluster_ip="" if is_vital else min(reasons, default=""),
+            may_drop_some=min(reasons, default="") if is_vital else "",
             endpoints=tuple(endpoints),
         )
 
@@ -85,9 +92,20 @@ class ServiceReader:
                 ready = published and entry.conditions.get("serving") is not False
                 yield Endpoint(address, number, entry.node_name or self.node_at.get(address, ""), pod, ready), published
 
+    def _left_out_of_dns(self, endpoints: list[Endpoint], left_out: dict[Endpoint, str]) -> dict[Endpoint, str]:
+        """Every pod's queries go to these, wherever they run. Those on a node that comes or goes count last."""
+        opted_out = {endpoint: why for endpoint, why in left_out.items() if why == POD_OPTED_OUT}
+        in_flux = {
+            endpoint: why
+            for endpoint, why in left_out.items()
+            if endpoint.node not in self.nodes or self.nodes[endpoint.node].unfit in (JOINING, LEAVING)
+        }
+        has_others = any(endpoint.ready and endpoint not in opted_out | in_flux for endpoint in endpoints)
+        return opted_out | in_flux if has_others else opted_out
+
     def _reason_to_leave(self, endpoint: Endpoint) -> str:
         if endpoint.pod in self.pods and self.pods[endpoint.pod].metadata.skip:
-            return f"one of its pods is annotated {objects.SKIP_ANNOTATION}"
+            return POD_OPTED_OUT
         if endpoint.node in self.nodes and self.nodes[endpoint.node].unfit:
             return f"one of its pods is on {endpoint.node}, and {self.nodes[endpoint.node].unfit}"
         if endpoint.pod and endpoint.node and self.nodes and endpoint.node not in self.nodes:

@@ -40,13 +40,18 @@ def with_calls_of_api_server(
         for hook in item.webhooks or []
     ]
     uses += [(item.spec or {}, f"the APIService {item.metadata.name}") for item in api_services]
-    known, calls, bundles = {service.ref for service in inventory.services}, set(inventory.dependencies), {}
+    known, calls = {service.ref for service in inventory.services}, set(inventory.dependencies)
+    bundles: dict[str, set[str]] = {}
     for config, seen_in in uses:
         service = config.get("service")
         if service and (server := refs.namespaced("service", service["namespace"], service["name"])) in known:
             calls.add(Dependency(refs.API_SERVICE, server, seen_in, service.get("port", 443)))
-            bundles[server] = _certificates(config.get("caBundle") or "")
-    services = (replace(one, ca=bundles[one.ref]) if one.ref in bundles else one for one in inventory.services)
+            if bundle := _certificates(config.get("caBundle") or ""):
+                bundles.setdefault(server, set()).add(bundle)
+    services = (
+        replace(service, ca_bundles=tuple(sorted(bundles[service.ref]))) if service.ref in bundles else service
+        for service in inventory.services
+    )
     return replace(inventory, services=tuple(services), dependencies=tuple(sorted(calls, key=astuple)))
 
 

@@ -25,12 +25,13 @@ from netprobe.diagnose import (
     stalls,
     targets,
     virtual_nodes,
+    weakening,
     webhooks,
 )
 from netprobe.diagnose.case import Case
 from netprobe.diagnose.precedence import in_order, settle
 from netprobe.model.inventory import Gap
-from netprobe.model.report import REPORT_FORMAT, GateResult, Mark, Overview, Report, Severity, Verdict
+from netprobe.model.report import REPORT_FORMAT, Finding, GateResult, Mark, Overview, Report, Severity, Verdict
 from netprobe.model.survey import Snapshot
 
 FAMILIES = (
@@ -68,13 +69,17 @@ def diagnose(snapshot: Snapshot, fail_on: Severity = Severity.ERROR) -> Report:
 
 def report_on(case: Case, fail_on: Severity = Severity.ERROR) -> Report:
     snapshot = case.snapshot
-    drafts = [draft for family in FAMILIES for draft in family.drafts(case)]
-    findings = settle(virtual_nodes.explained_by(case, drafts), case)
+    findings, weak = _findings(case), list[Finding]()
+    if doubts := weakening.doubts_of(case):
+        standing, weak = weakening.combine(findings, _findings(case.if_unknown_policies_allow()), doubts)
+        findings = in_order([*standing, *weak])
     pending = []
     if watch := snapshot.watch:
         pending = [finding for finding in findings if finding.id in watch.unconfirmed]
         findings = in_order([*(finding for finding in findings if finding not in pending), *watch.held])
     incomplete = coverage.incomplete(case, findings)
+    if weak and not incomplete:
+        incomplete = f"{weak[0].id} may be an outage, or the doing of a policy that netprobe can't evaluate."
     if any(finding.severity in (Severity.ERROR, fail_on) for finding in pending):
         incomplete = incomplete or "A possible fault is not confirmed yet. Ask again in a few seconds."
     untested = (
@@ -87,6 +92,11 @@ def report_on(case: Case, fail_on: Severity = Severity.ERROR) -> Report:
         verdict = Verdict.INCONCLUSIVE if incomplete else Verdict.HEALTHY
     gate = GateResult(MARKS[verdict], fail_on)
     return Report(REPORT_FORMAT, verdict, findings, untested, incomplete, _overview(snapshot), gate)
+
+
+def _findings(case: Case) -> tuple[Finding, ...]:
+    drafts = [draft for family in FAMILIES for draft in family.drafts(case)]
+    return settle(virtual_nodes.explained_by(case, drafts), case)
 
 
 def _overview(snapshot: Snapshot) -> Overview:

@@ -33,6 +33,10 @@ def is_excused(index: Index, pod: Pod) -> bool:
     trouble = pod.trouble
     if not trouble or pod.skip or pod.batch:
         return True
+    dns = index.dns
+    if dns and dns.selects(pod.namespace, pod.labels) and not any(one.ready for one in index.selected(dns)):
+        # No pod of the cluster can resolve a name meanwhile.
+        return False
     node = index.nodes.get(pod.node)
     deleted = pod.node and index.nodes and not node
     if deleted or (node and node.unfit and node.ready != "True"):

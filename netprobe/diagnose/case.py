@@ -2,13 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from netprobe.diagnose.clues import Clue, find_clues
 from netprobe.diagnose.commands import Commands
 from netprobe.graph.components import Component, Part
 from netprobe.graph.conditions import Conditions
-from netprobe.graph.guards import guarded, mistaken
+from netprobe.graph.guards import excused_by_churn, guarded, mistaken
 from netprobe.graph.localise import Fault, localise
 from netprobe.graph.paths import Path, path_of, paths_of
 from netprobe.graph.quality import unchanged
@@ -67,9 +67,12 @@ class Place:
 
 
 class Case:
-    def __init__(self, snapshot: Snapshot, may_fail: Callable[[Check], bool] = lambda _: False) -> None:
+    def __init__(
+        self, snapshot: Snapshot, may_fail: Callable[[Check], bool] = lambda _: False, *, unknown_allows: bool = False
+    ) -> None:
         """`may_fail` tells the checks whose failure the user intends, and that so accuse nothing."""
         self.snapshot = snapshot
+        self._may_fail = may_fail
         self.index = Index(snapshot.inventory, snapshot.agents)
         self.commands = Commands(snapshot)
         self.every_path = everything = paths_of(probed(snapshot))
@@ -78,10 +81,15 @@ class Case:
         everything = [path for path in everything if path.check.source.network is not Network.EDGE]
         self.agents = AgentJudge(self.index, snapshot.agent_namespace or AGENT_NAMESPACE)
         self.has_rules = self.agents.judge.has_rules
-        self.guarded = guarded(everything, self.index, self.agents) if self.has_rules else {}
+        self.guarded = guarded(everything, self.index, self.agents, unknown_allows) if self.has_rules else {}
         self.judged = list(judge_dependencies(self.index, self.agents.judge))
         self.intended = {path for path in everything if path.failures and may_fail(path.check)}
-        aside = {*self.guarded, *mistaken(everything), *self.intended}
+        aside = {
+            *self.guarded,
+            *mistaken(everything),
+            *excused_by_churn(everything, snapshot, self.index),
+            *self.intended,
+        }
         self.conditions = Conditions(snapshot, self.index, [path for path in everything if path not in aside])
         self.paths = self.conditions.rest
         attachment = snapshot.attachment
@@ -92,6 +100,11 @@ class Case:
         for clue in self.clues:
             self._clues_on[clue.node].append(clue)
         self.faults = localise(self.paths, self.index, self._hinted)
+
+    def if_unknown_policies_allow(self) -> "Case":
+        inventory = self.snapshot.inventory
+        evaluated = replace(inventory, rules=replace(inventory.rules, unevaluated=()))
+        return Case(replace(self.snapshot, inventory=evaluated), self._may_fail, unknown_allows=True)
 
     def faults_of(self, *parts: Part) -> list[Fault]:
         return [fault for fault in self.faults if fault.component.part in parts]

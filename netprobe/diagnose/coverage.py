@@ -23,7 +23,7 @@ from netprobe.graph.readings import is_refusal, reached_application
 from netprobe.model import refs
 from netprobe.model.diagnostic import Reason
 from netprobe.model.inventory import Gap, Service
-from netprobe.model.probe import STARVED, Outcome, Result
+from netprobe.model.probe import STARVED, Outcome, Protocol, Result
 from netprobe.model.report import Cause, Finding, Severity
 from netprobe.model.survey import MOST_PORTS_PER_AGENT, Agent, AgentState, Check, Network, Role
 from netprobe.model.url import parse_url
@@ -77,6 +77,8 @@ def incomplete(case: Case, findings: tuple[Finding, ...]) -> str:
         return "Some paths fail every time, and netprobe can't say why."
     if not case.paths:
         return "Nothing was probed, as no agent could be started and reached."
+    if _left_dns_untested(case):
+        return "No DNS query was sent from any pod, so the cluster's DNS may be down."
     probed = _probed_urls(case)
     return next((f"The target {url} could not be probed." for url in snapshot.targets if url not in probed), "")
 
@@ -121,6 +123,14 @@ def _shut_out(case: Case) -> str:
         if path.check.service == dns and not guard.denies:
             return f"The agents' DNS queries fail, and netprobe can't tell an outage from a policy: {guard.why}."
     return ""
+
+
+def _left_dns_untested(case: Case) -> bool:
+    dns = case.index.dns
+    if not dns or dns.skip or not any(source.network is Network.POD for source in case.index.sources):
+        return False
+    queries = (seen.check for seen in case.snapshot.observations if seen.check.probe.protocol is Protocol.DNS)
+    return not any(check.role in (Role.CLUSTER_IP, Role.ENDPOINT, Role.RESOLVER) for check in queries)
 
 
 def _probed_urls(case: Case) -> set[str]:
@@ -189,8 +199,8 @@ def _of_service(case: Case, service: Service, blamed: set[str]) -> Iterator[Gap]
     for port in service.ports:
         if port.skip:
             yield Gap(service.ref, f"port {port.key}: {port.skip}")
-        elif port.skip_cluster_ip:
-            yield Gap(service.ref, f"port {port.key} was probed only in part: {port.skip_cluster_ip}")
+        elif why := port.skip_cluster_ip or port.may_drop_some:
+            yield Gap(service.ref, f"port {port.key} was probed only in part: {why}")
         elif not any(endpoint.ready for endpoint in port.endpoints) and service.ref not in blamed:
             yield Gap(service.ref, "it has no ready endpoints")
 

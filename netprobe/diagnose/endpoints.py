@@ -65,6 +65,8 @@ def _draft(case: Case, owner: str, faults: list[Fault]) -> Draft:
         )
         for path in own_host[:1]
     ]
+    never_connects = not any(failure.connected for path in direct for failure in path.failures)
+    is_unwitnessed = cause is Cause.DNS_SERVER_FAILING and never_connects and not any(map(case.index.answers_on, nodes))
     if clients or any(map(case.is_essential, services)):
         severity = Severity.ERROR
     else:
@@ -93,7 +95,7 @@ def _draft(case: Case, owner: str, faults: list[Fault]) -> Draft:
             dict.fromkeys(
                 (
                     *alternatives(faults, cause, Cause.ENDPOINT_UNREACHABLE),
-                    *evidence.given(firewall, Cause.PORT_FILTERED.value),
+                    *([Cause.PORT_FILTERED.value] if firewall or is_unwitnessed else []),
                 )
             )
         ),

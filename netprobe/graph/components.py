@@ -79,7 +79,7 @@ def crossing(check: Check, failures: tuple[Result, ...], index: Index, focus: Fo
         case Role.TARGET:
             way.to_target(failures)
         case Role.ENDPOINT:
-            way.to_endpoint()
+            way.to_endpoint(failed=bool(failures))
         case _:
             way.to_node(refused=bool(failures) and all(failure.outcome is Outcome.REFUSED for failure in failures))
     return Crossing(way.crosses, way.may_cross)
@@ -120,7 +120,7 @@ class _Way:
         sure = not refused or role is Role.POD_AGENT
         self._network(tunnelled=role in (Role.POD_AGENT, Role.GATEWAY), to_pod=role is Role.POD_AGENT, sure=sure)
 
-    def to_endpoint(self) -> None:
+    def to_endpoint(self, failed: bool = False) -> None:
         check = self.check
         place = f"{check.probe.address}/{'udp' if self._is_udp() else 'tcp'}"
         self._add(Part.ENDPOINT, what=place)
@@ -139,11 +139,14 @@ class _Way:
                 self._add_here_or_everywhere(Part.EGRESS, scope=Network.POD, sure=False)
         elif self.here != self.there:
             port = f"{check.probe.port}/{place[-3:]}"
+            # With no agent beside a silent DNS server, nothing shows that it is up and only its port is filtered.
+            is_unproven = failed and check.probe.protocol is Protocol.DNS and not self.index.answers_on(self.there)
             for node, scope in ((self.here, "out"), (self.there, "in"), (EVERY_NODE, "")):
-                self._add(Part.PORT, node, port, scope)
+                sure = scope == "out" or not is_unproven
+                self._add(Part.PORT, node, port, scope, sure)
                 # Unless it is tried from its own node too, one dead pod with two such ports would look the same.
                 if check.probe.port < FIRST_HIGH_PORT and (scope != "in" or self.index.answers_on(node)):
-                    self._add(Part.PORT, node, LOW_PORTS, scope)
+                    self._add(Part.PORT, node, LOW_PORTS, scope, sure)
 
     def through_proxy(self, with_backends: bool) -> None:
         check = self.check

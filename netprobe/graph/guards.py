@@ -9,32 +9,48 @@ from netprobe.graph.readings import is_refusal
 from netprobe.model import addresses
 from netprobe.model.index import Index
 from netprobe.model.probe import Phase, Protocol, host_port
-from netprobe.model.survey import Check, Role
+from netprobe.model.survey import Check, Network, Role, Snapshot
 from netprobe.policy.agents import AgentJudge
 from netprobe.policy.terms import Answer, Ruling, Stage
 
 REFUSED_BY_PROXY = Ruling(Answer.UNKNOWN, "its mesh proxy refuses them")
 
 
-def guarded(paths: list[Path], index: Index, agents: AgentJudge) -> dict[Path, Ruling]:
-    """Each such path, with what guards it."""
+def guarded(paths: list[Path], index: Index, agents: AgentJudge, unknown_allows: bool) -> dict[Path, Ruling]:
+    """Maps each failing path to the ruling that may have blocked the agent.
+
+    With `unknown_allows`, a policy that only may deny a pod agent excuses nothing. It still excuses a host, whose
+    source address isn't known, and which policies that go by address commonly keep out.
+    """
     passing = [path.check for path in paths if path.passes]
     admitted = {_door(check) for check in passing if check.source.node != check.node}
-    found = {
-        path: ruling
-        for path in paths
-        if path.failures and (ruling := _guard(path, agents)) and (ruling.denies or _door(path.check) not in admitted)
-    }
+    reached = {(check.source, check.probe.address, check.service_port) for check in passing}
+    found = {}
+    for path in paths:
+        check, ruling = path.check, _guard(path, agents) if path.failures else None
+        if not ruling:
+            continue
+        is_refused = any(is_refusal(check, failure) for failure in path.failures)
+        is_assumed_open = unknown_allows and check.source.network is Network.POD and not is_refused
+        # A policy sees a ClusterIP's packets only once they are addressed to an endpoint.
+        backends = _backends(check, index)
+        reaches_backends = backends and all((check.source, one, check.service_port) in reached for one in backends)
+        if ruling.denies or not (is_assumed_open or reaches_backends or _door(check) in admitted):
+            found[path] = ruling
     hidden = {(path.check.probe.address, path.check.source.network): guard for path, guard in found.items()}
     for path in paths:
-        check = path.check
-        if path.failures and check.role is Role.CLUSTER_IP and path not in found:
-            family = addresses.family(check.probe.host)
-            for endpoint in index.backends(check.service, check.service_port, check.source.node, family):
-                place = host_port(endpoint.address, endpoint.port)
-                if guard := hidden.get((place, check.source.network)):
-                    found.setdefault(path, guard)
+        for backend in _backends(path.check, index) if path.failures else ():
+            if guard := hidden.get((backend, path.check.source.network)):
+                found.setdefault(path, guard)
     return found
+
+
+def _backends(check: Check, index: Index) -> list[str]:
+    """The addresses, with ports, that a probe of a ClusterIP may end up at."""
+    if check.role is not Role.CLUSTER_IP:
+        return []
+    endpoints = index.backends(check.service, check.service_port, check.source.node, addresses.family(check.probe.host))
+    return [host_port(endpoint.address, endpoint.port) for endpoint in endpoints]
 
 
 def mistaken(paths: list[Path]) -> set[Path]:
@@ -46,6 +62,22 @@ def mistaken(paths: list[Path]) -> set[Path]:
         if path.check.meshed and (path.check.service, path.check.service_port) in secure and not path.check.probe.tls
         if path.failures and all(failure.proxy for failure in path.failures)
     }
+
+
+def excused_by_churn(paths: list[Path], snapshot: Snapshot, index: Index) -> set[Path]:
+    """The failures of a ClusterIP that leads to an endpoint which is coming or going, if it answers at all."""
+
+    def may_drop_some(check: Check) -> bool:
+        port = index.port(check.service, check.service_port) if check.role is Role.CLUSTER_IP else None
+        return bool(port and port.may_drop_some)
+
+    failing = {path for path in paths if path.failures and may_drop_some(path.check)}
+    answering = {
+        seen.check.probe
+        for seen in (snapshot.observations if failing else ())
+        if any(result.ok for result in (*seen.first, *seen.again))
+    }
+    return {path for path in failing if path.check.probe in answering}
 
 
 def _door(check: Check) -> tuple[object, ...]:

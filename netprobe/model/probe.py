@@ -95,6 +95,8 @@ class Probe:
     """Certificates to trust, in PEM."""
     server_name: str = ""
     """The name that the certificate must bear, if not the host's."""
+    fetch_chain: bool = False
+    """Whether a TLS probe answers with the server's certificates, for the asker to judge against `ca`."""
     size: int = 0
     """The largest packet that an MTU probe tries. Zero leaves that to the sender's route."""
     source_port: int = 0
@@ -127,7 +129,7 @@ class Result:
     status: int | None = None
     """The HTTP status, gRPC status or DNS response code."""
     answers: tuple[str, ...] = ()
-    """DNS records, or the names that echo servers gave for themselves."""
+    """DNS records, the names that echo servers gave for themselves, or fetched certificates in base64."""
     round_trip_ms: float | None = None
     loss: float | None = None
     timings_ms: dict[str, float] = field(default_factory=dict)

@@ -63,8 +63,11 @@ def to_endpoint(
 def to_resolver(index: Index, source: Vantage) -> Iterator[Check]:
     """Only a resolver that the cluster's DNS Service doesn't already cover."""
     facts = index.facts(source.node, source.network)
+    dns = index.dns
+    # A DNS Service whose endpoints are outside the cluster isn't probed as a Service.
+    is_covered = dns and (dns.skip or any(port.port == DNS_PORT and not port.skip for port in dns.ports))
     for server in facts.resolvers[:1] if facts else ():
-        if not (index.dns and server in index.dns.cluster_ips):
+        if not (dns and is_covered and server in dns.cluster_ips):
             check = Check(source, Role.RESOLVER, _query(index, server, DNS_PORT, over_tcp=False), source.node)
             yield check
             yield replace(check, probe=replace(check.probe, over_tcp=True))

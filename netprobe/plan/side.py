@@ -92,9 +92,18 @@ def _of_certificates(index: Index, main: list[Check]) -> Iterator[Check]:
     ours = (check for check in main if check.role is Role.ENDPOINT and (check.service, check.service_port) in called)
     nearest = {check.probe.address: check for check in sorted(ours, key=lambda one: one.source.node == one.node)}
     for check in nearest.values():
-        if (service := index.services[check.service]).ca:
-            name = f"{service.name}.{service.namespace}.svc"
-            probe = Probe(Protocol.TLS, check.probe.host, check.probe.port, tls=True, ca=service.ca, server_name=name)
+        service = index.services[check.service]
+        for bundle in service.ca_bundles:
+            probe = Probe(
+                Protocol.TLS,
+                check.probe.host,
+                check.probe.port,
+                tls=True,
+                verify=False,
+                fetch_chain=True,
+                ca=bundle,
+                server_name=f"{service.name}.{service.namespace}.svc",
+            )
             yield replace(check, role=Role.CERTIFICATE, probe=probe)
 
 

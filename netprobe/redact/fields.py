@@ -104,6 +104,7 @@ FIELDS: dict[type, dict[str, Shape]] = {
         "app_protocol": term,
         "skip": message,
         "skip_cluster_ip": message,
+        "may_drop_some": message,
     },
     inventory.Service: {
         "namespace": namespace,
@@ -111,7 +112,7 @@ FIELDS: dict[type, dict[str, Shape]] = {
         "cluster_ips": address,
         "selector": labels,
         "skip": message,
-        "ca": opaque,
+        "ca_bundles": opaque,
         "waypoint": name,
         "stands_for": ref,
     },

@@ -27,13 +27,7 @@ EXPLAINED_BY_THE_CLUSTER = (AgentState.REFUSED, AgentState.NO_ROOM, AgentState.N
 def from_format_1(document: Document) -> Document:
     """In place. What is malformed is left as it is, for the decoder to name."""
     for inventory in _objects(document, "inventory"):
-        for trouble in _objects(inventory, "pods", "trouble"):
-            _parse_field(trouble, "message", "diagnostic")
-            trouble.setdefault("diagnostic", {})
-        for node in _objects(inventory, "nodes"):
-            _parse_field(node, "ready_message", "not_ready")
-        for workload in _objects(inventory, "workloads"):
-            _parse_field(workload, "failure", "failure")
+        _migrate_inventory(inventory)
     for agent in _objects(document, "agents"):
         if (detail := agent.get("detail")) and isinstance(detail, str):
             parsed = _parsed(detail)
@@ -45,6 +39,19 @@ def from_format_1(document: Document) -> Document:
                 result["detail"] = _without_grpc_message(detail)
     _reword_sentences(document)
     return document | {"format": 2}
+
+
+def _migrate_inventory(inventory: Document) -> None:
+    for trouble in _objects(inventory, "pods", "trouble"):
+        _parse_field(trouble, "message", "diagnostic")
+        trouble.setdefault("diagnostic", {})
+    for node in _objects(inventory, "nodes"):
+        _parse_field(node, "ready_message", "not_ready")
+    for workload in _objects(inventory, "workloads"):
+        _parse_field(workload, "failure", "failure")
+    for service in _objects(inventory, "services"):
+        if bundle := service.pop("ca", ""):
+            service["ca_bundles"] = [bundle]
 
 
 def without_message(sentence: str) -> str:

@@ -60,9 +60,9 @@ def agents_of(inventory, host_agents=True):
     return tuple(found)
 
 
-def survey(inventory, drops=lambda check: False, host_agents=True, seed=0, **snapshot):
+def survey(inventory, drops=lambda check: False, host_agents=True, seed=0, agents=(), **snapshot):
     """`drops` sees each ClusterIP probe twice: as sent, and as it leaves the node for one endpoint."""
-    index, dice = Index(inventory, agents_of(inventory, host_agents)), random.Random(seed)
+    index, dice = Index(inventory, agents or agents_of(inventory, host_agents)), random.Random(seed)
 
     def send(check):
         hops = [check]

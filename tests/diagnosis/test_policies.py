@@ -102,7 +102,8 @@ def test_a_policy_that_comes_during_the_survey_is_not_called_unenforced():
 
 def test_under_a_kind_that_is_not_evaluated_a_time_out_needs_other_evidence():
     report = diagnose(survey(ruled(CALICO, calls=[CALLS]), enforced))
-    assert (report.findings, any("globalnetworkpolicy" in gap.why for gap in report.untested)) == ((), True)
+    assert report.verdict == "inconclusive"
+    assert any("globalnetworkpolicy" in gap.why for gap in report.untested)
     assert findings(survey(ruled(CALICO), sim.tunnel_cut("m2"))) == {("overlay-broken", "node/m2")}
 
 

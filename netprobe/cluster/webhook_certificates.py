@@ -1,0 +1,155 @@
+"""Judges a webhook's certificate as the API server does, which is by the rules of Go's crypto/x509.
+
+OpenSSL, which is all that an agent has, differs both ways. It takes a leaf with its CA's subject for self-signed, and
+it accepts a name in the Common Name alone. cryptography's verifier follows the web's stricter profile, which refuses
+keys and extensions that Go accepts. So the agent only fetches the chain, and it is judged here.
+"""
+
+import base64
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import TypeVar
+
+from cryptography import x509
+from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
+from cryptography.hazmat.primitives import hashes
+from cryptography.x509.oid import ExtendedKeyUsageOID
+
+from netprobe.model.probe import Outcome, Probe, Result
+from netprobe.model.target import CERTIFICATE
+
+# Go gives up after as many.
+MOST_SIGNATURE_CHECKS = 100
+SERVER_USAGES = {ExtendedKeyUsageOID.SERVER_AUTH, ExtendedKeyUsageOID.ANY_EXTENDED_KEY_USAGE}
+UNREADABLE = (ValueError, UnsupportedAlgorithm, x509.InvalidVersion, x509.DuplicateExtension)
+UNKNOWN_AUTHORITY = "it is signed by no CA in the bundle"
+
+Chain = list[x509.Certificate]
+Extension = TypeVar("Extension", bound=x509.ExtensionType)
+
+
+def with_certificates_judged(probe: Probe, results: list[Result], now: float) -> list[Result]:
+    """Puts a verdict in the place of each chain that the probe fetched. Any other result is left as it is."""
+    if not probe.fetch_chain:
+        return results
+    return [_judged(probe, result, now) if result.ok else result for result in results]
+
+
+def _judged(probe: Probe, result: Result, now: float) -> Result:
+    bare = replace(result, answers=())
+    if not result.answers:
+        return replace(bare, outcome=Outcome.NOT_SENT, detail="its agent is too old to fetch a webhook's certificate")
+    try:
+        served = [x509.load_der_x509_certificate(base64.b64decode(answer)) for answer in result.answers]
+        flaw = flaw_of(served, _roots(probe.ca), probe.server_name, datetime.fromtimestamp(now, UTC))
+    except (*UNREADABLE, x509.UnsupportedGeneralNameType):
+        return replace(bare, outcome=Outcome.NOT_SENT, detail="netprobe can't read a webhook's certificate")
+    if flaw:
+        return replace(bare, outcome=Outcome.TLS_INVALID, detail=flaw)
+    return replace(bare, detail=f"certificate valid until {served[0].not_valid_after_utc:%Y-%m-%d}")
+
+
+def flaw_of(served: Chain, roots: Chain, name: str, now: datetime) -> str:
+    """Why the API server would refuse a server that presents this chain, or "" if it wouldn't."""
+    leaf = served[0]
+    if flaw := _out_of_date(leaf, now) or _misnamed(leaf, name):
+        return flaw
+    flaws = [_flaw_in(chain, name, now) for chain in _chains(leaf, served[1:], roots)]
+    return min(flaws, default=UNKNOWN_AUTHORITY)
+
+
+def _roots(bundle: str) -> Chain:
+    """Go skips a certificate that it can't parse, and trusts the rest."""
+    roots = []
+    for block in CERTIFICATE.findall(bundle):
+        try:
+            roots.append(x509.load_pem_x509_certificate(block.encode()))
+        except UNREADABLE:
+            continue
+    return roots
+
+
+def _chains(leaf: x509.Certificate, intermediates: Chain, roots: Chain) -> Iterator[Chain]:
+    """Each line of signatures from the leaf to a certificate in the bundle, which may be the leaf itself."""
+    unfinished, checks = [[leaf]], 0
+    while unfinished and checks < MOST_SIGNATURE_CHECKS:
+        chain = unfinished.pop()
+        if chain[-1] in roots:
+            yield chain
+            continue
+        issuers = [one for one in (*intermediates, *roots) if one.subject == chain[-1].issuer and one not in chain]
+        checks += len(issuers)
+        unfinished += [[*chain, issuer] for issuer in issuers if _has_signed(issuer, chain[-1])]
+
+
+def _has_signed(issuer: x509.Certificate, certificate: x509.Certificate) -> bool:
+    if isinstance(certificate.signature_hash_algorithm, hashes.SHA1 | hashes.MD5):
+        # Go refuses these unseen, and so does _flaw_in.
+        return True
+    try:
+        certificate.verify_directly_issued_by(issuer)
+    except (InvalidSignature, ValueError, TypeError):
+        return False
+    return True
+
+
+def _flaw_in(chain: Chain, name: str, now: datetime) -> str:
+    for certificate in chain:
+        usages = _extension(certificate, x509.ExtendedKeyUsage)
+        if usages and SERVER_USAGES.isdisjoint(usages):
+            return "its extended key usage, or its CA's, doesn't allow serving"
+        if any(one.critical and isinstance(one.value, x509.UnrecognizedExtension) for one in certificate.extensions):
+            return "it has an unknown extension that is marked critical"
+    if any(isinstance(one.signature_hash_algorithm, hashes.SHA1 | hashes.MD5) for one in chain[:-1]):
+        return "it is signed with SHA-1 or MD5"
+    for below, issuer in enumerate(chain[1:]):
+        if flaw := _out_of_date(issuer, now):
+            return f"its CA's {flaw}"
+        if not _may_sign(issuer, below):
+            return "its issuer is no CA, or may not sign it"
+        if not _may_name(issuer, name):
+            return f"its CA's name constraints exclude {name}"
+    return ""
+
+
+def _out_of_date(certificate: x509.Certificate, now: datetime) -> str:
+    if now > certificate.not_valid_after_utc:
+        return "certificate has expired"
+    return "certificate is not yet valid" if now < certificate.not_valid_before_utc else ""
+
+
+def _misnamed(leaf: x509.Certificate, name: str) -> str:
+    alternatives = _extension(leaf, x509.SubjectAlternativeName)
+    if alternatives is None:
+        return f"it has no subjectAltName, which must list {name}, since a Common Name doesn't count"
+    names = {one.lower() for one in alternatives.get_values_for_type(x509.DNSName)}
+    is_named = name in names or f"*.{name.partition('.')[2]}" in names
+    return "" if is_named else f"its subjectAltName doesn't list {name}"
+
+
+def _may_sign(issuer: x509.Certificate, intermediates_below: int) -> bool:
+    constraints, usage = _extension(issuer, x509.BasicConstraints), _extension(issuer, x509.KeyUsage)
+    if constraints is None:
+        return issuer.version is x509.Version.v1
+    is_short_enough = constraints.path_length is None or intermediates_below <= constraints.path_length
+    return constraints.ca and is_short_enough and (usage is None or usage.key_cert_sign)
+
+
+def _may_name(issuer: x509.Certificate, name: str) -> bool:
+    if not (constraints := _extension(issuer, x509.NameConstraints)):
+        return True
+
+    def covering(subtrees: list[x509.GeneralName] | None) -> list[bool]:
+        domains = (one.value.lower().lstrip(".") for one in subtrees or () if isinstance(one, x509.DNSName))
+        return [not domain or f".{name}".endswith(f".{domain}") for domain in domains]
+
+    permitted = covering(constraints.permitted_subtrees)
+    return (not permitted or any(permitted)) and not any(covering(constraints.excluded_subtrees))
+
+
+def _extension(certificate: x509.Certificate, kind: type[Extension]) -> Extension | None:
+    try:
+        return certificate.extensions.get_extension_for_class(kind).value
+    except x509.ExtensionNotFound:
+        return None
