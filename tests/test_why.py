@@ -1,7 +1,9 @@
 """`netprobe why`, on recordings of the lab. Where they have a mesh, it is the stand-in for Linkerd's proxy."""
 
 import json
+import random
 from dataclasses import replace
+from itertools import product
 
 import pytest
 import yaml
@@ -11,15 +13,18 @@ from netprobe.cli import netprobe
 from netprobe.diagnose import diagnose
 from netprobe.errors import NetprobeError
 from netprobe.model.index import Index
+from netprobe.model.probe import Outcome, Phase, Result
 from netprobe.model.question import read_question
-from netprobe.model.survey import AgentState
+from netprobe.model.survey import AgentState, Observation
 from netprobe.policy.reading import Fields, read_item
 from netprobe.report.documents import load_snapshot
 from netprobe.why.focus import focus
-from netprobe.why.probing import chosen
+from netprobe.why.probing import chosen, from_hosts
 from tests import recorded
+from tests.reports.samples import NAMES
 
 WORKER = "worker svc/master -n extra"
+QUESTIONS_OF_EACH = 8
 
 
 def run(recording, arguments):
@@ -76,7 +81,10 @@ def test_it_ends_with_the_one_cause(recording, arguments, step, cause):
     [
         ("selector-typo", "deploy/catalog svc/ledger -n shop", "healthy"),
         ("worker-denied-by-mesh", "deploy/web svc/catalog -n shop", "healthy"),
-        ("mesh-denies-on-purpose", f"deploy/{WORKER}", "healthy"),
+        ("mesh-denies-on-purpose", f"deploy/{WORKER}", "inconclusive"),
+        ("finished-jobs", "deploy/web svc/catalog -n shop", "healthy"),
+        ("dns-replica-deaf", "node/n4 svc/default/kubernetes", "healthy"),
+        ("healthy", "deploy/web grpc://ledger.shop:9090 -n shop", "healthy"),
         ("policy-not-enforced", f"deploy/{WORKER}", "healthy"),
         ("unknown-policy", "deploy/shop/web svc/extra/master", "inconclusive"),
     ],
@@ -85,6 +93,81 @@ def test_what_is_off_the_path_or_only_hits_the_agents_is_no_cause(recording, arg
     answer = walk(recording, arguments)
     assert answer["verdict"] == verdict
     assert "failed" not in [step["result"] for step in answer["steps"]]
+
+
+@pytest.mark.parametrize(
+    ("recording", "arguments", "step", "advice"),
+    [
+        ("denied-on-purpose", "deploy/extra svc/extra -n extra", "endpoint", "--attach in place of --from"),
+        ("mesh-denies-on-purpose", f"deploy/{WORKER}", "grpc", "--attach in place of --from"),
+        ("node-deleted", "deploy/ledger svc/web -n shop", "cluster-ip", "Give tcp://10.96."),
+        ("healthy", "deploy/web http://catalog/items -n shop", "http", "without --from"),
+        ("healthy", "deploy/web https://kubernetes.default -n shop", "http", "without --from"),
+        ("unusual-services", "deploy/web svc/statsd -n shop", "cluster-ip", "the application's own client"),
+    ],
+)
+def test_an_untested_step_is_inconclusive_and_says_how_to_test_it(recording, arguments, step, advice):
+    answer = walk(recording, arguments)
+    assert (answer["verdict"], advice in answer["incomplete"]) == ("inconclusive", True)
+    assert (step, "untested") in [(found["name"], found["result"]) for found in answer["steps"]]
+    assert "HEALTHY" not in run(recording, arguments)[1]
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_only_a_path_that_was_tested_throughout_is_healthy(name, monkeypatch):
+    """For a seeded choice of the questions that the recording can be asked."""
+    snapshot = load_snapshot(recorded.snapshot_of(name))
+    monkeypatch.setattr("netprobe.report.documents.load_snapshot", lambda _: snapshot)
+    inventory = snapshot.inventory
+    sources = sorted({pod.workload for pod in inventory.pods if not pod.ending})
+    sources += [f"node/{node.name}" for node in inventory.nodes]
+    targets = [f"{service.ref}:{port.port}" for service in inventory.services for port in service.ports]
+    targets += [*snapshot.targets, "node/n1", "http://catalog.shop/items"]
+    senders = {seen.check.source for seen in snapshot.observations}
+    agents = {f"netprobe's {sender.network}-network agent on {sender.node}" for sender in senders}
+    for source, target in random.Random(name).sample(list(product(sources, targets)), QUESTIONS_OF_EACH):
+        answer = walk(name, f"{source} {target}")
+        open_steps = [step for step in answer["steps"] if step["result"] in ("untested", "unknown")]
+        is_all_ok = {step["result"] for step in answer["steps"]} == {"ok"}
+        assert answer["verdict"] != "healthy" or is_all_ok, (source, target)
+        assert answer["verdict"] != "inconclusive" or open_steps or snapshot.cut_short, (source, target)
+        assert all(step["to_test"] for step in open_steps)
+        if answer["verdict"] == "inconclusive":
+            assert all(step["to_test"] in answer["incomplete"] for step in open_steps)
+        assert answer["probed_from"] in (agents if answer["verdict"] == "healthy" else {*agents, "nowhere"})
+
+
+@pytest.mark.parametrize(
+    ("recording", "arguments"),
+    [("foreign-nodes", "node/win-1 svc/kubernetes"), ("healthy", "node/n2 tcp://10.9.9.9:1")],
+)
+def test_no_agent_is_named_that_did_not_probe_the_path(recording, arguments):
+    assert walk(recording, arguments)["probed_from"] == "nowhere"
+    assert "agent on" not in run(recording, arguments)[1].partition("INCONCLUSIVE")[0]
+
+
+def with_more_endpoints(snapshot, count):
+    def grown(service):
+        [port] = service.ports
+        more = (replace(port.endpoints[0], address=f"10.244.1.{100 + number}", pod="") for number in range(count))
+        return replace(service, ports=(replace(port, endpoints=(*port.endpoints, *more)),))
+
+    services = (grown(service) if service.name == "catalog" else service for service in snapshot.inventory.services)
+    return replace(snapshot, inventory=replace(snapshot.inventory, services=tuple(services)))
+
+
+def test_an_unprobed_endpoint_is_not_hidden_behind_many_that_work(monkeypatch):
+    snapshot = with_more_endpoints(load_snapshot(recorded.snapshot_of("healthy")), 20)
+    inventory, route = focus(snapshot.inventory, read_question("deploy/web", "svc/catalog", "shop"))
+    planned = from_hosts(Index(inventory, snapshot.agents), route)
+    probed = [Observation(check, (Result(Outcome.OK, Phase.CONNECT, connected=True),)) for check in planned]
+    verdicts = []
+    for left_out in ("", "10.244.1.119"):
+        kept = (seen for seen in probed if seen.check.probe.host != left_out)
+        replayed = replace(snapshot, observations=(*snapshot.observations, *kept))
+        monkeypatch.setattr("netprobe.report.documents.load_snapshot", lambda _, replayed=replayed: replayed)
+        verdicts.append(walk("healthy", "deploy/web svc/catalog -n shop")["verdict"])
+    assert verdicts == ["healthy", "inconclusive"]
 
 
 def test_the_path_is_walked_from_a_replica_whose_agent_runs():

@@ -65,7 +65,7 @@ def why(
     from netprobe.report.walk import render
     from netprobe.why.answer import walk
 
-    answer = walk(snapshot, route)
+    answer = walk(snapshot, route, is_replay=bool(replay))
     emit(to_json(answer).decode() if output == "json" else render(answer))
     return Exit[answer.verdict.name]
 

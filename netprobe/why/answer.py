@@ -1,5 +1,6 @@
 """From a survey of one route to its steps, the findings that bear on it, and the verdict."""
 
+from collections import defaultdict
 from dataclasses import replace
 
 from netprobe.diagnose import report_on
@@ -11,9 +12,10 @@ from netprobe.model.inventory import Gap
 from netprobe.model.question import Route, Step, StepResult, Walk
 from netprobe.model.report import REPORT_FORMAT, Basis, Cause, Finding, Report, Severity, Verdict
 from netprobe.model.survey import Snapshot
+from netprobe.why.advice import OpenStep
 from netprobe.why.last_resort import last_resort
 from netprobe.why.probing import chosen
-from netprobe.why.steps import STAGE_NAMES, Walker
+from netprobe.why.steps import EXCHANGES, STAGE_NAMES, Walker
 
 # These break what a node sends, and nothing that is sent to it.
 OF_THE_SENDER = {
@@ -26,11 +28,11 @@ OF_THE_SENDER = {
 OF_ANY_PACKET = {Cause.MTU_BLACKHOLE, Cause.PACKET_LOSS, Cause.SLOW_LINK, Cause.CONNTRACK_FULL}
 
 
-def walk(snapshot: Snapshot, route: Route) -> Walk:
+def walk(snapshot: Snapshot, route: Route, *, is_replay: bool = False) -> Walk:
     case = Case(snapshot)
     report = report_on(case)
     pod, vantage = chosen(case.index, route, snapshot.observations)
-    walker = Walker(case, route, case.attached_pod or pod, vantage)
+    walker = Walker(case, route, case.attached_pod or pod, vantage, is_replay)
     steps = list(walker.steps())
     near = _near(walker)
     findings = [finding for finding in report.findings if _bears_on(finding, walker, steps, near)]
@@ -84,7 +86,7 @@ def _near(walker: Walker) -> set[str]:
 def _bears_on(finding: Finding, walker: Walker, steps: list[Step], near: set[str]) -> bool:
     nodes = {ref for ref in finding.where if refs.kind(ref) == "node"}
     if finding.cause is Cause.POLICY_NOT_ENFORCED:
-        return any("not enforced" in step.detail for step in steps)
+        return walker.has_unenforced_denial
     if not nodes or finding.cause in DENIALS:
         is_own_trouble = finding.where == (walker.route.client,)
         named = not near.isdisjoint((*finding.where, *finding.explains))
@@ -95,26 +97,33 @@ def _bears_on(finding: Finding, walker: Walker, steps: list[Step], near: set[str
     if finding.cause in OF_ANY_PACKET:
         return bool(nodes & near)
     seen_failing = any(_failed(step) and step.basis is not Basis.PREDICTED for step in steps)
-    hidden = any(step.result is StepResult.UNTESTED or "its own host" in step.detail for step in steps)
+    hidden = any(step.result is StepResult.UNTESTED and step.name not in EXCHANGES for step in steps)
     return (seen_failing or hidden) and bool(own if finding.cause in OF_THE_SENDER else nodes & near)
 
 
 def _incomplete(walker: Walker, steps: list[Step], report: Report) -> str:
-    snapshot, vantage = walker.case.snapshot, walker.vantage
-    if snapshot.cut_short or not walker.paths:
-        gaps = (f"{gap.what}: {gap.why}." for gap in report.untested if vantage and gap.what == vantage.ref)
-        return report.incomplete or next(gaps, "Nothing was probed from the source's node.")
-    hint = "" if walker.inside or not walker.pod else " Add --attach to probe from inside the pod."
-    if step := next((step for step in steps if step.result is StepResult.UNKNOWN), None):
-        return f"The {step.name} step can't be told: {step.detail}.{'' if step.name == 'answer' else hint}"
-    if not any(step.name in ("endpoint", "proxy") and step.result is StepResult.OK for step in steps):
-        return f"No endpoint was reached, so nothing shows that the path works.{hint}"
-    return ""
+    """Why the path can't be called healthy, and how to test what is left. Empty only if every step is ok."""
+    sentences = []
+    if walker.case.snapshot.cut_short:
+        sentences.append(report.incomplete)
+    elif not walker.advice.has_agent and not walker.inside:
+        source = walker.vantage.ref if walker.vantage else ""
+        gaps = (f"{gap.what}: {gap.why}." for gap in report.untested if gap.what == source)
+        sentences.append(report.incomplete or next(gaps, "No agent ran where the source does."))
+    to_test: dict[str, list[str]] = defaultdict(list)
+    for step in steps:
+        if isinstance(step, OpenStep):
+            to_test[step.to_test].append(step.name)
+    for advice, names in to_test.items():
+        *others, last = dict.fromkeys(names)
+        subject = f"{', '.join(others)} and {last} steps are" if others else f"{last} step is"
+        sentences.append(f"The {subject} not shown to work. {advice}")
+    return " ".join(sentences)
 
 
 def _probed_from(walker: Walker) -> str:
-    if walker.inside and walker.pod:
+    if walker.has_probed and walker.inside and walker.pod:
         return f"inside {walker.pod.name}"
-    return (
-        f"netprobe's {walker.vantage.network}-network agent on {walker.vantage.node}" if walker.vantage else "nowhere"
-    )
+    if walker.has_probed and walker.vantage:
+        return f"netprobe's {walker.vantage.network}-network agent on {walker.vantage.node}"
+    return "nowhere"

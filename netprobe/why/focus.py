@@ -62,7 +62,8 @@ def _target(index: Index, question: Question, client: str) -> tuple[Service | No
 
 def _to_service(index: Index, client: str, service: Service, port: ServicePort, url: str, domain: str) -> Route:
     host = parse_url(url).host if url else ""
-    if service.stands_for or addresses.parse(host):
+    # A node doesn't use the cluster's DNS, so unless a URL gives a name it dials the Service's address.
+    if service.stands_for or addresses.parse(host) or (refs.kind(client) == "node" and not url):
         return Route(client, service.ref, port.key, url=url, targets=(url,) if url else ())
     name, targets = f"{service.name}.{service.namespace}.svc.{domain}", []
     known = [*service.cluster_ips, *(endpoint.address for endpoint in port.endpoints if endpoint.ready)]

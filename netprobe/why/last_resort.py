@@ -12,7 +12,7 @@ from netprobe.model.question import Step
 from netprobe.model.report import Basis, Cause, Finding, Severity
 from netprobe.model.survey import Role
 from netprobe.policy.terms import Answer, Stage
-from netprobe.why.steps import Walker
+from netprobe.why.steps import EXCHANGES, Walker
 
 
 def last_resort(walker: Walker, step: Step, findings: list[Finding]) -> list[Finding]:
@@ -69,7 +69,7 @@ def _name(walker: Walker, step: Step) -> tuple[Cause, tuple[str, ...], str, tupl
             (),
         )
     answers = (one for one in results if one[1].outcome in (Outcome.STATUS, Outcome.NOT_SERVING, Outcome.TLS_INVALID))
-    if step.name in ("tls", "http", "grpc") and route.url and (answer := next(answers, None)):
+    if step.name in EXCHANGES and route.url and (answer := next(answers, None)):
         cause, summary = name_failure(replace(answer[0], url=route.url), answer[1])
         return cause, (refs.url(route.url),), summary, ()
     if step.basis is Basis.API:

@@ -7,14 +7,13 @@ from netprobe.graph.readings import tally
 from netprobe.model import refs
 from netprobe.model.index import Index
 from netprobe.model.inventory import Pod
-from netprobe.model.messages import Order
+from netprobe.model.messages import MAX_IN_FLIGHT, Order
 from netprobe.model.probe import Probe, Protocol
 from netprobe.model.question import Route
 from netprobe.model.survey import AgentState, Check, Network, Observation, Role, Vantage
 from netprobe.model.url import parse_url
 from netprobe.plan import checks
 from netprobe.plan.nodes import shuffled
-from netprobe.plan.shares import ENDPOINTS_PER_PORT
 from netprobe.plan.sweep import TARGET_TIMEOUT, is_probed, to_service
 from netprobe.policy.detection import DETECTION_SECONDS, waits_for_client
 from netprobe.policy.judge import Judge
@@ -23,6 +22,8 @@ MOST_AT_EACH_END = 6
 # With fewer, a fault between two nodes can't be put down to either.
 FEWEST_NODES = 4
 ATTEMPTS_FROM_INSIDE = 2
+# An endpoint that isn't probed leaves the answer inconclusive, so this is as many as an agent tries at once.
+MOST_ENDPOINTS_PROBED = MAX_IN_FLIGHT
 CANT_RUN = (AgentState.NO_IMAGE, AgentState.NO_ROOM, AgentState.REFUSED, AgentState.FAILED, AgentState.ABSENT)
 
 
@@ -48,12 +49,16 @@ def nodes_for(index: Index, route: Route) -> set[str]:
 
 
 def from_hosts(index: Index, route: Route) -> dict[Check, Order]:
-    """A sweep probes Services from pods alone."""
+    """What a sweep leaves out: it probes Services from pods alone, and only a few endpoints from each."""
     service, port = index.services.get(route.server), index.port(route.server, route.port)
-    hosts = (one for one in vantages(index, route) if one.network is Network.HOST and index.answers(one))
     if not service or not port or not is_probed(service, port):
         return {}
-    return {check: Order(check.probe) for host in hosts for check in to_service(index, host, service, port, 0)}
+    return {
+        check: Order(check.probe)
+        for source in filter(index.answers, vantages(index, route))
+        for check in to_service(index, source, service, port, turn=0, most=MOST_ENDPOINTS_PROBED)
+        if source.network is Network.HOST or check.role is Role.ENDPOINT
+    }
 
 
 def chosen(index: Index, route: Route, observations: Iterable[Observation]) -> tuple[Pod | None, Vantage | None]:
@@ -83,7 +88,7 @@ def _from_inside(index: Index, route: Route, pod: Pod) -> Iterator[Check]:
     source, service, port = _vantage(pod), index.services.get(route.server), index.port(route.server, route.port)
     if service and port and not is_probed(service, port):
         return
-    endpoints = [endpoint for endpoint in port.endpoints if endpoint.ready][:ENDPOINTS_PER_PORT] if port else []
+    endpoints = [endpoint for endpoint in port.endpoints if endpoint.ready][:MOST_ENDPOINTS_PROBED] if port else []
     meshed, judge = bool(pod.proxy) or any(map(index.is_meshed, endpoints)), Judge(index.inventory)
     waits = port and any(
         waits_for_client(judge, port, index.pods[one.pod], one.port) for one in endpoints if one.pod in index.pods

@@ -32,6 +32,7 @@ def why(lab, command):
     [
         ("deploy/web http://catalog/items -n shop", "name egress-policy cluster-ip endpoint ingress-policy mesh http"),
         ("node/n1 deploy/ledger -n shop", "egress-policy endpoint ingress-policy mesh grpc"),
+        ("node/n1 svc/catalog -n shop", "egress-policy cluster-ip endpoint ingress-policy mesh"),
     ],
 )
 def test_a_healthy_path(why, arguments, names):
@@ -40,6 +41,14 @@ def test_a_healthy_path(why, arguments, names):
         [],
         dict.fromkeys(names.split(), "ok"),
     )
+
+
+def test_a_step_that_policy_hides_from_the_agent_is_tested_by_attaching(lab, why):
+    with SCENARIOS["mesh-denies-on-purpose"].injected(Site(lab, lab.nodes[0])):
+        steps, _, _ = why("deploy/worker svc/master:8080 -n extra", 3)
+        assert (steps["grpc"]["result"], "--attach" in steps["grpc"]["to_test"]) == ("untested", True)
+        steps, _, _ = why("deploy/worker svc/master:8080 -n extra --attach", 0)
+        assert {step["result"] for step in steps.values()} == {"ok"}
 
 
 def test_a_certificate_is_a_step(why):
