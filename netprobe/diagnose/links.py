@@ -1,16 +1,30 @@
-"""The state of each link, for the maps. A link is broken only where a finding says so, never for a stray failure."""
+"""The state of each link, for the maps.
+
+A link is broken only where a finding says so, and works only if none of its probes failed. Otherwise it is untested.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 from netprobe.diagnose.attribution import DENIALS, OF_THE_CALLER
-from netprobe.diagnose.case import Case
-from netprobe.graph.readings import is_refusal, tally
+from netprobe.diagnose.case import Case, explained
+from netprobe.graph.components import Part
+from netprobe.graph.marks import ProbeMark, has_failed, marks_of
+from netprobe.graph.quality import unchanged
+from netprobe.graph.readings import tally
 from netprobe.model import refs
-from netprobe.model.analysis import STATE_RANKS, Link, LinkKind, State
+from netprobe.model.analysis import Link, LinkKind, State, gravity
 from netprobe.model.report import Basis, Cause, Finding, Reach
 from netprobe.model.survey import Check, Network, Observation, Role
+
+
+class _Reading(NamedTuple):
+    state: State
+    why: str
+    observation: Observation
+    has_failed: bool = False
 
 
 def links_of(case: Case, findings: tuple[Finding, ...], accounted: dict[Check, Finding]) -> tuple[Link, ...]:
@@ -40,33 +54,48 @@ def reaches(links: Iterable[Link]) -> tuple[Reach, ...]:
 def _probes(case: Case, accounted: dict[Check, Finding]) -> Iterator[Link]:
     closed = {path.check: "it is closed, as an expectation demands" for path in case.intended}
     closed |= {path.check: guard.why for path, guard in case.guarded.items() if guard.denies}
-    doubts = {path.check: "its edge site is closed, as is usual" for path in case.conditions.by_design}
-    doubts |= {path.check: f"it fails, perhaps on purpose: {guard.why}" for path, guard in case.guarded.items()}
+    excuses = _excuses(case)
 
-    def read(seen: Observation) -> tuple[State, str]:
-        check = seen.check
+    def read(seen: Observation) -> _Reading:
+        check, marks = seen.check, marks_of(seen)
         if check in accounted:
-            return State.BROKEN, ""
+            return _Reading(State.BROKEN, "", seen)
         if check in closed:
-            return State.DENIED, closed[check]
-        if any(is_refusal(check, result) for result in seen.results):
-            return State.DENIED, "its mesh proxy refuses netprobe's agents"
+            return _Reading(State.DENIED, closed[check], seen)
+        if ProbeMark.DENIED in marks:
+            return _Reading(State.DENIED, "its mesh proxy refuses netprobe's agents", seen)
+        if ProbeMark.FAILED in marks:
+            is_unchanged = unchanged([seen], case.snapshot.changed)
+            usual = "no finding accounts for the failures" if is_unchanged else "it changed while it was probed"
+            return _Reading(State.UNTESTED, excuses.get(check, usual), seen, has_failed=True)
         if tally(seen).passes:
-            return State.OK, ""
-        return State.UNTESTED, doubts.get(check, "its probes show nothing either way")
+            return _Reading(State.OK, "", seen)
+        return _Reading(State.UNTESTED, "its probes show nothing either way", seen)
 
-    groups: dict[tuple[str, str], list[tuple[State, str, Observation]]] = defaultdict(list)
-    for seen in case.snapshot.observations:
-        groups[seen.check.source.ref, far_end(case, seen.check)].append((*read(seen), seen))
-    for (source, target), group in sorted(groups.items(), key=lambda item: item[0]):
+    def rank(reading: _Reading) -> tuple[tuple[int, bool], bool, bool]:
+        check = reading.observation.check
         # A node's own host passes every network policy, and pods are what policies are about.
-        group.sort(key=lambda one: (STATE_RANKS[one[0]], one[2].check.source.network is not Network.POD))
-        blamed = {accounted[seen.check].id for *_, seen in group if seen.check in accounted}
-        state, why, _ = group[0]
+        return gravity(reading.state, reading.has_failed), check not in excuses, check.source.network is not Network.POD
+
+    groups: dict[tuple[str, str], list[_Reading]] = defaultdict(list)
+    for seen in case.snapshot.observations:
+        groups[seen.check.source.ref, far_end(case, seen.check)].append(read(seen))
+    for (source, target), group in sorted(groups.items(), key=lambda item: item[0]):
+        group.sort(key=rank)
+        observations = tuple(reading.observation for reading in group)
+        blamed = {accounted[seen.check].id for seen in observations if seen.check in accounted}
         if source != target or blamed:
             yield Link(
-                source, target, LinkKind.PROBES, state, tuple(sorted(blamed)), why, tuple(one[2] for one in group)
+                source, target, LinkKind.PROBES, group[0].state, tuple(sorted(blamed)), group[0].why, observations
             )
+
+
+def _excuses(case: Case) -> dict[Check, str]:
+    """Why failures that no finding accounts for may be intended."""
+    firewalled = explained(case.faults_of(Part.CLOSED))
+    excuses = {path.check: "a firewall closes a port that healthy clusters often close" for path in firewalled}
+    excuses |= {path.check: "its edge site is closed, as is usual" for path in case.conditions.by_design}
+    return excuses | {path.check: f"it fails, perhaps on purpose: {guard.why}" for path, guard in case.guarded.items()}
 
 
 def _silences(findings: tuple[Finding, ...], probes: list[Link]) -> Iterator[Link]:
@@ -109,6 +138,8 @@ def _calls(case: Case, findings: tuple[Finding, ...], probes: list[Link]) -> Ite
             yield _stopped(link, own[0], ruling.why if ruling else "")
         elif broken := {key for one in beside for key in one.findings} | _of_the_server(client, server, naming, beside):
             yield replace(link, state=State.BROKEN, findings=tuple(sorted(broken)))
+        elif failing := [near for near in beside if any(map(has_failed, near.observations))]:
+            yield replace(link, why=f"probes from {refs.short(failing[0].source)} fail: {failing[0].why}")
         elif any(one.state is State.OK for one in beside):
             yield replace(link, state=State.OK)
         else:

@@ -10,7 +10,7 @@ from typing import Any
 
 import networkx as nx
 
-from netprobe.graph.readings import tally
+from netprobe.graph.marks import ProbeMark, marks_of
 from netprobe.model import refs
 from netprobe.model.analysis import Analysis, Link, LinkKind, State
 from netprobe.model.index import Index
@@ -73,15 +73,15 @@ def _vertices(analysis: Analysis, index: Index) -> Iterator[tuple[str, dict[str,
 
 
 def _edge(link: Link) -> dict[str, Any]:
-    counts = [tally(one) for one in link.observations]
+    marks = [mark for seen in link.observations for mark in marks_of(seen)]
     times = [one.round_trip_ms for seen in link.observations for one in seen.results if one.round_trip_ms is not None]
     return {
         "kind": str(link.kind),
         "state": str(link.state),
         "findings": link.findings,
         "why": link.why,
-        "probes": sum(one.attempts for one in counts),
-        "failed": sum(len(one.failures) for one in counts),
+        "probes": len(marks) - marks.count(ProbeMark.NOT_SENT),
+        "failed": marks.count(ProbeMark.FAILED),
         "observations": link.observations,
         **({"ms": round(statistics.median(times), 3)} if times else {}),
     }

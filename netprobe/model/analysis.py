@@ -26,9 +26,17 @@ class State(StrEnum):
     """The policies or settings say that it is stopped. No probe has shown that."""
     OK = "ok"
     UNTESTED = "untested"
+    """No probe shows anything, or some failed and no finding says that it is broken."""
 
 
 STATE_RANKS = {state: rank for rank, state in enumerate(State)}
+
+
+def gravity(state: State, has_failed: bool) -> tuple[int, bool]:
+    """Sorts the gravest first. What works hides what wasn't probed, but never a probe that failed."""
+    if state is State.UNTESTED and has_failed:
+        return STATE_RANKS[State.OK], False
+    return STATE_RANKS[state], True
 
 
 @dataclass(frozen=True, slots=True)

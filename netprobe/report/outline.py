@@ -14,7 +14,7 @@ STATE_WORDS = {
     State.DENIED: "denied by policy",
     State.PREDICTED: "predicted to fail",
     State.OK: "works",
-    State.UNTESTED: "not tested",
+    State.UNTESTED: "not tested, or some probes failed",
 }
 NEXT = "next"
 

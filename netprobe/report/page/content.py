@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import networkx as nx
 
 from netprobe.model.analysis import Analysis, State
-from netprobe.report.page.links import latency, link_data, milliseconds
+from netprobe.report.page.links import latency, link_data, milliseconds, words_for
 from netprobe.report.sketch import sketch
 from netprobe.report.sketch.boxes import Box
 from netprobe.report.sketch.nodes import lanes_of
@@ -37,6 +37,7 @@ class Limits(NamedTuple):
 class Cell:
     link: int
     state: State
+    words: str
     text: str
     shade: int
     """From 0 to 3, by latency: under 1 ms, and then each power of ten."""
@@ -77,6 +78,7 @@ class Content:
             "stubs": [
                 {"box": self.boxes[stub.box], "bus": stub.bus, "state": stub.state}
                 | {"direct": stub.direct, "mild": drawing.is_mild(stub.box)}
+                | {"words": words_for(stub.state, stub.has_failed)}
                 for stub in drawing.stubs
             ],
         }
@@ -102,4 +104,4 @@ class Content:
         time = latency(self._graph, wire)
         text = " ".join(filter(None, (SIGNS.get(wire.state), "" if time is None else milliseconds(time)))) or "✓"
         shade = min(int(math.log10(time)) + 1, 3) if time and time >= 1 else 0
-        return Cell(number, wire.state, text, shade)
+        return Cell(number, wire.state, words_for(wire.state, wire.has_failed), text, shade)

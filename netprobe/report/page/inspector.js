@@ -2,6 +2,8 @@
 
 const MOST_LISTED = 40;
 const RANKS = Object.keys(WORDS);
+// The state whose sign and colour each mark of a probe takes, in the order in which probes are listed.
+const PROBE_STATES = { failed: "broken", denied: "denied", unclear: "untested", "not-sent": "untested", passed: "ok" };
 
 const card = (number) => one(`[data-finding="${number}"]`);
 const quiet = (text) => text && html("p", { class: "quiet" }, text);
@@ -37,19 +39,20 @@ function linkList(title, numbers) {
   const { links, onMap } = view.data;
   const rank = (at) => RANKS.indexOf(links[at].state) - links[at].direct;
   const sorted = [...numbers].filter((at) => at < onMap).sort((a, b) => rank(a) - rank(b));
-  const item = (at) => choice(`link ${at}`, links[at].state, linkTitle(links[at]), `${SIGNS[links[at].state]} ${WORDS[links[at].state]}`);
+  const item = (at) => choice(`link ${at}`, links[at].state, linkTitle(links[at]), `${SIGNS[links[at].state]} ${links[at].words}`);
   return listing(title, sorted.slice(0, MOST_LISTED).map(item), sorted.length);
 }
 
 function probeList(links) {
-  const probes = links.flatMap((link) => link.probes).sort((a, b) => b[3] - a[3]);
-  const items = probes.slice(0, MOST_LISTED).map(([from, to, aim, failed, outcome]) =>
+  const rank = ([, , , mark]) => Object.keys(PROBE_STATES).indexOf(mark);
+  const probes = links.flatMap((link) => link.probes).sort((a, b) => rank(a) - rank(b));
+  const items = probes.slice(0, MOST_LISTED).map(([from, to, aim, mark, outcome]) =>
     html(
       "li",
-      { class: `probe ${failed ? "broken" : "ok"}` },
+      { class: `probe ${PROBE_STATES[mark]}` },
       html("span", {}, `${from} → ${aim}`),
       html("code", { class: "quiet" }, to),
-      html("b", {}, `${failed ? "✕" : "✓"} ${outcome}`),
+      html("b", {}, `${SIGNS[PROBE_STATES[mark]]} ${outcome}`),
     ),
   );
   return listing("Probes", items, links.reduce((sum, link) => sum + link.checks, 0));
@@ -83,7 +86,7 @@ function aboutLink({ number }) {
   const beside = isCall ? others((other) => other.kind === "probes" && other.to === link.to) : [];
   return [
     heading(linkTitle(link)),
-    link.kind !== "served-by" && html("p", { class: link.state }, html("span", { class: "tag" }, `${SIGNS[link.state]} ${WORDS[link.state]}`), share),
+    link.kind !== "served-by" && html("p", { class: link.state }, html("span", { class: "tag" }, `${SIGNS[link.state]} ${link.words}`), share),
     link.kind === "served-by" && quiet(link.state === "ok" ? "Its pods are the Service's endpoints." : "The Service selects its pods, and has no endpoint."),
     link.why && html("p", {}, link.why),
     findingList(link.findings),

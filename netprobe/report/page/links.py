@@ -9,10 +9,11 @@ from typing import Any
 
 import networkx as nx
 
-from netprobe.graph.readings import tally
+from netprobe.graph.marks import MARK_RANKS, ProbeMark, marks_of
 from netprobe.model.analysis import State
 from netprobe.model.probe import Protocol
 from netprobe.model.survey import Check, Network, Observation, Role
+from netprobe.report.outline import STATE_WORDS
 from netprobe.report.sketch.wires import Wire
 from netprobe.report.text import printable
 
@@ -36,6 +37,7 @@ def link_data(graph: nx.DiGraph[str], wire: Wire, findings: Mapping[str, int], m
     return {
         "kind": wire.kind,
         "state": wire.state,
+        "words": words_for(wire.state, wire.has_failed),
         "paths": len(edges),
         "alike": wire.states.count(wire.state),
         "findings": [findings[key] for key in wire.findings if key in findings],
@@ -45,10 +47,16 @@ def link_data(graph: nx.DiGraph[str], wire: Wire, findings: Mapping[str, int], m
     }
 
 
+def words_for(state: State, has_failed: bool) -> str:
+    if has_failed and state in (State.OK, State.UNTESTED):
+        return "some probes failed"
+    return "not tested" if state is State.UNTESTED else STATE_WORDS[state]
+
+
 def latency(graph: nx.DiGraph[str], wire: Wire) -> float | None:
-    """None where probes were lost: the time of those that took another way would hide that."""
+    """None where a fault loses probes: the time of those that took another way would hide that."""
     edges = [graph.edges[pair] for pair, state in zip(wire.pairs, wire.states, strict=True) if state is wire.state]
-    times = [edge["ms"] for edge in edges if "ms" in edge and (wire.state is State.OK or not edge["failed"])]
+    times = [edge["ms"] for edge in edges if "ms" in edge and (wire.state is State.UNTESTED or not edge["failed"])]
     return float(statistics.median(times)) if times else None
 
 
@@ -57,18 +65,20 @@ def milliseconds(time: float) -> str:
 
 
 def _probe(seen: Observation) -> list[object]:
-    """From, to, what it is, whether it failed, and what came of it."""
-    check, (failures, attempts) = seen.check, tally(seen)
-    result = (failures or seen.results)[0]
+    """From, to, what it is, its mark, and what came of it."""
+    check, marks = seen.check, marks_of(seen)
+    mark = min(marks, key=MARK_RANKS.__getitem__)
+    result, sent = seen.results[marks.index(mark)], len(marks) - marks.count(ProbeMark.NOT_SENT)
     times = [one.round_trip_ms for one in seen.results if one.round_trip_ms is not None]
     losses = [one.loss for one in seen.results if one.loss is not None]
-    parts = [f"{result.outcome} {len(failures) or attempts}/{attempts}" if attempts else result.outcome]
+    parts = [f"{result.outcome} {marks.count(mark)}/{sent}" if sent else result.outcome]
     parts += [f"{milliseconds(statistics.median(times))} ms"] if times else []
     parts += [f"{statistics.mean(losses):.0%} lost"] if any(losses) else []
     parts += [result.detail] * (bool(result.detail) and not result.ok)
+    parts += ["a wrong answer"] * (check.role is Role.LOOKUP and result.ok and mark is ProbeMark.FAILED)
     aim = AIMS.get(check.role, str(check.role)) + (f" on {check.node}" if check.node else "")
     sender = f"{SENDERS[check.source.network]} {check.source.node}"
-    return [_cut(sender), _cut(_address(check)), _cut(aim), int(bool(failures) or any(losses)), _cut(", ".join(parts))]
+    return [_cut(sender), _cut(_address(check)), _cut(aim), mark, _cut(", ".join(parts))]
 
 
 def _address(check: Check) -> str:

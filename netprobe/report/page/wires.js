@@ -64,7 +64,7 @@ function drawLink(number, placed, dim) {
   const traced = curve[0][1] > curve[3][1] ? curve.toReversed() : curve;
   return wire(
     `link ${number}`,
-    `${linkTitle(link)}: ${WORDS[link.state]}`,
+    `${linkTitle(link)}: ${link.words}`,
     classesOf(link, dim),
     `M${traced[0]}C${traced.slice(1).join(" ")}`,
     link.kind !== "served-by" && arrowhead(curve[3], curve[2][0] < curve[3][0]),
@@ -82,7 +82,7 @@ function drawBus(bus, x, placed, isDim) {
       const end = left > x ? left : right;
       return wire(
         `stub ${number}`,
-        `${stubTitle(stub)}: ${WORDS[stub.state]}`,
+        `${stubTitle(stub)}: ${stub.words}`,
         classesOf(stub, isDim(number)),
         `M${x} ${heights[at]}H${end}`,
         stub.direct && sign(stub.state, (x + end) / 2, heights[at]),

@@ -11,7 +11,7 @@ import networkx as nx
 
 from netprobe.graph.topology import Health
 from netprobe.model import refs
-from netprobe.model.analysis import STATE_RANKS, LinkKind, State
+from netprobe.model.analysis import STATE_RANKS, LinkKind, State, gravity
 from netprobe.model.report import Finding
 from netprobe.report.sketch.boxes import Box
 from netprobe.report.sketch.wires import Bus, Pair, Wire
@@ -27,6 +27,8 @@ class Stub:
     box: Box
     bus: Bus
     state: State
+    has_failed: bool
+    """Whether any of those probes failed."""
     direct: bool = False
     """Whether it stands for the very links that a finding is about."""
 
@@ -112,12 +114,18 @@ def _leaves(wire: Wire) -> bool:
 
 def _stubs(wires: Iterable[Wire]) -> Iterator[Stub]:
     """A node's stub is whole if anything gets through. A Service's shows the worst that anyone meets."""
-    of_nodes: dict[tuple[Box, Bus], set[State]] = defaultdict(set)
-    of_targets: dict[Box, set[State]] = defaultdict(set)
+    of_nodes: dict[tuple[Box, Bus], list[Wire]] = defaultdict(list)
+    of_targets: dict[Box, list[Wire]] = defaultdict(list)
     for wire in wires:
         if wire.bus and not wire.direct and _leaves(wire):
-            of_nodes[wire.source, wire.bus].update(wire.states)
-            (of_nodes[wire.target, Bus.MESH] if wire.bus is Bus.MESH else of_targets[wire.target]).update(wire.states)
-    for (box, bus), states in of_nodes.items():
-        yield Stub(box, bus, State.OK if State.OK in states else min(states, key=STATE_RANKS.__getitem__))
-    yield from (Stub(box, Bus.PROBES, min(states, key=STATE_RANKS.__getitem__)) for box, states in of_targets.items())
+            of_nodes[wire.source, wire.bus].append(wire)
+            (of_nodes[wire.target, Bus.MESH] if wire.bus is Bus.MESH else of_targets[wire.target]).append(wire)
+    for (box, bus), own in of_nodes.items():
+        state = State.OK if any(State.OK in wire.states for wire in own) else _gravest(own)
+        yield Stub(box, bus, state, has_failed=any(wire.has_failed for wire in own))
+    for box, own in of_targets.items():
+        yield Stub(box, Bus.PROBES, _gravest(own), has_failed=any(wire.has_failed for wire in own))
+
+
+def _gravest(wires: list[Wire]) -> State:
+    return min(wires, key=lambda wire: gravity(wire.state, wire.has_failed)).state

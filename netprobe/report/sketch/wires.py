@@ -10,7 +10,7 @@ from enum import StrEnum
 import networkx as nx
 
 from netprobe.model import refs
-from netprobe.model.analysis import STATE_RANKS, LinkKind, State
+from netprobe.model.analysis import LinkKind, State, gravity
 from netprobe.report.sketch.boxes import Box
 
 Pair = tuple[str, str]
@@ -33,6 +33,8 @@ class Wire:
     states: tuple[State, ...]
     """Of each pair."""
     findings: tuple[str, ...]
+    has_failed: bool
+    """Whether any of its probes failed."""
     direct: bool = False
     """Whether it is the very link that a finding is about, and not one that suffers from it."""
 
@@ -61,7 +63,9 @@ def wires_of(graph: nx.DiGraph[str], leaving: Mapping[str, Box], arriving: Mappi
             groups[sources[start], targets[end], kind].append((State(edge["state"]), (start, end)))
     wires = []
     for key, group in groups.items():
-        states, pairs = zip(*sorted(group, key=lambda one: (STATE_RANKS[one[0]], one[1])), strict=True)
+        failing = {pair for _, pair in group if graph.edges[pair]["failed"]}
+        ranked = sorted((gravity(state, pair in failing), pair, state) for state, pair in group)
+        _, pairs, states = zip(*ranked, strict=True)
         findings = tuple(dict.fromkeys(name for pair in pairs for name in graph.edges[pair]["findings"]))
-        wires.append(Wire(*key, pairs, states, findings))
+        wires.append(Wire(*key, pairs, states, findings, has_failed=bool(failing)))
     return sorted(wires, key=lambda wire: wire.pairs[0])

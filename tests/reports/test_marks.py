@@ -1,0 +1,103 @@
+"""Nothing is shown to work that its probes didn't show to, on the page, in the graph or in report.json."""
+
+from collections import defaultdict
+
+import pytest
+from playwright.sync_api import expect
+
+from netprobe.graph.topology import topology
+from netprobe.model.survey import Role
+from netprobe.report.page.content import Content, Limits
+from netprobe.report.sketch import sketch
+from tests.reports.samples import NAMES, analysed
+
+FAILURES = {"timeout", "blackhole", "no-route", "refused", "not-serving"}
+
+
+def has_failed(observation):
+    """From the snapshot alone. A pod gateway shows that it is there by refusing."""
+    failures = FAILURES - {"refused"} if observation.check.role is Role.GATEWAY else FAILURES
+    return any(result.outcome in failures or result.loss for result in observation.results)
+
+
+def is_clean(observation):
+    return all(result.ok and not result.loss for result in observation.results)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_link_works_only_if_none_of_its_probes_failed(name):
+    analysis = analysed(name)
+    graph = topology(analysis)
+    open_paths = {(source, reach.to) for reach in analysis.report.paths for source in reach.open}
+    failing = set()
+    for source, target, edge in graph.edges(data=True):
+        if any(map(has_failed, edge["observations"])):
+            failing.add((source, target))
+            assert (edge["state"] != "ok", edge["failed"] > 0) == (True, True), (source, target)
+        elif edge["observations"] and all(map(is_clean, edge["observations"])) and not edge["findings"]:
+            assert edge["state"] == "ok", (source, target)
+    assert failing.isdisjoint(open_paths)
+
+    # A workload's call rests on the probes from its nodes.
+    nodes_of = defaultdict(set)
+    for pod in (pod for pod in analysis.snapshot.inventory.pods if not pod.ending):
+        nodes_of[pod.workload].add(f"node/{pod.node}")
+    assert [(source, to) for source, to in open_paths for node in nodes_of[source] if (node, to) in failing] == []
+
+    # The picture and the page fold links into lines.
+    drawing = sketch(analysis, graph)
+    assert [wire.pairs for wire in drawing.wires if wire.state == "ok" and failing & set(wire.pairs)] == []
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_probe_passes_only_if_it_was_answered(name):
+    analysis = analysed(name)
+    for link in Content(analysis, topology(analysis), Limits()).data()["links"]:
+        for *_, mark, said in link["probes"]:
+            outcome = said.split()[0].rstrip(",")
+            if outcome == "not-sent":
+                assert mark == "not-sent", said
+            elif outcome in FAILURES - {"refused"} or "% lost" in said:
+                assert (mark, link["words"] != "works") == ("failed", True), said
+            elif outcome == "ok" and "wrong answer" not in said:
+                assert mark == "passed", said
+
+
+def test_a_box_of_folded_nodes_shows_one_nodes_failures():
+    analysis = analysed("edge-site-closed")
+    graph = topology(analysis)
+    content = Content(analysis, graph, Limits(rows=1))
+    folded = [wire for wire in content.sketch.wires if {"ok", "untested"} <= set(wire.states)]
+    failing = [wire for wire in folded if any(graph.edges[pair]["failed"] for pair in wire.pairs)]
+    assert {wire.state for wire in failing} == {"untested"}
+
+
+@pytest.mark.parametrize(
+    ("name", "link", "words", "shown"),
+    [
+        ("zones-partitioned", "n1 → n2", "broken", "✕ timeout"),
+        ("large-packets-dropped", "n1 → n3", "broken", "✕ blackhole"),
+        ("edge-site-closed", "n3 → n1", "some probes failed", "✕ timeout"),
+        ("healthy", "n3 → n1", "works", "✓ ok"),
+    ],
+)
+def test_a_cell_and_its_probes_in_chromium(name, link, words, shown, show):
+    page = show(analysed(name))
+    page.get_by_role("button", name=f"{link.replace('→', 'to')}: {words},").click()
+    expect(page.locator("#inspector p .tag")).to_contain_text(words)
+    assert page.locator("#inspector .probe b").first.inner_text().startswith(shown)
+    ticked = page.locator("#inspector .probe.ok b").all_inner_texts()
+    assert [text for text in ticked if not text.startswith("✓ ok")] == []
+
+
+@pytest.mark.parametrize(("name", "shown"), [("kubelet-hung", "✕ timeout"), ("target-dead", "? not-sent")])
+def test_a_hung_handshake_and_an_unsent_probe_in_chromium(name, shown, show):
+    page = show(analysed(name))
+    texts = page.evaluate("""() => [...document.querySelectorAll("main [data-select]")].flatMap(({ dataset }) => {
+      document.dispatchEvent(new KeyboardEvent("keydown", { key: "Escape" }));
+      const element = document.querySelector(`[data-select="${dataset.select}"]`);
+      element.dispatchEvent(new MouseEvent("click", { bubbles: true }));
+      return [...document.querySelectorAll("#inspector .probe b")].map((mark) => mark.textContent);
+    })""")
+    outcome = shown.split()[1]
+    assert {text[0] for text in texts if text[2:].startswith(outcome)} == {shown[0]}
