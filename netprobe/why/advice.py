@@ -36,11 +36,11 @@ class Advice:
         return "Ask again with --attach in place of --from." if self.is_replay else ATTACH
 
     def unprobed(self) -> str:
+        if not self.has_agent and not self.is_attached:
+            return f"Ask again once an agent can run on the source's node. Otherwise: {self.from_the_source()}"
         if self.is_replay:
             return "Ask again without --from, to probe it now."
-        if self.has_agent or self.is_attached:
-            return f"Ask again, in case the cluster was changing. Otherwise: {self.from_the_source()}"
-        return self.from_the_source()
+        return f"Ask again, in case the cluster was changing. Otherwise: {self.from_the_source()}"
 
     def left_alone(self, address: str, protocol: str) -> str:
         """For an address that netprobe doesn't probe unless the user names it."""
