@@ -32,7 +32,7 @@ def why(lab, command):
     [
         ("deploy/web http://catalog/items -n shop", "name egress-policy cluster-ip endpoint ingress-policy mesh http"),
         ("node/n1 deploy/ledger -n shop", "egress-policy endpoint ingress-policy mesh grpc"),
-        ("node/n1 svc/catalog -n shop", "egress-policy cluster-ip endpoint ingress-policy mesh"),
+        ("node/n1 svc/catalog -n shop", "egress-policy cluster-ip endpoint ingress-policy mesh http"),
     ],
 )
 def test_a_healthy_path(why, arguments, names):
@@ -61,7 +61,7 @@ def test_attaching_to_a_crashing_pod_shows_its_own_denial_and_the_fix_applies(la
     with SCENARIOS["worker-denied-by-mesh"].injected(Site(lab, lab.nodes[0])):
         steps, (finding,), said = why("ds/worker svc/master:8080 -n extra --attach", 1)
         assert (finding["cause"], finding["basis"]) == ("mesh-denied", "observed")
-        assert "unauthorized request on route" in steps["grpc"]["detail"]
+        assert "the mesh proxy's own denial" in steps["grpc"]["detail"]
         assert said.index("stays in the pod's spec") < said.index("probing from inside")
 
         def exit_codes():
