@@ -96,7 +96,7 @@ async def play(world: World, network: Network, server: ApiServer, pid: int) -> l
 async def measure(agents: int, folder: Path) -> list[str]:
     world = World.of_size(agents // len(NETWORKS))
     server = ApiServer(world, network := Network(world))
-    own = ("--namespace=netprobe", "--pod=aggregator", "--node=node-0", "--addresses=127.0.0.1", f"--state={folder}")
+    own = ("--namespace=netprobe", "--pod=aggregator", "--node=node-0", "--addresses=127.0.0.1")
     async with server.running(folder / "kubeconfig"):
         process = await asyncio.create_subprocess_exec(
             *(sys.executable, "-m", "netprobe", "aggregator", *own),

@@ -97,7 +97,7 @@ async def serving(tls: ssl.SSLContext, name_servers: list[str]) -> AsyncIterator
 async def agents(folder: Path, name_servers: list[str], *networks: Network) -> AsyncIterator[list[Running]]:
     """Started as the DaemonSets start them, with bytecode as the image has it."""
     authority = certificates.new_authority()
-    tls = certificates.server_context(authority, [], folder)
+    tls = certificates.server_context(authority, [])
 
     async def admit(token: str) -> Caller:
         return Caller(Vantage("here", Network(token)), token)

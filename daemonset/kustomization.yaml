@@ -8,6 +8,7 @@ resources:
   - manifests/namespace.yaml
   - manifests/access.yaml
   - manifests/state.yaml
+  - manifests/timeline.yaml
   - manifests/aggregator.yaml
   - manifests/pod-agent.yaml
   - manifests/host-agent.yaml

@@ -34,7 +34,7 @@ def test_by_default_all_three_give_the_same_objects(run_tool):
     ours = dry_run("--image", DEFAULT_IMAGE)
     assert objects_in(run_tool("kustomize", "build", CHART)) == ours
     assert objects_in(run_tool("helm", "template", "netprobe", CHART)) == ours
-    assert len(ours) == 16
+    assert len(ours) == 18
 
 
 def test_with_every_setting_changed_helm_and_the_command_agree(run_tool):

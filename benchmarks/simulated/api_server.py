@@ -28,6 +28,7 @@ class ApiServer:
         self._lists: dict[tuple[str, ...], list[Thing]] = {}
         self.stored: dict[str, dict[str, str]] = {"netprobe-ca": {}, "netprobe-link": {}}
         """The data of the Secrets and ConfigMaps."""
+        self.custom_resources: dict[str, Json] = {}
         self.calls: Counter[str] = Counter()
 
     @asynccontextmanager
@@ -46,6 +47,8 @@ class ApiServer:
         self.calls[last if last == "exec" else request.method] += 1
         if last == "exec":
             return await self._exec(request, *self._agents[parent])
+        if request.path.startswith("/apis/netprobe.internal/"):
+            return await self._custom_resource(request, last)
         if request.method == "POST":
             return _json(self._create(last, await request.json()))
         if parent in ("secrets", "configmaps"):
@@ -68,6 +71,15 @@ class ApiServer:
     async def answer(self, node: Node, side: str, request: Json) -> Json | None:
         """None drops the stream."""
         return reply(self._network, node, side, request)
+
+    async def _custom_resource(self, request: web.BaseRequest, name: str) -> web.Response:
+        """The timeline and its snapshots. They have one writer here, so versions aren't compared."""
+        if request.method != "GET":
+            body = await request.json()
+            name = body["metadata"]["name"]
+            self.custom_resources[name] = body | {"metadata": {"resourceVersion": "1"}}
+        found = self.custom_resources.get(name)
+        return _json(found) if found else _json({"message": "not found"}, 404)
 
     def _create(self, plural: str, body: Json) -> Json:
         """An agent's token is its pod's name. Every other review is passed too."""

@@ -75,6 +75,7 @@ rules:
   - {apiGroups: [""], resources: [configmaps], resourceNames: [netprobe-link], verbs: [get, patch]}
   - {apiGroups: [""], resources: [configmaps], resourceNames: [netprobe-targets, netprobe-edge], verbs: [list, watch]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
+  - {apiGroups: [netprobe.internal], resources: [timelines, snapshotparts], verbs: [get, create, patch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -29,7 +29,10 @@ spec:
         app.kubernetes.io/component: aggregator
         sidecar.istio.io/inject: "false"
         istio.io/dataplane-mode: none
-      annotations: {linkerd.io/inject: disabled}
+      annotations:
+        linkerd.io/inject: disabled
+        # Without this, `netprobe install` takes the timeline to be inside the pod, and copies it out.
+        netprobe/timeline: api-server
     spec:
       serviceAccountName: netprobe-aggregator
       enableServiceLinks: false
@@ -75,7 +78,3 @@ spec:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
-          volumeMounts:
-            - {name: state, mountPath: /var/lib/netprobe}
-      volumes:
-        - {name: state, emptyDir: {sizeLimit: 256Mi}}

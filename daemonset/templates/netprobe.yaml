@@ -1,7 +1,7 @@
 {{- /* The objects are those in manifests/ and optional/, which kustomize and `netprobe install` use too. */ -}}
 {{- $values := .Values -}}
 {{- $namespace := include "netprobe.namespace" . -}}
-{{- $files := list "manifests/access" "manifests/state" "manifests/aggregator" "manifests/pod-agent" -}}
+{{- $files := list "manifests/access" "manifests/state" "manifests/timeline" "manifests/aggregator" "manifests/pod-agent" -}}
 {{- range $file, $wanted := dict
       "manifests/namespace" (include "netprobe.ownsNamespace" .)
       "manifests/host-agent" $values.agent.hostNetwork

@@ -2,9 +2,9 @@
 
 import os
 import ssl
-import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
-from pathlib import Path
 
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
@@ -34,8 +34,8 @@ def new_authority() -> tuple[str, str]:
     return certificate.public_bytes(PEM).decode(), _private_pem(key).decode()
 
 
-def server_context(authority: tuple[str, str], more_names: list[str], folder: Path) -> ssl.SSLContext:
-    """With a new key at each start. `folder` holds it for a moment, as the ssl module loads only from files."""
+def server_context(authority: tuple[str, str], more_names: list[str]) -> ssl.SSLContext:
+    """With a new key at each start."""
     try:
         issuer = x509.load_pem_x509_certificate(authority[0].encode())
         issuer_key = serialization.load_pem_private_key(authority[1].encode(), None)
@@ -54,11 +54,21 @@ def server_context(authority: tuple[str, str], more_names: list[str], folder: Pa
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     # No agent resumes a session, and making the tickets is a good part of a handshake.
     context.num_tickets = 0
-    with tempfile.NamedTemporaryFile(dir=folder) as file:
-        file.write(_private_pem(key) + certificate.public_bytes(PEM))
-        file.flush()
-        context.load_cert_chain(file.name)
+    with _piped(certificate.public_bytes(PEM)) as certificate_path, _piped(_private_pem(key)) as key_path:
+        context.load_cert_chain(certificate_path, key_path)
     return context
+
+
+@contextmanager
+def _piped(content: bytes) -> Iterator[str]:
+    """Gives a path from which these few bytes can be read once. The ssl module wants paths, and a disk may be full."""
+    reading, writing = os.pipe()
+    try:
+        with os.fdopen(writing, "wb") as pipe:
+            pipe.write(content)
+        yield f"/dev/fd/{reading}"
+    finally:
+        os.close(reading)
 
 
 def _draft(subject: x509.Name, key: ec.EllipticCurvePrivateKey, issuer: x509.Name) -> x509.CertificateBuilder:

@@ -31,6 +31,7 @@ class Figures(Collector):
     probes: Mapping[Vantage, Mapping[str, int]]
     dropped: Mapping[Vantage, int]
     refusals: Mapping[str, int]
+    timeline_stored: bool = True
 
     def render(self) -> bytes:
         registry = CollectorRegistry(auto_describe=False)
@@ -40,6 +41,8 @@ class Figures(Collector):
 
     def collect(self) -> Iterator[Metric]:
         yield _gauge("api_server_up", "Whether the aggregator reaches the API server.", "", [((), self.api_server_up)])
+        stored = [((), self.timeline_stored)]
+        yield _gauge("timeline_stored", "Whether the timeline is being kept in the API server.", "", stored)
         sent = (
             ((one.node, one.network, result), counts.get(result, 0))
             for one, counts in self.probes.items()
@@ -64,9 +67,10 @@ def _of_report(view: View) -> Iterator[Metric]:
     counts = Counter((finding.cause, finding.severity) for finding in report.findings)
     every = (((cause, severity), counts[cause, severity]) for cause in Cause for severity in Severity)
     yield _gauge("findings", "Open findings.", "cause severity", every)
-    each = {
-        (one.cause, one.severity, one.id.partition(":")[2][:MAX_LABEL]): 1 for one in report.findings[:MAX_FINDINGS]
-    }
+    each: dict[tuple[str, ...], float] = {}
+    for finding in report.findings[:MAX_FINDINGS]:
+        place = view.steady_ids.get(finding.id, finding.id).partition(":")[2]
+        each[finding.cause, finding.severity, place[:MAX_LABEL]] = 1
     yield _gauge("finding", "1 for each open finding.", "cause severity place", each.items())
     yield _gauge(
         "untested", "Things that the verdict doesn't cover.", "", [((), len({g.what for g in report.untested}))]

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Callable
-from pathlib import Path
 
 from netprobe.aggregator.watcher import View
 from netprobe.aggregator.worker import aside
@@ -10,7 +9,7 @@ from netprobe.gate import analyse
 from netprobe.graph.topology import topology
 from netprobe.model.analysis import Analysis
 from netprobe.model.incident import Timeline
-from netprobe.report.documents import load_snapshot, to_json
+from netprobe.report.documents import read_snapshot, to_json
 from netprobe.report.page import to_page
 
 
@@ -25,8 +24,8 @@ class Pages:
     async def live(self, view: View, timeline: Timeline) -> bytes:
         return await self._kept("live", view.made, lambda: _page(analyse(view.snapshot), timeline))
 
-    async def of_incident(self, snapshot_file: Path) -> bytes:
-        return await self._kept("incident", snapshot_file, lambda: _page(analyse(load_snapshot(snapshot_file))))
+    async def of_incident(self, snapshot: bytes) -> bytes:
+        return await self._kept("incident", snapshot, lambda: _page(analyse(read_snapshot(snapshot, "the snapshot"))))
 
     async def _kept(self, name: str, version: object, make: Callable[[], bytes]) -> bytes:
         """However many people watch an incident, the aggregator does the work once."""

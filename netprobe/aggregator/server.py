@@ -2,11 +2,12 @@
 
 import asyncio
 import logging
+import os
+import signal
 import ssl
 import sys
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
-from pathlib import Path
 
 from netprobe import __version__
 from netprobe.aggregator import certificates
@@ -20,6 +21,7 @@ from netprobe.aggregator.metrics import Figures
 from netprobe.aggregator.planner import Planner
 from netprobe.aggregator.switchboard import Switchboard
 from netprobe.aggregator.timeline import Incidents
+from netprobe.aggregator.timeline_store import TimelineStore
 from netprobe.aggregator.watcher import Watcher
 from netprobe.aggregator.web import Site
 from netprobe.aggregator.window import Window
@@ -30,12 +32,16 @@ from netprobe.cluster.kubeconfig import Context
 from netprobe.cluster.lasting import Lasting
 from netprobe.cluster.mirror import Mirror
 from netprobe.cluster.reviews import Reviews
+from netprobe.cluster.timeline_objects import TimelineObjects
 from netprobe.errors import NetprobeError
 from netprobe.model import refs
+from netprobe.model.incident import Incident
 from netprobe.model.link import LINK_PORT
 
 PUBLISH_SECONDS = 30
 RETRY_SECONDS = 2
+# Within the pod's termination grace period.
+LAST_WRITE_SECONDS = 3
 # The event loop waits this long for the worker after each system call. Python's own 5 ms would add up to minutes.
 SWITCH_SECONDS = 0.0001
 
@@ -50,7 +56,6 @@ class Home:
     pod: str
     node: str
     addresses: tuple[str, ...]
-    folder: Path
 
 
 async def serve(context: Context, home: Home) -> None:
@@ -59,7 +64,7 @@ async def serve(context: Context, home: Home) -> None:
     lasting = Lasting()
     async with connect(context, lasting) as api, AsyncExitStack() as listeners:
         authority = await _authority(api, home.namespace)
-        tls = certificates.server_context(authority, [f"{names.AGGREGATOR}.{home.namespace}.svc"], home.folder)
+        tls = certificates.server_context(authority, [f"{names.AGGREGATOR}.{home.namespace}.svc"])
         async with asyncio.TaskGroup() as tasks:
             aggregator = _Aggregator(api, home, tasks)
             await aggregator.listen(tls, listeners)
@@ -84,19 +89,30 @@ class _Aggregator:
         self._mirror = Mirror(api, tasks)
         self._reviews = Reviews(api)
         self._window = Window()
-        self._incidents = Incidents(home.folder)
-        admission, events = Admission(self._reviews, home.namespace), Events(api, home.namespace)
+        self._incidents = Incidents()
+        self._store = TimelineStore(TimelineObjects(api, home.namespace), self._incidents, self._is_replaced)
+        self._events = Events(api, home.namespace)
+        admission = Admission(self._reviews, home.namespace)
         self._switchboard = Switchboard(admission.admit, home.addresses, self._observed, agents_changed.set)
         self._planner = Planner(self._mirror, self._reviews, admission, self._switchboard, home.namespace)
         inquiry = Inquiry(self._planner, self._switchboard.contacts, self._window)
-        self._watcher = Watcher(self._mirror, self._planner, inquiry, self._window, self._incidents, events.record)
+        self._watcher = Watcher(self._mirror, self._planner, inquiry, self._window, self._incidents, self._record)
         tasks.create_task(collect_garbage())
-        tasks.create_task(events.run())
+        tasks.create_task(self._events.run())
+        tasks.create_task(self._store.run())
+        tasks.create_task(self._exit_when_stopped())
         tasks.create_task(self._planner.run(agents_changed))
-        tasks.create_task(self._watcher.run(self._news, home.namespace, home.node))
+        tasks.create_task(self._watcher.run(self._news, self._store.loaded, home.namespace, home.node))
 
     async def listen(self, tls: ssl.SSLContext, listeners: AsyncExitStack) -> None:
-        site = Site(lambda: self._watcher.view, self._planner.ready.is_set, self._figures, self._incidents)
+        site = Site(
+            view=lambda: self._watcher.view,
+            is_ready=self._planner.ready.is_set,
+            figures=self._figures,
+            incidents=self._incidents,
+            snapshot_of=self._store.snapshot,
+            is_timeline_loaded=self._store.loaded.is_set,
+        )
         front = await listeners.enter_async_context(Front().running())
         await front.listen(site.application(self._reviews), None, names.HTTPS_PORT, tls)
         await front.listen(site.application(None), "127.0.0.1", names.FORWARD_PORT, None)
@@ -127,6 +143,27 @@ class _Aggregator:
             return False
         return bool(cluster_ips)
 
+    async def _is_replaced(self) -> bool:
+        """Asks the API server itself: the mirror of an aggregator that was cut off is out of date."""
+        pods = await publishing.aggregator_pods(self._api, self._home.namespace)
+        return bool(pods) and pods[0].metadata.name != self._home.pod
+
+    async def _exit_when_stopped(self) -> None:
+        stopped = asyncio.Event()
+        for number in (signal.SIGINT, signal.SIGTERM):
+            asyncio.get_running_loop().add_signal_handler(number, stopped.set)
+        await stopped.wait()
+        try:
+            await asyncio.wait_for(self._store.flush(), LAST_WRITE_SECONDS)
+        except (NetprobeError, TimeoutError) as error:
+            log.warning("stopping before the timeline is stored: %s", str(error) or "it took too long")
+        # An ordinary exit would wait for the worker, which may be in the middle of a long diagnosis.
+        os._exit(0)
+
+    def _record(self, incident: Incident) -> None:
+        self._store.changed.set()
+        self._events.record(incident)
+
     def _observed(self, seen: Seen, at: float) -> None:
         for check, results in seen:
             if self._window.note(check, results, at):
@@ -140,4 +177,5 @@ class _Aggregator:
             probes={vantage: dict(contact.probes) for vantage, contact in contacts.items()},
             dropped={vantage: contact.dropped for vantage, contact in contacts.items()},
             refusals=dict(self._switchboard.refusals),
+            timeline_stored=self._store.loaded.is_set() and not self._store.failure,
         )

@@ -3,9 +3,10 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from types import MappingProxyType
 from typing import NamedTuple
 
 from netprobe import __version__
@@ -13,7 +14,7 @@ from netprobe.aggregator.inquiry import SETTLING_SECONDS, Inquiry
 from netprobe.aggregator.listener import seconds_to_admit
 from netprobe.aggregator.planner import REST, Planner, Scene
 from netprobe.aggregator.timeline import Incidents
-from netprobe.aggregator.tracker import Tracker
+from netprobe.aggregator.tracker import RELEARNING_SECONDS, Tracker
 from netprobe.aggregator.window import Area, Window
 from netprobe.aggregator.worker import aside
 from netprobe.cluster.mirror import Mirror
@@ -24,12 +25,14 @@ from netprobe.model.incident import Incident
 from netprobe.model.report import Basis, Cause, Finding, Report
 from netprobe.model.survey import SNAPSHOT_FORMAT, AgentState, Check, Observation, Role, Snapshot, Watch
 from netprobe.model.withholding import withheld
+from netprobe.report.documents import gzipped
 from netprobe.report.text import printable
 
 IDLE_SECONDS = 2
 RETEST_SECONDS = 4
 # The first report waits this long at most for agents that are still dialling in.
 WARM_UP_SECONDS = 25
+TIMELINE_SECONDS = 30
 # After the API server was down, kubelets, kube-proxies and controllers all take a while to catch up.
 RECOVERY_SECONDS = 45
 # What probes show by themselves, however old the inventory is.
@@ -51,6 +54,8 @@ class View(NamedTuple):
     snapshot: Snapshot
     report: Report
     made: float
+    steady_ids: Mapping[str, str] = MappingProxyType({})
+    """What the metrics call each open finding."""
 
 
 class Watcher:
@@ -65,15 +70,18 @@ class Watcher:
     ) -> None:
         self._mirror, self._planner, self._inquiry, self._window = mirror, planner, inquiry, window
         self._incidents, self._record = incidents, record
-        standing = (incident.finding for incident in incidents.timeline.incidents if incident.closed is None)
-        self._tracker = Tracker(standing, time.monotonic())
+        self._tracker = Tracker((), time.monotonic())
+        self._first_diagnosis: float | None = None
         self._leads = Area()
         self._suspects: dict[str, list[Check]] = {}
         self._retested = self._outage = -float("inf")
         self.view: View | None = None
 
-    async def run(self, news: asyncio.Event, namespace: str, node: str) -> None:
+    async def run(self, news: asyncio.Event, timeline_loaded: asyncio.Event, namespace: str, node: str) -> None:
         await self._warm_up()
+        # Without the stored timeline it would open again what is open already. It still has to watch, if that fails.
+        with suppress(TimeoutError):
+            await asyncio.wait_for(timeline_loaded.wait(), TIMELINE_SECONDS)
         while True:
             news.clear()
             began = await aside(time.thread_time)
@@ -126,27 +134,46 @@ class Watcher:
     async def _judge(self, snapshot: Snapshot, scene: Scene) -> None:
         report = await aside(diagnose, snapshot)
         unheard = {one.vantage.ref for one in scene.agents if one.state in (AgentState.SILENT, AgentState.STARTING)}
+        left_over = self._inherit()
         changes = self._tracker.update(
             report.findings,
             time.monotonic(),
             believed=self._is_believed,
             watched=lambda finding: unheard.isdisjoint(finding.where),
             troubled=frozenset(pod.workload for pod in snapshot.inventory.pods if pod.trouble),
+            all_agents_heard=not any(agent.state in (*AWAITED, AgentState.SILENT) for agent in scene.agents),
         )
         standing, found = self._tracker.open, {finding.id for finding in report.findings}
+        changes.closed |= {key: "" for key in left_over if key not in standing}
         self._note_suspects(standing, [lead for lead in changes.leads if lead.basis is Basis.OBSERVED], found)
         if found != standing.keys() and snapshot.watch:
             held = tuple(finding for key, finding in standing.items() if key not in found)
             watch = replace(snapshot.watch, unconfirmed=tuple(sorted(found - standing.keys())), held=held)
             snapshot = replace(snapshot, watch=watch)
             report = await aside(diagnose, snapshot)
-        news = await aside(self._incidents.update, standing, changes.closed, snapshot, self._mirror.now())
-        self.view = View(snapshot, report, time.monotonic())
+        packed = await aside(gzipped, snapshot) if changes.opened else b""
+        news = self._incidents.update(standing, changes, packed, self._mirror.now())
+        self.view = View(snapshot, report, time.monotonic(), self._tracker.steady_ids)
         for lead in changes.leads:
             log.info("confirming %s", printable(lead.id))
         for incident in news:
             log.info("%s %s", "opened" if incident.closed is None else "closed", printable(incident.finding.id))
             self._record(incident)
+
+    def _inherit(self) -> set[str]:
+        """Takes over the incidents that other aggregators left open, and has their places probed afresh.
+
+        One that is stored late, by a predecessor that was cut off, is old news: by then this aggregator has found
+        whatever still lasts. The ids of such findings are returned, to be closed.
+        """
+        now = time.monotonic()
+        if self._first_diagnosis is None:
+            self._first_diagnosis = now
+        if now - self._first_diagnosis > RELEARNING_SECONDS:
+            return {finding.id for finding in self._incidents.open_findings} - self._tracker.open.keys()
+        for finding in self._tracker.inherit(self._incidents.open_findings, now):
+            self._leads.add_finding(finding)
+        return set()
 
     def _note_suspects(self, standing: dict[str, Finding], leads: list[Finding], found: set[str]) -> None:
         """A lead has everything around it probed afresh. An open finding has only its failing paths retested."""

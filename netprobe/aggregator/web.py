@@ -2,9 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
@@ -32,6 +31,9 @@ class Site:
     is_ready: Callable[[], bool]
     figures: Callable[[], Figures]
     incidents: Incidents
+    snapshot_of: Callable[[str], Awaitable[bytes | None]]
+    """An incident's, gzipped."""
+    is_timeline_loaded: Callable[[], bool] = lambda: True
     pages: Pages = field(default_factory=Pages)
 
     def application(self, reviews: Reviews | None) -> web.Application:
@@ -81,19 +83,25 @@ class Site:
         return web.Response(body=body, content_type="application/json")
 
     async def _timeline(self, _: web.Request) -> web.Response:
+        # An empty list would pass for a cluster that has had no incident.
+        if not self.is_timeline_loaded() and not self.view():
+            raise web.HTTPServiceUnavailable(text="the aggregator has not read its stored timeline yet\n")
         return web.Response(body=to_json(self.incidents.timeline), content_type="application/json")
 
     async def _incident(self, request: web.Request) -> web.Response:
-        return web.Response(body=await asyncio.to_thread(self._snapshot_file(request).read_bytes), content_type=GZIP)
+        return web.Response(body=await self._incident_snapshot(request), content_type=GZIP)
 
     async def _incident_page(self, request: web.Request) -> web.Response:
-        return _html(await self.pages.of_incident(self._snapshot_file(request)))
+        return _html(await self.pages.of_incident(await self._incident_snapshot(request)))
 
-    def _snapshot_file(self, request: web.Request) -> Path:
-        file = self.incidents.snapshot_file(request.match_info["id"])
-        if not file:
+    async def _incident_snapshot(self, request: web.Request) -> bytes:
+        try:
+            snapshot = await self.snapshot_of(request.match_info["id"])
+        except NetprobeError as error:
+            raise web.HTTPServiceUnavailable(text=f"can't read the stored snapshot: {error.message}\n") from error
+        if not snapshot:
             raise web.HTTPNotFound(text="the aggregator has no snapshot of that incident; see: netprobe incidents\n")
-        return file
+        return snapshot
 
     def _current(self) -> View:
         if not (view := self.view()):

@@ -41,14 +41,7 @@ def agent(credential: Path, addresses: tuple[str, ...], sockets: tuple[str, ...]
 @click.option("--pod", envvar="POD_NAME", required=True, show_envvar=True, help="Its own pod's name.")
 @click.option("--node", envvar="NODE", required=True, show_envvar=True, help="Its own node's name.")
 @click.option("--addresses", envvar="POD_IPS", required=True, show_envvar=True, help="Its own, with commas between.")
-@click.option(
-    "--state",
-    type=click.Path(exists=True, file_okay=False, writable=True, path_type=Path),
-    default="/var/lib/netprobe",
-    show_default=True,
-    help="The folder for the timeline.",
-)
-def aggregator(namespace: str, pod: str, node: str, addresses: str, state: Path) -> Exit:
+def aggregator(namespace: str, pod: str, node: str, addresses: str) -> Exit:
     """Run the aggregator. Its Deployment does this; see `netprobe install`."""
     import asyncio
     import logging
@@ -59,7 +52,7 @@ def aggregator(namespace: str, pod: str, node: str, addresses: str, state: Path)
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
     _end_quietly()
     try:
-        asyncio.run(serve(find_context(None, None), Home(namespace, pod, node, tuple(addresses.split(",")), state)))
+        asyncio.run(serve(find_context(None, None), Home(namespace, pod, node, tuple(addresses.split(",")))))
     except ExceptionGroup:
         logging.exception("the aggregator failed")
         # An ordinary exit would wait for the worker, which may itself be waiting for the loop that has ended.
@@ -68,6 +61,8 @@ def aggregator(namespace: str, pod: str, node: str, addresses: str, state: Path)
 
 
 def _end_quietly() -> None:
-    """Neither has anything to save, and closing its connections is what tells the other that it was stopped."""
+    """Closing its connections tells the other end that it was stopped. Once it has incidents, the aggregator takes
+    these signals over, to store those first.
+    """
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: os._exit(0))

@@ -129,10 +129,11 @@ class Api:
     async def merge(self, path: str, patch: dict[str, Any]) -> None:
         await self.request("PATCH", path, {}, patch, {"Content-Type": "application/merge-patch+json"})
 
-    async def apply(self, path: str, body: dict[str, Any], **params: str) -> None:
-        """Server-side, so a field that an earlier call set and this one leaves out is removed."""
-        params |= {"fieldManager": "netprobe-install", "force": "true"}
-        await self.request("PATCH", path, params, body, {"Content-Type": "application/apply-patch+yaml"})
+    async def apply(self, path: str, body: dict[str, Any], **params: str) -> dict[str, Any]:
+        """Server-side, so a field that an earlier call set and this one leaves out is removed. Returns the result."""
+        params = {"fieldManager": "netprobe-install", "force": "true"} | params
+        content = await self.request("PATCH", path, params, body, {"Content-Type": "application/apply-patch+yaml"})
+        return self._decode(content, dict[str, Any])
 
     async def delete(self, path: str, **params: str) -> bool:
         """False if there was nothing to delete."""

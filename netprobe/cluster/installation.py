@@ -52,6 +52,7 @@ def render(settings: Settings) -> list[Manifest]:
         "manifests/access": True,
         "optional/read-config": settings.read_config,
         "manifests/state": True,
+        "manifests/timeline": True,
         "manifests/aggregator": True,
         "manifests/pod-agent": True,
         "manifests/host-agent": settings.host_agent,

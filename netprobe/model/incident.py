@@ -4,12 +4,14 @@ from dataclasses import dataclass
 
 from netprobe.model.report import Finding
 
+TIMELINE_FORMAT = 1
+
 
 @dataclass(frozen=True, slots=True)
 class Incident:
     id: str
     finding: Finding
-    """As last seen."""
+    """As last seen. Its id changes if the fault's nodes do."""
     opened: float
     closed: float | None = None
     replaced_by: str = ""

@@ -9,22 +9,28 @@ from aiohttp import web
 from playwright.sync_api import expect
 
 from netprobe.aggregator.timeline import Incidents
+from netprobe.aggregator.tracker import Changes
 from netprobe.aggregator.watcher import View
 from netprobe.aggregator.web import Site
+from netprobe.report.documents import gzipped
 from tests.reports.samples import analysed
 
 PATIENCE = {"timeout": 30_000}
 
 
 class Served:
-    def __init__(self, folder):
-        self.incidents, self.view, self.loop = Incidents(folder), None, asyncio.new_event_loop()
-        self.runner = web.AppRunner(Site(lambda: self.view, lambda: True, None, self.incidents).application(None))
+    def __init__(self):
+        self.incidents, self.view, self.loop = Incidents(), None, asyncio.new_event_loop()
+        site = Site(lambda: self.view, lambda: True, None, self.incidents, self.snapshot_of)
+        self.runner = web.AppRunner(site.application(None))
         self.thread = threading.Thread(target=self.loop.run_forever)
         self.thread.start()
         self.run(self.runner.setup())
         self.run(web.TCPSite(self.runner, "127.0.0.1", 0).start())
         self.url = f"http://127.0.0.1:{self.runner.addresses[0][1]}/"
+
+    async def snapshot_of(self, incident_id):
+        return self.incidents.snapshots.get(incident_id)
 
     def run(self, work):
         asyncio.run_coroutine_threadsafe(work, self.loop).result(30)
@@ -33,13 +39,13 @@ class Served:
         snapshot, report = analysed(name).snapshot, analysed(name).report
         standing = {finding.id: finding for finding in report.findings}
         closed = {one.finding.id: "" for one in self.incidents.timeline.incidents if one.finding.id not in standing}
-        self.incidents.update(standing, closed, snapshot, snapshot.inventory.taken)
+        self.incidents.update(standing, Changes(closed=closed), gzipped(snapshot), snapshot.inventory.taken)
         self.view = View(snapshot, report, time.monotonic())
 
 
 @pytest.fixture
-def served(tmp_path):
-    yield (served := Served(tmp_path))
+def served():
+    yield (served := Served())
     served.run(served.runner.cleanup())
     served.loop.call_soon_threadsafe(served.loop.stop)
     served.thread.join()

@@ -58,8 +58,8 @@ class Rig:
     def new_board(self):
         return Switchboard(admit, (), lambda seen, at: self.seen.append((seen, at)), lambda: None)
 
-    async def listen(self, folder):
-        tls = certificates.server_context(self.authority, [], folder)
+    async def listen(self):
+        tls = certificates.server_context(self.authority, [])
         self.servers = [
             await asyncio.start_server(lambda *streams: self.board.serve(*streams), "127.0.0.1", 0, ssl=tls),
             await asyncio.start_server(self._relay, "127.0.0.1", 0),
@@ -117,12 +117,12 @@ class Rig:
 
 
 @pytest.fixture
-async def rig(tmp_path, monkeypatch):
+async def rig(monkeypatch):
     monkeypatch.setattr(agent_link, "RECEIPT_SECONDS", 0.5)
     monkeypatch.setattr(agent_link, "PAUSES", (0.05,))
     monkeypatch.setattr("netprobe.agent.dial.CONNECT_SECONDS", 0.5)
     made = Rig([])
-    await made.listen(tmp_path)
+    await made.listen()
     yield made
     for task in made.tasks:
         task.cancel()
@@ -308,7 +308,7 @@ async def test_an_agent_waits_for_a_late_receipt_as_long_as_its_plan_says(rig):
     assert contact.wire is wire
 
 
-async def test_no_call_is_taken_while_too_many_tokens_wait_to_be_checked(tmp_path, monkeypatch):
+async def test_no_call_is_taken_while_too_many_tokens_wait_to_be_checked(monkeypatch):
     monkeypatch.setattr(listener, "MOST_ADMITTING", 1)
     authority, answered = certificates.new_authority(), asyncio.Event()
 
@@ -321,9 +321,7 @@ async def test_no_call_is_taken_while_too_many_tokens_wait_to_be_checked(tmp_pat
         port.setblocking(False)
         address = [f"127.0.0.1:{port.getsockname()[1]}"]
         board.admitting = 1
-        taking = asyncio.create_task(
-            listener.take_calls(port, certificates.server_context(authority, [], tmp_path), board)
-        )
+        taking = asyncio.create_task(listener.take_calls(port, certificates.server_context(authority, []), board))
         calling = asyncio.create_task(dial(address, authority[0]))
         await asyncio.sleep(0.3)
         assert not calling.done()

@@ -28,7 +28,7 @@ EXAMPLE = Path(__file__).parents[2] / "reports/example"
 
 
 @asynccontextmanager
-async def serving(folder, figures=None, view=None):
+async def serving(figures=None, view=None):
     """Gives a function that blocks its thread until it has the status."""
 
     def status(path):
@@ -42,15 +42,15 @@ async def serving(folder, figures=None, view=None):
     with socket.create_server(("127.0.0.1", 0)) as spare:
         port = spare.getsockname()[1]
     async with Front().running() as front:
-        site = Site(lambda: view, lambda: True, figures, Incidents(folder))
+        site = Site(lambda: view, lambda: True, figures, Incidents(), None)
         await front.listen(site.application(None), "127.0.0.1", port, None)
         yield status
     with pytest.raises(ConnectionRefusedError):
         status("/healthz")
 
 
-async def test_health_is_answered_while_the_main_loop_is_busy_and_fails_once_it_is_stuck(tmp_path, monkeypatch):
-    async with serving(tmp_path) as status:
+async def test_health_is_answered_while_the_main_loop_is_busy_and_fails_once_it_is_stuck(monkeypatch):
+    async with serving() as status:
         assert [status("/healthz"), status("/readyz")] == [200, 200]
         monkeypatch.setattr("netprobe.aggregator.front.BLOCKED_SECONDS", 0)
         assert status("/healthz") == 500
@@ -62,21 +62,21 @@ async def test_health_is_answered_while_the_main_loop_is_busy_and_fails_once_it_
 
 
 @pytest.mark.parametrize(("nodes", "expected"), [(4, 500), (150, 200)])
-async def test_a_larger_cluster_may_take_longer_over_a_diagnosis(tmp_path, nodes, expected):
+async def test_a_larger_cluster_may_take_longer_over_a_diagnosis(nodes, expected):
     inventory = cluster(nodes, 1)
     snapshot = Snapshot(SNAPSHOT_FORMAT, inventory, agents=tuple(agents_of(inventory)))
-    async with serving(tmp_path, view=View(snapshot, None, time.monotonic() - STUCK_SECONDS - 1)) as status:
+    async with serving(view=View(snapshot, None, time.monotonic() - STUCK_SECONDS - 1)) as status:
         assert status("/healthz") == expected
 
 
-async def test_other_routes_read_the_aggregator_from_its_own_thread(tmp_path):
+async def test_other_routes_read_the_aggregator_from_its_own_thread():
     threads = []
 
     def figures():
         threads.append(threading.current_thread())
         return Figures(None, True, {}, {}, {})
 
-    async with serving(tmp_path, figures) as status:
+    async with serving(figures) as status:
         paths = "/metrics", "/report.json", "/nothing"
         assert [await asyncio.to_thread(status, path) for path in paths] == [200, 503, 404]
     assert threads == [threading.current_thread()]

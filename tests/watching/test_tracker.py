@@ -1,14 +1,9 @@
 """When findings open and close, on a clock that the test turns."""
 
-import gzip
-import json
-
 from netprobe.aggregator.leases import Leases
-from netprobe.aggregator.timeline import MAX_CLOSED, Incidents
 from netprobe.aggregator.tracker import Tracker
-from netprobe.model.inventory import Inventory, Node
+from netprobe.model.inventory import Node
 from netprobe.model.report import Basis, Cause, Finding, Severity
-from netprobe.model.survey import Snapshot
 
 
 def finding(cause=Cause.OVERLAY_BROKEN, where=("node/a",), basis=Basis.OBSERVED, explains=()):
@@ -54,10 +49,12 @@ def test_nothing_opens_or_closes_on_evidence_that_isnt_believed():
     assert [tracker.update([], now, believed=lambda _: False).closed for now in (100, 1000)] == [{}, {}]
 
 
-def test_a_fault_that_spreads_replaces_its_finding():
-    tracker, wider = Tracker([OVERLAY], 0), finding(where=("node/a", "node/b"))
-    assert tracker.update([wider], 1).leads == [wider]
-    assert (tracker.update([wider], 2).closed, list(tracker.open)) == ({OVERLAY.id: wider.id}, [wider.id])
+def test_another_cause_in_the_same_place_replaces_a_finding():
+    tracker, deeper = Tracker([], 0), finding(Cause.NODE_UNREACHABLE)
+    for now in (0, 1):
+        tracker.update([OVERLAY], now)
+    assert tracker.update([deeper], 2).leads == [deeper]
+    assert (tracker.update([deeper], 3).closed, list(tracker.open)) == ({OVERLAY.id: deeper.id}, [deeper.id])
 
 
 def test_a_crash_loop_that_a_fault_caused_gets_its_back_off_after_the_repair():
@@ -89,35 +86,3 @@ def test_a_node_that_was_cut_off_gets_time_to_reconnect():
     renew(leases, 0, a=1, b=1)
     leases.excuse(["a"], 30)
     assert [renew(leases, now, a=1, b=now) for now in (70, 75)] == [{}, {"a": 75}]
-
-
-def snapshot(context=""):
-    return Snapshot(1, Inventory(), context=context)
-
-
-def test_the_timeline_is_bounded_keeps_what_is_open_and_outlasts_a_restart(tmp_path):
-    incidents, standing = Incidents(tmp_path), {CRASH.id: CRASH}
-    [first] = incidents.update(standing, {}, snapshot("first"), 0)
-    for now in range(1, MAX_CLOSED + 10):
-        incidents.update(standing | {OVERLAY.id: OVERLAY}, {}, snapshot(), now)
-        [closed] = incidents.update(standing, {OVERLAY.id: ""}, snapshot(), now + 0.5)
-    again = Incidents(tmp_path)
-    assert (len(again.timeline.incidents), again.timeline.incidents[0]) == (MAX_CLOSED + 1, closed)
-    assert len(list(tmp_path.glob("*.gz"))) == MAX_CLOSED + 1
-    assert json.loads(gzip.decompress(again.snapshot_file(first.id).read_bytes()))["context"] == "first"
-    assert again.snapshot_file("../timeline") is None
-
-
-def test_the_oldest_snapshots_give_way_and_a_broken_disk_loses_no_incident(tmp_path):
-    incidents, standing = Incidents(tmp_path, max_snapshot_bytes=1000), {}
-    for number in range(8):
-        standing |= {(one := finding(where=(f"node/{number}",))).id: one}
-        incidents.update(standing, {}, snapshot(), number)
-    kept = [bool(incidents.snapshot_file(one.id)) for one in incidents.timeline.incidents]
-    assert (kept[0], kept[-1], sum(file.stat().st_size for file in tmp_path.glob("*.gz")) <= 1000) == (
-        True,
-        False,
-        True,
-    )
-    broken = Incidents(tmp_path / "timeline.json")
-    assert len(broken.update(standing, {}, snapshot(), 9)) == len(broken.timeline.incidents) == 8
