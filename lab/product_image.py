@@ -23,18 +23,18 @@ STORE = layout.CACHE / "buildah"
 PIP_SETTINGS = ("index-url", "extra-index-url", "trusted-host", "proxy")
 
 
-def load_image(lab: Lab) -> str:
+def load_image(lab: Lab, checkout: Path = layout.SOURCE.parent, image: str = IMAGE) -> str:
     """Returns its name."""
     packages.install_debs({"buildah": "buildah"})
-    say(f"building {IMAGE} from the Dockerfile")
+    say(f"building {image} from the Dockerfile")
     archive = lab.state / "netprobe.tar"
     with tempfile.TemporaryDirectory() as folder:
         _make_base(Path(folder))
-        flags = ["--layers", "--isolation=chroot", "--pull-never", f"--build-arg=BASE_IMAGE={BASE}", f"--tag={IMAGE}"]
-        _buildah("build", *flags, *_secrets(Path(folder)), layout.SOURCE.parent)
-    _buildah("push", "--disable-compression", IMAGE, f"docker-archive:{archive}:{IMAGE}")
+        flags = ["--layers", "--isolation=chroot", "--pull-never", f"--build-arg=BASE_IMAGE={BASE}", f"--tag={image}"]
+        _buildah("build", *flags, *_secrets(Path(folder)), checkout)
+    _buildah("push", "--disable-compression", image, f"docker-archive:{archive}:{image}")
     import_image(lab, archive)
-    return IMAGE
+    return image
 
 
 def import_image(lab: Lab, archive: Path) -> None:

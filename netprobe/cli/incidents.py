@@ -11,6 +11,7 @@ from netprobe.cli.output import emit
 from netprobe.report.text import printable
 
 if TYPE_CHECKING:
+    from netprobe.cli.cluster import Cluster
     from netprobe.model.incident import Incident
 
 
@@ -18,15 +19,22 @@ if TYPE_CHECKING:
 @options.cluster
 @options.agent_namespace
 @options.output_format
-def incidents(kubeconfig: str | None, context: str | None, agent_namespace: str, output: str) -> Exit:
+@click.option(
+    "--carry-over",
+    is_flag=True,
+    help="Instead, copy the timeline out of an older aggregator's pod. Run it before Helm or kustomize replaces that.",
+)
+def incidents(kubeconfig: str | None, context: str | None, agent_namespace: str, output: str, carry_over: bool) -> Exit:
     """List the installed aggregator's recent incidents.
 
     Replay one with: netprobe map --incident ID
     """
     from netprobe.cli.cluster import Cluster
-    from netprobe.cli.latest import fetch_timeline
+    from netprobe.cluster.forward import fetch_timeline
     from netprobe.report.documents import to_json
 
+    if carry_over:
+        return _carry_over(Cluster(kubeconfig, context), agent_namespace)
     timeline = Cluster(kubeconfig, context).run(lambda api: fetch_timeline(api, agent_namespace))
     if output == "json":
         emit(to_json(timeline).decode())
@@ -36,7 +44,20 @@ def incidents(kubeconfig: str | None, context: str | None, agent_namespace: str,
             + "".join(map(_row, timeline.incidents))
         )
     else:
-        emit("No incidents since the aggregator's pod started.\n")
+        emit("No incidents.\n")
+    return Exit.HEALTHY
+
+
+def _carry_over(cluster: "Cluster", namespace: str) -> Exit:
+    from netprobe.aggregator.carry_over import carry_over
+    from netprobe.cluster.installer import require_installed
+
+    def say(message: str) -> None:
+        emit(f"{printable(message)}\n")
+
+    cluster.run(lambda api: require_installed(api, namespace))
+    if not cluster.run(lambda api: carry_over(api, namespace, say)):
+        say("nothing to carry over: no aggregator keeps a timeline inside its pod")
     return Exit.HEALTHY
 
 

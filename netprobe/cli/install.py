@@ -1,16 +1,20 @@
 """`netprobe install` and `netprobe uninstall`."""
 
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from netprobe.cli import options, settings
 from netprobe.cli.exits import Exit
 from netprobe.cli.output import emit
+from netprobe.errors import NetprobeError
 from netprobe.model.refs import AGENT_NAMESPACE
 from netprobe.model.url import check_target
 from netprobe.report.text import printable
+
+if TYPE_CHECKING:
+    from netprobe.cli.cluster import Cluster
 
 NAMESPACE_FLAGS = ("-n", "--namespace", "--agent-namespace", "namespace")
 _toleration = partial(click.option, metavar="KEY[=VALUE][:EFFECT]", multiple=True, callback=settings.tolerations)
@@ -35,16 +39,24 @@ _names = partial(click.option, metavar="NAME", multiple=True, callback=settings.
 @_pairs("--expose-annotation", "expose_annotations", callback=settings.annotations, help="For --expose. Repeatable.")
 @click.option("--service-monitor", is_flag=True, help="Add one for the Prometheus Operator.")
 @_pairs("--service-monitor-label", "service_monitor_labels", callback=settings.labels, help="For --service-monitor.")
+@click.option("--discard-timeline", is_flag=True, help="Upgrade without copying the timeline out of an older pod.")
 @click.option("--dry-run", is_flag=True, help="Print the objects as YAML. No cluster is asked.")
 @click.option("--wait/--no-wait", default=True, help="Whether to wait for the first report.")
 @click.option("--timeout", default=180.0, metavar="SECONDS", show_default=True, callback=options.seconds)
 @options.cluster
 def install(
-    kubeconfig: str | None, context: str | None, dry_run: bool, wait: bool, timeout: float, **values: Any
+    kubeconfig: str | None,
+    context: str | None,
+    discard_timeline: bool,
+    dry_run: bool,
+    wait: bool,
+    timeout: float,
+    **values: Any,
 ) -> Exit:
     """Install the agents and the aggregator, or upgrade them in place.
 
-    The flags describe the whole installation: one that is left out goes back to its default.
+    The flags describe the whole installation: one that is left out goes back to its default, and what
+    is dropped is listed.
     """
     for flag, needs in (
         ("node_port", "expose"),
@@ -70,7 +82,10 @@ def install(
     from netprobe.cluster import installer
 
     cluster = Cluster(kubeconfig, context)
-    cluster.run(lambda api: installer.install(api, wanted, _say))
+    plan = cluster.run(lambda api: installer.plan(api, wanted))
+    if not discard_timeline:
+        _carry_over(cluster, wanted.namespace)
+    cluster.run(lambda api: installer.install(api, plan, _say))
     _say(f"applied to the namespace {wanted.namespace} of {cluster.context.name}")
     return await_first_report(cluster, wanted.namespace, timeout, _say) if wait else Exit.HEALTHY
 
@@ -86,6 +101,16 @@ def uninstall(kubeconfig: str | None, context: str | None, namespace: str | None
     if not Cluster(kubeconfig, context).run(lambda api: installer.uninstall(api, namespace, AGENT_NAMESPACE, _say)):
         _say("there was nothing to remove")
     return Exit.HEALTHY
+
+
+def _carry_over(cluster: "Cluster", namespace: str) -> None:
+    from netprobe.aggregator.carry_over import carry_over
+
+    try:
+        cluster.run(lambda api: carry_over(api, namespace, _say))
+    except NetprobeError as error:
+        message = f"the aggregator was not replaced, since its timeline can't be carried over: {error.message}"
+        raise NetprobeError(message, "Try again, or pass --discard-timeline to upgrade without it") from error
 
 
 def _say(message: str) -> None:

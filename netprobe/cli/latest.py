@@ -3,12 +3,8 @@
 from dataclasses import replace
 from urllib.parse import quote
 
-import msgspec
-
 from netprobe.cluster.api import Api
 from netprobe.cluster.forward import fetch
-from netprobe.errors import NetprobeError
-from netprobe.model.incident import Timeline
 from netprobe.model.survey import Snapshot
 from netprobe.report.documents import read_snapshot
 
@@ -23,10 +19,3 @@ async def fetch_snapshot(api: Api, namespace: str, patience: float, incident: st
     if not incident and age > OLD_SECONDS and snapshot.watch and not snapshot.watch.stale:
         return replace(snapshot, watch=replace(snapshot.watch, stale=f"the aggregator's picture is {age:.0f} s old"))
     return snapshot
-
-
-async def fetch_timeline(api: Api, namespace: str) -> Timeline:
-    try:
-        return msgspec.json.decode(await fetch(api, namespace, "/incidents.json"), type=Timeline)
-    except msgspec.DecodeError as error:
-        raise NetprobeError(f"can't read the aggregator's timeline: {error}", "Upgrade netprobe") from error

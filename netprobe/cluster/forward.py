@@ -6,12 +6,14 @@ from http import HTTPStatus
 
 import aiohttp
 import h11
+import msgspec
 
 from netprobe.cluster import names, objects
 from netprobe.cluster.api import TRANSPORT_ERRORS, Api, Refusal, describe
 from netprobe.cluster.pod_troubles import trouble_of
 from netprobe.cluster.publishing import aggregator_pods
 from netprobe.errors import NetprobeError
+from netprobe.model.incident import Timeline
 from netprobe.model.inventory import TroubleKind
 
 DATA, ERRORS = 0, 1
@@ -24,6 +26,17 @@ WITHOUT_IT = "A survey works without it: netprobe map"
 
 class NotYet(NetprobeError):
     """The aggregator is starting."""
+
+
+class NotFound(NetprobeError):
+    """The aggregator has no such document."""
+
+
+async def fetch_timeline(api: Api, namespace: str) -> Timeline:
+    try:
+        return msgspec.json.decode(await fetch(api, namespace, "/incidents.json"), type=Timeline)
+    except msgspec.DecodeError as error:
+        raise NetprobeError(f"can't read the aggregator's timeline: {error}", "Upgrade netprobe") from error
 
 
 async def fetch(api: Api, namespace: str, path: str, patience: float = STARTING_SECONDS) -> bytes:
@@ -59,6 +72,8 @@ async def _fetch_once(api: Api, namespace: str, path: str) -> bytes:
     if status == HTTPStatus.OK:
         return body
     message = body.decode(errors="replace").strip()
+    if status == HTTPStatus.NOT_FOUND:
+        raise NotFound(message)
     raise NotYet(message, WITHOUT_IT) if status == HTTPStatus.SERVICE_UNAVAILABLE else NetprobeError(message)
 
 

@@ -3,18 +3,23 @@
 import asyncio
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 from http import HTTPStatus
 from typing import Any
 
 from netprobe.cluster import names, objects
 from netprobe.cluster.api import Api, Refusal
+from netprobe.cluster.install_changes import losses
 from netprobe.cluster.installation import Settings, everything, path_of, render
 from netprobe.cluster.manifests import Manifest
+from netprobe.cluster.publishing import aggregator_pods
 from netprobe.errors import NetprobeError
 from netprobe.model.survey import AGENT_LABELS
 
 BINDING = f"/apis/rbac.authorization.k8s.io/v1/clusterrolebindings/{names.AGGREGATOR}"
-NAMESPACE_SECONDS = 30
+WAIT_SECONDS = 30
+DEFINITION = "CustomResourceDefinition"
+TIMELINE_ANNOTATION = "netprobe/timeline"
 # What a user may have put beside netprobe, and would miss.
 VALUABLES = ("pods", "services", "persistentvolumeclaims", "secrets", "configmaps", "serviceaccounts")
 # What a cluster adds to every namespace.
@@ -23,8 +28,31 @@ FIXTURES = {"default", "kube-root-ca.crt", "istio-ca-root-cert", "openshift-serv
 Say = Callable[[str], None]
 
 
-async def install(api: Api, settings: Settings, say: Say) -> None:
-    """Objects that an earlier installation had and this one hasn't are removed."""
+class _DefinitionStatus(objects.Part, frozen=True):
+    conditions: list[objects.Condition] | None = None
+
+
+class _Definition(objects.Object, frozen=True):
+    status: _DefinitionStatus = _DefinitionStatus()
+
+    @property
+    def is_served(self) -> bool:
+        return any(found.type == "Established" and found.status == "True" for found in self.status.conditions or ())
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What installing would do. The API server has checked it."""
+
+    manifests: list[Manifest]
+    obsolete: list[Manifest]
+    """Objects that other settings would give. They are removed if they exist."""
+    notes: list[str]
+    """What the user should know: above all, what is dropped or reset."""
+
+
+async def plan(api: Api, settings: Settings) -> Plan:
+    """Finds a bad setting before it leaves half an upgrade behind. It changes nothing, but may create the namespace."""
     if (other := await _home(api)) not in ("", settings.namespace):
         fix = f"Pass --namespace {other} to upgrade it, or first run: netprobe uninstall"
         raise NetprobeError(f"netprobe is already installed in the namespace {other}", fix)
@@ -35,18 +63,67 @@ async def install(api: Api, settings: Settings, say: Say) -> None:
     found = await api.find(path_of(namespace), objects.Object)
     if found and found.metadata.deletion_timestamp:
         raise NetprobeError(f"the namespace {settings.namespace} is being deleted", "Try again once it is gone")
-    if not found or _is_ours(found):
+    if not found:
         await _apply(api, namespace)
+    notes = []
+    if not found or _is_ours(found):
+        wanted.insert(0, namespace)
     else:
-        say(f"leaving the settings of the namespace {settings.namespace} alone, as netprobe didn't make it")
-    # So that a bad setting is found before it leaves half an upgrade behind.
-    for manifest in wanted:
-        if not manifest["kind"].endswith("Binding"):
-            await _apply(api, manifest, dryRun="All")
-    for manifest in wanted:
+        notes.append(f"leaving the settings of the namespace {settings.namespace} alone, as netprobe didn't make it")
+    known = [manifest for manifest in everything(settings.namespace) if manifest["kind"] != "Namespace"]
+    live = await _live(api, [namespace, *known])
+    planned = {
+        path_of(manifest): await _apply(api, manifest, dryRun="All")
+        for manifest in wanted
+        if not manifest["kind"].endswith("Binding")
+    }
+    kept = set(map(path_of, wanted))
+    obsolete = [manifest for manifest in known if path_of(manifest) not in kept]
+    return Plan(manifests=wanted, obsolete=obsolete, notes=notes + losses(live, planned))
+
+
+async def install(api: Api, plan: Plan, say: Say) -> None:
+    for note in plan.notes:
+        say(note)
+    for manifest in plan.manifests:
         await _apply(api, manifest)
-    kept = {path_of(manifest) for manifest in (namespace, *wanted)}
-    await _remove(api, [one for one in everything(settings.namespace) if path_of(one) not in kept], say)
+    await _remove(api, plan.obsolete, say)
+
+
+async def require_installed(api: Api, namespace: str) -> None:
+    if not await api.find(f"/apis/apps/v1/namespaces/{namespace}/deployments/{names.AGGREGATOR}", objects.Object):
+        fix = "Pass --agent-namespace if it is elsewhere"
+        raise NetprobeError(f"no aggregator is installed in the namespace {namespace}", fix)
+
+
+async def holds_timeline_in_pod(api: Api, namespace: str) -> bool:
+    """Whether an aggregator has run whose timeline goes with its pod."""
+    for pod in await aggregator_pods(api, namespace):
+        has_run = any(status.state.running or status.restart_count for status in pod.status.container_statuses)
+        is_stopped = any(status.state.terminated for status in pod.status.container_statuses)
+        if (has_run or is_stopped) and TIMELINE_ANNOTATION not in pod.metadata.annotations:
+            return True
+    return False
+
+
+async def define_timeline_kinds(api: Api, namespace: str) -> None:
+    """Creates the timeline's CustomResourceDefinitions ahead of an upgrade, and waits until they are served."""
+    binding = await api.find(BINDING, objects.Object)
+    annotations = binding.metadata.annotations if binding else {}
+    release = {key: value for key, value in annotations.items() if key.startswith("meta.helm.sh/")}
+    definitions = [manifest for manifest in everything(namespace) if manifest["kind"] == DEFINITION]
+    for manifest in definitions:
+        if release:
+            # Helm takes an existing object into a release only if it bears these.
+            manifest["metadata"]["annotations"] = release
+            manifest["metadata"]["labels"]["app.kubernetes.io/managed-by"] = "Helm"
+        await _apply(api, manifest, **({"fieldManager": "helm"} if release else {}))
+    deadline = time.monotonic() + WAIT_SECONDS
+    for manifest in definitions:
+        while not (await api.get(path_of(manifest), _Definition)).is_served:
+            if time.monotonic() > deadline:
+                raise NetprobeError(f"the API server doesn't serve {_name(manifest)} after {WAIT_SECONDS} s")
+            await asyncio.sleep(0.2)
 
 
 async def uninstall(api: Api, namespace: str | None, default: str, say: Say) -> bool:
@@ -60,6 +137,10 @@ async def uninstall(api: Api, namespace: str | None, default: str, say: Say) -> 
     space, *rest = everything(name)
     # Pods go first, while they have their permissions. The binding goes last: a second try finds the namespace by it.
     removed = await _remove(api, sorted(rest, key=lambda one: (path_of(one) == BINDING, "spec" not in one)), say)
+    # A definition goes only after its objects. One that was installed again meanwhile would go too.
+    for definition in (manifest for manifest in rest if manifest["kind"] == DEFINITION):
+        if await _lingers(api, definition):
+            say(f"{_name(definition)} is still being removed")
     found = await api.find(path_of(space), objects.Object)
     if not found or not _is_ours(found):
         return removed
@@ -67,9 +148,7 @@ async def uninstall(api: Api, namespace: str | None, default: str, say: Say) -> 
         say(f"keeping the namespace {name}, since it also holds {', '.join(foreign[:5])}")
         return True
     await api.delete(path_of(space))
-    deadline = time.monotonic() + NAMESPACE_SECONDS
-    while (lingers := await api.find(path_of(space), objects.Object)) and time.monotonic() < deadline:
-        await asyncio.sleep(0.5)
+    lingers = await _lingers(api, space)
     say(f"the namespace {name} goes once every node has stopped its pods" if lingers else f"removed namespace/{name}")
     return True
 
@@ -86,9 +165,29 @@ async def _home(api: Api) -> str:
     return str(binding.get("subjects", [{}])[0].get("namespace", ""))
 
 
-async def _apply(api: Api, manifest: Manifest, **params: str) -> None:
+async def _live(api: Api, manifests: list[Manifest]) -> dict[str, Manifest]:
+    """Those that exist and are netprobe's, by path. The Secret holds no setting, and so isn't read."""
+    live = {}
+    for manifest in (manifest for manifest in manifests if manifest["kind"] != "Secret"):
+        found = await api.find(path_of(manifest), dict[str, Any])
+        if found and AGENT_LABELS.items() <= found["metadata"].get("labels", {}).items():
+            live[path_of(manifest)] = found
+    return live
+
+
+async def _lingers(api: Api, manifest: Manifest) -> bool:
+    """Waits a while for a deleted object to go."""
+    deadline = time.monotonic() + WAIT_SECONDS
+    while (found := await api.find(path_of(manifest), objects.Object)) and found.metadata.deletion_timestamp:
+        if time.monotonic() > deadline:
+            return True
+        await asyncio.sleep(0.5)
+    return False
+
+
+async def _apply(api: Api, manifest: Manifest, **params: str) -> Manifest:
     try:
-        await api.apply(path_of(manifest), manifest, **params)
+        return await api.apply(path_of(manifest), manifest, **params)
     except Refusal as refusal:
         forbidden = refusal.status == HTTPStatus.FORBIDDEN
         fix = "Installing takes a cluster administrator; --dry-run prints the objects for one" if forbidden else ""

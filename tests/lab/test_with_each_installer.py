@@ -14,7 +14,9 @@ KINDS = "namespaces,clusterroles,clusterrolebindings,deployments,daemonsets,pods
 
 
 def remains(lab):
-    found = lab.get(f"{KINDS},rolebindings,serviceaccounts -A -l app.kubernetes.io/name=netprobe")
+    found = lab.get(
+        f"{KINDS},rolebindings,serviceaccounts,customresourcedefinitions -A -l app.kubernetes.io/name=netprobe"
+    )
     return {f"{item['kind']}/{item['metadata']['name']}" for item in found}
 
 
