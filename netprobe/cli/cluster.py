@@ -1,14 +1,22 @@
 """What the commands that speak to a cluster share."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+import signal
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
+import click
+
 from netprobe.cluster.api import Api, connect
 from netprobe.cluster.kubeconfig import Context, find_context
 from netprobe.model.survey import Snapshot
+
+STOP_SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+# For a command that has no --timeout. It leaves time to log in by hand.
+PLUGIN_SECONDS = 300
 
 T = TypeVar("T")
 
@@ -18,18 +26,39 @@ class Cluster:
         self.context: Context = find_context(kubeconfig, context_name)
         self._flags = ["--kubeconfig", str(Path(kubeconfig).absolute())] if kubeconfig else []
         self._flags += ["--context", context_name] if context_name else []
+        self._plugin_seconds = click.get_current_context().params.get("timeout", PLUGIN_SECONDS)
 
     def run(self, work: Callable[[Api], Awaitable[T]]) -> T:
         # Not the task's result: asyncio.run makes that one's repr, which takes seconds for a large snapshot.
         results: list[T] = []
 
         async def connected() -> None:
-            async with connect(self.context) as api:
-                results.append(await work(api))
+            task = asyncio.current_task()
+            assert task, "asyncio.run made one"
+            # Cancelled, where a signal's default would end netprobe at once and leave a plugin running.
+            with on_stop_signals(lambda: task.cancelling() or task.cancel()):
+                async with connect(self.context, plugin_seconds=self._plugin_seconds) as api:
+                    results.append(await work(api))
 
-        asyncio.run(connected())
+        try:
+            asyncio.run(connected())
+        except asyncio.CancelledError:
+            raise KeyboardInterrupt from None
         return results.pop()
 
     def stamp(self, snapshot: Snapshot) -> Snapshot:
         """So that the commands in its report address this same cluster."""
         return replace(snapshot, context=self.context.name, kubectl=("kubectl", *self._flags))
+
+
+@contextmanager
+def on_stop_signals(stop: Callable[[], object]) -> Iterator[None]:
+    """Calls `stop` in the running loop, at Ctrl-C too. A hang-up that is being ignored, as under nohup, still is."""
+    loop = asyncio.get_running_loop()
+    heeded = [number for number in STOP_SIGNALS if signal.getsignal(number) != signal.SIG_IGN] + [signal.SIGINT]
+    previous = {number: signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop)) for number in heeded}
+    try:
+        yield
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)

@@ -9,7 +9,6 @@ import click
 from netprobe.cli import options
 from netprobe.cli.exits import Exit
 from netprobe.cli.output import emit
-from netprobe.cli.text_files import decoded
 from netprobe.errors import NetprobeError
 from netprobe.report.text import printable
 
@@ -93,6 +92,8 @@ def _below(folder: Path, seen: set[Path]) -> Iterator[Path]:
 
 
 def _text(name: str, content: bytes) -> str:
+    from netprobe.cli.text_files import decoded
+
     if len(content) > MAX_MIB * 2**20:
         raise NetprobeError(f"{name} is larger than {MAX_MIB} MiB", "Split it into several files")
     return decoded(name, content)

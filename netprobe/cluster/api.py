@@ -2,10 +2,9 @@
 
 import asyncio
 import random
-import ssl
 import time
-from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import aclosing, asynccontextmanager, suppress
 from dataclasses import replace
 from email.utils import parsedate_to_datetime
 from http import HTTPStatus
@@ -14,13 +13,13 @@ from typing import Any, Generic, Protocol, TypeVar
 import aiohttp
 import msgspec
 from aiohttp_socks import ProxyConnectionError, ProxyConnector, ProxyError, ProxyTimeoutError
-from kubernetes.aio.client.rest import RESTClientObject
 
 from netprobe import __version__
-from netprobe.cluster import credentials, objects
+from netprobe.cluster import objects
 from netprobe.cluster.compacting import compact
-from netprobe.cluster.kubeconfig import CHECK_IT, Context
-from netprobe.cluster.lasting import Lasting, renewing_token
+from netprobe.cluster.kubeconfig import CHECK_IT, LOG_IN, Context
+from netprobe.cluster.lasting import Lasting
+from netprobe.cluster.login import Credential, Login
 from netprobe.errors import NetprobeError
 from netprobe.model.diagnostic import Diagnostic
 from netprobe.model.message_parser import parse_message
@@ -31,10 +30,11 @@ MAX_PARALLEL = 8
 MAX_TRIES = 10
 LONGEST_PAUSE = 60
 WATCH_SECONDS = 300
+# Less than anyone waits for a socket before taking the silence for a kubelet's.
+SOCKET_LOGIN_SECONDS = 8
 METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 TIMEOUT = aiohttp.ClientTimeout(connect=10, sock_read=30)
 TRANSPORT_ERRORS = (aiohttp.ClientError, OSError, ProxyError, ProxyConnectionError, ProxyTimeoutError)
-LOG_IN = "Log in again, and check with: kubectl auth whoami"
 
 T = TypeVar("T")
 
@@ -89,8 +89,9 @@ class Source(Protocol):
 
 
 class Api:
-    def __init__(self, session: aiohttp.ClientSession, server: str, route: dict[str, Any]) -> None:
+    def __init__(self, session: aiohttp.ClientSession, server: str, route: dict[str, Any], login: Login) -> None:
         self._session = session
+        self.login = login
         self._route = route
         self._slots = asyncio.Semaphore(MAX_PARALLEL)
         self._clock_offset = 0.0
@@ -161,7 +162,7 @@ class Api:
         params = params | {"watch": "true", "allowWatchBookmarks": "true", "timeoutSeconds": str(seconds)}
         timeout = aiohttp.ClientTimeout(connect=TIMEOUT.connect, total=seconds + 30)
         try:
-            async with self._session.get(self.server + path, params=params, timeout=timeout, **self._route) as response:
+            async with await self._open("GET", path, {"params": params, "timeout": timeout}) as response:
                 if response.status != HTTPStatus.OK:
                     raise self._refusal(response.status, await response.read())
                 opened()
@@ -184,7 +185,7 @@ class Api:
         tries = 0
         while True:
             tries += 1
-            response, content = await self._send(method, path, params, {"json": body, "headers": headers})
+            response, content = await self._send(method, path, params, {"json": body, "headers": headers or {}})
             if response.status < HTTPStatus.MULTIPLE_CHOICES:
                 return content
             pause = pause_asked(response.status, response.headers)
@@ -197,25 +198,74 @@ class Api:
 
     async def knock(self, path: str, seconds: float) -> None:
         """A GET that may well hang, and so takes no other request's turn. Only an error's first words are read."""
-        options = {"allow_redirects": False, **self._route}
-        async with asyncio.timeout(seconds):
-            try:
-                async with self._session.get(self.server + path, **options) as response:
-                    if response.status >= HTTPStatus.BAD_REQUEST:
+        try:
+            async with await self._open("GET", path, {"allow_redirects": False}, seconds) as response:
+                if response.status >= HTTPStatus.BAD_REQUEST:
+                    async with asyncio.timeout(seconds):
                         raise self._refusal(response.status, await response.content.read(4096))
-            except TRANSPORT_ERRORS as error:
-                raise self._unreachable(error) from error
+        except TRANSPORT_ERRORS as error:
+            # The caller is told that `seconds` ran out. aiohttp's own time-outs are about the API server.
+            if type(error) is TimeoutError:
+                raise
+            raise self._unreachable(error) from error
 
     async def open_socket(
         self, path: str, params: list[tuple[str, str]], protocols: list[str]
     ) -> aiohttp.ClientWebSocketResponse:
-        url = self.server + path
-        proxy, name = self._route["proxy"], self._route["server_hostname"]
+        """Raises only TRANSPORT_ERRORS."""
+
+        async def send(credential: Credential) -> aiohttp.ClientWebSocketResponse:
+            return await self._session.ws_connect(
+                self.server + path,
+                params=params,
+                protocols=protocols,
+                headers=credential.headers,
+                ssl=credential.tls,
+                proxy=self._route["proxy"],
+                server_hostname=self._route["server_hostname"],
+            )
+
         # It takes no other request's turn, since it hangs for as long as the node's kubelet does.
         await self._rested()
-        return await self._session.ws_connect(
-            url, params=params, protocols=protocols, proxy=proxy, server_hostname=name
-        )
+        try:
+            return await self._authenticated(send, SOCKET_LOGIN_SECONDS)
+        except NetprobeError as error:
+            raise aiohttp.ClientConnectionError(error.message) from error
+
+    async def _open(
+        self, method: str, path: str, options: dict[str, Any], seconds: float | None = None
+    ) -> aiohttp.ClientResponse:
+        """As far as the response's headers. A wait for credentials doesn't count against `seconds`."""
+
+        async def send(credential: Credential) -> aiohttp.ClientResponse:
+            headers = [*credential.headers, *options.get("headers", {}).items()]
+            settings: dict[str, Any] = {**options, **self._route, "headers": headers, "ssl": credential.tls}
+            async with asyncio.timeout(seconds):
+                response = await self._session.request(method, self.server + path, **settings)
+            if response.status == HTTPStatus.UNAUTHORIZED:
+                response.raise_for_status()
+            return response
+
+        return await self._authenticated(send)
+
+    async def _authenticated(self, send: Callable[[Credential], Awaitable[T]], patience: float | None = None) -> T:
+        """After a 401, renews the credentials and sends again, which is safe since nothing was carried out."""
+        rejected = None
+        while True:
+            try:
+                async with asyncio.timeout(patience):
+                    credential = await self.login.credential(rejected)
+            except TimeoutError as error:
+                raise NetprobeError("the kubeconfig's credential plugin has not finished yet") from error
+            try:
+                return await send(credential)
+            except aiohttp.ClientResponseError as error:
+                if error.status != HTTPStatus.UNAUTHORIZED:
+                    raise
+                if rejected or not self.login.is_renewable:
+                    message = f"{self.server} rejected the credentials (401): they are wrong or expired"
+                    raise NetprobeError(message, LOG_IN) from error
+                rejected = credential
 
     async def _rested(self) -> None:
         while (rest := self._resting_until - time.monotonic()) > 0:
@@ -235,11 +285,11 @@ class Api:
     async def _send(
         self, method: str, path: str, params: dict[str, str], options: dict[str, Any]
     ) -> tuple[aiohttp.ClientResponse, bytes]:
-        options = {"params": params, "allow_redirects": False, **options, **self._route}
+        options = {"params": params, "allow_redirects": False, **options}
         try:
             async with self._slots:
                 await self._rested()
-                async with self._session.request(method, self.server + path, **options) as response:
+                async with await self._open(method, path, options) as response:
                     with suppress(KeyError, ValueError):
                         self._clock_offset = parsedate_to_datetime(response.headers["Date"]).timestamp() - time.time()
                     return response, await response.read()
@@ -253,9 +303,7 @@ class Api:
             message = f"{self.server} did not answer like a Kubernetes API server ({error})"
             raise NetprobeError(message, f"Is the kubeconfig's server right? {CHECK_IT}") from error
 
-    def _refusal(self, status: int, content: bytes) -> NetprobeError:
-        if status == HTTPStatus.UNAUTHORIZED:
-            return NetprobeError(f"{self.server} rejected the credentials (401): they are wrong or expired", LOG_IN)
+    def _refusal(self, status: int, content: bytes) -> Refusal:
         try:
             return Refusal.parsed(status, msgspec.json.decode(content, type=_Status).message)
         except msgspec.DecodeError:
@@ -297,38 +345,28 @@ def describe(error: Exception) -> str:
     return "timed out" if isinstance(error, TimeoutError) else str(error) or type(error).__name__
 
 
-def _always_expect(context: ssl.SSLContext, name: str | None) -> None:
-    """The SOCKS connector drops a request's server name, and would verify the URL's host instead."""
-    wrap = context.wrap_bio
-
-    def wrap_bio(*buffers: Any, **options: Any) -> ssl.SSLObject:
-        options["server_hostname"] = name or options["server_hostname"]
-        return wrap(*buffers, **options)
-
-    context.wrap_bio = wrap_bio  # type: ignore[method-assign]
-
-
 @asynccontextmanager
-async def connect(context: Context, lasting: Lasting | None = None) -> AsyncIterator[Api]:
-    configuration = await credentials.configure(context)
-    proxy, server, name = configuration.proxy, configuration.host, configuration.tls_server_name
-    if lasting and not proxy:
-        server, name = lasting.reroute(server, name)
-    try:
+async def connect(
+    context: Context, lasting: Lasting | None = None, plugin_seconds: float | None = None
+) -> AsyncIterator[Api]:
+    """`plugin_seconds` bounds each run of the context's exec plugin."""
+    async with aclosing(Login(context, plugin_seconds)) as login:
+        configuration = (await login.credential()).configuration
+        proxy, server, name = configuration.proxy, configuration.host, configuration.tls_server_name
+        if lasting and not proxy:
+            server, name = lasting.reroute(server, name)
         # Every agent holds a connection open, so the pool has no limit of its own.
-        configuration.connection_pool_maxsize = 0
-        client = RESTClientObject(configuration)
         if proxy and proxy.startswith("socks"):
-            url, proxy = proxy.replace("socks5h:", "socks5:"), None
-            _always_expect(client.ssl_context, configuration.tls_server_name)
-            connector: aiohttp.TCPConnector = ProxyConnector.from_url(url, rdns=True, limit=0, ssl=client.ssl_context)
+            connector, proxy = _socks_connector(proxy), None
         else:
-            connector = aiohttp.TCPConnector(limit=0, ssl=client.ssl_context, **(lasting.options if lasting else {}))
-    except (ssl.SSLError, OSError, ValueError) as error:
-        message = f"can't load the certificates or proxy of the context {context.name!r}: {error}"
-        raise NetprobeError(message, CHECK_IT) from error
-    headers = [*credentials.headers(context, configuration), ("User-Agent", f"netprobe/{__version__}")]
-    renewals = [renewing_token(context.user["tokenFile"])] if lasting and "tokenFile" in context.user else []
-    session = aiohttp.ClientSession(connector=connector, headers=headers, timeout=TIMEOUT, middlewares=renewals)
-    async with session:
-        yield Api(session, server, {"proxy": proxy, "server_hostname": name})
+            connector = aiohttp.TCPConnector(limit=0, **(lasting.options if lasting else {}))
+        headers = {"User-Agent": f"netprobe/{__version__}"}
+        async with aiohttp.ClientSession(connector=connector, headers=headers, timeout=TIMEOUT) as session:
+            yield Api(session, server, {"proxy": proxy, "server_hostname": name}, login)
+
+
+def _socks_connector(url: str) -> aiohttp.TCPConnector:
+    try:
+        return ProxyConnector.from_url(url.replace("socks5h:", "socks5:"), rdns=True, limit=0)
+    except ValueError as error:
+        raise NetprobeError("the SOCKS proxy's URL is not like socks5://HOST:PORT", CHECK_IT) from error

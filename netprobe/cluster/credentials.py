@@ -1,32 +1,32 @@
-"""Turns a kubeconfig context into the `kubernetes` package's client settings."""
+"""Turns a kubeconfig context into the `kubernetes` package's client settings.
 
-import base64
+A key or a token may stand in any field by mistake, so errors name fields and quote no values.
+"""
+
 import os
 import re
+import ssl
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
-from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
 
 from kubernetes.aio.client import Configuration
+from kubernetes.aio.client.rest import RESTClientObject
 from kubernetes.aio.config import ConfigException
 from kubernetes.aio.config.kube_config import KubeConfigLoader
-from kubernetes.config import ConfigException as PluginException
-from kubernetes.config.exec_provider import ExecProvider
-from kubernetes.config.kube_config import ConfigNode
 
-from netprobe.cluster.kubeconfig import CHECK_IT, Context, Entry
+from netprobe.cluster.kubeconfig import CHECK_IT, PATH_KEYS, Context, Entry
 from netprobe.errors import NetprobeError
-from netprobe.model import addresses
+from netprobe.model.proxy_settings import proxy_for
 
 
 async def configure(context: Context) -> Configuration:
+    """An exec plugin is not run here."""
     configuration = Configuration()
-    server = context.cluster["server"]
+    cluster = context.cluster | {"server": _server(context)}
+    _check_files(context)
     try:
-        # kubectl sends no credentials that are written into the address, and error messages mustn't show them.
-        server = re.sub(r"://[^/]*@", "://", server if "://" in server else f"https://{server}", count=1)
-        cluster = context.cluster | {"server": server}
         document = {
             "contexts": [{"name": "it", "context": {"cluster": "it", "user": "it"}}],
             "clusters": [{"name": "it", "cluster": cluster}],
@@ -35,13 +35,26 @@ async def configure(context: Context) -> Configuration:
         await KubeConfigLoader(document, active_context="it").load_and_set(configuration)
         configuration.proxy = cluster.get("proxy-url") or proxy_from_environment(cluster["server"])
     except (ConfigException, OSError, ValueError, TypeError, KeyError, AttributeError) as error:
-        if "oidc" in str(error):
+        provider = context.user.get("auth-provider")
+        if isinstance(provider, dict) and provider.get("name") == "oidc":
             fix = "Run any kubectl command to renew it, then try again"
             raise NetprobeError("the kubeconfig's OIDC token is missing or has expired", fix) from error
-        raise NetprobeError(f"can't use the context {context.name!r}: {error}", CHECK_IT) from error
+        raise _unusable(context, "a certificate, key or token is malformed") from error
+    if not isinstance(configuration.proxy, str | None) or not isinstance(configuration.tls_server_name, str | None):
+        raise _unusable(context, "its proxy-url and tls-server-name must be text")
     # Go accepts the certificates of older clusters, which lack extensions that Python 3.13 demands.
     configuration.disable_strict_ssl_verification = True
     return configuration
+
+
+def tls_context(context: Context, configuration: Configuration) -> ssl.SSLContext:
+    try:
+        tls: ssl.SSLContext = RESTClientObject(configuration).ssl_context
+    except (OSError, ValueError) as error:
+        raise _unusable(context, "its certificates and key aren't PEM, or don't belong together") from error
+    if configuration.tls_server_name and (configuration.proxy or "").startswith("socks"):
+        _always_expect(tls, configuration.tls_server_name)
+    return tls
 
 
 def headers(context: Context, configuration: Configuration) -> list[tuple[str, str]]:
@@ -61,46 +74,51 @@ def headers(context: Context, configuration: Configuration) -> list[tuple[str, s
 
 
 def proxy_from_environment(server: str, environ: Mapping[str, str] = os.environ) -> str | None:
-    """As kubectl does it. Python's own rules ignore address ranges in NO_PROXY, and send loopback to the proxy."""
-
-    def setting(name: str) -> str:
-        return environ.get(name.upper()) or environ.get(name) or ""
-
     url = urlsplit(server)
-    host, proxy, exempt = url.hostname or "", setting(f"{url.scheme}_proxy"), setting("no_proxy").replace("*.", ".")
-    in_range = any(addresses.within(host, entry.strip()) or entry.strip() == "*" for entry in exempt.split(","))
-    if not proxy or in_range or addresses.is_loopback(host) or proxy_bypass_environment(url.netloc, {"no": exempt}):
-        return None
-    return proxy if "://" in proxy else f"http://{proxy}"
+    secure = url.scheme == "https"
+    return proxy_for(url.hostname or "", url.port or (443 if secure else 80), secure, environ) or None
+
+
+def _unusable(context: Context, reason: str) -> NetprobeError:
+    return NetprobeError(f"can't use the context {context.name!r}: {reason}", CHECK_IT)
+
+
+def _server(context: Context) -> str:
+    server = context.cluster["server"].strip()
+    # kubectl sends no credentials that are written into the address, and error messages mustn't show them.
+    server = re.sub(r"://[^/]*@", "://", server if "://" in server else f"https://{server}", count=1)
+    if not re.fullmatch(r"https?://([\w.-]+|\[[\w:.%]+\])(:\d{1,5})?(/[^\s?#]*)?", server):
+        raise _unusable(context, "its server is no URL like https://HOST:PORT")
+    return server
+
+
+def _check_files(context: Context) -> None:
+    entries = context.cluster | context.user
+    for key in PATH_KEYS:
+        if key in entries and f"{key}-data" not in entries and not os.access(entries[key], os.R_OK):
+            raise _unusable(context, f"its {key} names a file that is missing or can't be read")
 
 
 def _user(context: Context) -> Entry:
-    user = dict(context.user)
+    user = {key: value for key, value in context.user.items() if key != "exec"}
     if "tokenFile" in user:
         user["token"] = Path(user.pop("tokenFile")).read_text().strip()
+        if not user["token"]:
+            raise _unusable(context, "its tokenFile is empty")
     if provider := user.get("auth-provider"):
         # Spending a refresh token without writing its successor back would log the user out of kubectl.
         settings = {key: value for key, value in provider.get("config", {}).items() if key != "refresh-token"}
         user["auth-provider"] = provider | {"config": settings}
-    plugin = user.pop("exec", None)
-    if plugin and "token" not in user:
-        user |= _run_plugin(plugin, context.cluster)
     # The loader takes an empty user for a missing one, and then fails on it.
     return user or {"anonymous": True}
 
 
-def _run_plugin(plugin: Entry, cluster: Entry) -> Entry:
-    """The loader could run it too, but would only log its failure and go on without credentials."""
-    name = f"the kubeconfig's credential plugin {plugin.get('command')!r}"
-    try:
-        status = ExecProvider(ConfigNode("exec", plugin), None, ConfigNode("cluster", cluster)).run()
-    except OSError as error:
-        fix = plugin.get("installHint") or "Install it, or put it on PATH"
-        raise NetprobeError(f"can't run {name}: {error.strerror}", fix) from error
-    except (PluginException, AttributeError) as error:
-        # On a terminal the plugin has printed its own reason, and the library trips over not having caught it.
-        reason = f": {error}" if isinstance(error, PluginException) else ""
-        raise NetprobeError(f"{name} failed{reason}", "Log in again, then retry") from error
-    keys = {"clientCertificateData": "client-certificate-data", "clientKeyData": "client-key-data"}
-    found = {ours: base64.b64encode(status[key].encode()).decode() for key, ours in keys.items() if status.get(key)}
-    return found | ({"token": status["token"]} if status.get("token") else {})
+def _always_expect(tls: ssl.SSLContext, name: str) -> None:
+    """The SOCKS connector drops a request's server name, and would verify the URL's host instead."""
+    wrap = tls.wrap_bio
+
+    def wrap_bio(*buffers: Any, **options: Any) -> ssl.SSLObject:
+        options["server_hostname"] = name
+        return wrap(*buffers, **options)
+
+    tls.wrap_bio = wrap_bio  # type: ignore[method-assign]

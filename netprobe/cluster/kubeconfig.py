@@ -10,16 +10,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from netprobe.errors import NetprobeError
-from netprobe.policy.reading.text import Loader, Unreadable, check_size
+from netprobe.policy.reading.text import TooLarge, Unreadable, decode, documents
 
 SECTIONS = {"clusters": "cluster", "contexts": "context", "users": "user"}
 PATH_KEYS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 MAX_MIB = 64
 CHECK_IT = "Check it with: kubectl config view"
+LOG_IN = "Log in again, and check with: kubectl auth whoami"
 
 Entry = dict[str, Any]
 
@@ -65,20 +64,16 @@ def _read(path: Path) -> Entry:
             content = file.read(MAX_MIB * 2**20 + 1)
         if len(content) > MAX_MIB * 2**20:
             raise NetprobeError(f"the kubeconfig {path} is larger than {MAX_MIB} MiB", CHECK_IT)
-        # JSON is YAML, except that YAML forbids indenting with tabs.
-        if content.lstrip(b"\xef\xbb\xbf \r\n").startswith(b"{"):
-            content = content.replace(b"\t", b" ")
-        check_size(content)
-        document = next(iter(yaml.load_all(content, Loader)), None) or {}
+        found = documents(decode(content))
     except OSError as error:
         raise NetprobeError(f"can't read the kubeconfig {path}: {error.strerror}") from error
-    except Unreadable as error:
+    except TooLarge as error:
         raise NetprobeError(f"{path}:{error.line}: {error}", CHECK_IT) from error
-    except (yaml.YAMLError, LookupError, AttributeError, ValueError, RecursionError) as error:
-        # The error's own text quotes the line, which may hold a token.
-        mark = getattr(error, "problem_mark", None)
-        where = f" (line {min(mark.line + 1, len(content.splitlines()))})" if mark else ""
-        raise NetprobeError(f"the kubeconfig {path} is not valid YAML{where}", CHECK_IT) from error
+    except Unreadable as error:
+        # The error's own text may quote a token.
+        line = min(error.line, len(content.splitlines()))
+        raise NetprobeError(f"the kubeconfig {path} is not valid YAML (line {line})", CHECK_IT) from error
+    document = (found[0].content if found else None) or {}
     if not isinstance(document, dict):
         raise NetprobeError(f"{path} is not a kubeconfig", CHECK_IT)
     return document
@@ -86,16 +81,20 @@ def _read(path: Path) -> Entry:
 
 def _choose(files: dict[Path, Entry], name: str | None) -> Context:
     clusters, contexts, users = (_merged(files, section) for section in SECTIONS)
-    name = name or next((str(file["current-context"]) for file in files.values() if file.get("current-context")), "")
+    current = next((str(file["current-context"]) for file in files.values() if file.get("current-context")), "")
     known = f"Pass --context with one of: {', '.join(contexts)}" if contexts else f"It has no contexts. {CHECK_IT}"
-    if not name:
+    if name and name not in contexts:
+        raise NetprobeError(f"the kubeconfig has no context {name[:200]!r}", known)
+    if not (name := name or current):
         raise NetprobeError("the kubeconfig has no current context", known)
     if name not in contexts:
-        raise NetprobeError(f"the kubeconfig has no context {name[:200]!r}", known)
+        raise NetprobeError("the kubeconfig's current-context is none of its contexts", known)
     cluster = clusters.get(str(contexts[name].get("cluster")), {})
     if not isinstance(cluster.get("server"), str):
         raise NetprobeError(f"the kubeconfig gives no server for the context {name!r}", CHECK_IT)
     user, namespace = users.get(str(contexts[name].get("user")), {}), contexts[name].get("namespace", "default")
+    if isinstance(namespace, dict | list):
+        raise NetprobeError(f"the namespace of the context {name!r} is malformed", CHECK_IT)
     return Context(name, cluster, user, str(namespace))
 
 
@@ -104,6 +103,8 @@ def _merged(files: dict[Path, Entry], section: str) -> dict[str, Entry]:
     for path, file in files.items():
         try:
             for item in file.get(section) or []:
+                if isinstance(item["name"], dict | list):
+                    raise TypeError("a name is shown in errors, so it mustn't hold other fields")
                 merged.setdefault(str(item["name"]), _anchored(item.get(SECTIONS[section]) or {}, path.parent))
         except (KeyError, TypeError, AttributeError) as error:
             raise NetprobeError(f"the {section} of the kubeconfig {path} are malformed", CHECK_IT) from error

@@ -2,11 +2,10 @@
 
 import socket
 from ipaddress import ip_address
-from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from aiohttp import AddrInfoType, ClientHandlerType, ClientMiddlewareType, ClientRequest, ClientResponse
+from aiohttp import AddrInfoType
 from aiohttp.abc import AbstractResolver, ResolveResult
 
 from netprobe.model import addresses
@@ -53,16 +52,6 @@ class Lasting(AbstractResolver):
 
     async def close(self) -> None:
         pass
-
-
-def renewing_token(file: str) -> ClientMiddlewareType:
-    """The kubelet replaces a pod's token before it expires."""
-
-    async def add_token(request: ClientRequest, send: ClientHandlerType) -> ClientResponse:
-        request.headers["Authorization"] = f"Bearer {Path(file).read_text().strip()}"
-        return await send(request)
-
-    return add_token
 
 
 def _kept_alive(address: AddrInfoType) -> socket.socket:

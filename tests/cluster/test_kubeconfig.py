@@ -1,12 +1,12 @@
 """Finding a cluster and its credentials. tests/lab/test_access.py uses them on a real API server."""
 
 import os
-import sys
 
 import pytest
 import yaml
 
 from netprobe.cluster import credentials, kubeconfig
+from netprobe.cluster.api import connect
 from netprobe.cluster.kubeconfig import Context, find_context
 from netprobe.errors import NetprobeError
 
@@ -67,10 +67,14 @@ async def test_in_a_pod_the_service_account_is_used(tmp_path, monkeypatch):
     ("content", "reason"),
     [
         ("users: [\n token: hunter2", r"not valid YAML \(line 2\)"),
+        ("users: !!int hunter2", "not valid YAML"),
+        ("users: &hunter2 [*hunter2]", "inside its own anchor"),
+        ("current-context: {token: hunter2}\ncontexts: [{name: a}]", "none of its contexts"),
+        ("contexts: [{name: {token: hunter2}}]", "contexts of the kubeconfig .* are malformed"),
         ("- a list", "is not a kubeconfig"),
         ("clusters: [nameless]", "clusters of the kubeconfig .* are malformed"),
         ("contexts: [{name: a}]", "no current context.*one of: a"),
-        ("current-context: b\ncontexts: [{name: a}]", "no context 'b'.*one of: a"),
+        ("current-context: b\ncontexts: [{name: a}]", "none of its contexts.*one of: a"),
         ("current-context: a\ncontexts: [{name: a}]", "no server"),
     ],
 )
@@ -82,18 +86,28 @@ def test_a_broken_file_gets_its_reason(content, reason, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("user", "reason"),
+    ("cluster", "user", "reason"),
     [
-        ({"exec": {"apiVersion": "v", "command": "no-such-plugin", "installHint": "Get it"}}, "no-such-plugin.*Get it"),
-        ({"exec": {"apiVersion": "v", "command": sys.executable, "args": ["-c", "exit('SSO over')"]}}, "SSO over"),
-        ({"client-certificate": "/no/such.crt"}, "/no/such.crt"),
-        ({"tokenFile": "/no/such.token"}, "/no/such.token"),
-        ({"auth-provider": {"name": "oidc", "config": {"refresh-token": "r"}}}, "OIDC token .* kubectl"),
+        ({}, {"exec": {"apiVersion": "v", "command": "no-such", "installHint": "Get it"}}, "no-such.*Get it"),
+        ({}, {"exec": {"apiVersion": "v", "command": "no-such --key hunter2"}}, "can't run .* 'no-such'"),
+        ({}, {"exec": {"command": "login", "args": ["hunter2"]}}, "exec entry is malformed"),
+        ({}, {"exec": {"apiVersion": "v", "command": "a", "env": [{"KEY": "hunter2"}]}}, "exec entry is malformed"),
+        ({}, {"exec": {"apiVersion": "v", "command": "a", "interactiveMode": "hunter2"}}, "exec entry is malformed"),
+        ({}, {"client-key": "/hunter2"}, "its client-key names a file that is missing"),
+        ({}, {"tokenFile": "/hunter2"}, "its tokenFile names a file that is missing"),
+        ({}, {"client-certificate-data": "hunter2=", "client-key-data": "hunter2="}, "aren't PEM"),
+        ({}, {"client-certificate-data": "hunter2"}, "is malformed"),
+        ({}, {"auth-provider": {"name": "oidc", "config": {"refresh-token": "hunter2"}}}, "OIDC token .* kubectl"),
+        ({"server": "https://127.0.0.1:1 token hunter2"}, {}, "its server is no URL"),
+        ({"server": "https://127.0.0.1:hunter2"}, {}, "its server is no URL"),
+        ({"proxy-url": "socks5://127.0.0.1:hunter2"}, {}, "SOCKS proxy's URL"),
     ],
 )
-async def test_credentials_that_cannot_be_had(user, reason):
-    with pytest.raises(NetprobeError, match=reason):
-        await credentials.configure(Context("it", CLUSTER, user))
+async def test_a_context_that_cannot_be_used_is_not_quoted(cluster, user, reason):
+    with pytest.raises(NetprobeError, match=reason) as caught:
+        async with connect(Context("it", CLUSTER | cluster, user)):
+            pass
+    assert "hunter2" not in str(caught.value)
 
 
 @pytest.mark.parametrize(
@@ -105,6 +119,10 @@ async def test_credentials_that_cannot_be_had(user, reason):
         ("https://10.1.2.3:6443", "10.0.0.0/8", False),
         ("https://10.1.2.3:6443", "192.168.0.0/16", True),
         ("https://127.0.0.1:6443", "", False),
+        ("https://api.example.test", "api.example.test:443", False),
+        ("https://example.test", ".example.test", True),
+        ("https://10.1.2.3", "2.3", True),
+        ("https://[fd00::1]:6443", "fd00::/8", False),
     ],
 )
 def test_proxy_variables_mean_what_they_do_to_kubectl(server, exempt, proxied):

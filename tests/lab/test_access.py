@@ -55,6 +55,27 @@ def test_the_documented_permissions_suffice_through_an_exec_plugin(documented_ac
     assert (run.code, run.untested) == (0, [])
 
 
+@pytest.mark.long
+def test_a_plugins_credentials_are_renewed_throughout_a_survey(lab, kubeconfig, run_map, tmp_path):
+    """The first is a token that the server rejects. Each later one is a certificate that is due in two seconds."""
+    version = "client.authentication.k8s.io/v1"
+    files = {"clientCertificateData": "admin.crt", "clientKeyData": "admin.key"}
+    pems = {key: (lab.state / name).read_text() for key, name in files.items()}
+    script = f"""
+import datetime, json, pathlib
+runs = pathlib.Path({str(tmp_path / "runs")!r})
+status = {pems!r} if runs.exists() else dict(token="no")
+due = datetime.datetime.now(datetime.UTC) + datetime.timedelta(seconds=2)
+runs.open("a").write("x")
+status["expirationTimestamp"] = due.isoformat()
+print(json.dumps(dict(apiVersion={version!r}, kind="ExecCredential", status=status)))
+"""
+    plugin = {"apiVersion": version, "command": sys.executable, "args": ["-c", script]}
+    run = run_map(f"--kubeconfig {kubeconfig({'exec': plugin})}")
+    assert (run.code, run.untested) == (0, [])
+    assert len((tmp_path / "runs").read_text()) > 2
+
+
 @pytest.mark.parametrize("scheme", ["http", "socks5"])
 def test_a_whole_survey_goes_through_the_proxy_url(scheme, lab, admin, kubeconfig, run_map, tmp_path):
     # Only the proxy knows this name, so nothing can go around it.

@@ -32,6 +32,10 @@ class Unreadable(ValueError):
         self.line = line
 
 
+class TooLarge(Unreadable):
+    """Unlike other reasons, this one never quotes the text."""
+
+
 @dataclass(frozen=True)
 class Document:
     content: Any
@@ -62,8 +66,19 @@ class Document:
         return int(self.first_line + line)
 
 
+def decode(content: bytes) -> str:
+    """YAML is written in the encodings that JSON is. Raises Unreadable."""
+    try:
+        return content.decode(json.detect_encoding(content))
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise Unreadable(line, "it is not UTF-8 text; save it as UTF-8") from error
+
+
 def documents(text: str, is_json: bool = False) -> list[Document]:
     """Raises Unreadable. YAML's flow style opens as JSON does, so without `is_json` both are tried."""
+    # YAML lets each document of a stream start with U+FEFF, as files joined with cat do. PyYAML lets only the first.
+    text = text.replace("\n\ufeff", "\n")
     if is_json or re.match(r'\s*(\{\s*"|\[\s*[{\]])', text):
         try:
             return list(_json_documents(text))
@@ -91,7 +106,7 @@ def _json_documents(text: str) -> Iterator[Document]:
 def _yaml_documents(text: str) -> list[Document]:
     found, line = [], 1
     try:
-        check_size(text)
+        _check_size(text)
         loader = Loader(text)
         while loader.check_node():
             node = loader.get_node()
@@ -133,7 +148,7 @@ def _repeated_keys(node: yaml.Node, path: Path, seen: set[int]) -> Iterator[Path
         yield from _repeated_keys(inner, (*path, key), seen)
 
 
-def check_size(text: str | bytes) -> None:
+def _check_size(text: str) -> None:
     """Before anything is built, since a few aliases can stand for billions of values."""
     sizes: dict[str | None, int] = {}
     opened: list[tuple[str | None, int]] = []
@@ -152,9 +167,9 @@ def check_size(text: str | bytes) -> None:
             sizes[anchor] = total - before
         elif isinstance(event, yaml.AliasEvent):
             if any(anchor == event.anchor for anchor, _ in opened):
-                raise Unreadable(line, f"the alias *{event.anchor} stands inside its own anchor")
+                raise TooLarge(line, "an alias stands inside its own anchor")
             total, repeated = total + sizes.get(event.anchor, 0), repeated + sizes.get(event.anchor, 0)
         if len(opened) > MAX_DEPTH:
-            raise Unreadable(line, f"it is nested more than {MAX_DEPTH} deep")
+            raise TooLarge(line, f"it is nested more than {MAX_DEPTH} deep")
         if repeated > MAX_REPEATED:
-            raise Unreadable(line, f"its aliases stand for more than {MAX_REPEATED:,} values")
+            raise TooLarge(line, f"its aliases stand for more than {MAX_REPEATED:,} values")
