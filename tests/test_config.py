@@ -86,6 +86,17 @@ waivers:
         ("deploy/web", "svc/web", ":3: expectations[0].from must be a workload"),
         ("deploy/web", "deplyo/web", "deploy"),
         ("{nodes:", "{node:", ":6: expectations[1].from.node is no known field; did you mean nodes?"),
+        (
+            "pool=gpu",
+            "pool=gpu,zone=b",
+            ":6: expectations[1].from.zone=b is no known field; write `key: value`, and in",
+        ),
+        ("pool=gpu", "pool=gpu,spot", ":6: expectations[1].from.spot is no known field"),
+        ("{nodes: pool=gpu}", "{namespace: a, pods:app=web}", "put a space after the colon, as in `pods: app=web`"),
+        ("{nodes: pool=gpu}", "{namespace: a, nodes: }", ":6: expectations[1].from.nodes has no selector"),
+        ("pool=gpu", "{pool: 'gpu,zone=b'}", ":6: expectations[1].from.nodes.pool is no valid value"),
+        ("pool=gpu", "'pool in (gpu cpu)'", "has 'gpu cpu', which is no valid value"),
+        ("maxLatency: 50ms", "maxLatncy:", ":5: expectations[0].maxLatncy is no known field; did you mean maxLatency?"),
         ("pool=gpu", "pool gpu", "must be a selector"),
         ("overlay-broken:", "overlay-borken:", ":10: waivers[0].id must start with a cause, not 'overlay-borken'; did"),
         ("2030-01-31", "31/01/2030", ":12: waivers[0].expires must be a day"),
@@ -98,6 +109,17 @@ def test_a_mistake_in_the_gate_is_named_with_its_line(old, new, message, saved):
     with pytest.raises(NetprobeError) as refused:
         read_config(saved(GATE.replace(old, new)))
     assert message in str(refused.value)
+
+
+def test_a_quoted_selector_keeps_all_its_terms(saved):
+    expectation = read_config(saved(GATE.replace("pool=gpu", '"pool=gpu,zone=b"'))).gate.expectations[1]
+    assert str(expectation.source.selector) == "pool=gpu,zone=b"
+
+
+def test_a_key_that_stands_twice_in_json(tmp_path):
+    (tmp_path / "netprobe.json").write_text('{"targets": ["tcp://a:1"],\n"targets": []}')
+    with pytest.raises(NetprobeError, match=":2: targets stands twice"):
+        read_config(tmp_path / "netprobe.json")
 
 
 def test_a_request_of_the_users_own(saved, monkeypatch):
@@ -137,6 +159,8 @@ def test_an_empty_file_has_no_targets(text, saved):
         ("tokenFile: token", "method: DELETE", ":6: targets[1].method"),
         ("tokenFile: token", "headers: {X-A: {file: two-lines}}", "on one line"),
         ("tokenFile: token", "headers: {X-A: {env: NO_SUCH_VARIABLE}}", "empty or not set"),
+        ("tokenFile: token", "headers: {X-Key:s3cret}", ":6: targets[1].headers has a name with no value"),
+        ("tokenFile: token", "headers: {Accept: text/html,text/plain}", "quotes around a value with a comma"),
         ("    edge: *site\n", "", "targets[1].edge must name the edge host"),
         ("tcp://db.example.com:5432", "db:5432", ":3: targets[0].url is wrong"),
         ("tcp://db.example.com:5432", "https://gateway.example.com/pinglink", "earlier target"),

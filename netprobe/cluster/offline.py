@@ -17,17 +17,10 @@ from netprobe.errors import NetprobeError
 from netprobe.model import refs
 from netprobe.model.inventory import Inventory, Pod
 from netprobe.model.rules import Item, Rules
-from netprobe.policy.reading import Fields, Malformed, kind_of, read_item, strict
-from netprobe.policy.reading.fields import Path
-from netprobe.policy.reading.text import Unreadable, documents
+from netprobe.policy.reading import Fields, Malformed, kind_of, read_item, strict, workloads
+from netprobe.policy.reading.listing import objects_in
+from netprobe.policy.reading.text import Document, Unreadable, documents
 
-TEMPLATE = ("spec", "template")
-TEMPLATES = {
-    "Pod": (),
-    "CronJob": ("spec", "jobTemplate", *TEMPLATE),
-    **dict.fromkeys(("Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "ReplicationController", "Job"), TEMPLATE),
-    **dict.fromkeys(("Rollout", "DeploymentConfig"), TEMPLATE),
-}
 Key = tuple[str, str, str]
 """Namespace, kind and name."""
 
@@ -44,23 +37,32 @@ class Manifests:
     _templates: dict[Key, tuple[objects.Meta, objects.Pod]] = field(default_factory=dict)
     _services: dict[str, objects.Service] = field(default_factory=dict)
     _overlays: list[str] = field(default_factory=list)
+    _flaws: dict[Key, dict[str, frozenset[str]]] = field(default_factory=dict)
+    """Each workload's mistakes, with the words by which a policy would come to depend on them."""
+    _policy_words: set[str] = field(default_factory=set)
 
     def add(self, name: str, text: str) -> None:
         """`name` is what errors call the file."""
         if PurePath(name).stem.lower() == "kustomization":
             self._overlays.append(name)
+        follows_object = False
         try:
             for document in documents(text, name.lower().endswith(".json")):
                 try:
-                    for fields in _objects(document.content):
-                        _refuse_repeats(fields, document.repeated)
-                        self._add(fields)
+                    for fields in objects_in(document, follows_object):
+                        self._add(fields, name, document)
+                        follows_object = "metadata" in fields
                 except Malformed as error:
                     raise Unreadable(document.line_of(error.path), str(error)) from error
         except Unreadable as error:
             raise NetprobeError(f"{name}:{error.line}: {error}") from error
 
     def inventory(self) -> Inventory:
+        """Raises NetprobeError if a mistake in one file turns out to matter to another."""
+        for key, flaws in self._flaws.items():
+            for message, words in flaws.items():
+                if words & self._policy_words or self._pod(key).proxy:
+                    raise NetprobeError(message)
         owners = {self._owner(key) for key in self._templates if key[1] == "Pod"}
         reader = ServiceReader({}, {}, {}, self._namespaces)
         return Inventory(
@@ -78,33 +80,41 @@ class Manifests:
     def caveats(self) -> Iterator[str]:
         for name in self._overlays[:1]:
             yield f"What {name} changes is left out. To apply it, run: kubectl kustomize FOLDER | netprobe policy -"
+        for flaws in self._flaws.values():
+            yield from (f"kubectl would refuse this, though no answer depends on it: {message}" for message in flaws)
         owners = {self._owner(key) for key in self._templates}
         for (namespace, name), number in sorted(Counter((key[0], key[2]) for key in owners).items()):
             if number > 1:
                 yield f"{number} workloads are named {namespace}/{name}. It is listed with what any of them may do."
 
-    def _add(self, fields: Fields) -> None:
+    def _add(self, fields: Fields, file: str, document: Document) -> None:
         kind = fields.text("kind")
+        strict.check_type(fields)
         if (fields.text("apiVersion"), kind) == ("v1", "Service"):
+            workloads.check_service(fields)
             service = _convert(fields, objects.Service)
             meta = msgspec.structs.replace(service.metadata, namespace=service.metadata.namespace or self.namespace)
             self._services[f"{meta.namespace}/{meta.name}"] = objects.Service(meta, service.spec)
-        elif kind == "Namespace":
-            strict.check_metadata(fields)
+        elif (fields.text("apiVersion"), kind) == ("v1", "Namespace"):
+            strict.check_namespace(fields)
             self._namespaces[fields.part("metadata").required("name")] = _convert(fields, objects.Object).metadata
-        elif kind in TEMPLATES and (template := _template(fields, TEMPLATES[kind])):
-            strict.check_metadata(fields)
-            strict.check_metadata(template)
+        elif template := workloads.pod_template(fields):
             meta = _convert(fields, objects.Object).metadata
             name = meta.name or fields.part("metadata").text("generateName") or fields.part("metadata").required("name")
-            self._templates[meta.namespace or self.namespace, kind, name] = meta, _convert(template, objects.Pod)
+            if (key := (meta.namespace or self.namespace, kind, name)) in self._templates:
+                workloads.check_replacement(fields)
+            self._templates[key] = meta, _convert(template.fields, objects.Pod)
+            self._flaws[key] = {
+                f"{file}:{document.line_of(flaw.error.path)}: {flaw.error}": flaw.words for flaw in template.flaws
+            }
         elif known := kind_of(fields.text("apiVersion"), kind):
             strict.check_policy(fields)
+            self._policy_words.update(_texts_in(fields.values.get("spec")))
             self._items[known.heading(fields, self.namespace).ref] = read_item(fields, self.namespace)
         elif item := read_item(fields, self.namespace):
+            strict.check_metadata(fields)
             self._items[item.ref] = item
         else:
-            strict.check_skipped(fields)
             self.skipped[kind or "object with no kind"] += 1
 
     def _owner(self, key: Key) -> Key:
@@ -130,43 +140,12 @@ class Manifests:
         )
 
 
-def _objects(content: object) -> Iterator[Fields]:
-    """Whatever else a folder holds, such as a chart's values, has no kind and is passed over."""
-    if isinstance(content, list):
-        waiting = [Fields(one, (position,)) for position, one in enumerate(content) if isinstance(one, dict)]
-    else:
-        waiting = [Fields(content)] if isinstance(content, dict) else []
-    waiting.reverse()
-    while waiting:
-        fields = waiting.pop()
-        kind = fields.values.get("kind")
-        if isinstance(kind, str) and kind.endswith("List") and ("items" in fields or kind == "List"):
-            # The items of a typed list needn't repeat their kind.
-            shared = {"kind": kind.removesuffix("List"), "apiVersion": fields.text("apiVersion")}
-            waiting += [Fields(shared | item.values, item.path) for item in reversed(fields.parts("items"))]
-        elif isinstance(kind, str):
-            if kind.endswith("NetworkPolicy"):
-                fields.required("apiVersion")
-            yield fields
-        elif "apiVersion" in fields and "metadata" in fields:
-            raise fields.wrong("kind", "is missing")
-
-
-def _refuse_repeats(fields: Fields, repeated: tuple[Path, ...]) -> None:
-    """Charts often repeat a label, which does no harm. In a policy, a repeated key hides rules."""
-    is_policy = kind_of(fields.text("apiVersion"), fields.text("kind"))
-    for path in (path for path in repeated if path[: len(fields.path)] == fields.path):
-        inner = path[len(fields.path) :]
-        if inner in (("apiVersion",), ("kind",)):
-            raise Malformed(path, "stands twice; put a line of --- between two objects")
-        if is_policy and inner[:1] == ("spec",):
-            raise Malformed(path, "stands twice")
-
-
-def _template(fields: Fields, path: tuple[str, ...]) -> Fields | None:
-    for step in path:
-        fields = fields.part(step)
-    return Fields({key: fields.values.get(key) for key in ("metadata", "spec")}, fields.path) if fields.values else None
+def _texts_in(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from _texts_in(inner)
 
 
 def _convert(fields: Fields, kind: type[objects.T]) -> objects.T:

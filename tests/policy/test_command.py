@@ -14,7 +14,7 @@ from tests.policy.world import AMBIENT, LINKERD, SIDECAR, app, namespace, pod, t
 
 def workload(name, kind="Deployment", **meta):
     template = {"metadata": {"labels": {"app": name.partition("-")[0]}}, "spec": pod(name)["spec"]}
-    return thing(kind, name, {"template": template}, "apps/v1", **meta)
+    return thing(kind, name, {"template": template}, "batch/v1" if kind == "Job" else "apps/v1", **meta)
 
 
 RULE = {"from": [{"podSelector": app("web")}, {"ipBlock": {"cidr": "192.0.2.0/24"}}], "ports": [{"port": 5432}]}
@@ -163,6 +163,7 @@ def test_an_empty_pipe_is_no_answer():
 HEAD = "a: 1\n---\napiVersion: networking.k8s.io/v1\nkind: NetworkPolicy\nmetadata: {name: p}\nspec:\n"
 ISTIO = HEAD.replace("networking.k8s.io", "security.istio.io").replace("Network", "Authorization")
 LINKERDS = ISTIO.replace("security.istio.io", "policy.linkerd.io") + "  targetRef: {kind: Server, name: s}\n"
+POD = "apiVersion: v1\nkind: Pod\nmetadata: {name: p}\nspec:\n"
 ACCOUNT = "  - {kind: ServiceAccount, name: a}\n"
 BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9)}]\n" for n in range(1, 12))
 
@@ -178,7 +179,7 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9
         (HEAD + "  podSelector:\n    matchLabels:\n      public: yes\n", 9, "put it in quotes"),
         (HEAD + "  ingress: {}\n", 7, "must be a list"),
         (HEAD.replace("{name: p}", "{}"), 5, "metadata.name is missing"),
-        ("kind: Pod\nmetadata: {name: p}\nspec:\n  containers:\n  - ports:\n    - containerPort: http\n", 6, "`int`"),
+        (POD + "  containers:\n  - ports:\n    - containerPort: http\n", 7, "must be a whole number"),
         ('{"kind": "Pod",\n "spec": \n}}', 3, "not valid JSON"),
         ("\n" + json.dumps(POLICY, indent=1).replace("5432", "0"), 33, "must be from 1 to"),
         (b"a: 1\nb: caf\xe9\n", 2, "not UTF-8"),
@@ -195,7 +196,7 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9
         (HEAD + "  ingress: [{}]\n  ingress: []\n", 8, "spec.ingress stands twice"),
         (HEAD + "kind: Pod\n", 7, "put a line of ---"),
         (HEAD.replace("name: p", "name: p, namepsace: a"), 5, "did you mean namespace?"),
-        (HEAD.replace("/v1", ""), 3, "must start with networking.k8s.io/"),
+        (HEAD.replace("/v1", ""), 3, "must be networking.k8s.io/v1"),
         (HEAD.replace("Policy", "policy"), 4, "did you mean NetworkPolicy?"),
         (ISTIO + "  rules:\n  - from:\n    - source: {principal: [a]}\n", 9, "did you mean principals?"),
         (ISTIO + "  rules:\n  - from:\n    - source: {ports: ['1']}\n", 9, "ports is no known field"),
@@ -219,4 +220,4 @@ def test_a_broken_file_gets_its_name_line_and_reason(content, line, reason, tmp_
 def test_a_missing_path_exits_with_2_and_names_stay_text(tmp_path):
     done = running.netprobe("policy", tmp_path / "absent.yaml")
     assert (done.returncode, done.stdout, "absent.yaml: No such file" in done.stderr) == (2, "", True)
-    assert "\\x1b[31m" in run("-", input=json.dumps([pod("\x1b[31m")])).stdout
+    assert "\\x1b[31m" in run("-", input=json.dumps([thing("Pod", "\x1b[31m", {})])).stdout

@@ -40,11 +40,12 @@ def _config(document: Document, folder: Path | None) -> Config:
     try:
         if not isinstance(document.content, dict):
             raise Malformed((), f"it must be a mapping, with any of the keys {', '.join(SECTIONS)}")
-        for path in document.repeated:
-            raise Malformed(path, "stands twice")
+        for repeat in document.repeated:
+            raise Malformed(repeat.path, "stands twice")
         # Keys that start with x- hold anchors, as in Compose files. An empty section may be written {} too.
         sections = {key: value for key, value in document.content.items() if not str(key).startswith("x-")}
-        top = Fields({key: [] if value in (None, {}) else value for key, value in sections.items()}).only(*SECTIONS)
+        top = Fields({key: None if value == {} else value for key, value in sections.items()}, strict=True)
+        top.only(*SECTIONS)
         targets, today = read_targets(top, folder), datetime.now(UTC).date().isoformat()
         return Config(targets, Gate(read_expectations(top), read_origins(top), read_waivers(top), today))
     except Malformed as error:

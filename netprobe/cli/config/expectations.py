@@ -73,6 +73,8 @@ def _side(entry: Fields, key: str) -> Side:
 def _selected(part: Fields, namespace: str) -> Side:
     part.only("namespace", PODS, "port", NODES, HOSTS)
     for kind in (NODES, HOSTS):
+        if kind in part.blank:
+            raise part.wrong(kind, f"has no selector; for every node, write `{kind}: all`")
         if kind in part:
             for other in part.values.keys() - {kind}:
                 raise part.wrong(other, f"can't go with {kind}")

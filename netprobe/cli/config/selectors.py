@@ -2,6 +2,7 @@
 
 import re
 
+from netprobe.model.label_syntax import key_fault, value_fault
 from netprobe.model.network_policy import Operator, Requirement, Selector
 from netprobe.policy.reading.fields import Fields
 
@@ -17,14 +18,22 @@ EVERYTHING = "all"
 
 def read_selector(entry: Fields, key: str) -> Selector:
     if isinstance(entry.values.get(key, {}), dict):
-        is_long = entry.part(key).values.keys() & {"matchLabels", "matchExpressions"}
+        part = entry.part(key)
+        is_long = {"matchLabels", "matchExpressions"}.intersection([*part.values, *part.blank])
         return entry.selector(key) if is_long else Selector.of(entry.wanted_labels(key))
     if (text := entry.text(key).strip()) == EVERYTHING:
         return Selector()
     terms = [TERM.fullmatch(term.strip()) for term in OUTSIDE_BRACKETS.split(text)]
     if not all(term and not (term["absent"] and (term["sign"] or term["word"])) for term in terms):
         raise entry.wrong(key, f"must be a selector such as pool=gpu,zone!=b, or {EVERYTHING}, not {text!r}")
-    return Selector(tuple(_requirement(term) for term in terms if term))
+    requirements = tuple(_requirement(term) for term in terms if term)
+    for requirement in requirements:
+        if fault := key_fault(requirement.key):
+            raise entry.wrong(key, f"has {requirement.key!r}, which {fault}")
+        for value in requirement.values:
+            if fault := value_fault(value):
+                raise entry.wrong(key, f"has {value!r}, which {fault}")
+    return Selector(requirements)
 
 
 def _requirement(term: re.Match[str]) -> Requirement:

@@ -85,6 +85,10 @@ def _method(entry: Fields, probe: Probe) -> str:
 def _headers(entry: Fields, probe: Probe, folder: Path | None) -> Iterator[tuple[str, str]]:
     _require_requests(entry, "headers", probe)
     headers = entry.part("headers")
+    if headers.blank:
+        # The name isn't quoted, since it may be a secret that a comma or a missing space has made into a key.
+        hint = "put a space after each colon, and quotes around a value with a comma"
+        raise entry.wrong("headers", f"has a name with no value; {hint}")
     for name, written in headers.values.items():
         if not HEADER_NAME.fullmatch(name):
             raise headers.wrong(name, "is no header's name")

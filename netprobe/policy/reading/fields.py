@@ -1,15 +1,19 @@
 """Typed access to an object's fields. A wrong one is reported with the path to it, and null counts as absent."""
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from ipaddress import ip_network
 from typing import Any, TypeVar
 
+from netprobe.model.label_syntax import key_fault, value_fault
 from netprobe.model.network_policy import Operator, Requirement, Selector
 from netprobe.model.spelling import suggestion
+from netprobe.policy.reading import slips
 
 Path = tuple[str | int, ...]
 T = TypeVar("T")
+PORT_NAME = re.compile(r"(?=.{1,15}$)(?=.*[a-z])[a-z0-9]+(-[a-z0-9]+)*")
 NOUNS = {
     str: "text",
     int: "a whole number",
@@ -17,6 +21,7 @@ NOUNS = {
     list: "a list",
     dict: "a mapping",
     float: "a number",
+    type(None): "nothing",
 }
 
 
@@ -28,10 +33,14 @@ class Malformed(ValueError):
 
 
 class Fields:
-    def __init__(self, values: dict[str, Any], path: Path = ()) -> None:
+    """`strict` is for what someone wrote. What comes from an API server has passed that server's own checks."""
+
+    def __init__(self, values: dict[str, Any], path: Path = (), *, strict: bool = False) -> None:
         self.values = {str(key): value for key, value in values.items() if value is not None}
         self.path = path
-        self._empty = [str(key) for key, value in values.items() if value is None]
+        self.strict = strict
+        self.blank = [str(key) for key, value in values.items() if value is None]
+        """The keys that stand there with no value."""
 
     def __contains__(self, key: str) -> bool:
         return key in self.values
@@ -41,10 +50,23 @@ class Fields:
 
     def only(self, *known: str) -> "Fields":
         """A misspelt field would silently widen or narrow a rule."""
-        for key in (key for key in self.values if key not in known):
-            hint = suggestion(key, known) or f"; the fields here are {', '.join(known)}"
-            raise self.wrong(key, f"is no known field{hint}")
+        for key in (*self.values, *(self.blank if self.strict else ())):
+            if key not in known:
+                raise self.unknown(key, known)
         return self
+
+    def expect(self, *known: str, elsewhere: Collection[str] = ()) -> "Fields":
+        """Where there are other fields too, or later versions may add some, refuses only what looks like a slip.
+
+        `elsewhere` names fields that belong on another level.
+        """
+        for key in (*self.values, *self.blank) if self.strict else ():
+            if key not in known and (key in elsewhere or slips.is_slip(key, known)):
+                raise self.unknown(key, known)
+        return self
+
+    def unknown(self, key: str, known: Collection[str]) -> Malformed:
+        return self.wrong(key, f"is no known field; {slips.explain(key, known, is_blank=key in self.blank)}")
 
     def text(self, key: str, default: str = "") -> str:
         return _checked(self.values.get(key, default), str, (*self.path, key))
@@ -70,14 +92,17 @@ class Fields:
         return value
 
     def part(self, key: str) -> "Fields":
-        return Fields(_checked(self.values.get(key, {}), dict, (*self.path, key)), (*self.path, key))
+        path = (*self.path, key)
+        return Fields(_checked(self.values.get(key, {}), dict, path), path, strict=self.strict)
 
     def parts(self, key: str, shorthand: str = "") -> "list[Fields]":
         """With `shorthand`, an entry that is plain text stands for a mapping with that one key."""
         entries = (
             (path, {shorthand: one} if shorthand and isinstance(one, str) else one) for path, one in self._entries(key)
         )
-        return [Fields(_checked({} if one is None else one, dict, path), path) for path, one in entries]
+        return [
+            Fields(_checked({} if one is None else one, dict, path), path, strict=self.strict) for path, one in entries
+        ]
 
     def texts(self, key: str) -> tuple[str, ...]:
         return tuple(_checked(one, str, path) for path, one in self._entries(key))
@@ -88,9 +113,44 @@ class Fields:
 
     def wanted_labels(self, key: str) -> dict[str, str]:
         """Those of a selector, which would select more if one with no value were left out."""
-        for name in self.part(key)._empty:
-            raise self.part(key).wrong(name, 'has no value; for an empty one, write ""')
+        labels, part = self.valid_labels(key), self.part(key)
+        for name in part.blank:
+            raise part.wrong(name, 'has no value; for an empty one, write ""')
+        return labels
+
+    def valid_labels(self, key: str) -> dict[str, str]:
+        part = self.part(key)
+        for name, value in part.values.items() if self.strict else ():
+            if isinstance(value, dict | list):
+                raise part.wrong(name, "is taken for a label, whose value must be text; check its indentation")
+            if fault := key_fault(name) or value_fault(part.text(name)):
+                raise part.wrong(name, fault)
+        for name in part.blank if self.strict else ():
+            if fault := key_fault(name):
+                raise part.wrong(name, f"has no value; {slips.explain(name, (), is_blank=True) or fault}")
         return self.labels(key)
+
+    def port_name(self, key: str) -> str:
+        name = self.text(key)
+        if name.isdecimal():
+            raise self.wrong(key, "is a number in quotes, which would be taken for a name")
+        if self.strict and key in self and not PORT_NAME.fullmatch(name):
+            hint = "; a range needs two fields" if re.fullmatch(r"\d+ ?[-:] ?\d+", name) else ""
+            raise self.wrong(key, f"is no port's name: use at most 15 lower-case letters, digits and '-'{hint}")
+        return name
+
+    def cidrs(self, key: str) -> tuple[str, ...]:
+        """Unlike the meshes, Kubernetes takes no address without a prefix length."""
+        return tuple(self._cidr(_checked(text, str, path), path) for path, text in self._entries(key))
+
+    def cidr(self, key: str) -> str:
+        return self._cidr(self.required(key), (*self.path, key))
+
+    def _cidr(self, text: str, path: Path) -> str:
+        network = checked_network(text, path)
+        if self.strict and not re.fullmatch(r"[^%]+/\d+", text):
+            raise Malformed(path, f"needs a prefix length, as in {network}")
+        return network
 
     def networks(self, key: str) -> tuple[str, ...]:
         return tuple(checked_network(_checked(one, str, path), path) for path, one in self._entries(key))
@@ -124,6 +184,11 @@ def _requirement(entry: Fields) -> Requirement:
     values = entry.texts("values")
     if bool(values) != (operator in (Operator.IN, Operator.NOT_IN)):
         raise entry.wrong("values", f"must be {'empty' if values else 'given'} with the operator {operator}")
+    if entry.strict and (fault := key_fault(entry.required("key"))):
+        raise entry.wrong("key", fault)
+    for position, value in enumerate(values if entry.strict else ()):
+        if fault := value_fault(value):
+            raise Malformed((*entry.path, "values", position), fault)
     return Requirement(entry.required("key"), operator, values)
 
 
@@ -137,5 +202,13 @@ def checked_network(text: str, path: Path) -> str:
 def _checked(value: object, wanted: type[T], path: Path) -> T:
     if isinstance(value, wanted) and (wanted is bool or not isinstance(value, bool)):
         return value
-    hint = "; put it in quotes" if wanted is str and not isinstance(value, list | dict) else ""
+    hint = ""
+    if wanted is str and isinstance(value, int | float):
+        hint = "; put it in quotes"
+    elif wanted is list and isinstance(value, dict | str):
+        hint = "; start each entry with a dash"
+    elif wanted is dict and isinstance(value, str) and re.search("[:=]", value):
+        hint = "; write `key: value`, with a space after the colon"
+    elif wanted in (int, bool) and isinstance(value, str) and re.fullmatch(r"\d+|true|false", value):
+        hint = "; write it with no quotes"
     raise Malformed(path, f"must be {NOUNS[wanted]}, not {NOUNS.get(type(value), 'what it is')}{hint}")

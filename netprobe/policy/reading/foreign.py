@@ -20,15 +20,19 @@ def outbound(heading: Heading, _spec: Fields) -> Unevaluated:
 
 
 def calico(heading: Heading, spec: Fields) -> Unevaluated:
+    spec.expect("selector", "types")
     terms = [CALICO_EQUALITY.fullmatch(term) for term in spec.text("selector").split("&&")]
     labels = {term[1]: term[3] for term in terms if term} if all(terms) else {}
     types = spec.texts("types")
+    if wrong := set(types) - {"Ingress", "Egress"}:
+        raise spec.wrong("types", f"may hold Ingress and Egress, not {min(wrong)!r}")
     return _reach(heading, labels, tuple(one for one in Direction if not types or one.title() in types))
 
 
 def cilium(heading: Heading, spec: Fields) -> Unevaluated:
     if heading.document.parts("specs"):
         return anywhere(heading, spec)
+    spec.expect("endpointSelector", "ingress", "ingressDeny", "egress", "egressDeny")
     written = spec.part("endpointSelector").labels("matchLabels")
     labels = {key.removeprefix("k8s:").removeprefix("any:"): value for key, value in written.items()}
     directions = tuple(one for one in Direction if one in spec or f"{one}Deny" in spec)

@@ -45,6 +45,7 @@ def peer_authentication(heading: Heading, spec: Fields) -> PeerAuthentication:
 
 
 def envoy_filter(heading: Heading, spec: Fields) -> Unevaluated | None:
+    spec.expect("workloadSelector", "configPatches")
     patches = [patch for patch in spec.parts("configPatches") if patch.part("match").text("context") != "GATEWAY"]
     if not any(GATEKEEPERS.search(str(patch.part("patch").values)) for patch in patches):
         return None
@@ -53,8 +54,11 @@ def envoy_filter(heading: Heading, spec: Fields) -> Unevaluated | None:
 
 def destination_rule(heading: Heading, spec: Fields) -> Unevaluated | None:
     """Only one that takes a client's identity away from its calls to Services of the cluster."""
-    policies = [part.part("trafficPolicy") for part in (spec, *spec.parts("subsets"))]
+    spec.expect("host", "trafficPolicy", "subsets", elsewhere=("tls",))
+    policies = [part.expect("trafficPolicy").part("trafficPolicy") for part in (spec, *spec.parts("subsets"))]
     policies += [port for policy in policies for port in policy.parts("portLevelSettings")]
+    for policy in policies:
+        policy.expect("tls", "portLevelSettings", elsewhere=("mode",)).part("tls").expect("mode")
     if all(one.part("tls").text("mode", "DISABLE") == "ISTIO_MUTUAL" for one in policies if "tls" in one):
         return None
     match spec.required("host").split("."):
@@ -71,7 +75,9 @@ def destination_rule(heading: Heading, spec: Fields) -> Unevaluated | None:
 
 
 def sidecar(heading: Heading, spec: Fields) -> Unevaluated | None:
-    hosts = [host for listener in spec.parts("egress") for host in listener.texts("hosts")]
+    spec.expect("workloadSelector", "ingress", "egress", "outboundTrafficPolicy", elsewhere=("hosts", "mode"))
+    spec.part("outboundTrafficPolicy").expect("mode")
+    hosts = [host for listener in spec.parts("egress") for host in listener.expect("hosts").texts("hosts")]
     if spec.part("outboundTrafficPolicy").text("mode") != "REGISTRY_ONLY" and (not hosts or "*/*" in hosts):
         return None
     return _reach(heading, spec, "it limits the hosts that a client's proxy knows", Direction.EGRESS)
@@ -79,7 +85,7 @@ def sidecar(heading: Heading, spec: Fields) -> Unevaluated | None:
 
 def _reach(heading: Heading, spec: Fields, why: str, direction: Direction) -> Unevaluated:
     namespace = "" if heading.namespace == IstioSettings("").root_namespace else heading.namespace
-    subject = Pods.of(namespace, Selector.of(spec.part("workloadSelector").labels("labels")))
+    subject = Pods.of(namespace, Selector.of(spec.part("workloadSelector").expect("labels").labels("labels")))
     return Unevaluated(heading.ref, why, Layer.ISTIO, subject, (direction,))
 
 

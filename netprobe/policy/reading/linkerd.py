@@ -20,6 +20,9 @@ POLICIES = (
 )
 PROTOCOLS = ("unknown", "HTTP/1", "HTTP/2", "gRPC", "opaque", "TLS")
 AUTHENTICATIONS = ("MeshTLSAuthentication", "NetworkAuthentication", "ServiceAccount")
+CLIENT = ("networks", "unauthenticated", "meshTLS")
+REFERENCE = ("group", "kind", "name", "namespace")
+HTTP_MATCH = ("path", "method", "headers", "queryParams")
 # An EgressNetwork here applies to the clients of every namespace.
 GLOBAL_EGRESS = "linkerd-egress"
 
@@ -43,8 +46,13 @@ def server(heading: Heading, spec: Fields) -> Server | None:
 
 
 def server_authorization(heading: Heading, spec: Fields) -> Grant:
-    target, client = spec.part("server"), spec.part("client").only("networks", "unauthenticated", "meshTLS")
-    tls = client.part("meshTLS")
+    target = (
+        spec.expect("server", "client", elsewhere=CLIENT)
+        .part("server")
+        .expect("name", "selector", elsewhere=("matchLabels",))
+    )
+    client = spec.part("client").only(*CLIENT)
+    tls = client.part("meshTLS").expect("unauthenticatedTLS", "identities", "serviceAccounts", elsewhere=CLIENT)
     accounts = (_account(one, heading.namespace) for one in tls.parts("serviceAccounts"))
     identities = ("*",) if tls.flag("unauthenticatedTLS") else (*tls.texts("identities"), *accounts)
     networks = _blocks(client) or None
@@ -58,7 +66,7 @@ def server_authorization(heading: Heading, spec: Fields) -> Grant:
 
 
 def authorization(heading: Heading, spec: Fields) -> Grant:
-    target = spec.only("targetRef", "requiredAuthenticationRefs").part("targetRef")
+    target = spec.only("targetRef", "requiredAuthenticationRefs").part("targetRef").expect(*REFERENCE)
     kind = target.required("kind").lower()
     kind += f".{GROUP}" if kind == "httproute" and target.text("group") == GROUP else ""
     if "requiredAuthenticationRefs" not in spec:
@@ -88,7 +96,7 @@ def mesh_tls_authentication(heading: Heading, spec: Fields) -> Authentication:
 
 
 def network_authentication(heading: Heading, spec: Fields) -> Authentication:
-    return Authentication(heading.ref, Clients(_blocks(spec)))
+    return Authentication(heading.ref, Clients(_blocks(spec.expect("networks", elsewhere=("cidr", "except")))))
 
 
 def http_route(heading: Heading, spec: Fields) -> Route | None:
@@ -100,22 +108,25 @@ def grpc_route(heading: Heading, spec: Fields) -> Route | None:
 
 
 def egress_network(heading: Heading, spec: Fields) -> Unevaluated | None:
-    if spec.text("trafficPolicy") != "Deny":
+    if spec.expect("trafficPolicy").text("trafficPolicy") != "Deny":
         return None
     subject = Pods.of("" if heading.namespace == GLOBAL_EGRESS else heading.namespace, Selector())
     return Unevaluated(heading.ref, NOT_EVALUATED, Layer.LINKERD, subject, (Direction.EGRESS,))
 
 
 def _account(entry: Fields, namespace: str) -> str:
+    entry.expect(*REFERENCE)
     return f"{entry.text('namespace') or namespace}/{entry.required('name')}"
 
 
 def _blocks(part: Fields) -> tuple[Block, ...]:
-    return tuple(Block(one.network("cidr"), one.networks("except")) for one in part.parts("networks"))
+    entries = (entry.expect("cidr", "except") for entry in part.parts("networks"))
+    return tuple(Block(entry.network("cidr"), entry.networks("except")) for entry in entries)
 
 
 def _route(heading: Heading, spec: Fields, read: Callable[[Fields], Match]) -> Route | None:
-    parents = [parent for parent in spec.parts("parentRefs") if parent.text("kind") == "Server"]
+    spec.expect("parentRefs", "rules", elsewhere=("matches",))
+    parents = [parent for parent in spec.parts("parentRefs") if parent.expect(*REFERENCE).text("kind") == "Server"]
     # One that has never been applied has no status, and is taken to be accepted once it is.
     if heading.created:
         accepted = {
@@ -128,12 +139,14 @@ def _route(heading: Heading, spec: Fields, read: Callable[[Fields], Match]) -> R
     if not servers:
         return None
     everything = [Fields({})]
-    matches = (read(one) for rule in spec.parts("rules") or everything for one in rule.parts("matches") or everything)
+    rules = [rule.expect("matches", elsewhere=HTTP_MATCH) for rule in spec.parts("rules")]
+    matches = (read(match) for rule in rules or everything for match in rule.parts("matches") or everything)
     return Route(heading.ref, servers, tuple(matches), heading.created)
 
 
 def _http_match(match: Fields) -> Match:
-    path, method = match.part("path"), match.text("method")
+    match.expect(*HTTP_MATCH, elsewhere=("type", "value"))
+    path, method = match.part("path").expect("type", "value", elsewhere=HTTP_MATCH), match.text("method")
     unevaluated = next((key for key in ("headers", "queryParams") if match.parts(key)), "")
     match path.choice("type", ("PathPrefix", "Exact", "RegularExpression"), "PathPrefix"):
         case "Exact":
@@ -145,7 +158,8 @@ def _http_match(match: Fields) -> Match:
 
 
 def _grpc_match(match: Fields) -> Match:
-    call, unevaluated = match.part("method"), "headers" if match.parts("headers") else ""
+    call = match.expect("method", "headers", elsewhere=("service",)).part("method").expect("type", "service", "method")
+    unevaluated = "headers" if match.parts("headers") else ""
     if call.text("type") == "RegularExpression":
         return Match(unevaluated="a regular expression")
     service, method = call.text("service"), call.text("method")

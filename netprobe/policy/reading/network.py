@@ -13,19 +13,23 @@ def network_policy(heading: Heading, spec: Fields) -> NetworkPolicy:
     types = spec.texts("policyTypes") or ("Ingress", *(["Egress"] if spec.parts("egress") else []))
     if wrong := set(types) - {"Ingress", "Egress"}:
         raise spec.wrong("policyTypes", f"may hold Ingress and Egress, not {min(wrong)!r}")
-    rules = {
+    if len(types) > len(Direction):
+        raise spec.wrong("policyTypes", "may hold only two entries")
+    written = {
         direction: tuple(_rule(rule.only(key, "ports"), key, heading.namespace) for rule in spec.parts(direction))
         for direction, key in PEERS.items()
-        if direction.title() in types
     }
+    rules = {direction: rules for direction, rules in written.items() if direction.title() in types}
     return NetworkPolicy(heading.ref, Pods.of(heading.namespace, spec.selector("podSelector")), rules)
 
 
 def admin_policy(heading: Heading, spec: Fields) -> NetworkPolicy:
+    spec.only("priority", "subject", "ingress", "egress")
     return _admin(heading, spec, Tier.ADMIN, spec.number("priority", 0, 1000))
 
 
 def baseline_policy(heading: Heading, spec: Fields) -> NetworkPolicy:
+    spec.only("subject", "ingress", "egress")
     return _admin(heading, spec, Tier.BASELINE, 0)
 
 
@@ -39,8 +43,8 @@ def _peer(peer: Fields, namespace: str) -> Peer:
         if len(peer.values) > 1:
             raise peer.wrong("ipBlock", "can't share an entry with a selector")
         block = peer.part("ipBlock").only("cidr", "except")
-        cidr, excepted = block.network("cidr"), block.networks("except")
-        if outside := [hole for hole in excepted if not inside(hole, cidr)]:
+        cidr, excepted = block.cidr("cidr"), block.cidrs("except")
+        if outside := [hole for hole in excepted if hole == cidr or not inside(hole, cidr)]:
             raise block.wrong("except", f"must lie inside {cidr}, and {outside[0]} doesn't")
         return Peer(block=Block(cidr, excepted))
     if not peer.values:
@@ -55,16 +59,13 @@ def _ports(entry: Fields) -> Ports:
     if isinstance(entry.values.get("port", ""), str):
         if "endPort" in entry:
             raise entry.wrong("endPort", "needs a port that is a number")
-        if entry.text("port").isdecimal():
-            raise entry.wrong("port", "is a number in quotes, which would be taken for a name")
-        return Ports(protocol, name=entry.text("port"))
+        return Ports(protocol, name=entry.port_name("port"))
     first = entry.number("port")
     return Ports(protocol, first, entry.number("endPort", first) if "endPort" in entry else first)
 
 
 def _admin(heading: Heading, spec: Fields, tier: Tier, priority: int) -> NetworkPolicy:
-    spec.only("priority", "subject", "ingress", "egress")
-    subject = _admin_pods(spec.part("subject"))
+    subject = _admin_pods(_single(spec.part("subject").only("namespaces", "pods")))
     if not subject:
         raise spec.wrong("subject", "must have `namespaces` or `pods`")
     actions = tuple(action for action in Action if tier is Tier.ADMIN or action is not Action.PASS)
@@ -92,21 +93,34 @@ def _admin_pods(entry: Fields) -> Pods | None:
 
 
 def _admin_peers(peer: Fields) -> list[Peer]:
-    if pods := _admin_pods(peer):
+    peer.expect(
+        "namespaces",
+        "pods",
+        "nodes",
+        "networks",
+        elsewhere=("podSelector", "namespaceSelector", "ipBlock", "ports", "action"),
+    )
+    if pods := _admin_pods(_single(peer)):
         return [Peer(pods)]
     if "nodes" in peer:
         return [Peer(nodes=peer.selector("nodes"))]
     if "networks" in peer:
-        return [Peer(block=Block(cidr)) for cidr in peer.networks("networks")]
+        return [Peer(block=Block(cidr)) for cidr in peer.cidrs("networks")]
     return [Peer(unevaluated=min(peer.values, default="an empty peer"))]
 
 
 def _admin_ports(entry: Fields) -> Ports:
-    if "namedPort" in entry.only("namedPort", "portRange", "portNumber"):
+    if "namedPort" in _single(entry.only("namedPort", "portRange", "portNumber")):
         return Ports("", name=entry.required("namedPort"))
     if "portRange" in entry:
-        span = entry.part("portRange")
+        span = entry.part("portRange").only("protocol", "start", "end")
         first = span.number("start")
         return Ports(span.choice("protocol", PROTOCOLS, "TCP"), first, span.number("end", first))
-    one = entry.part("portNumber")
-    return Ports(one.choice("protocol", PROTOCOLS, "TCP"), one.number("port"), one.number("port"))
+    port = entry.part("portNumber").only("protocol", "port")
+    return Ports(port.choice("protocol", PROTOCOLS, "TCP"), port.number("port"), port.number("port"))
+
+
+def _single(entry: Fields) -> Fields:
+    if len(keys := list(entry.values)) > 1:
+        raise entry.wrong(keys[1], f"can't share an entry with {keys[0]}")
+    return entry

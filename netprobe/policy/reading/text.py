@@ -37,13 +37,20 @@ class TooLarge(Unreadable):
 
 
 @dataclass(frozen=True)
+class Repeat:
+    """A key that stands twice in one mapping. The later one counts."""
+
+    path: Path
+    same_value: bool
+
+
+@dataclass(frozen=True)
 class Document:
     content: Any
     node: yaml.Node | None = None
     first_line: int = 1
     json_text: str = ""
-    repeated: tuple[Path, ...] = ()
-    """Keys that stand twice in one mapping. The later one counts."""
+    repeated: tuple[Repeat, ...] = ()
 
     def line_of(self, path: Path) -> int:
         """Of the field, or of the nearest one around it that is there."""
@@ -96,11 +103,36 @@ def documents(text: str, is_json: bool = False) -> list[Document]:
 
 
 def _json_documents(text: str) -> Iterator[Document]:
-    decoder, position, line, gap = json.JSONDecoder(), 0, 1, re.compile(r"\S")
+    decoder, position, line, gap = json.JSONDecoder(object_pairs_hook=_json_object), 0, 1, re.compile(r"\S")
     while start := gap.search(text, position):
         content, end = decoder.raw_decode(text, start.start())
-        yield Document(content, None, line, text[position:end])
+        yield Document(content, None, line, text[position:end], tuple(_repeated_json_keys(content, ())))
         line, position = line + text.count("\n", position, end), end
+
+
+class _ObjectWithRepeats(dict[str, Any]):
+    pairs: list[tuple[str, Any]]
+
+
+def _json_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(mapping := dict(pairs)) == len(pairs):
+        return mapping
+    marked = _ObjectWithRepeats(mapping)
+    marked.pairs = pairs
+    return marked
+
+
+def _repeated_json_keys(value: object, path: Path) -> Iterator[Repeat]:
+    if isinstance(value, _ObjectWithRepeats):
+        earlier: dict[str, Any] = {}
+        for key, inner in value.pairs:
+            if key in earlier:
+                yield Repeat((*path, key), same_value=earlier[key] == inner)
+            earlier[key] = inner
+    if isinstance(value, dict | list):
+        for step, inner in value.items() if isinstance(value, dict) else enumerate(value):
+            if isinstance(inner, dict | list):
+                yield from _repeated_json_keys(inner, (*path, step))
 
 
 def _yaml_documents(text: str) -> list[Document]:
@@ -135,16 +167,16 @@ def _hint(text: str, line: int) -> str:
     return "; render a Helm chart with `helm template` first" if "{{" in text else ""
 
 
-def _repeated_keys(node: yaml.Node, path: Path, seen: set[int]) -> Iterator[Path]:
+def _repeated_keys(node: yaml.Node, path: Path, seen: set[int]) -> Iterator[Repeat]:
     if id(node) in seen or not isinstance(node, yaml.CollectionNode):
         return
     seen.add(id(node))
-    keys = set[str | int]()
+    earlier: dict[str | int, yaml.Node] = {}
     for position, entry in enumerate(node.value):
         key, inner = (str(entry[0].value), entry[1]) if isinstance(entry, tuple) else (position, entry)
-        if key in keys and key != "<<":
-            yield (*path, key)
-        keys.add(key)
+        if key in earlier and key != "<<":
+            yield Repeat((*path, key), same_value=earlier[key].value == inner.value)
+        earlier[key] = inner
         yield from _repeated_keys(inner, (*path, key), seen)
 
 
