@@ -302,23 +302,36 @@ async def test_a_renewal_that_hangs_ends_with_the_connection(tmp_path):
     wait_until_gone(tmp_path)
 
 
-async def test_waiting_outlives_its_tokens(tmp_path):
-    class Revoking(ApiServer):
-        """Each survey finds the last one's token revoked. The first finds the API server failing, too."""
+class Restarting(ApiServer):
+    """Fails its first request, and from then on takes only the plugin's second token."""
 
-        surveys = 0
+    def __init__(self):
+        world = World(3, pods=3, services=1, policies=0)
+        super().__init__(world, Network(world, noise=0))
+        self.has_restarted = False
 
-        async def handle(self, request):
-            if request.headers["Authorization"] != f"Bearer t{self.surveys + 1}":
-                return web.Response(status=401)
-            if not self.surveys:
-                self.surveys += 1
-                return web.json_response({"message": "starting"}, status=503)
-            return await super().handle(request)
+    async def handle(self, request):
+        if not self.has_restarted:
+            self.has_restarted = True
+            return web.json_response({"message": "starting"}, status=503)
+        if request.headers["Authorization"] != "Bearer t2":
+            return web.Response(status=401)
+        return await super().handle(request)
 
-    world = World(3, pods=3, services=1, policies=0)
-    async with Revoking(world, Network(world, noise=0)).running(tmp_path / "simulated"):
+
+async def test_waiting_outlives_a_token_and_its_spinner_leaves_the_prompt_alone(tmp_path):
+    user = plugin(
+        tmp_path, "os.write(2, b'Code? '); time.sleep(run - 1); os.write(2, b'thanks'); issue(token=f't{run}')"
+    )
+    screen, terminal = pty.openpty()
+    shown = bytearray()
+    asyncio.get_running_loop().add_reader(screen, lambda: shown.extend(os.read(screen, 4096)))
+    async with Restarting().running(tmp_path / "simulated"):
         server = find_context(str(tmp_path / "simulated"), None).cluster["server"]
-        command = map_command(tmp_path, plugin(tmp_path, "issue(token=f't{run}')"), "--wait", "40s", server=server)
-        process = await asyncio.create_subprocess_exec(*command, stdin=subprocess.DEVNULL)
-        assert (await process.wait(), len(runs(tmp_path))) == (0, 2)
+        command = map_command(tmp_path, user, "--wait", "40s", server=server)
+        options = {"stdin": subprocess.DEVNULL, "stderr": terminal, "env": os.environ | {"TERM": "xterm"}}
+        code = await (await asyncio.create_subprocess_exec(*command, **options)).wait()
+    asyncio.get_running_loop().remove_reader(screen)
+    os.close(screen)
+    os.close(terminal)
+    assert (code, len(runs(tmp_path)), shown.count(b"Code? thanks")) == (0, 2, 2)

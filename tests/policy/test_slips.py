@@ -104,6 +104,7 @@ def answer(text):
         ("  namespace: shop\n", "  namespace: Shop\n", 12, "no valid name"),
         ("  namespace: shop\n", "  namespace: shop\n  namespace: other\n", 13, "stands twice"),
         ("  labels:\n    team", "labels:\n    team", 5, "belongs under metadata"),
+        ("apiVersion: v1", "apiVersion:\xa0v1", 2, "no-break space"),
         ("kind: Namespace", "kind: namespace", 2, "did you mean Namespace?"),
         ("kind: StatefulSet", "kind: Statefulset", 9, "did you mean StatefulSet?"),
         ("apps/v1", "v1", 8, "must be apps/v1"),
@@ -140,6 +141,8 @@ def test_a_slip_exits_with_2(tmp_path):
 
 ADMIN = "apiVersion: policy.networking.k8s.io/v1alpha1\nkind: AdminNetworkPolicy\nmetadata: {name: a}\nspec:\n"
 ADMIN += "  priority: 1\n  subject: {namespaces: {}}\n  ingress:\n  - action: Deny\n"
+PATCH = "---\napiVersion: apps/v1\nkind: StatefulSet\nmetadata: {name: db, namespace: shop}\nspec: {template: {}}"
+ISTIO = "apiVersion: security.istio.io/v1\nkind: PeerAuthentication\nmetadata: {name: a}\n"
 LINKERD = "apiVersion: policy.linkerd.io/v1beta1\nmetadata: {name: a}\n"
 
 
@@ -153,8 +156,7 @@ LINKERD = "apiVersion: policy.linkerd.io/v1beta1\nmetadata: {name: a}\n"
         ('{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "a", "name": "b"}}', "stands twice"),
         ("apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: a}\nspec: {replicas: 2}", "kubectl kustomize"),
         (
-            SHOP
-            + "---\napiVersion: apps/v1\nkind: StatefulSet\nmetadata: {name: db, namespace: shop}\nspec: {template: {}}",
+            SHOP + PATCH,
             "kubectl kustomize",
         ),
         (ADMIN + "    from: [{namespace: {}}]", "did you mean namespaces?"),
@@ -166,7 +168,7 @@ LINKERD = "apiVersion: policy.linkerd.io/v1beta1\nmetadata: {name: a}\n"
         (LINKERD + "kind: NetworkAuthentication\nspec: {networks: [{cidr: 10.0.0.0/8, exept: []}]}", "mean except?"),
         (LINKERD + "kind: HTTPRoute\nspec: {parentRefs: [{Kind: Server, name: a}]}", "did you mean kind?"),
         (
-            "apiVersion: security.istio.io/v1\nkind: PeerAuthentication\nmetadata: {name: a}\nspec: {mtls: {mode:STRICT}}",
+            ISTIO + "spec: {mtls: {mode:STRICT}}",
             "space after",
         ),
     ],
@@ -189,6 +191,8 @@ def test_slips_in_lists_and_other_kinds(text, slip):
             "    targetPort: pg\n    nodePort: null\n  trafficLater: Near\nstatus: {loadBalancer: {}}",
         ),
         ("        app: db\n", "        app: db\n        app: db\n"),
+        ("  selector: {app: db}\n", "  selector: {app: db}\n" * 2),
+        ("---\n", "---\napiVersion: example.com/v1\nkind: Job\nmetadata: {name: a}\nspec: {template: {a_b: c}}\n---\n"),
         ("        image: pg", "        image: old\n        image: pg"),
         ("      hostNetwork", "      nodeSelector: {hostNetwork: allowed}\n      hostNetwork"),
         ("apiVersion: v1\n", "Pulled: example.com/shop:1\n---\napiVersion: v1\n"),
@@ -197,7 +201,7 @@ def test_slips_in_lists_and_other_kinds(text, slip):
             "---\napiVersion: serving.knative.dev/v1\nkind: Service\nmetadata: {name: a}\nspec: {template: {}}\n---\n",
         ),
     ],
-    ids=range(10),
+    ids=range(12),
 )
 def test_what_kubectl_takes_or_a_later_version_may_reads_like_the_clean_file(old, new):
     assert old in SHOP

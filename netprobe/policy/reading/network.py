@@ -18,6 +18,7 @@ def network_policy(heading: Heading, spec: Fields) -> NetworkPolicy:
     written = {
         direction: tuple(_rule(rule.only(key, "ports"), key, heading.namespace) for rule in spec.parts(direction))
         for direction, key in PEERS.items()
+        if spec.strict or direction.title() in types
     }
     rules = {direction: rules for direction, rules in written.items() if direction.title() in types}
     return NetworkPolicy(heading.ref, Pods.of(heading.namespace, spec.selector("podSelector")), rules)

@@ -33,7 +33,7 @@ NEARLY = 0.9
 def is_built_in(document: Fields) -> bool:
     """A custom resource may have the same kind, but its group must have a dot, and keep out of k8s.io."""
     group = document.text("apiVersion").rpartition("/")[0]
-    return "." not in group or group.endswith("k8s.io")
+    return "." not in group or f".{group}".endswith(".k8s.io")
 
 
 def check_type(document: Fields) -> None:

@@ -161,9 +161,10 @@ def _yaml_documents(text: str) -> list[Document]:
 
 
 def _hint(text: str, line: int) -> str:
-    written = "".join(text.split("\n")[line - 1 : line])
+    # A no-break space after a colon is noticed only on the next line.
+    written = "".join(text.split("\n")[max(line - 2, 0) : line])
     if "\t" in written or "\xa0" in written:
-        return "; the line has a tab or a no-break space, and YAML is indented with plain spaces"
+        return "; this line or the one above has a tab or a no-break space, where YAML takes plain spaces"
     return "; render a Helm chart with `helm template` first" if "{{" in text else ""
 
 
@@ -175,7 +176,7 @@ def _repeated_keys(node: yaml.Node, path: Path, seen: set[int]) -> Iterator[Repe
     for position, entry in enumerate(node.value):
         key, inner = (str(entry[0].value), entry[1]) if isinstance(entry, tuple) else (position, entry)
         if key in earlier and key != "<<":
-            yield Repeat((*path, key), same_value=earlier[key].value == inner.value)
+            yield Repeat((*path, key), same_value=yaml.serialize(earlier[key]) == yaml.serialize(inner))
         earlier[key] = inner
         yield from _repeated_keys(inner, (*path, key), seen)
 

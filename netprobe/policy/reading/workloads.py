@@ -111,14 +111,11 @@ def check_service(document: Fields) -> None:
 
 
 def _template_in(spec: Fields, key: str, built_in: bool) -> Fields | None:
-    """A custom resource has fields of its own beside it, and may do without one."""
+    """A custom resource has fields of its own beside it, and may have none, or one that is not for pods."""
     if built_in:
-        _check_keys(spec, (key, "selector"))
-    else:
-        spec.expect(key)
-    if key not in spec:
-        if built_in:
+        if key not in _check_keys(spec, (key, "selector")):
             raise spec.wrong(key, PATCH)
+    elif not isinstance(spec.values.get(key), dict) or "spec" not in spec.part(key):
         return None
     check_metadata(spec.part(key).only("metadata", "spec"))
     return spec.part(key)
