@@ -81,7 +81,9 @@ class Manifests:
         for name in self._overlays[:1]:
             yield f"What {name} changes is left out. To apply it, run: kubectl kustomize FOLDER | netprobe policy -"
         for flaws in self._flaws.values():
-            yield from (f"kubectl would refuse this, though no answer depends on it: {message}" for message in flaws)
+            # The others are omissions, which are usual in a dump that was trimmed to labels and ports.
+            for message in (message for message, words in flaws.items() if words):
+                yield f"kubectl would refuse this, though no answer depends on it: {message}"
         owners = {self._owner(key) for key in self._templates}
         for (namespace, name), number in sorted(Counter((key[0], key[2]) for key in owners).items()):
             if number > 1:
@@ -161,5 +163,8 @@ def _convert(fields: Fields, kind: type[objects.T]) -> objects.T:
 
 def _without_nulls(value: Any) -> Any:
     if isinstance(value, dict):
+        # The API server gives a port's empty protocol its default too. A label of that name may be empty.
+        if value.get("protocol") == "" and isinstance(value.get("containerPort", value.get("port")), int):
+            value = value | {"protocol": None}
         return {str(key): _without_nulls(inner) for key, inner in value.items() if inner is not None}
     return [_without_nulls(inner) for inner in value if inner is not None] if isinstance(value, list) else value

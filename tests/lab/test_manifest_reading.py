@@ -11,9 +11,9 @@ from netprobe.errors import NetprobeError
 from netprobe.policy.matrix import matrix
 from tests.policy.mutations import SOUND, mutations
 
-pytestmark = [pytest.mark.lab, pytest.mark.long]
-# The API server takes these, but they hardly say what was meant: `app:` with nothing after it, in a selector.
-REFUSED_ON_PURPOSE = re.compile(r"matchLabels\.\w+ = None|values\.0 = None|annotations\..* = None")
+pytestmark = pytest.mark.lab
+# kubectl drops every key whose value is null before it sends an object, and so lets these widen a policy.
+REFUSED_ON_PURPOSE = re.compile(r"spelt \w+:a$|matchLabels\.\w+ = None|values\.0 = None")
 
 
 def answer(objects):
@@ -68,8 +68,6 @@ def test_a_slip_is_refused_or_read_as_the_api_server_reads_it(sound, lab, namesp
         if name not in stored:
             if found not in (None, sound_answer):
                 wrong.append(f"the server refuses, and netprobe gives another answer: {change}")
-            elif found:
-                print("LENIENT", change)
         elif found is None:
             if not REFUSED_ON_PURPOSE.search(change):
                 wrong.append(f"only netprobe refuses: {change}")

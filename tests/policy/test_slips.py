@@ -107,6 +107,7 @@ def answer(text):
         ("apiVersion: v1", "apiVersion:\xa0v1", 2, "no-break space"),
         ("kind: Namespace", "kind: namespace", 2, "did you mean Namespace?"),
         ("kind: StatefulSet", "kind: Statefulset", 9, "did you mean StatefulSet?"),
+        ("kind: StatefulSet", "kind: Stateful", 9, "did you mean StatefulSet?"),
         ("apps/v1", "v1", 8, "must be apps/v1"),
         ("  template:", "  Template:", 16, "did you mean template?"),
         ("      labels:\n        app: db", "    labels:\n        app: db", 18, "belongs under metadata"),
@@ -237,6 +238,18 @@ def test_no_field_that_the_kubernetes_package_knows_is_taken_for_a_slip(model, p
     for name in getattr(models, model).attribute_map.values():
         at(objects[position], path).setdefault(name, None)
     assert answer(json.dumps(objects)) == answer(json.dumps(SOUND))
+
+
+def test_the_other_kinds_of_the_same_groups_are_skipped():
+    kinds = {
+        "v1": "ConfigMap Secret ServiceAccount Endpoints Event Node PodTemplate LimitRange ResourceQuota Binding",
+        "apps/v1": "ControllerRevision",
+        "networking.k8s.io/v1": "Ingress IngressClass IPAddress ServiceCIDR",
+        "gateway.networking.k8s.io/v1": "TCPRoute TLSRoute UDPRoute",
+        "projectcalico.org/v3": "NetworkSet GlobalNetworkSet StagedNetworkPolicy",
+    }
+    objects = [{"apiVersion": version, "kind": kind} for version, names in kinds.items() for kind in names.split()]
+    assert read(json.dumps(objects)).skipped.total() == len(objects)
 
 
 def test_a_mistake_that_no_answer_depends_on_is_a_caveat():

@@ -28,11 +28,12 @@ BUILT_IN = {
 VERSION = re.compile(r"v\d+((alpha|beta)\d+)?")
 DNS_LABEL = re.compile(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?")
 NEARLY = 0.9
+NEARLY_BUILT_IN = 0.75
 
 
 def is_built_in(document: Fields) -> bool:
     """A custom resource may have the same kind, but its group must have a dot, and keep out of k8s.io."""
-    group = document.text("apiVersion").rpartition("/")[0]
+    group = document.text("apiVersion").lower().rpartition("/")[0]
     return "." not in group or f".{group}".endswith(".k8s.io")
 
 
@@ -51,11 +52,20 @@ def check_type(document: Fields) -> None:
         if near := difflib.get_close_matches(group, groups, 1, 0 if is_built_in(document) else NEARLY):
             raise document.wrong("apiVersion", f"of a {name} must start with {near[0]}/, and {version!r} doesn't")
     elif name not in BUILT_IN:
-        siblings = [kind.name for kind in KINDS if kind_of(version, kind.name)]
-        siblings += [kind for kind, versions in BUILT_IN.items() if version in versions]
-        for sibling in siblings:
-            if slips.is_misspelling(name, sibling):
-                raise document.wrong("kind", f"is not known; did you mean {sibling}?")
+        if meant := _kind_meant(version, name):
+            raise document.wrong("kind", f"is not known; did you mean {meant}?")
+        if version and not re.fullmatch(r"[A-Za-z][A-Za-z0-9-]*", name):
+            raise document.wrong("kind", "must be one word, such as Deployment")
+
+
+def _kind_meant(version: str, name: str) -> str:
+    """A custom group may have kinds that netprobe doesn't know, with names close to those that it does."""
+    for kind in KINDS:
+        if kind_of(version, kind.name) and slips.is_misspelling(name, kind.name):
+            return kind.name
+    built_in = {kind.lower(): kind for kind, versions in BUILT_IN.items() if version in versions}
+    near = difflib.get_close_matches(name.lower(), built_in, 1, NEARLY_BUILT_IN)
+    return built_in[near[0]] if near else ""
 
 
 def check_policy(document: Fields) -> None:

@@ -47,7 +47,7 @@ class Flaw:
     """A mistake that changes an answer only if the pod is meshed, or a policy uses one of the `words`."""
 
     error: Malformed
-    words: frozenset[str]
+    words: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -141,6 +141,8 @@ def _mappings(fields: Fields, key: str) -> list[Fields]:
 
 def _check_pod(spec: Fields) -> Iterator[Flaw]:
     _check_keys(spec, POD, also_misplaced=("name", "env", "args", *PROBES))
+    if not spec.parts("containers"):
+        yield Flaw(spec.wrong("containers", "is missing"))
     check_dns_subdomain(spec, "serviceAccountName")
     check_dns_subdomain(spec, "serviceAccount")
     containers = [*spec.parts("containers"), *spec.parts("initContainers")]
@@ -151,6 +153,8 @@ def _check_pod(spec: Fields) -> Iterator[Flaw]:
 
 def _check_container(container: Fields) -> Iterator[Flaw]:
     _check_keys(container, CONTAINER, also_misplaced=("protocol",))
+    if not container.text("name"):
+        yield Flaw(container.wrong("name", "is missing"))
     check_dns_label(container, "name")
     for port in container.parts("ports"):
         try:
