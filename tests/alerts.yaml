@@ -9,6 +9,7 @@ tests:
       - {series: netprobe_api_server_up, values: 1x5 0x20}
       - {series: 'netprobe_verdict{verdict="inconclusive"}', values: 0x5 1x20}
       - {series: 'netprobe_agent_dropped_rounds_total{node="a",network="pod"}', values: 0x5 3x20}
+      - {series: netprobe_timeline_stored, values: 1x5 0x20}
       - {series: netprobe_report_age_seconds, values: 1x5 600x20}
     promql_expr_test:
       - {eval_time: 5m, expr: ALERTS, exp_samples: []}
@@ -19,4 +20,4 @@ tests:
           - {labels: '{alertname="NetprobeDroppedResults"}', value: 1}
       - eval_time: 17m
         expr: count(ALERTS{alertstate="firing"})
-        exp_samples: [{labels: "{}", value: 6}]
+        exp_samples: [{labels: "{}", value: 7}]

@@ -123,7 +123,7 @@ def test_the_docs_give_a_reason_for_every_resource_that_a_role_names():
 def test_the_linters_pass(run_tool):
     assert "0 chart(s) failed" in run_tool("helm", "lint", "--strict", CHART)
     assert run_tool("actionlint", ROOT / ".github/workflows/release.yaml") == ""
-    assert "SUCCESS: 6 rules found" in run_tool("promtool", "check", "rules", CHART / "monitoring/alerts.yaml")
+    assert "SUCCESS: 7 rules found" in run_tool("promtool", "check", "rules", CHART / "monitoring/alerts.yaml")
 
 
 def test_each_alert_fires_when_it_should(run_tool):

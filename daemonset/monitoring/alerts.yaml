@@ -34,6 +34,13 @@ groups:
         labels: {severity: info}
         annotations:
           summary: "The {{ $labels.network }} agent on {{ $labels.node }} was cut off for longer than it could buffer"
+      - alert: NetprobeTimelineNotStored
+        expr: netprobe_timeline_stored == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: netprobe's new incidents would be lost with the aggregator's pod
+          description: The aggregator's log says why it can't store them.
       - alert: NetprobeDown
         expr: absent(netprobe_report_age_seconds < 120)
         for: 3m

@@ -93,18 +93,13 @@ class Tracker:
         for finding_id, key in continued.items():
             self._follow(self._open[key], present[finding_id], now, troubled, changes)
         self._open = {entry.finding.id: entry for entry in self._open.values()}
-        out_of_sight = [
-            entry.finding
-            for entry in missing
-            if _is_relearning(entry, now, all_agents_heard) or _is_unwatched(entry, now, watched(entry.finding))
-        ]
         others = [
             finding
             for finding in present.values()
             if finding.id not in continued
             and believed(finding)
             and not self._is_aftermath(finding, now)
-            and not any(_is_symptom(finding, of=fault) for fault in out_of_sight)
+            and not any(_is_symptom(finding, of=entry.finding) for entry in missing)
         ]
         self._confirm(others, now, troubled, changes)
         for entry in missing:
@@ -162,7 +157,7 @@ class Tracker:
                 self._open[finding.id] = _Open(finding, sightings, steady_id=finding.id, seen=now, victims=victims)
 
     def _has_ended(self, entry: _Open, now: float, believed: bool, watched: bool) -> bool:
-        if not believed or _is_unwatched(entry, now, watched):
+        if not believed or (not watched and now - entry.seen < BLIND_SECONDS):
             entry.unseen = None
             return False
         entry.unseen = now if entry.unseen is None else entry.unseen
@@ -192,12 +187,8 @@ def _is_relearning(entry: _Open, now: float, all_agents_heard: bool) -> bool:
     return entry.inherited is not None and now - entry.inherited < patience
 
 
-def _is_unwatched(entry: _Open, now: float, watched: bool) -> bool:
-    return not watched and now - entry.seen < BLIND_SECONDS
-
-
 def _is_symptom(finding: Finding, of: Finding) -> bool:
-    """While a node's agents restart, all that shows of its broken network may be the endpoints that it cuts off."""
+    """While a fault moves, or its node's agents restart, all that shows of it may be the endpoints that it cuts off."""
     is_higher_layer = CAUSE_ORDER[finding.cause] > CAUSE_ORDER[of.cause]
     same_victims = not set(of.explains).isdisjoint((*finding.where, *finding.explains))
     return of.severity is Severity.ERROR and is_higher_layer and same_victims

@@ -132,4 +132,4 @@ def test_while_its_agents_restart_a_faults_symptom_opens_nothing_but_another_fau
         changes = tracker.update([symptom, other], now, all_agents_heard=False)
         opened |= dict.fromkeys(changes.opened, now)
     # Once the fault is given up for healed, what is left is a fault of its own.
-    assert opened == {other: 4, symptom: 124}
+    assert opened == {other: 4, symptom: 136}
