@@ -6,10 +6,10 @@ import shlex
 import time
 from dataclasses import dataclass
 
+from lab.certificates import CERTIFICATES
 from lab.cluster import MANIFESTS
 from lab.extra import Extra
 from lab.faults import Command, Script, Site
-from lab.pki import server_credentials
 from lab.shell import wait_for
 
 # For so long netprobe takes a node that is younger than the others to be still joining.
@@ -54,13 +54,13 @@ class Corefile:
 class Webhook:
     """A server, the configuration that has the API server call it, and a route from there to its node's pods."""
 
-    days: int = 30
-    """Until its certificate expires."""
+    certificate: str = "usual"
+    """One of `lab.certificates`."""
 
     def apply(self, site: Site) -> None:
-        pem = server_credentials(site.lab.state, "extra.extra.svc", self.days)
-        Extra(["https", "8080", "/config/file"], port=443, port_name="https", config=pem).apply(site)
-        authority = base64.b64encode((site.lab.state / "ca.crt").read_bytes()).decode()
+        served = CERTIFICATES[self.certificate]()
+        Extra(["https", "8080", "/config/file"], port=443, port_name="https", config=served.pem).apply(site)
+        authority = base64.b64encode(served.ca_bundle.encode()).decode()
         hook = {
             "name": "check.example.com",
             "clientConfig": {"service": {"namespace": "extra", "name": "extra"}, "caBundle": authority},

@@ -15,7 +15,11 @@ KINDS = {
         "NetworkAuthentication": "networkauthentications",
     },
     "crd.projectcalico.org/v1": {"NetworkPolicy": "networkpolicies"},
+    "policy.networking.k8s.io/v1alpha1": {"AdminNetworkPolicy": "adminnetworkpolicies"},
 }
+CLUSTER_WIDE = ("AdminNetworkPolicy",)
+# A definition in one of Kubernetes' own groups must say whether it has been approved.
+UNAPPROVED = {"api-approved.kubernetes.io": "unapproved, for tests only"}
 
 
 @dataclass(frozen=True)
@@ -43,10 +47,10 @@ def _definition(api_version: str, kind: str, plural: str) -> object:
     return {
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
-        "metadata": {"name": f"{plural}.{group}"},
+        "metadata": {"name": f"{plural}.{group}", "annotations": UNAPPROVED},
         "spec": {
             "group": group,
-            "scope": "Namespaced",
+            "scope": "Cluster" if kind in CLUSTER_WIDE else "Namespaced",
             "names": {"kind": kind, "plural": plural},
             "versions": [{"name": version, "served": True, "storage": True, "schema": schema}],
         },

@@ -15,6 +15,10 @@ GPU_LOSES_API_CLUSTER_IP = Firewall("prerouting", "ip daddr $api_cluster_ip drop
 MASQUERADE = "iptables -t nat -%s POSTROUTING -s 10.244.0.0/16 ! -d 10.244.0.0/16 -j MASQUERADE"
 LEASED = "mkdir -p /var/lib/cni/networks/lab; cd /var/lib/cni/networks/lab"
 FORGET_NEIGHBOURS = "ip neigh flush nud reachable nud stale nud delay"
+ADDRESSES_LEAKED = Script(
+    f"{LEASED}; for n in $$(seq 2 254); do [ -e $prefix.$$n ] || echo leaked > $prefix.$$n; done",
+    f"{LEASED}; grep -lx leaked 10.* | xargs -r rm",
+)
 
 NETWORK_SCENARIOS = [
     Scenario(
@@ -283,12 +287,7 @@ NETWORK_SCENARIOS = [
     Scenario(
         "addresses-exhausted",
         "a node has leaked all its pod addresses",
-        [
-            Script(
-                f"{LEASED}; for n in $$(seq 2 254); do [ -e $prefix.$$n ] || echo leaked > $prefix.$$n; done",
-                f"{LEASED}; grep -lx leaked 10.* | xargs -r rm",
-            )
-        ],
+        [ADDRESSES_LEAKED],
         [Expect("pod-sandbox-failing", "node/$node", "no IP addresses available")],
         bears_churn=False,
     ),

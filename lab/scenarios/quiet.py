@@ -3,10 +3,16 @@
 from lab.churn import rollouts
 from lab.control import DeleteNode, Drain, Join, Webhook
 from lab.extra import Extra
-from lab.faults import Command, Firewall, Kubectl, Manifest
+from lab.faults import Command, Daemon, Firewall, Kubectl, Manifest, Pause
 from lab.scenario import Expect, Scenario
-from lab.scenarios.services import PROXY
+from lab.scenarios.network import ADDRESSES_LEAKED
+from lab.scenarios.services import DNS_ON_FARGATE, PROXY
 from lab.settings import Shape
+
+UNTIL_A_SANDBOX_FAILS = (
+    'before=$$(grep -c "no IP addresses" $state/$node/kubelet.log); for turn in $$(seq 600); do '
+    '[ $$(grep -c "no IP addresses" $state/$node/kubelet.log) = $$before ] || break; sleep 0.1; done'
+)
 
 QUIET_SCENARIOS = [
     Scenario("healthy", "nothing is broken", [], []),
@@ -61,6 +67,25 @@ QUIET_SCENARIOS = [
         untested="node/win-1 node/fargate-1 node/virtual-1",
     ),
     Scenario("webhook-reached", "no fault: a webhook that the API server reaches and trusts", [Webhook()], []),
+    Scenario(
+        "webhook-same-subject", "no fault: a webhook's certificate has its CA's subject", [Webhook("same-subject")], []
+    ),
+    Scenario("dns-on-fargate", "no fault: CoreDNS runs on nodes that take no agent", [DNS_ON_FARGATE], [], drawn=False),
+    Scenario(
+        "slow-replica",
+        "no fault: a replica is 70 s into a startup probe that allows 20 minutes",
+        [Manifest("slow-replica", "-n shop wait --for=condition=Ready pod/slow-0"), Pause(70)],
+        [],
+        untested="workload/shop/slow",
+        drawn=False,
+    ),
+    Scenario(
+        "sandbox-retried",
+        "no fault: a node has no free address for a new pod until the kubelet tries again",
+        [ADDRESSES_LEAKED, Daemon("ipam", f"sh -c '{UNTIL_A_SANDBOX_FAILS}; {ADDRESSES_LEAKED.mends}'", on="node")],
+        [],
+        drawn=False,
+    ),
     Scenario(
         "proxy-excepts-api",
         "no fault: a workload has HTTPS_PROXY, and NO_PROXY covers the API server",

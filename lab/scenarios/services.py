@@ -12,6 +12,10 @@ DNS_REPLICAS = "-n kube-system scale deployment coredns --replicas=%d"
 IN_COREDNS = "nsenter -n -t $$(grep -lsx coredns /proc/[0-9]*/comm | cut -d/ -f3)"
 PROXY = ("HTTPS_PROXY", "http://$outside:3128")
 CRASHED = "wait pods -l app=%s --for=jsonpath={.status.containerStatuses[0].state.waiting.reason}=CrashLoopBackOff"
+DNS_ON_FARGATE = Kubectl(
+    "label nodes -l pool=general eks.amazonaws.com/compute-type=fargate",
+    "label nodes -l pool=general eks.amazonaws.com/compute-type-",
+)
 
 SERVICE_SCENARIOS = [
     Scenario(
@@ -172,8 +176,21 @@ SERVICE_SCENARIOS = [
     Scenario(
         "webhook-expired",
         "a webhook's certificate has expired",
-        [Webhook(days=-1)],
+        [Webhook("expired")],
         [Expect("tls-invalid", "service/extra/extra", "certificate has expired")],
+    ),
+    Scenario(
+        "webhook-without-san",
+        "a webhook's certificate has its name in the Common Name alone",
+        [Webhook("common-name-only")],
+        [Expect("tls-invalid", "service/extra/extra", "no subjectAltName")],
+    ),
+    Scenario(
+        "dns-hung-on-fargate",
+        "both CoreDNS replicas hang, on nodes that take no agent",
+        [DNS_ON_FARGATE, Freeze("coredns", on="general")],
+        [Expect("dns-server-failing", "workload/kube-system/coredns", "No DNS server answers")],
+        drawn=False,
     ),
     Scenario(
         "target-expired",
