@@ -133,7 +133,9 @@ def _never_created(case: Case, workload: Workload) -> Draft:
     summary = f"The pods of {refs.short(workload.ref)} can't be created: {workload.failure}"
     services = _services(case, workload.namespace, workload.labels)
     facts = [f"it wants {workload.wanted} pods, and none is ready"]
-    commands = [_describe(case, workload)]
+    # `kubectl describe` leaves out a condition's message.
+    whole_message = 'jsonpath={.status.conditions[?(@.type=="ReplicaFailure")].message}'
+    commands = [case.commands.about("get", workload.object, "-o", whole_message)]
     if confined := confinement.of_workload(case, workload):
         summary = f"The pods of {refs.short(workload.ref)} can't be created: {confined.text}."
         facts, commands = [*facts, str(workload.failure)], [*confined.commands, *commands]

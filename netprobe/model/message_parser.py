@@ -69,8 +69,8 @@ FORMS = {
     Reason.CONFIG_ERROR: Form(names=CONFIGURING_CONTAINER),
     Reason.POST_START_HOOK: Form("PostStartHook failed|FailedPostStartHook|Exec lifecycle hook", RUNNING_HOOK),
     Reason.PRE_STOP_HOOK: Form("PreStopHook failed"),
-    Reason.IMAGE_PULL: Form("Failed to pull image|Error: ErrImagePull", PULLING_IMAGE),
-    Reason.IMAGE_BACK_OFF: Form("Back-off pulling image|Error: ImagePullBackOff", PULLING_IMAGE),
+    Reason.IMAGE_PULL: Form("Failed to pull image", PULLING_IMAGE),
+    Reason.IMAGE_BACK_OFF: Form("Back-off pulling image", PULLING_IMAGE),
     Reason.IMAGE_NEVER_PULL: Form(names=PULLING_IMAGE),
     Reason.IMAGE_NAME: Form(names=PULLING_IMAGE),
     Reason.IMAGE_INSPECT: Form(names=PULLING_IMAGE),
@@ -141,6 +141,8 @@ FORMS = {
 }
 # Reason codes that the messages themselves don't start with.
 CODES = {"FailedCreatePodSandBox": Reason.SANDBOX, "FailedScheduling": Reason.UNSCHEDULABLE}
+# What an Event starts with once it stands for ten or more that differ only in their messages.
+AGGREGATED = "(combined from similar events): "
 
 ADDRESS = re.compile(r"(?:dial (?:tcp|udp)[46]? |https?://)(?P<host>[\d.]+|\[[\da-f:]+\]):(?P<port>\d{1,5})(?![\w@])")
 HTTP_STATUS = re.compile(r"(?:probe failed with statuscode|unexpected status[\w ]*(?:://\S+)?): ([345]\d\d)\b")
@@ -152,6 +154,7 @@ RULED_OUT = re.compile(r"[:,] (\d{1,6}) ([^,]*)")
 def parse_message(message: str, code: str = "") -> Diagnostic:
     """`code` is the `reason` field beside the message. It counts where the message's first words aren't known."""
     text = " ".join((message if len(message) <= 2 * MAX_END else f"{message[:MAX_END]} {message[-MAX_END:]}").split())
+    text = text.removeprefix(AGGREGATED).removeprefix("Error: ")
     reason = _reason_of(text) or CODES.get(code) or _reason_of(code)
     subjects: dict[Subject, str] = {}
     for pattern in FORMS[reason].names if reason in FORMS else ():

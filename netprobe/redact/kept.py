@@ -57,6 +57,10 @@ KEY_ENDING = re.compile(
 )
 # The agent's own labels are in no snapshot, and a policy may select it by them.
 LABEL_VALUES = words("agent pod host")
+CGROUP_FILES = words("""
+    cpu.cfs_quota_us cpu.cfs_period_us cpu.shares cpu.max cpu.weight cpuset.cpus cpuset.mems
+    memory.limit_in_bytes memory.memsw.limit_in_bytes memory.max memory.swap.max pids.max cgroup.procs
+""")
 INTERFACE = re.compile(
     r"lo|(eth|en[a-z]?|wlan|bond|br|cni|cbr|docker|tunl?|wg|azure|dummy)\d{1,5}([a-z]\d{1,3}){0,3}"
     r"|flannel(\.\d+|-v6\.\d+|-wg|-wg-v6|0)|cilium_(host|net|vxlan|geneve|wg0)|vxlan(-v6)?\.calico|wireguard\.cali"

@@ -118,4 +118,4 @@ def identifier(names: Names, text: str) -> str:
         return names.ref(text)
     if ":" in text and not text.startswith("/"):
         return names.host(text)
-    return text if kept.INTERFACE.fullmatch(text) else names.name(text)
+    return text if text in kept.CGROUP_FILES or kept.INTERFACE.fullmatch(text) else names.name(text)

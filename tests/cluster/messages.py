@@ -83,7 +83,8 @@ OF_EVENTS = {
     "set: 10.1.3.1-10.1.3.254": (
         "Failed to create pod sandbox: CNI plugin bridge, range 10.1.3.1-10.1.3.254: no IP addresses available"
     ),
-    f'{SANDBOX}plugin type="multus" name="x" failed (add): StdinData: {{"token": "{SECRET}"}}: Unauthorized': (
+    f'(combined from similar events): {SANDBOX}plugin type="multus" name="x" failed (add): '
+    f'StdinData: {{"token": "{SECRET}"}}: Unauthorized': (
         "Failed to create pod sandbox: CNI plugin multus: unauthorized"
     ),
 }

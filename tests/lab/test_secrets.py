@@ -14,6 +14,7 @@ STILL_TOLD = {
     "start-error": "program redis-server: the command and its arguments are written as one string",
     "probe-time-out": "Readiness probe failed: program python3: timed out",
     "probe-output": "Readiness probe failed: connection refused",
+    "probe-answer": "malformed HTTP response",
     "image-name": "InvalidImageName",
     "missing-secret": "Secret db-login: not found",
     "refused": "policy no-literals",
@@ -30,7 +31,10 @@ def quoted_by_the_cluster(lab):
 @pytest.fixture
 def talkative(lab):
     manifest, site = Manifest("talkative"), Site(lab, lab.node("n2"))
+    lab.kubectl("create namespace talkative")
     try:
+        lab.kubectl("annotate namespace talkative scheduler.alpha.kubernetes.io/node-selector=")
+        wait_for("its service account", lambda: lab.get("-n talkative serviceaccounts"), 30)
         manifest.apply(site)
         wait_for("the kubelet to quote them", lambda: PLANTED - {"admission"} <= quoted_by_the_cluster(lab), 90)
         lab.kubectl("-n talkative scale deployment refused --replicas=1")
@@ -38,6 +42,7 @@ def talkative(lab):
         yield
     finally:
         manifest.undo(site)
+        lab.kubectl("delete namespace talkative")
 
 
 def test_no_output_has_a_password_and_each_fault_is_still_told(lab, talkative, run_map, command):
@@ -54,4 +59,3 @@ def test_no_output_has_a_password_and_each_fault_is_still_told(lab, talkative, r
     summaries = {one["where"][0]: one["summary"] for one in run_map(f"--from {later}").report["findings"]}
     for name, words in STILL_TOLD.items():
         assert words in summaries[f"workload/talkative/{name}"]
-    print(*summaries.values(), sep="\n")

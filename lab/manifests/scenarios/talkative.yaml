@@ -1,13 +1,8 @@
 # Each pod makes the kubelet, the runtime or admission quote a password. All of those start with hunter2.
+# Its namespace must exist, with the default service account.
 apiVersion: v1
 kind: List
 items:
-  - apiVersion: v1
-    kind: Namespace
-    metadata: {name: talkative, annotations: {scheduler.alpha.kubernetes.io/node-selector: ""}}
-  - apiVersion: v1
-    kind: ServiceAccount
-    metadata: {name: default, namespace: talkative}
   - apiVersion: v1
     kind: Pod
     metadata: {name: start-error, namespace: talkative}

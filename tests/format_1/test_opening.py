@@ -1,0 +1,84 @@
+"""Files of format 1 open whole. Those beside this one, and most recordings, are as its release wrote or read them.
+
+The snapshot and the report are of one survey of the lab, with this configuration and the pods of talkative.yaml.
+"""
+
+import gzip
+import json
+from pathlib import Path
+
+import pytest
+
+from netprobe.report.documents import load_either, load_snapshot, read_snapshot, to_json
+from tests import recorded
+from tests.cluster.messages import MESSAGES, SECRET
+from tests.running import netprobe
+
+FOLDER = Path(__file__).parent
+SNAPSHOT, REPORT, CONFIG = FOLDER / "snapshot.json.gz", FOLDER / "report.json", FOLDER / "netprobe.yaml"
+
+
+def stored(path):
+    return json.loads(gzip.decompress(path.read_bytes()))
+
+
+def leaves(value, path=()):
+    if isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from leaves(item, (*path, key))
+    else:
+        yield path, value
+
+
+def is_a_message(path, value):
+    is_detail = path[-1] == "detail" and (path[0] == "agents" or value.startswith("gRPC"))
+    return is_detail or (path[0] == "inventory" and path[-1] in ("message", "ready_message", "failure"))
+
+
+def test_every_value_of_a_snapshot_is_kept_but_the_text_of_messages():
+    opened = 0
+    for file in (SNAPSHOT, *recorded.FOLDER.glob("*.json.gz")):
+        if (before := stored(file))["format"] != 1:
+            continue
+        opened, after = opened + 1, dict(leaves(json.loads(to_json(load_snapshot(file), indent=-1))))
+        for path, value in leaves(before | {"format": 2}):
+            if path[:2] == ("inventory", "services") and path[3:] == ("ca",):
+                assert after.get((*path[:-1], "ca_bundles", 0), "") == value
+            elif not is_a_message(path, value):
+                assert after[path] == value, (file.name, path)
+    assert opened > 200
+
+
+def test_a_report_opens_unchanged():
+    assert json.loads(to_json(load_either(REPORT))) == json.loads(REPORT.read_bytes())
+
+
+def test_a_replay_gives_the_stored_report_without_its_passwords(tmp_path, monkeypatch):
+    assert SECRET.encode() in gzip.decompress(SNAPSHOT.read_bytes())
+    monkeypatch.setenv("PAY_API_KEY", "a key")
+    run = netprobe("map", "--from", SNAPSHOT, "--config", CONFIG, "--out", tmp_path, "--format", "json")
+    now, then = json.loads(run.stdout), json.loads(REPORT.read_bytes())
+    assert run.returncode == 1
+    for field in ("verdict", "gate", "cluster", "untested"):
+        assert now[field] == then[field]
+    kept = ("id", "severity", "basis", "where", "evidence", "explains", "standing")
+    assert [[one[key] for key in kept] for one in now["findings"]] == [
+        [one[key] for key in kept] for one in then["findings"]
+    ]
+    assert "StartError: program redis-server" in run.stdout
+    assert [file.name for file in tmp_path.iterdir() if SECRET.encode() in file.read_bytes()] == []
+
+
+def test_a_stored_report_is_still_a_baseline(tmp_path):
+    assert netprobe("map", "--from", SNAPSHOT, "--baseline", REPORT, "--out", tmp_path).returncode == 0
+    changes = json.loads(netprobe("diff", REPORT, tmp_path, "--format", "json").stdout)
+    assert (changes["broke"], changes["healed"]) == ([], [])
+
+
+@pytest.mark.parametrize("lead", ["a/b can't start, and not because of the network", "found: p on n1 is not well"])
+def test_a_finding_that_an_aggregator_held_open_loses_its_message_too(lead):
+    document, finding = stored(SNAPSHOT), json.loads(REPORT.read_bytes())["findings"][0]
+    held = [finding | {"summary": f"{lead}: {text}", "evidence": [f"{lead}: {text}"]} for text in MESSAGES]
+    snapshot = read_snapshot(json.dumps(document | {"watch": {"held": held}}).encode(), "held")
+    assert [one.summary for one in snapshot.watch.held] == [f"{lead}: {shown}" for shown in MESSAGES.values()]
+    assert SECRET not in repr(snapshot)
