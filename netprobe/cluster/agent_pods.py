@@ -4,7 +4,7 @@ from netprobe.cluster import objects
 from netprobe.cluster.manifests import NETWORK_LABEL
 from netprobe.cluster.pod_troubles import trouble_of
 from netprobe.cluster.pods import addresses_of
-from netprobe.model.diagnostic import IMAGE_REASONS, Reason
+from netprobe.model.diagnostic import PULL_FAILURES, Reason
 from netprobe.model.inventory import TroubleKind
 from netprobe.model.message_parser import parse_message
 from netprobe.model.problems import Problem
@@ -60,7 +60,7 @@ def _state(pod: objects.Pod, events: list[objects.Event], now: float) -> tuple[A
     why = trouble.diagnostic
     if trouble.kind is TroubleKind.NO_SANDBOX:
         return AgentState.NO_SANDBOX, str(why)
-    if why.reason in IMAGE_REASONS:
+    if why.reason in (*PULL_FAILURES, Reason.IMAGE_NAME):
         return AgentState.NO_IMAGE, str(why)
     if trouble.kind is TroubleKind.CRASHING:
         return AgentState.FAILED, f"it ended with {why}; the image needs python3, version 3.11 or later"

@@ -7,7 +7,7 @@ from netprobe.diagnose import confinement, evidence
 from netprobe.diagnose.case import ANYWHERE, Case, Draft, Need, finding_id
 from netprobe.diagnose.selectors import templates
 from netprobe.model import refs
-from netprobe.model.diagnostic import IMAGE_REASONS, Reason, Subject
+from netprobe.model.diagnostic import PULL_FAILURES, Reason, Subject
 from netprobe.model.index import Index
 from netprobe.model.inventory import Gap, Pod, Service, Trouble, TroubleKind, Workload
 from netprobe.model.report import Basis, Cause, Finding, Severity
@@ -180,7 +180,7 @@ def _draft(
 
 
 def _clears_network(case: Case, pod: Pod, trouble: Trouble) -> list[str]:
-    if trouble.diagnostic.reason in IMAGE_REASONS or trouble.kind is TroubleKind.NO_SANDBOX:
+    if trouble.diagnostic.reason in PULL_FAILURES or trouble.kind is TroubleKind.NO_SANDBOX:
         return []
     if trouble.kind in NEVER_RAN:
         return ["the network, since the program never ran"]

@@ -60,9 +60,7 @@ class Reason(StrEnum):
     EXEC_FAILED = "exec failed"
 
 
-IMAGE_REASONS = frozenset(
-    {Reason.IMAGE_PULL, Reason.IMAGE_BACK_OFF, Reason.IMAGE_NEVER_PULL, Reason.IMAGE_NAME, Reason.REGISTRY_UNAVAILABLE}
-)
+PULL_FAILURES = (Reason.IMAGE_PULL, Reason.IMAGE_BACK_OFF, Reason.IMAGE_NEVER_PULL, Reason.REGISTRY_UNAVAILABLE)
 
 
 class Subject(StrEnum):

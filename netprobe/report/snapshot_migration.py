@@ -54,7 +54,7 @@ def _migrate_inventory(inventory: Document) -> None:
             service["ca_bundles"] = [bundle]
 
 
-def without_message(sentence: str) -> str:
+def _without_message(sentence: str) -> str:
     """A sentence that format 1 stored, with any message at its end parsed as a new one would be."""
     if not (found := BEFORE_A_MESSAGE.search(sentence)):
         return _without_grpc_message(sentence)
@@ -68,12 +68,12 @@ def _without_grpc_message(text: str) -> str:
 def _reword_sentences(document: Document) -> None:
     for gap in _objects(document, "gaps"):
         if isinstance(gap.get("why"), str):
-            gap["why"] = without_message(gap["why"])
+            gap["why"] = _without_message(gap["why"])
     for finding in _objects(document, "watch", "held"):
         if isinstance(finding.get("summary"), str):
-            finding["summary"] = without_message(finding["summary"])
+            finding["summary"] = _without_message(finding["summary"])
         if isinstance(finding.get("evidence"), list):
-            finding["evidence"] = [without_message(str(line)) for line in finding["evidence"]]
+            finding["evidence"] = [_without_message(str(line)) for line in finding["evidence"]]
 
 
 def _parse_field(part: Document, old: str, new: str) -> None:

@@ -16,18 +16,26 @@ from tests.running import netprobe
 
 FOLDER = Path(__file__).parent
 SNAPSHOT, REPORT, CONFIG = FOLDER / "snapshot.json.gz", FOLDER / "report.json", FOLDER / "netprobe.yaml"
+# A field of the oldest recordings, which no release read.
+NEVER_RELEASED = ("pods", "meshed")
 
 
 def stored(path):
     return json.loads(gzip.decompress(path.read_bytes()))
 
 
-def leaves(value, path=()):
-    if isinstance(value, dict | list):
-        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from leaves(item, (*path, key))
+def lost(before, after, path=()):
+    """The values of `before` that `after` lacks, each with its path."""
+    if before == after:
+        return
+    if isinstance(before, dict) and isinstance(after, dict):
+        for key, value in before.items():
+            yield from lost(value, after.get(key, "no such field"), (*path, key))
+    elif isinstance(before, list) and isinstance(after, list) and len(before) == len(after):
+        for position, pair in enumerate(zip(before, after, strict=True)):
+            yield from lost(*pair, (*path, position))
     else:
-        yield path, value
+        yield path, before
 
 
 def is_a_message(path, value):
@@ -40,12 +48,12 @@ def test_every_value_of_a_snapshot_is_kept_but_the_text_of_messages():
     for file in (SNAPSHOT, *recorded.FOLDER.glob("*.json.gz")):
         if (before := stored(file))["format"] != 1:
             continue
-        opened, after = opened + 1, dict(leaves(json.loads(to_json(load_snapshot(file), indent=-1))))
-        for path, value in leaves(before | {"format": 2}):
+        opened, after = opened + 1, json.loads(to_json(load_snapshot(file), indent=-1))
+        for path, value in lost(before | {"format": 2}, after):
             if path[:2] == ("inventory", "services") and path[3:] == ("ca",):
-                assert after.get((*path[:-1], "ca_bundles", 0), "") == value
-            elif not is_a_message(path, value):
-                assert after[path] == value, (file.name, path)
+                assert "".join(after["inventory"]["services"][path[2]]["ca_bundles"]) == value
+            else:
+                assert is_a_message(path, value) or path[1::2] == NEVER_RELEASED, (file.name, path)
     assert opened > 200
 
 
