@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from lab import layout
@@ -22,6 +22,8 @@ class Expect:
     says: str = ""
     explains: str = ""
     severity: str = "error"
+    or_else: str = ""
+    """The causes that no evidence can tell from it, and that it may so list as alternatives."""
 
 
 @dataclass(frozen=True)
@@ -86,7 +88,7 @@ class Scenario:
     def expected_at(self, site: Site) -> list[Expect]:
         """Call this while the faults are in place."""
         return [
-            Expect(one.cause, site.fill(one.where), site.fill(one.says), site.fill(one.explains), one.severity)
+            replace(one, where=site.fill(one.where), says=site.fill(one.says), explains=site.fill(one.explains))
             for one in self.expects
         ]
 
@@ -107,7 +109,8 @@ def complaints(expected: Sequence[Expect], report: dict[str, Any]) -> list[str]:
             f"doesn't say {expect.says!r}": expect.says in " ".join([finding["summary"], *finding["evidence"]]),
             f"doesn't explain {expect.explains}": set(expect.explains.split()) <= set(finding["explains"]),
             f"is no {expect.severity}": finding["severity"] == expect.severity,
-            f"can't tell itself from {finding['alternatives']}": not finding["alternatives"],
+            f"can't tell itself from {finding['alternatives']}": set(finding["alternatives"])
+            <= set(expect.or_else.split()),
             "suggests no command": bool(finding["next"]),
         }
         found += [f"{expect.cause} {complaint}" for complaint, holds in checks.items() if not holds]

@@ -189,7 +189,14 @@ SERVICE_SCENARIOS = [
         "dns-hung-on-fargate",
         "both CoreDNS replicas hang, on nodes that take no agent",
         [DNS_ON_FARGATE, Freeze("coredns", on="general")],
-        [Expect("dns-server-failing", "workload/kube-system/coredns", "No DNS server answers")],
+        [
+            Expect(
+                "dns-server-failing",
+                "workload/kube-system/coredns",
+                "No DNS server answers",
+                or_else="node-unreachable overlay-broken forwarding-broken",
+            )
+        ],
         drawn=False,
     ),
     Scenario(

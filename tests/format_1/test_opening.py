@@ -16,8 +16,8 @@ from tests.running import netprobe
 
 FOLDER = Path(__file__).parent
 SNAPSHOT, REPORT, CONFIG = FOLDER / "snapshot.json.gz", FOLDER / "report.json", FOLDER / "netprobe.yaml"
-# A field of the oldest recordings, which no release read.
-NEVER_RELEASED = ("pods", "meshed")
+# Fields of the oldest recordings, which no release read.
+NEVER_RELEASED = {("pods", "meshed"), ("policies",)}
 
 
 def stored(path):
@@ -53,7 +53,7 @@ def test_every_value_of_a_snapshot_is_kept_but_the_text_of_messages():
             if path[:2] == ("inventory", "services") and path[3:] == ("ca",):
                 assert "".join(after["inventory"]["services"][path[2]]["ca_bundles"]) == value
             else:
-                assert is_a_message(path, value) or path[1::2] == NEVER_RELEASED, (file.name, path)
+                assert is_a_message(path, value) or path[1::2] in NEVER_RELEASED, (file.name, path)
     assert opened > 200
 
 
