@@ -19,7 +19,7 @@ from netprobe.model.survey import AgentState, Observation
 from netprobe.policy.reading import Fields, read_item
 from netprobe.report.documents import load_snapshot
 from netprobe.why.focus import focus
-from netprobe.why.probing import chosen, from_hosts
+from netprobe.why.probing import beyond_the_sweep, chosen
 from tests import recorded
 from tests.reports.samples import NAMES
 
@@ -159,7 +159,7 @@ def with_more_endpoints(snapshot, count):
 def test_an_unprobed_endpoint_is_not_hidden_behind_many_that_work(monkeypatch):
     snapshot = with_more_endpoints(load_snapshot(recorded.snapshot_of("healthy")), 20)
     inventory, route = focus(snapshot.inventory, read_question("deploy/web", "svc/catalog", "shop"))
-    planned = from_hosts(Index(inventory, snapshot.agents), route)
+    planned = beyond_the_sweep(Index(inventory, snapshot.agents), route)
     probed = [Observation(check, (Result(Outcome.OK, Phase.CONNECT, connected=True),)) for check in planned]
     verdicts = []
     for left_out in ("", "10.244.1.119"):

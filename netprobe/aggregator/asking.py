@@ -75,4 +75,4 @@ class Asking(Survey):
         # Only the agents know the cluster's domain.
         self.route = focus(self._whole, self._question, index.cluster_domain)[1]
         self._options = replace(self._options, targets=self.route.targets)
-        return super()._sweep(index) | probing.from_hosts(index, self.route)
+        return super()._sweep(index) | probing.beyond_the_sweep(index, self.route)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -57,7 +58,7 @@ def add(
             raise NetprobeError(f"{name} has a credential already", "Pass --replace to revoke it and issue another")
         host, credential = await register.draft(name, urls, addresses, chains)
         # The working credential, on disk and in the cluster, stays until the new one is both written and stored.
-        draft = file.with_name(f"{file.name}.new")
+        draft = file.with_name(f".{file.name}.new-{os.getpid()}")
         write_file(draft, credential, 0o600)
         try:
             await register.store(name, host)

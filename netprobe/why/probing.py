@@ -48,7 +48,7 @@ def nodes_for(index: Index, route: Route) -> set[str]:
     return wanted | set(spare[: max(FEWEST_NODES - len(wanted), 1)])
 
 
-def from_hosts(index: Index, route: Route) -> dict[Check, Order]:
+def beyond_the_sweep(index: Index, route: Route) -> dict[Check, Order]:
     """What a sweep leaves out: it probes Services from pods alone, and only a few endpoints from each."""
     service, port = index.services.get(route.server), index.port(route.server, route.port)
     if not service or not port or not is_probed(service, port):
