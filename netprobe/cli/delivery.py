@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from netprobe import __version__
@@ -43,6 +43,16 @@ class Delivery:
                 raise NetprobeError(f"--out {self.out} is in --artifact {self.artifact}", "Give each its own folder")
             if self.artifact and self.artifact.is_dir() and any(self.artifact.iterdir()):
                 raise NetprobeError(f"{self.artifact} isn't empty", "Pass --artifact a new folder")
+
+    def check_survey(self, gate: Gate, *, has_capture: bool) -> None:
+        """A survey that is refused its folder has still run, and the last one's report must not pass for its own."""
+        try:
+            self.check_folders(has_capture=has_capture)
+        except NetprobeError:
+            if not ownership.own_files(self.out):
+                raise
+            with replace(self, artifact=None).whatever_happens(gate):
+                raise
 
     def check_replay(self, snapshot: Snapshot) -> None:
         if self.redact and not snapshot.redacted and self.replay and _is_within(self.replay, self.out):

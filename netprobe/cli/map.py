@@ -134,7 +134,7 @@ def map_cluster(
             snapshot = demands.laid_on(load_snapshot(replay))
         delivery.check_replay(snapshot)
     else:
-        delivery.check_folders(has_capture=survey["capture"])
+        delivery.check_survey(demands.gate, has_capture=survey["capture"])
         with delivery.redacting_errors(), delivery.whatever_happens(demands.gate):
             from netprobe.cli.cluster import Cluster
 

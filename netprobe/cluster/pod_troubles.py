@@ -18,7 +18,7 @@ PROGRESS_DEADLINE = 600
 SANDBOX_EVENTS = ("FailedCreatePodSandBox", "NetworkNotReady")
 # The kubelet tries again within 15 s. A try or two often fail while a cloud's CNI fetches addresses for the node.
 SANDBOX_RETRY_SECONDS = 20
-# Failures that have stopped for longer than this have been got past, though the pod's status may not show it yet.
+# Once the next failure is this much overdue, a retry has worked, though the pod's status may not show it yet.
 SANDBOX_QUIET_SECONDS = 45
 # After 25 events about one pod, the kubelet records only one every five minutes, so silence then proves nothing.
 THROTTLED_EVENTS = 20
@@ -56,16 +56,19 @@ def _sandbox_failures(pod: objects.Pod, events: Sequence[objects.Event], now: fl
     failures = [event for event in events if event.reason in SANDBOX_EVENTS]
     if not failures or pod.status.pod_ips:
         return []
-    is_recent = now - seconds(failures[-1].last_timestamp) <= SANDBOX_QUIET_SECONDS
+    # A CNI that hangs fails only when the call times out, so its failures come minutes apart.
+    usual_gap = _lasted(failures) / max(_count(failures) - 1, 1)
+    is_recent = now - seconds(failures[-1].last_timestamp) <= SANDBOX_QUIET_SECONDS + usual_gap
     return failures if is_recent or _count(failures) >= THROTTLED_EVENTS else []
 
 
 def _keep_recurring(failures: list[objects.Event]) -> bool:
-    if not failures:
-        return False
-    first = min(seconds(event.first_timestamp or event.last_timestamp) for event in failures)
-    lasted = seconds(failures[-1].last_timestamp) - first
-    return lasted >= SANDBOX_RETRY_SECONDS or _count(failures) >= THROTTLED_EVENTS
+    return bool(failures) and (_lasted(failures) >= SANDBOX_RETRY_SECONDS or _count(failures) >= THROTTLED_EVENTS)
+
+
+def _lasted(events: list[objects.Event]) -> float:
+    first = min(seconds(event.first_timestamp or event.last_timestamp) for event in events)
+    return seconds(events[-1].last_timestamp) - first
 
 
 def _count(events: list[objects.Event]) -> int:

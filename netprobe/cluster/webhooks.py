@@ -11,7 +11,7 @@ from netprobe.errors import NetprobeError
 from netprobe.model import refs
 from netprobe.model.diagnostic import Subject
 from netprobe.model.index import Index
-from netprobe.model.inventory import Dependency, Gap, Inventory
+from netprobe.model.inventory import Dependency, Gap, Inventory, Service
 from netprobe.model.problems import Problem
 from netprobe.model.survey import ApiCall
 from netprobe.model.target import certificates_in
@@ -41,18 +41,24 @@ def with_calls_of_api_server(
     ]
     uses += [(item.spec or {}, f"the APIService {item.metadata.name}") for item in api_services]
     known, calls = {service.ref for service in inventory.services}, set(inventory.dependencies)
-    bundles: dict[str, set[str]] = {}
+    bundles: dict[str, dict[str, set[str]]] = {}
     for config, seen_in in uses:
         service = config.get("service")
         if service and (server := refs.namespaced("service", service["namespace"], service["name"])) in known:
-            calls.add(Dependency(refs.API_SERVICE, server, seen_in, service.get("port", 443)))
+            port = service.get("port", 443)
+            calls.add(Dependency(refs.API_SERVICE, server, seen_in, port))
             if bundle := _certificates(config.get("caBundle") or ""):
-                bundles.setdefault(server, set()).add(bundle)
+                bundles.setdefault(server, {}).setdefault(f"{port}/TCP", set()).add(bundle)
     services = (
-        replace(service, ca_bundles=tuple(sorted(bundles[service.ref]))) if service.ref in bundles else service
+        _with_bundles(service, bundles[service.ref]) if service.ref in bundles else service
         for service in inventory.services
     )
     return replace(inventory, services=tuple(services), dependencies=tuple(sorted(calls, key=astuple)))
+
+
+def _with_bundles(service: Service, by_port: dict[str, set[str]]) -> Service:
+    ports = (replace(port, ca_bundles=tuple(sorted(by_port.get(port.key, ())))) for port in service.ports)
+    return replace(service, ports=tuple(ports))
 
 
 async def call_from_api_server(api: Api, index: Index) -> tuple[list[ApiCall], list[Gap]]:

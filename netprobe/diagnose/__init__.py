@@ -32,7 +32,7 @@ from netprobe.diagnose.case import Case
 from netprobe.diagnose.precedence import in_order, settle
 from netprobe.model.inventory import Gap
 from netprobe.model.report import REPORT_FORMAT, Finding, GateResult, Mark, Overview, Report, Severity, Verdict
-from netprobe.model.survey import Snapshot
+from netprobe.model.survey import SNAPSHOT_FORMAT, Snapshot
 
 FAMILIES = (
     stale,
@@ -71,7 +71,8 @@ def report_on(case: Case, fail_on: Severity = Severity.ERROR) -> Report:
     snapshot = case.snapshot
     findings, weak = _findings(case), list[Finding]()
     if doubts := weakening.doubts_of(case):
-        standing, weak = weakening.combine(findings, _findings(case.if_unknown_policies_allow()), doubts)
+        if_allowed = _findings(case.if_unknown_policies_allow())
+        standing, weak = weakening.combine(findings, if_allowed, doubts, fail_on)
         findings = in_order([*standing, *weak])
     pending = []
     if watch := snapshot.watch:
@@ -91,7 +92,16 @@ def report_on(case: Case, fail_on: Severity = Severity.ERROR) -> Report:
     else:
         verdict = Verdict.INCONCLUSIVE if incomplete else Verdict.HEALTHY
     gate = GateResult(MARKS[verdict], fail_on)
-    return Report(REPORT_FORMAT, verdict, findings, untested, incomplete, _overview(snapshot), gate)
+    return Report(
+        format=REPORT_FORMAT,
+        verdict=verdict,
+        findings=findings,
+        untested=untested,
+        incomplete=incomplete,
+        cluster=_overview(snapshot),
+        gate=gate,
+        snapshot_format=SNAPSHOT_FORMAT,
+    )
 
 
 def _findings(case: Case) -> tuple[Finding, ...]:

@@ -87,7 +87,7 @@ class Case:
         aside = {
             *self.guarded,
             *mistaken(everything),
-            *excused_by_churn(everything, snapshot, self.index),
+            *excused_by_churn(everything, self.index),
             *self.intended,
         }
         self.conditions = Conditions(snapshot, self.index, [path for path in everything if path not in aside])

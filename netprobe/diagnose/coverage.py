@@ -77,7 +77,7 @@ def incomplete(case: Case, findings: tuple[Finding, ...]) -> str:
         return "Some paths fail every time, and netprobe can't say why."
     if not case.paths:
         return "Nothing was probed, as no agent could be started and reached."
-    if _left_dns_untested(case):
+    if _left_dns_untested(case) and not any(finding.cause is Cause.DNS_SERVER_FAILING for finding in findings):
         return "No DNS query was sent from any pod, so the cluster's DNS may be down."
     probed = _probed_urls(case)
     return next((f"The target {url} could not be probed." for url in snapshot.targets if url not in probed), "")

@@ -1,8 +1,8 @@
 """Findings that a policy may explain, where netprobe can't tell whether it does.
 
 Such a policy would otherwise excuse every failure under it, and an outage would pass for healthy. So the cluster is
-diagnosed twice: as if those policies deny whatever fails, and as if they allow everything. An error that only the
-second diagnosis has is reported as a warning, and the verdict can't be healthy.
+diagnosed twice: as if those policies deny whatever fails, and as if they allow everything. A finding that only the
+second diagnosis has is reported as less grave, and the verdict can't be healthy.
 """
 
 from dataclasses import replace
@@ -38,22 +38,27 @@ def doubts_of(case: Case) -> list[Doubt]:
 
 
 def combine(
-    certain: tuple[Finding, ...], if_allowed: tuple[Finding, ...], doubts: list[Doubt]
+    certain: tuple[Finding, ...], if_allowed: tuple[Finding, ...], doubts: list[Doubt], fail_on: Severity
 ) -> tuple[list[Finding], list[Finding]]:
-    """Returns the findings that stand whatever those policies do, and the weakened ones."""
-    sure_errors = [finding for finding in certain if finding.severity is Severity.ERROR]
-    errors = {finding.id: finding for finding in if_allowed if finding.severity is Severity.ERROR}
+    """Returns the findings that stand whatever those policies do, and the weakened ones.
+
+    One that is too slight to decide the verdict needs no weakened form: its paths are listed as not tested.
+    """
+    sure = [finding for finding in certain if finding.severity in (Severity.ERROR, fail_on)]
+    grave = {finding.id: finding for finding in if_allowed if finding.severity in (Severity.ERROR, fail_on)}
     weak = [
         _weakened(finding, doubts)
-        for finding in errors.values()
-        if not any(_is_same_fault(finding, sure) for sure in sure_errors)
+        for finding in grave.values()
+        if not any(_is_same_fault(finding, other) for other in sure)
     ]
-    # The second diagnosis saw more failures, so it knows more of what an error explains.
-    standing = [errors.get(finding.id, finding) for finding in sure_errors]
-    unfolded = {finding.id for finding in if_allowed} - errors.keys()
+    # The second diagnosis saw more failures, so it knows more of what a finding explains.
+    standing = [
+        replace(grave[finding.id], severity=finding.severity) if finding.id in grave else finding for finding in sure
+    ]
+    unfolded = {finding.id for finding in if_allowed} - grave.keys()
     accounted_for = {ref for finding in (*standing, *weak) for ref in (*finding.where, *finding.explains)}
     for finding in certain:
-        if finding not in sure_errors and (finding.id in unfolded or not accounted_for.issuperset(finding.where)):
+        if finding not in sure and (finding.id in unfolded or not accounted_for.issuperset(finding.where)):
             standing.append(finding)
     return standing, weak
 
@@ -66,14 +71,14 @@ def _weakened(finding: Finding, doubts: list[Doubt]) -> Finding:
     named = {*finding.where, *finding.explains}
     rulings = [ruling for about, ruling in doubts if about & named] or [ruling for _, ruling in doubts]
     policies = listed((ref for ruling in rulings for ref in ruling.by[:1]), 2)
-    if finding.cause in DENIALS:
+    if finding.cause in (*DENIALS, Cause.POLICY_NOT_ENFORCED):
         caveat, alternatives = f"Unless {policies} lets it through.", finding.alternatives
     else:
         caveat = f"Or else {policies} blocks netprobe's probes on purpose."
         alternatives = tuple(dict.fromkeys((*finding.alternatives, Cause.POLICY_DENIED.value)))
     return replace(
         finding,
-        severity=Severity.WARNING,
+        severity=Severity.WARNING if finding.severity is Severity.ERROR else Severity.INFO,
         summary=f"{finding.summary.rstrip('.')}. {caveat}",
         evidence=(*finding.evidence, *evidence.found(rulings[0].why)),
         alternatives=alternatives,

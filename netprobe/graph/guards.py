@@ -9,11 +9,13 @@ from netprobe.graph.readings import is_refusal
 from netprobe.model import addresses
 from netprobe.model.index import Index
 from netprobe.model.probe import Phase, Protocol, host_port
-from netprobe.model.survey import Check, Network, Role, Snapshot
+from netprobe.model.survey import Check, Network, Role
 from netprobe.policy.agents import AgentJudge
 from netprobe.policy.terms import Answer, Ruling, Stage
 
 REFUSED_BY_PROXY = Ruling(Answer.UNKNOWN, "its mesh proxy refuses them")
+# With two of three endpoints gone, one path in 17,000 fails as many by chance.
+TRIES_UNDER_CHURN = 24
 
 
 def guarded(paths: list[Path], index: Index, agents: AgentJudge, unknown_allows: bool) -> dict[Path, Ruling]:
@@ -64,20 +66,13 @@ def mistaken(paths: list[Path]) -> set[Path]:
     }
 
 
-def excused_by_churn(paths: list[Path], snapshot: Snapshot, index: Index) -> set[Path]:
-    """The failures of a ClusterIP that leads to an endpoint which is coming or going, if it answers at all."""
-
-    def may_drop_some(check: Check) -> bool:
-        port = index.port(check.service, check.service_port) if check.role is Role.CLUSTER_IP else None
-        return bool(port and port.may_drop_some)
-
-    failing = {path for path in paths if path.failures and may_drop_some(path.check)}
-    answering = {
-        seen.check.probe
-        for seen in (snapshot.observations if failing else ())
-        if any(result.ok for result in (*seen.first, *seen.again))
+def excused_by_churn(paths: list[Path], index: Index) -> set[Path]:
+    """A ClusterIP with an endpoint that is coming or going is at fault only where it fails every one of many probes."""
+    return {
+        path
+        for path in paths
+        if path.failures and index.may_drop_some(path.check) and (path.passes or path.attempts < TRIES_UNDER_CHURN)
     }
-    return {path for path in failing if path.check.probe in answering}
 
 
 def _door(check: Check) -> tuple[object, ...]:

@@ -10,7 +10,7 @@ from netprobe.model import addresses, refs
 from netprobe.model.facts import Facts
 from netprobe.model.inventory import Dependency, Endpoint, Inventory, Pod, Service, ServicePort, Workload
 from netprobe.model.mesh import among
-from netprobe.model.survey import NODE_NETWORKS, Agent, AgentState, Network, Vantage
+from netprobe.model.survey import NODE_NETWORKS, Agent, AgentState, Check, Network, Role, Vantage
 
 ROUTES_COMPARED = 6
 Key = TypeVar("Key")
@@ -117,6 +117,11 @@ class Index:
     def port(self, service: str, key: str) -> ServicePort | None:
         ports = self.services[service].ports if service in self.services else ()
         return next((port for port in ports if port.key == key), None)
+
+    def may_drop_some(self, check: Check) -> bool:
+        """Whether the check is of a ClusterIP that leads to an endpoint which is coming or going."""
+        port = self.port(check.service, check.service_port) if check.role is Role.CLUSTER_IP else None
+        return bool(port and port.may_drop_some)
 
     def backends(self, service: str, key: str, client_node: str, family: int) -> list[Endpoint]:
         """The endpoints that the ClusterIP may lead to from a node."""

@@ -183,6 +183,8 @@ class ServicePort:
     skip_cluster_ip: str = ""
     """Why only its endpoints are: the ClusterIP may lead to a pod that isn't to be probed."""
     endpoints: tuple[Endpoint, ...] = ()
+    ca_bundles: tuple[str, ...] = ()
+    """What the API server trusts when it calls this port. Each webhook has a caBundle of its own."""
     may_drop_some: str = ""
     """Why its ClusterIP may fail some probes with nothing wrong. It is at fault then only if it fails them all."""
 
@@ -206,8 +208,6 @@ class Service:
     is_dns: bool = False
     skip: str = ""
     created: float = 0
-    ca_bundles: tuple[str, ...] = ()
-    """What the API server trusts when it calls this Service. Each webhook has a caBundle of its own."""
     waypoint: str = ""
     asked: bool = False
     """Whether the user asked about it, which allows a GET where HTTP is declared."""

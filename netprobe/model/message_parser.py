@@ -23,7 +23,9 @@ NAME = r"[a-z0-9][a-z0-9.-]{0,252}"
 IMAGE = r"(?P<IMAGE>[a-z0-9][\w.-]*(?::\d+)?(?:/[\w.-]+)*(?::[\w.-]+)?)(?:@sha256:[0-9a-f]{64})?"
 # The first word of a command, without its folder. `PASSWORD=x server` and `--password=x` have no such word.
 PROGRAM = r"(?:[\w.-]*/)*(?P<PROGRAM>\w[\w.+-]{0,63})"
-CGROUP_FILE = r"(?P<FILE>(?:cpu|cpuset|memory|pids|hugetlb|blkio|io|devices|cgroup)\.[\w.]{1,40})"
+# Format 1 of a snapshot has `…` for the folder.
+CGROUP_FOLDER = r"(?:/sys/fs/cgroup[\w/.,:-]{0,500}|…)"
+CGROUP_FILE = CGROUP_FOLDER + r"/(?P<FILE>(?:cpu|cpuset|memory|pids|hugetlb|blkio|io|devices|cgroup)\.[\w.]{1,40})"
 MISSING_OBJECT = (
     rf'(?:secrets? "(?P<SECRET>{NAME})"|configmaps? "(?P<CONFIG_MAP>{NAME})"|persistentvolumeclaim "(?P<CLAIM>{NAME})")'
 )
@@ -33,11 +35,13 @@ CREATING = r"(?:Error creating: )?"
 
 # A runtime's own words, which may have a container's id among them.
 RUNTIME = rf'{OWN}(?:"[0-9a-f]{{64}}"{OWN})?'
+# The same, with the plugin's type and name too.
+CNI = rf'{RUNTIME}(?:type="[\w.-]*"(?: name="[\w.-]*")?{OWN})?'
 
 STARTING_CONTAINER = (
     rf'{RUNTIME}(?:caused ")?exec: \\?"{PROGRAM}[\\"\s]',
     rf"{RUNTIME}executable file `{PROGRAM}[`\s]",
-    rf'{RUNTIME}(?:"[\d max-]*"(?: to "[\w/.,:-]*")?{OWN})?/{CGROUP_FILE}',
+    rf'{RUNTIME}(?:"[\d max-]*"(?: to "[\w/.,:-]*")?{OWN})?{CGROUP_FILE}',
     rf'{RUNTIME}error mounting "[^"]*" to rootfs at "(?P<FILE>/[\w./-]{{0,200}})"',
 )
 CONFIGURING_CONTAINER = (
@@ -47,8 +51,14 @@ CONFIGURING_CONTAINER = (
 )
 PULLING_IMAGE = (rf'{OWN}(?:image|reference|image name|image tag) "{IMAGE}"',)
 RUNNING_HOOK = (rf"{OWN}Exec lifecycle hook \(\[{PROGRAM}[\s\]]",)
-PROBING = (rf'\w+ probe [\w ]+: (?:command timed out: |command )"{PROGRAM}(?: .*)?" timed out(?: after [\dhms.]+)?$',)
-MOUNTING = (rf'{OWN}for volume "(?P<VOLUME>{NAME})"(?: : {MISSING_OBJECT})?',)
+PROBING = (
+    rf'\w+ probe [\w ]+: (?:command timed out: |command )"{PROGRAM}(?: .*)?" timed out(?: after [\dhms.]+)?$',
+    rf'\w+ probe [\w ]+: (?:rpc error: {RUNTIME})?OCI runtime exec failed: {OWN}exec: "{PROGRAM}["\s]',
+)
+MOUNTING = (
+    rf'{OWN}for volume "(?P<VOLUME>{NAME})"(?: : {MISSING_OBJECT})?',
+    rf"{OWN}unmounted volumes=\[(?P<VOLUME>{NAME})",
+)
 
 
 class Form(NamedTuple):
@@ -87,15 +97,16 @@ FORMS = {
         names=(
             rf'{OWN}(?:"[0-9a-f]+": )?plugin type="(?P<PLUGIN>{NAME})"',
             r".*? in range set: (?P<RANGE>[\da-f.:]+-[\da-f.:]+)",
-            r".*?\b(?:open|stat) (?P<FILE>/run/flannel/subnet\.env|/var/lib/calico/nodename)",
+            rf'{CNI}failed to find plugin "(?P<PLUGIN>{NAME})"',
+            rf"{CNI}\b(?:open|stat) (?P<FILE>/(?:run|etc|opt|var)/[\w./-]{{1,100}}): ",
         ),
     ),
-    Reason.NETWORK_NOT_READY: Form(r"\[?(?:network is not ready|[\w ,]*runtime network not ready)"),
+    Reason.NETWORK_NOT_READY: Form(rf"network is not ready|\[?{OWN}runtime network not ready"),
     Reason.UNSCHEDULABLE: Form(
         r"0/\d+ nodes are available|no nodes available",
         (
             rf"{OWN}{MISSING_OBJECT}",
-            r'[^"]*? taint \{(?P<TAINT>[\w./-]+)',
+            r'[^"{]*? taint \{(?P<TAINT>[\w./-]+)[^{]*$',
             r'[^"]*?Insufficient (?P<RESOURCE>[\w.-]+/[\w-]+)',
         ),
     ),
@@ -144,7 +155,9 @@ CODES = {"FailedCreatePodSandBox": Reason.SANDBOX, "FailedScheduling": Reason.UN
 # What an Event starts with once it stands for ten or more that differ only in their messages.
 AGGREGATED = "(combined from similar events): "
 
-ADDRESS = re.compile(r"(?:dial (?:tcp|udp)[46]? |https?://)(?P<host>[\d.]+|\[[\da-f:]+\]):(?P<port>\d{1,5})(?![\w@])")
+ADDRESS = re.compile(
+    r"(?:dial (?:tcp|udp)[46]? |https?://|\blookup \S+ on )(?P<host>[\d.]+|\[[\da-f:]+\]):(?P<port>\d{1,5})(?![\w@])"
+)
 HTTP_STATUS = re.compile(r"(?:probe failed with statuscode|unexpected status[\w ]*(?:://\S+)?): ([345]\d\d)\b")
 EXIT_CODE = re.compile(r"(?:exited with|exit code:?|exit status) (\d{1,3})\b")
 RULED_OUT = re.compile(r"[:,] (\d{1,6}) ([^,]*)")

@@ -183,3 +183,5 @@ class Report:
     gate: GateResult = GateResult(Mark.UNKNOWN, Severity.ERROR)
     paths: tuple[Reach, ...] = ()
     redacted: bool = False
+    snapshot_format: int = 1
+    """That of the snapshot it was made from. With 1, its sentences may quote the cluster's messages."""

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from itertools import islice
 
+from netprobe.graph.guards import TRIES_UNDER_CHURN
 from netprobe.graph.quality import is_lossy
 from netprobe.graph.readings import tally
 from netprobe.model import addresses
@@ -46,7 +47,9 @@ def follow_ups(
     load: Counter[Vantage] = Counter()
     for observation in failed:
         check = observation.check
-        if not observation.again:
+        if index.may_drop_some(check):
+            tries[check] = TRIES_UNDER_CHURN - len(observation.again)
+        elif not observation.again:
             tries[check] = RETESTS
         elif tally(observation).passes and not (
             check.role is Role.CLUSTER_IP and (check.source, check.service) in dead_ends

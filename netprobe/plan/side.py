@@ -93,7 +93,8 @@ def _of_certificates(index: Index, main: list[Check]) -> Iterator[Check]:
     nearest = {check.probe.address: check for check in sorted(ours, key=lambda one: one.source.node == one.node)}
     for check in nearest.values():
         service = index.services[check.service]
-        for bundle in service.ca_bundles:
+        port = index.port(check.service, check.service_port)
+        for bundle in port.ca_bundles if port else ():
             probe = Probe(
                 Protocol.TLS,
                 check.probe.host,

@@ -104,6 +104,7 @@ FIELDS: dict[type, dict[str, Shape]] = {
         "app_protocol": term,
         "skip": message,
         "skip_cluster_ip": message,
+        "ca_bundles": opaque,
         "may_drop_some": message,
     },
     inventory.Service: {
@@ -112,7 +113,6 @@ FIELDS: dict[type, dict[str, Shape]] = {
         "cluster_ips": address,
         "selector": labels,
         "skip": message,
-        "ca_bundles": opaque,
         "waypoint": name,
         "stands_for": ref,
     },

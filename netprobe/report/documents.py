@@ -13,7 +13,7 @@ import msgspec
 from netprobe.errors import NetprobeError
 from netprobe.model.report import REPORT_FORMAT, Report
 from netprobe.model.survey import SNAPSHOT_FORMAT, Network, Snapshot
-from netprobe.report.snapshot_migration import from_format_1
+from netprobe.report.snapshot_migration import from_format_1, report_from_format_1
 
 MAX_MIB = 1024
 ITEMS_IN_A_PIECE = 500
@@ -24,6 +24,7 @@ MALFORMED = (msgspec.DecodeError, gzip.BadGzipFile, ValueError, EOFError, zlib.e
 class _Header(msgspec.Struct):
     format: int
     verdict: str | None = None
+    snapshot_format: int = 1
 
 
 def to_json(document: object, *, indent: int = 2) -> bytes:
@@ -77,6 +78,8 @@ def load_either(path: Path) -> Report | Snapshot:
         if not header.verdict:
             return read_snapshot(content, str(path))
         _check_format(path, "report", header.format, REPORT_FORMAT)
+        if header.snapshot_format == 1:
+            content = msgspec.json.encode(report_from_format_1(msgspec.json.decode(content)))
         return msgspec.json.decode(content, type=Report)
     except MALFORMED as error:
         raise NetprobeError(f"{path} is not a valid report: {_reason(error)}", fix) from error

@@ -65,11 +65,13 @@ def _checksum(path: Path) -> str:
 
 
 def _read_checksums(folder: Path) -> dict[str, str] | None:
-    """They are written last, so a newer snapshot is of a run that left none."""
+    """A snapshot of format 1 is from a release that wrote none, so any that are there are of a run before it."""
     checksums, snapshot = folder / CHECKSUMS, folder / SNAPSHOT
     try:
-        if snapshot.exists() and snapshot.stat().st_mtime_ns > checksums.stat().st_mtime_ns:
-            return None
+        if snapshot.is_file():
+            with snapshot.open("rb") as file:
+                if file.read(SNAPSHOT_START_BYTES).startswith(b'{"format":1,'):
+                    return None
         return msgspec.json.decode(checksums.read_bytes(), type=dict[str, str])
     except (OSError, msgspec.DecodeError):
         return None

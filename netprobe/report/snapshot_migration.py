@@ -1,4 +1,4 @@
-"""Opens snapshots of format 1, which held the cluster's messages as text. Format 2 holds what is parsed out of them."""
+"""Opens snapshots of format 1 and their reports, which held the cluster's messages as text, not as parsed facts."""
 
 import re
 from typing import Any
@@ -17,9 +17,11 @@ GRPC_MESSAGE = re.compile(r"(gRPC [A-Z_]+): .*?((?: \(the server has no [a-z ]+\
 BEFORE_A_MESSAGE = re.compile(
     r"(?:can't start|can't be scheduled|can't be given a network|has not become ready|is no longer ready"
     r"|can't be created|is not well|is NotReady|the scheduler says|nothing was captured there"
+    r"|agent was refused|agent couldn't pull its image|agent didn't answer(?=: Failed to create)"
     r"|^found: [\w.-]+(?=: Failed to create)|^found(?=: (?:pods? \"|Pod \"|admission |Internal error)))"
     r"(?:, and not because of the network)?: (?!the namespace )"
 )
+PLUGIN_OUTPUT = re.compile(r"(credential plugin .*? failed): .*", re.DOTALL)
 # An agent in one of these states had nothing but a message for its detail.
 EXPLAINED_BY_THE_CLUSTER = (AgentState.REFUSED, AgentState.NO_ROOM, AgentState.NO_IMAGE, AgentState.NO_SANDBOX)
 
@@ -37,8 +39,22 @@ def from_format_1(document: Document) -> Document:
         for result in (*_objects(observation, "first"), *_objects(observation, "again")):
             if isinstance(detail := result.get("detail"), str):
                 result["detail"] = _without_grpc_message(detail)
-    _reword_sentences(document)
+    _reword(document, "cut_short")
+    for gap in _objects(document, "gaps"):
+        _reword(gap, "why")
+    for finding in _objects(document, "watch", "held"):
+        _reword(finding, "summary", "evidence")
     return document | {"format": 2}
+
+
+def report_from_format_1(document: Document) -> Document:
+    """The same for a report that was made from such a snapshot. Its own format is unchanged."""
+    _reword(document, "incomplete")
+    for gap in _objects(document, "untested"):
+        _reword(gap, "why")
+    for finding in _objects(document, "findings"):
+        _reword(finding, "summary", "evidence")
+    return document
 
 
 def _migrate_inventory(inventory: Document) -> None:
@@ -51,13 +67,14 @@ def _migrate_inventory(inventory: Document) -> None:
         _parse_field(workload, "failure", "failure")
     for service in _objects(inventory, "services"):
         if bundle := service.pop("ca", ""):
-            service["ca_bundles"] = [bundle]
+            for port in _objects(service, "ports"):
+                port["ca_bundles"] = [bundle]
 
 
 def _without_message(sentence: str) -> str:
     """A sentence that format 1 stored, with any message at its end parsed as a new one would be."""
     if not (found := BEFORE_A_MESSAGE.search(sentence)):
-        return _without_grpc_message(sentence)
+        return PLUGIN_OUTPUT.sub(r"\1", _without_grpc_message(sentence))
     return f"{sentence[: found.end()]}{_parsed(sentence[found.end() :])}"
 
 
@@ -65,15 +82,12 @@ def _without_grpc_message(text: str) -> str:
     return GRPC_MESSAGE.sub(r"\1\2", text) if "gRPC" in text else text
 
 
-def _reword_sentences(document: Document) -> None:
-    for gap in _objects(document, "gaps"):
-        if isinstance(gap.get("why"), str):
-            gap["why"] = _without_message(gap["why"])
-    for finding in _objects(document, "watch", "held"):
-        if isinstance(finding.get("summary"), str):
-            finding["summary"] = _without_message(finding["summary"])
-        if isinstance(finding.get("evidence"), list):
-            finding["evidence"] = [_without_message(str(line)) for line in finding["evidence"]]
+def _reword(part: Document, *keys: str) -> None:
+    for key in keys:
+        if isinstance(value := part.get(key), str):
+            part[key] = _without_message(value)
+        elif isinstance(value, list):
+            part[key] = [_without_message(line) if isinstance(line, str) else line for line in value]
 
 
 def _parse_field(part: Document, old: str, new: str) -> None:

@@ -56,9 +56,30 @@ OF_CONTAINERS = {
     f'InvalidImageName: Failed to apply default image tag "me:{SECRET}@example.com/db": invalid reference format': (
         "InvalidImageName: invalid reference format"
     ),
+    f"StartError: invalid environment variable A=a/io.{SECRET}": "StartError: invalid environment variable",
     f"{SECRET}: {SECRET}": "a message that netprobe doesn't recognise, and so doesn't repeat",
 }
 OF_EVENTS = {
+    "Readiness probe errored: rpc error: code = Unknown desc = failed to exec in container: failed to start exec "
+    f'"{"ab" * 32}": OCI runtime exec failed: exec failed: unable to start container process: '
+    'exec: "grpc_health_probe": executable file not found in $PATH: unknown': (
+        "Readiness probe failed: program grpc_health_probe: executable file not found in $PATH"
+    ),
+    f"Readiness probe failed: dial tcp: lookup {SECRET} on 10.0.0.10:53: no such host": (
+        "Readiness probe failed: address 10.0.0.10:53: no such host"
+    ),
+    "Readiness probe failed: calico/node is not ready: BIRD is not ready: BGP not established with 10.0.0.2": (
+        "Readiness probe failed: BIRD is not ready; BGP not established"
+    ),
+    "Unable to attach or mount volumes: unmounted volumes=[data], unattached volumes=[]: timed out waiting": (
+        "FailedMount: volume data: timed out"
+    ),
+    f'{SANDBOX}plugin type="flannel" failed (add): failed to find plugin "portmap" in path [/opt/cni/bin]': (
+        "Failed to create pod sandbox: CNI plugin portmap: failed to find plugin"
+    ),
+    f'{SANDBOX}plugin type="flannel" failed (add): open /run/flannel/subnet.env: no such file or directory': (
+        "Failed to create pod sandbox: CNI plugin flannel, file /run/flannel/subnet.env: no such file or directory"
+    ),
     f'Readiness probe failed: command timed out: "redis-cli -a {SECRET} ping" timed out after 1s': (
         "Readiness probe failed: program redis-cli: timed out"
     ),
@@ -89,6 +110,9 @@ OF_EVENTS = {
     ),
 }
 OF_SCHEDULING = {
+    "0/3 nodes are available: 1 node(s) had untolerated taint {a: b}, 2 node(s) had untolerated taint {c: d}.": (
+        "Unschedulable: untolerated taint on 3 node(s)"
+    ),
     "0/5 nodes are available: 1 Insufficient cpu, 2 node(s) didn't match Pod's node affinity/selector, 2 node(s) had "
     f"untolerated taint {{gpu: {SECRET}}}. preemption: 0/5 nodes are available: 5 Insufficient cpu.": (
         "Unschedulable: taint gpu: Insufficient cpu on 1 node(s); didn't match Pod's node affinity/selector on "
@@ -120,6 +144,9 @@ OF_ADMISSION = {
     ),
 }
 OF_NODES = {
+    "[PLEG is not healthy: pleg has yet to be successful, container runtime network not ready: NetworkReady=false]": (
+        "NetworkReady=false: PLEG is not healthy"
+    ),
     "container runtime network not ready: NetworkReady=false reason:NetworkPluginNotReady message:Network plugin "
     f"returns error: cni plugin not initialized {SECRET}": "NetworkReady=false: cni plugin not initialized",
     f"[container runtime is down, PLEG is not healthy: {SECRET}]": "container runtime is down; PLEG is not healthy",

@@ -82,6 +82,6 @@ def test_quoted_text_cannot_pass_for_the_senders_own(form, look_alike, padding):
     assert SECRET not in repr(parse_message(form.replace("{}", padding + look_alike)))
 
 
-@pytest.mark.parametrize("piece", ["cgroup/", '"', "a", "/a", "unexpected status ", "exec: ", "1 ", "image "])
+@pytest.mark.parametrize("piece", ["/sys/fs/cgroup/", '"', "a", "/a", "unexpected status ", "exec: ", "1 ", "image "])
 def test_a_long_and_repetitive_message_is_read_to_its_end(piece):
     assert str(parse_message(f"StartError: {piece * 200_000}: invalid argument")).endswith("invalid argument")

@@ -91,7 +91,8 @@ def sandbox_failure(age, **more):
         ([sandbox_failure(27), sandbox_failure(14), sandbox_failure(1)], {}, True),
         ([sandbox_failure(1, count=4, firstTimestamp=at(NOW - 40))], {}, True),
         ([sandbox_failure(27), sandbox_failure(1)], {"podIPs": [{"ip": "192.0.2.9"}]}, False),
-        ([sandbox_failure(100), sandbox_failure(70)], {}, False),
+        ([sandbox_failure(100), sandbox_failure(85), sandbox_failure(70)], {}, False),
+        ([sandbox_failure(age) for age in (390, 290, 190, 90)], {}, True),
         ([sandbox_failure(280, count=60, firstTimestamp=at(NOW - 2000))], {}, True),
     ],
 )

@@ -12,9 +12,9 @@ from lab.certificates import ACCEPTED, CERTIFICATES, NAME
 from netprobe.cluster import objects
 from netprobe.cluster.webhook_certificates import with_certificates_judged
 from netprobe.cluster.webhooks import with_calls_of_api_server
+from netprobe.model.inventory import Inventory, Service, ServicePort
 from netprobe.model.probe import Outcome, Phase, Probe, Protocol, Result
 from netprobe.probes import send
-from tests.cluster.test_reading import SERVICES
 
 PROBE = Probe(Protocol.TLS, "127.0.0.1", tls=True, verify=False, fetch_chain=True, server_name=NAME, timeout=10)
 
@@ -36,12 +36,13 @@ def test_a_chain_that_is_missing_or_unreadable_is_neither_a_pass_nor_an_alarm(an
     assert result.outcome is Outcome.NOT_SENT
 
 
-def test_each_webhooks_own_bundle_is_kept():
-    bundles = [ACCEPTED["usual"]().ca_bundle for _ in range(2)]
+def test_each_webhooks_own_bundle_is_kept_for_the_port_that_it_calls():
+    bundles = [ACCEPTED["usual"]().ca_bundle.strip() for _ in range(3)]
     configs = [
-        {"service": {"namespace": "far", "name": "api"}, "caBundle": base64.b64encode(bundle.encode()).decode()}
-        for bundle in bundles
+        {"service": {"namespace": "a", "name": "b", "port": port}, "caBundle": base64.b64encode(ca.encode()).decode()}
+        for port, ca in zip((443, 443, 6443), bundles, strict=True)
     ]
     hooks = objects.Loose(webhooks=[{"name": "h", "clientConfig": config} for config in configs])
-    service = with_calls_of_api_server(SERVICES.inventory, [hooks], []).services[-1]
-    assert set(service.ca_bundles) == {bundle.strip() for bundle in bundles}
+    inventory = Inventory(services=(Service("a", "b", ports=(ServicePort(443), ServicePort(6443))),))
+    [service] = with_calls_of_api_server(inventory, [hooks], []).services
+    assert [set(port.ca_bundles) for port in service.ports] == [set(bundles[:2]), set(bundles[2:])]

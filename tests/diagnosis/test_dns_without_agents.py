@@ -77,6 +77,8 @@ def test_a_replica_on_a_leaving_node_may_fail_but_hides_no_dead_cluster_ip():
 
     assert diagnose(survey(inventory, lambda check: to_dns(check) and next(drops))).findings == ()
     assert [finding.cause for finding in diagnose(survey(inventory, to_dns)).findings] == ["service-proxy-broken"]
+    on_one_node = survey(inventory, lambda check: to_dns(check) and (check.source.node == "m2" or next(drops)))
+    assert [found[:2] for found in sim.findings(on_one_node)] == [("service-proxy-broken", "node/m2")]
 
 
 def test_with_no_ready_replica_dns_pods_get_no_grace():

@@ -9,6 +9,7 @@ from netprobe.aggregator.recheck import changed_between
 from netprobe.diagnose import diagnose
 from netprobe.gate import analyse
 from netprobe.model.network_policy import Layer, Unevaluated
+from netprobe.model.report import Severity
 from netprobe.model.survey import Role
 from netprobe.policy.reading import Fields, read_item
 from netprobe.report.documents import load_snapshot
@@ -37,6 +38,8 @@ def test_adding_one_to_a_recording_erases_no_error_and_adds_none(name):
         after = analyse(replace(snapshot, inventory=inventory)).report
         assert errors_of(after) <= errors_of(before) <= {finding.id for finding in after.findings}
         assert before.verdict == "healthy" or after.verdict != "healthy"
+        if before.verdict == "healthy" and any(finding.severity == "warning" for finding in before.findings):
+            assert analyse(replace(snapshot, inventory=inventory), Severity.WARNING).report.verdict != "healthy"
 
 
 def test_a_weakened_finding_names_the_policy_as_the_other_explanation():

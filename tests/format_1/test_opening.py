@@ -51,14 +51,31 @@ def test_every_value_of_a_snapshot_is_kept_but_the_text_of_messages():
         opened, after = opened + 1, json.loads(to_json(load_snapshot(file), indent=-1))
         for path, value in lost(before | {"format": 2}, after):
             if path[:2] == ("inventory", "services") and path[3:] == ("ca",):
-                assert "".join(after["inventory"]["services"][path[2]]["ca_bundles"]) == value
+                assert {"".join(port["ca_bundles"]) for port in after["inventory"]["services"][path[2]]["ports"]} <= {
+                    value
+                }
             else:
                 assert is_a_message(path, value) or path[1::2] in NEVER_RELEASED, (file.name, path)
     assert opened > 200
 
 
-def test_a_report_opens_unchanged():
-    assert json.loads(to_json(load_either(REPORT))) == json.loads(REPORT.read_bytes())
+def test_every_value_of_a_report_is_kept_but_the_text_of_messages():
+    before, after = json.loads(REPORT.read_bytes()), json.loads(to_json(load_either(REPORT)))
+    reworded = {before["findings"][path[1]]["where"][0]: path[2:] for path, _ in lost(before, after)}
+    names = ("image-name", "missing-secret", "refused", "start-error")
+    assert reworded == {f"workload/talkative/{name}": ("summary",) for name in names}
+    assert (SECRET in str(before), SECRET in str(after)) == (True, False)
+
+
+def test_a_new_report_opens_unchanged(tmp_path):
+    netprobe("map", "--from", SNAPSHOT, "--out", tmp_path)
+    assert to_json(load_either(tmp_path)) == (tmp_path / "report.json").read_bytes()
+
+
+def test_what_a_credential_plugin_printed_is_dropped():
+    why = "nothing was surveyed: the kubeconfig's credential plugin 'login' failed"
+    document = {"format": 1, "inventory": {}, "cut_short": f"{why}: {SECRET}. Log in"}
+    assert read_snapshot(json.dumps(document).encode(), "blank").cut_short == why
 
 
 def test_a_replay_gives_the_stored_report_without_its_passwords(tmp_path, monkeypatch):

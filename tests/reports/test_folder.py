@@ -116,9 +116,13 @@ def test_a_users_file_is_not_replaced(name, incident, run):
     (OUT / name).write_bytes(USERS_FILES[name])
     before = contents(OUT)
     for arguments in (("map", "--from", HEALTHY), ("demo",), NO_CLUSTER):
-        done = run(*arguments)
         assert contents(OUT) == before
+        done = run(*arguments)
         assert (done.code, done.stdout, f"won't replace {OUT / name}:" in done.stderr) == (2, "", True)
+    # The survey that was refused leaves no report that could pass for its own, and keeps the snapshot.
+    assert contents(OUT)[name] == USERS_FILES[name]
+    assert name in ("report.json", "last-survey.json") or verdict() == "inconclusive"
+    assert before["snapshot.json"] in contents(OUT).values()
 
 
 def test_nor_is_a_summary_that_the_user_has_added_to(incident, run):
@@ -128,6 +132,8 @@ def test_nor_is_a_summary_that_the_user_has_added_to(incident, run):
 
 def test_any_edit_shows_where_there_are_checksums(run, written_today):
     shutil.copytree(written_today, OUT)
+    # As after `cp -r`, which copies in any order.
+    (OUT / "snapshot.json").touch()
     (OUT / "report.html").write_bytes(edited := contents(OUT)["report.html"].replace(b"<h2", b"<p>Mine</p><h2"))
     assert (run("map", "--from", HEALTHY).code, contents(OUT)["report.html"]) == (2, edited)
 
