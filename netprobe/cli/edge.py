@@ -31,7 +31,14 @@ def edge() -> None:
 
 @edge.command()
 @click.argument("name", callback=options.host_name)
-@click.option("--target", "targets", metavar="URL", multiple=True, help="For this host to probe. Repeatable.")
+@click.option(
+    "--target",
+    "targets",
+    metavar="URL",
+    multiple=True,
+    callback=options.urls,
+    help="For this host to probe. Repeatable.",
+)
 @options.config
 @options.aggregator_addresses
 @click.option("--out", metavar="FILE", type=click.Path(dir_okay=False, path_type=Path), help="Default: NAME.json.")

@@ -102,7 +102,7 @@ async def read_named(source: Source, namespace: str, name: str) -> dict[str, str
 def read_targets(data: dict[str, str], namespace: str) -> tuple[tuple[str, ...], list[Gap]]:
     """A bad line costs only itself."""
     urls, gaps = [], []
-    for line in (line.strip() for line in data.get("targets", "").lstrip("\ufeff").splitlines()):
+    for line in (line.strip() for line in data.get("targets", "").encode().decode("utf-8-sig").splitlines()):
         try:
             urls += [check_target(line)] if line and not line.startswith("#") else []
         except NetprobeError as error:

@@ -37,6 +37,7 @@ class Manifests:
     _templates: dict[Key, tuple[objects.Meta, objects.Pod]] = field(default_factory=dict)
     _services: dict[str, objects.Service] = field(default_factory=dict)
     _overlays: list[str] = field(default_factory=list)
+    _without_template: list[str] = field(default_factory=list)
     _flaws: dict[Key, dict[str, frozenset[str]]] = field(default_factory=dict)
     """Each workload's mistakes, with the words by which a policy would come to depend on them."""
     _policy_words: set[str] = field(default_factory=set)
@@ -50,7 +51,10 @@ class Manifests:
             for document in documents(text, name.lower().endswith(".json")):
                 try:
                     for fields in objects_in(document, follows_object):
-                        self._add(fields, name, document)
+                        try:
+                            self._add(fields, name, document)
+                        except workloads.NoTemplate as error:
+                            self._without_template.append(f"{name}:{document.line_of(error.path)}: {error}")
                         follows_object = "metadata" in fields
                 except Malformed as error:
                     raise Unreadable(document.line_of(error.path), str(error)) from error
@@ -59,6 +63,8 @@ class Manifests:
 
     def inventory(self) -> Inventory:
         """Raises NetprobeError if a mistake in one file turns out to matter to another."""
+        if self._without_template and not self._overlays:
+            raise NetprobeError(self._without_template[0])
         for key, flaws in self._flaws.items():
             for message, words in flaws.items():
                 if words & self._policy_words or self._pod(key).proxy:

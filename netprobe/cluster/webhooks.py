@@ -84,6 +84,9 @@ async def call_from_api_server(api: Api, index: Index) -> tuple[list[ApiCall], l
         except Refusal:
             gaps.append(Gap(ref, "the API server's way to it wasn't tried, which takes get on services/proxy"))
             return None
+        except NetprobeError as error:
+            gaps.append(Gap(ref, f"the API server's way to it wasn't tried: {error.message}"))
+            return None
         return ApiCall(ref, number, len(failures), sum(map(bool, failures)), failures[0])
 
     calls = await asyncio.gather(*(call(ref, port.port, port.name) for ref, port in ports[:MOST_SERVICES]))
@@ -91,7 +94,10 @@ async def call_from_api_server(api: Api, index: Index) -> tuple[list[ApiCall], l
 
 
 async def _failure(api: Api, path: str) -> str:
-    """Empty if anything at all came from the far end. Raises Refusal if the user may not ask."""
+    """Empty if anything at all came from the far end.
+
+    Raises Refusal if the user may not ask, and NetprobeError if the API server itself wasn't reached.
+    """
     try:
         await api.knock(path, PATIENCE)
     except TimeoutError:
@@ -102,8 +108,6 @@ async def _failure(api: Api, path: str) -> str:
             raise
         if refusal.status >= HTTPStatus.INTERNAL_SERVER_ERROR:
             return next((problem.value for problem in why.problems if problem in NOT_DIALLED), "")
-    except NetprobeError:
-        pass
     return ""
 
 

@@ -26,6 +26,7 @@ def read_expectations(top: Fields) -> tuple[Expectation, ...]:
 
 
 def _expectation(entry: Fields) -> Expectation:
+    _refuse_blank(entry, "from", "maxLatency", "maxLoss")
     reach = REACH in entry
     if reach == (NOT_REACH in entry):
         raise entry.wrong(REACH, f"or {NOT_REACH} must be given, and not both")
@@ -57,6 +58,13 @@ def _expectation(entry: Fields) -> Expectation:
     )
 
 
+def _refuse_blank(fields: Fields, *keys: str) -> None:
+    """Left out, each of these makes the expectation a looser one."""
+    for key in keys:
+        if key in fields.blank:
+            raise fields.wrong(key, "has no value; give it one, or remove it")
+
+
 def _side(entry: Fields, key: str) -> Side:
     namespace = entry.text("namespace")
     if isinstance(entry.values[key], dict):
@@ -72,6 +80,7 @@ def _side(entry: Fields, key: str) -> Side:
 
 def _selected(part: Fields, namespace: str) -> Side:
     part.only("namespace", PODS, "port", NODES, HOSTS)
+    _refuse_blank(part, PODS, "port")
     for kind in (NODES, HOSTS):
         if kind in part.blank:
             raise part.wrong(kind, f"has no selector; for every node, write `{kind}: all`")

@@ -4,6 +4,7 @@ Only the fields that netprobe reads are known here. Any other is let by unless i
 so the fields of later Kubernetes versions load.
 """
 
+import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
@@ -40,6 +41,10 @@ MISPLACED = (*STRUCTURE, "namespace", "labels", "annotations", *POD, "ports", "c
 # Mappings whose keys are the user's own.
 FREE_FORM = ("nodeSelector", "overhead")
 PATCH = "is missing; if this is a kustomize patch, run: kubectl kustomize FOLDER | netprobe policy -"
+
+
+class NoTemplate(Malformed):
+    """A workload without a pod template. Beside a kustomization it is a patch, and one that changes no answer."""
 
 
 @dataclass(frozen=True)
@@ -93,6 +98,7 @@ def check_service(document: Fields) -> None:
     if "generateName" not in document.part("metadata"):
         document.part("metadata").required("name")
     spec = _check_keys(document.part("spec"), SERVICE, also_misplaced=("port", "protocol", "appProtocol"))
+    _check_stand_ins(spec, selector="selector")
     spec.valid_labels("selector")
     is_alias = spec.choice("type", SERVICE_TYPES, "ClusterIP") == "ExternalName"
     is_headless = "None" in (spec.text("clusterIP"), *spec.texts("clusterIPs"))
@@ -101,6 +107,7 @@ def check_service(document: Fields) -> None:
         raise spec.wrong("ports", PATCH)
     for port in ports:
         port.expect(*SERVICE_PORT, elsewhere=(*MISPLACED, *SERVICE)).number("port")
+        _check_stand_ins(port, targetPort="target|dest|backend", protocol="^proto")
         port.choice("protocol", PROTOCOLS, "TCP")
         check_dns_label(port, "name")
         if len(ports) > 1:
@@ -114,7 +121,7 @@ def _template_in(spec: Fields, key: str, built_in: bool) -> Fields | None:
     """A custom resource has fields of its own beside it, and may have none, or one that is not for pods."""
     if built_in:
         if key not in _check_keys(spec, (key, "selector")):
-            raise spec.wrong(key, PATCH)
+            raise NoTemplate((*spec.path, key), PATCH)
     elif not isinstance(spec.values.get(key), dict) or "spec" not in spec.part(key):
         return None
     check_metadata(spec.part(key).only("metadata", "spec"))
@@ -134,6 +141,14 @@ def _check_keys(fields: Fields, known: tuple[str, ...], also_misplaced: Collecti
     return fields
 
 
+def _check_stand_ins(fields: Fields, **patterns: str) -> None:
+    """Refuses another word for a field that is absent, as `podSelector` for a Service's `selector`."""
+    for meant, pattern in patterns.items():
+        for key in fields.values if meant not in fields else ():
+            if re.search(pattern, key, re.IGNORECASE):
+                raise fields.wrong(key, f"is no known field; did you mean {meant}?")
+
+
 def _mappings(fields: Fields, key: str) -> list[Fields]:
     value = fields.values[key]
     return fields.parts(key) if isinstance(value, list) and all(isinstance(entry, dict) for entry in value) else []
@@ -141,6 +156,8 @@ def _mappings(fields: Fields, key: str) -> list[Fields]:
 
 def _check_pod(spec: Fields) -> Iterator[Flaw]:
     _check_keys(spec, POD, also_misplaced=("name", "env", "args", *PROBES))
+    if "serviceAccount" not in spec:
+        _check_stand_ins(spec, serviceAccountName="^(service)?acc")
     if not spec.parts("containers"):
         yield Flaw(spec.wrong("containers", "is missing"))
     check_dns_subdomain(spec, "serviceAccountName")
