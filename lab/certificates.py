@@ -96,7 +96,17 @@ def _confined_to(domain: str) -> Issued:
     return issue("ca", CA, x509.NameConstraints([x509.DNSName(domain)], None))
 
 
-ONLY_CRL_SIGNING = x509.KeyUsage(*[False] * 6, crl_sign=True, encipher_only=False, decipher_only=False)
+ONLY_CRL_SIGNING = x509.KeyUsage(
+    digital_signature=False,
+    content_commitment=False,
+    key_encipherment=False,
+    data_encipherment=False,
+    key_agreement=False,
+    key_cert_sign=False,
+    crl_sign=True,
+    encipher_only=False,
+    decipher_only=False,
+)
 UNKNOWN_EXTENSION = x509.UnrecognizedExtension(x509.ObjectIdentifier("2.999.1"), b"\5\0")
 
 ACCEPTED: dict[str, Callable[[], Served]] = {
