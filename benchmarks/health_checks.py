@@ -7,7 +7,7 @@ import ssl
 import time
 from http.client import HTTPConnection, HTTPSConnection
 
-from netprobe.cluster.names import HTTPS_PORT
+from netprobe.kube.install.names import HTTPS_PORT
 
 PAUSE, MOST_CHECKS = 0.5, 7200
 

@@ -13,7 +13,7 @@ from benchmarks.simulated.network import Network
 from benchmarks.simulated.world import World
 
 SIZES = (500, 5000)
-LOADED = "netprobe.cli.live, netprobe.cli.answer, netprobe.cli.map, matplotlib.backends.backend_svg"
+LOADED = "netprobe.cli.live_survey, netprobe.cli.reporting, netprobe.cli.map, matplotlib.backends.backend_svg"
 HEADINGS = "Simulated nodes | CPU, inventory to report | CPU, with listing twice | Peak memory | API calls"
 
 

@@ -9,7 +9,7 @@ from benchmarks.simulated.network import Network
 from benchmarks.simulated.surveying import index_of, survey
 from benchmarks.simulated.world import World
 from netprobe.diagnose import diagnose
-from netprobe.model.survey import Snapshot
+from netprobe.model.snapshot import Snapshot
 
 CLUSTERS = 1000
 TARGETS = {0: "100%", 1: "99%", 3: "95%"}

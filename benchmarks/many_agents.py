@@ -24,7 +24,7 @@ from benchmarks.simulated.api_server import ApiServer
 from benchmarks.simulated.network import Network
 from benchmarks.simulated.objects import NETWORKS
 from benchmarks.simulated.world import World
-from netprobe.cluster.names import FORWARD_PORT
+from netprobe.kube.install.names import FORWARD_PORT
 
 SIZES = (500, 5000)
 HEALTHY_SECONDS, SCRAPE_SECONDS, PATIENCE = 90, 30, 600

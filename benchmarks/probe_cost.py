@@ -14,7 +14,7 @@ from benchmarks.processes import cpu_seconds
 from lab.tools import tool
 from netprobe.model.link import Duty
 from netprobe.model.messages import Order
-from netprobe.model.survey import Check, Network, Role, Vantage
+from netprobe.model.snapshot import Check, Network, Role, Vantage
 from netprobe.model.url import parse_url
 
 # A round of the size that real ones have, only more often.

@@ -15,12 +15,12 @@ import dns.rrset
 import grpc
 from grpc_health.v1 import health, health_pb2_grpc
 
-from netprobe.aggregator import certificates
-from netprobe.aggregator.admission import Caller
-from netprobe.aggregator.contact import Contact
-from netprobe.aggregator.switchboard import Switchboard
+from netprobe.aggregator.agents.authentication import Caller
+from netprobe.aggregator.agents.connections import Switchboard
+from netprobe.aggregator.agents.contact import Contact
+from netprobe.aggregator.http import certificates
 from netprobe.model.link import LINK_PORT
-from netprobe.model.survey import Network, Vantage
+from netprobe.model.snapshot import Network, Vantage
 
 HTTP_PORTS, HTTPS_PORTS, GRPC_PORT, DNS_PORT = (8080, 8000, 5432, 40000), (443, 6443, 10250), 9090, 53
 INSIDE = "NETPROBE_BENCHMARK_IS_ISOLATED"

@@ -16,8 +16,8 @@ from benchmarks.simulated.world import World
 from netprobe.model.link import ROUND_SECONDS, Duty
 from netprobe.model.messages import Request
 from netprobe.model.probe import Protocol
-from netprobe.model.survey import NODE_NETWORKS, Check, Network, Vantage
-from netprobe.plan.duties import duties
+from netprobe.model.snapshot import NODE_NETWORKS, Check, Network, Vantage
+from netprobe.plan.rounds import duties
 from netprobe.plan.sweep import sweep
 
 SIZES, MINUTES, CHURN_SECONDS, PARTS = (50, 5000), 20, 60, 4

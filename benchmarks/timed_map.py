@@ -7,7 +7,7 @@ import time
 
 from benchmarks.processes import resident_mib
 from netprobe.cli import main
-from netprobe.cluster.inventory import InventoryReader
+from netprobe.kube.inventory.reader import InventoryReader
 from netprobe.model.inventory import Inventory
 
 listings: list[float] = []

@@ -12,7 +12,7 @@ from netprobe.errors import NetprobeError
 from netprobe.gate import analyse
 from netprobe.graph.topology import topology
 from netprobe.model.report import Cause, Finding, Report, Severity, Verdict
-from netprobe.model.survey import Snapshot
+from netprobe.model.snapshot import Snapshot
 from netprobe.report.documents import load_either, load_snapshot
 
 __all__ = ["Cause", "Finding", "NetprobeError", "Report", "Severity", "Survey", "Verdict", "load", "load_report"]

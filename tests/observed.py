@@ -6,10 +6,10 @@ from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
-from netprobe.cluster.offline import Manifests
+from netprobe.kube.inventory.from_manifests import Manifests
 from netprobe.model.inventory import Platform
 from netprobe.policy.judge import Judge
-from netprobe.policy.terms import Call, Party, Speech
+from netprobe.policy.terms import Flow, Party, Speech
 
 FOLDER = Path(__file__).parent / "observations"
 
@@ -40,7 +40,7 @@ def compare(observed, cni=""):
         for seen in trial["calls"]:
             ends = parties[seen["from"]], parties[seen["to"]]
             request = Speech(seen.get("speech", "unknown")), seen.get("method", ""), seen.get("path", "")
-            ruling = judge.judge(Call(*ends, seen["port"], seen.get("protocol", "TCP"), *request)).ruling
+            ruling = judge.judge(Flow(*ends, seen["port"], seen.get("protocol", "TCP"), *request)).ruling
             answers[str(ruling.answer)] += 1
             if ruling.answer == ("deny" if seen["arrived"] else "allow"):
                 wrong.append((number, seen, ruling.why))

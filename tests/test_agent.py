@@ -9,7 +9,7 @@ import time
 import msgspec
 
 from netprobe.agent.runner import run_batch
-from netprobe.cluster.bundle import build_bundle
+from netprobe.kube.agents.bundle import build_bundle
 from netprobe.model.messages import Order, Reply, Request
 from netprobe.model.probe import Outcome
 from netprobe.model.url import parse_url

@@ -12,12 +12,12 @@ from scapy.layers.l2 import Ether
 from scapy.layers.vxlan import VXLAN
 from scapy.utils import rdpcap
 
-from netprobe.agent.tap import Tap
-from netprobe.aggregator.packets import sightings
+from netprobe.agent.packet_capture import Tap
 from netprobe.diagnose import diagnose
 from netprobe.model.messages import Packet
 from netprobe.model.probe import Probe, Protocol
 from netprobe.report.documents import load_snapshot
+from netprobe.survey.packets import sightings
 from tests import recorded
 from tests.running import netprobe
 

@@ -7,7 +7,7 @@ from functools import partial
 import pytest
 import yaml
 
-from netprobe.cluster.kubeconfig import Context, find_context
+from netprobe.kube.client.kubeconfig import Context, find_context
 from netprobe.report.documents import load_snapshot
 from tests import recorded
 from tests.policy.test_command import THINGS, YAML, answer

@@ -8,10 +8,10 @@ import pytest
 import yaml
 
 from netprobe import __version__
-from netprobe.cluster import names
-from netprobe.cluster.installation import everything, path_of
+from netprobe.kube.install import names
+from netprobe.kube.install.manifests import everything, path_of
 from netprobe.model.link import AUDIENCE, LINK_PORT, SERVER_NAME
-from netprobe.model.survey import POD_ECHO_PORT
+from netprobe.model.snapshot import POD_ECHO_PORT
 from tests.running import netprobe
 
 ROOT = Path(__file__).parents[1]

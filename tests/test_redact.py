@@ -13,10 +13,10 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from netprobe.cluster.platform import CNIS
 from netprobe.diagnose.selectors import ADDED_LABELS
 from netprobe.gate import analyse
 from netprobe.gate.baseline import baseline_of
+from netprobe.kube.inventory.platform import CNIS
 from netprobe.model import addresses
 from netprobe.model.diagnostic import Diagnostic
 from netprobe.model.gate import HOSTS, NODES, PODS, URL, Expectation, Gate, Side, Waiver
@@ -24,14 +24,14 @@ from netprobe.model.inventory import Dependency, Inventory, Node, Platform, Trou
 from netprobe.model.mesh import CLUSTER_NETWORKS, Mesh, Proxy
 from netprobe.model.message_parser import parse_message
 from netprobe.model.network_policy import Selector
-from netprobe.model.survey import Snapshot, Watch
+from netprobe.model.snapshot import Snapshot, Watch
 from netprobe.model.url import parse_url
 from netprobe.policy.agents import POD_AGENT_LABELS
-from netprobe.policy.calls import IMPLIED_BY_NAME, OPAQUE_PROTOCOLS, TUNNELS
 from netprobe.policy.detection import ALSO_BY_NAME, SPEAKS_FIRST
+from netprobe.policy.flows import IMPLIED_BY_NAME, OPAQUE_PROTOCOLS, TUNNELS
 from netprobe.policy.judge import Judge
 from netprobe.policy.reading import KINDS
-from netprobe.policy.terms import GRPC_HEALTH, Call, Party, Speech
+from netprobe.policy.terms import GRPC_HEALTH, Flow, Party, Speech
 from netprobe.redact import prose, redacted
 from netprobe.redact.addresses import AddressMap
 from netprobe.redact.aliases import Aliases, Census
@@ -301,7 +301,7 @@ def answers(inventory):
     """Of every pod to every other, with each path that something is known to ask for."""
     judge, parties = Judge(inventory), [Party.of(one) for one in inventory.pods]
     ways = [{}, *({"speech": Speech.HTTP, "method": "GET", "path": edge.path} for edge in inventory.dependencies)]
-    return [judge.judge(Call(*ends, 8080, **way)).ruling.answer for ends in product(parties, parties) for way in ways]
+    return [judge.judge(Flow(*ends, 8080, **way)).ruling.answer for ends in product(parties, parties) for way in ways]
 
 
 def check_policies(world):

@@ -15,7 +15,7 @@ from netprobe.errors import NetprobeError
 from netprobe.model.index import Index
 from netprobe.model.probe import Outcome, Phase, Result
 from netprobe.model.question import read_question
-from netprobe.model.survey import AgentState, Observation
+from netprobe.model.snapshot import AgentState, Observation
 from netprobe.policy.reading import Fields, read_item
 from netprobe.report.documents import load_snapshot
 from netprobe.why.focus import focus

@@ -9,12 +9,12 @@ import msgspec
 from benchmarks.simulated.network import HOST_ECHO_PORT, Network
 from benchmarks.simulated.objects import NETWORKS, Objects
 from benchmarks.simulated.world import World
-from netprobe.cluster.api import Refusal
-from netprobe.cluster.inventory import InventoryReader
+from netprobe.kube.client.api import Refusal
+from netprobe.kube.inventory.reader import InventoryReader
 from netprobe.model.index import Index
 from netprobe.model.messages import Order
 from netprobe.model.probe import Result
-from netprobe.model.survey import POD_ECHO_PORT, SNAPSHOT_FORMAT, Agent, Check, Observation, Snapshot
+from netprobe.model.snapshot import POD_ECHO_PORT, SNAPSHOT_FORMAT, Agent, Check, Observation, Snapshot
 from netprobe.plan.follow_ups import follow_ups
 from netprobe.plan.sweep import sweep
 

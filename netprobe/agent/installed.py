@@ -10,11 +10,11 @@ from pathlib import Path
 
 from netprobe.agent import identity
 from netprobe.agent.dial import trusting
-from netprobe.agent.duties import Duties
 from netprobe.agent.echo import Echo
 from netprobe.agent.link import Link
 from netprobe.agent.outbox import Outbox
-from netprobe.model.survey import POD_ECHO_PORT
+from netprobe.agent.rounds import Duties
+from netprobe.model.snapshot import POD_ECHO_PORT
 
 
 def run_in_pod(folder: str, node: str, host_addresses: str = "") -> None:

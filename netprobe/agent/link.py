@@ -10,10 +10,10 @@ from dataclasses import asdict
 from typing import Any
 
 from netprobe.agent.dial import Line, describe, dial
-from netprobe.agent.duties import Duties
 from netprobe.agent.facts import read_facts
 from netprobe.agent.identity import Identity
 from netprobe.agent.outbox import Outbox
+from netprobe.agent.rounds import Duties
 from netprobe.errors import NetprobeError
 from netprobe.model.link import LINK_PORT, LINK_VERSION, ROUND_SECONDS, Duty, Plan
 from netprobe.model.messages import read_order, read_request

@@ -9,8 +9,8 @@ from dataclasses import asdict
 
 from netprobe.agent.echo import Echo
 from netprobe.agent.facts import read_facts
+from netprobe.agent.packet_capture import Tap
 from netprobe.agent.runner import run_batch
-from netprobe.agent.tap import Tap
 from netprobe.model.messages import Reply, read_request
 
 

@@ -1,1 +1,1 @@
-"""Gathers observations into snapshots: once, as a survey, or continuously, as the installed server."""
+"""The installed server, which turns the agents' results into snapshots and incidents."""

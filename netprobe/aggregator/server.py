@@ -10,30 +10,30 @@ from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
 
 from netprobe import __version__
-from netprobe.aggregator import certificates
-from netprobe.aggregator.admission import Admission
-from netprobe.aggregator.contact import Seen
-from netprobe.aggregator.front import Front
-from netprobe.aggregator.garbage import collect_garbage
-from netprobe.aggregator.inquiry import Inquiry
-from netprobe.aggregator.listener import open_port, take_calls
-from netprobe.aggregator.metrics import Figures
-from netprobe.aggregator.planner import Planner
-from netprobe.aggregator.switchboard import Switchboard
-from netprobe.aggregator.timeline import Incidents
-from netprobe.aggregator.timeline_store import TimelineStore
-from netprobe.aggregator.watcher import Watcher
-from netprobe.aggregator.web import Site
-from netprobe.aggregator.window import Window
-from netprobe.cluster import names, publishing
-from netprobe.cluster.api import Api, connect
-from netprobe.cluster.events import Events
-from netprobe.cluster.kubeconfig import Context
-from netprobe.cluster.lasting import Lasting
-from netprobe.cluster.mirror import Mirror
-from netprobe.cluster.reviews import Reviews
-from netprobe.cluster.timeline_objects import TimelineObjects
+from netprobe.aggregator.agents.authentication import Admission
+from netprobe.aggregator.agents.connections import Switchboard
+from netprobe.aggregator.agents.contact import Seen
+from netprobe.aggregator.agents.listener import open_port, take_calls
+from netprobe.aggregator.agents.planner import Planner
+from netprobe.aggregator.gc_pacing import collect_garbage
+from netprobe.aggregator.http import certificates
+from netprobe.aggregator.http.handlers import Site
+from netprobe.aggregator.http.metrics import Figures
+from netprobe.aggregator.http.server_thread import Front
+from netprobe.aggregator.state.main_loop import Watcher
+from netprobe.aggregator.state.probe_window import Window
+from netprobe.aggregator.state.reprobing import Inquiry
+from netprobe.aggregator.state.timeline import Incidents
+from netprobe.aggregator.state.timeline_store import TimelineStore
 from netprobe.errors import NetprobeError
+from netprobe.kube.client.access_reviews import Reviews
+from netprobe.kube.client.api import Api, connect
+from netprobe.kube.client.cache import Mirror
+from netprobe.kube.client.failover import Lasting
+from netprobe.kube.client.kubeconfig import Context
+from netprobe.kube.install import agent_discovery, names
+from netprobe.kube.install.events import Events
+from netprobe.kube.install.timeline_objects import TimelineObjects
 from netprobe.model import refs
 from netprobe.model.incident import Incident
 from netprobe.model.link import LINK_PORT
@@ -76,7 +76,7 @@ async def _authority(api: Api, namespace: str) -> tuple[str, str]:
     """At a first start, its own permissions may still be on their way."""
     while True:
         try:
-            return await publishing.stored_authority(api, namespace, certificates.new_authority)
+            return await agent_discovery.stored_authority(api, namespace, certificates.new_authority)
         except NetprobeError as error:
             log.warning("can't read the Secret %s: %s", names.CA_SECRET, error.message)
             await asyncio.sleep(RETRY_SECONDS)
@@ -131,12 +131,12 @@ class _Aggregator:
     async def _publish(self, authority: str) -> bool:
         """An aggregator that has been replaced, and hasn't been stopped yet, leaves that to its successor."""
         namespace = self._home.namespace
-        pods = await publishing.aggregator_pods(self._mirror, namespace)
+        pods = await agent_discovery.aggregator_pods(self._mirror, namespace)
         if not pods or pods[0].metadata.name != self._home.pod:
             return False
-        cluster_ips = await publishing.cluster_ips(self._mirror, namespace)
+        cluster_ips = await agent_discovery.cluster_ips(self._mirror, namespace)
         try:
-            await publishing.publish(self._api, namespace, authority, [*self._home.addresses, *cluster_ips])
+            await agent_discovery.publish(self._api, namespace, authority, [*self._home.addresses, *cluster_ips])
         except NetprobeError as error:
             if not self._mirror.outage:
                 log.warning("can't publish the aggregator's address: %s", error.message)
@@ -145,7 +145,7 @@ class _Aggregator:
 
     async def _is_replaced(self) -> bool:
         """Asks the API server itself: the mirror of an aggregator that was cut off is out of date."""
-        pods = await publishing.aggregator_pods(self._api, self._home.namespace)
+        pods = await agent_discovery.aggregator_pods(self._api, self._home.namespace)
         return bool(pods) and pods[0].metadata.name != self._home.pod
 
     async def _exit_when_stopped(self) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
-from netprobe.cluster.api import Source
+from netprobe.kube.client.api import Source
 
 T = TypeVar("T")
 

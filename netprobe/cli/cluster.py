@@ -10,9 +10,9 @@ from typing import TypeVar
 
 import click
 
-from netprobe.cluster.api import Api, connect
-from netprobe.cluster.kubeconfig import Context, find_context
-from netprobe.model.survey import Snapshot
+from netprobe.kube.client.api import Api, connect
+from netprobe.kube.client.kubeconfig import Context, find_context
+from netprobe.model.snapshot import Snapshot
 
 STOP_SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
 # For a command that has no --timeout. It leaves time to log in by hand.

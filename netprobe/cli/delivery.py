@@ -12,7 +12,7 @@ from netprobe.errors import NetprobeError
 from netprobe.model.gate import Gate
 from netprobe.model.inventory import Inventory
 from netprobe.model.report import Severity
-from netprobe.model.survey import SNAPSHOT_FORMAT, Snapshot
+from netprobe.model.snapshot import SNAPSHOT_FORMAT, Snapshot
 from netprobe.report import ownership
 
 
@@ -63,7 +63,7 @@ class Delivery:
         self.check_folders(has_capture=bool(snapshot.captures) and not snapshot.redacted)
 
     def answer(self, snapshot: Snapshot) -> Exit:
-        from netprobe.cli.answer import answer
+        from netprobe.cli.reporting import answer
 
         return answer(snapshot, self)
 
@@ -75,7 +75,7 @@ class Delivery:
             with muted_stderr() if self.public else nullcontext():
                 yield
         except (Exception, KeyboardInterrupt) as error:
-            from netprobe.cli.answer import record
+            from netprobe.cli.reporting import record
 
             for unwritten in record(_blank(_why(error), gate), self).errors:
                 warn(str(unwritten))

@@ -20,7 +20,7 @@ def diff(old: Path, new: Path, output: str) -> Exit:
     OLD and NEW are each a report.json, a snapshot.json or a report folder. Exits with 1 if NEW has a new error.
     """
     from netprobe.api import load_report
-    from netprobe.cli.keeping import mention_kept
+    from netprobe.cli.snapshot_retention import mention_kept
     from netprobe.gate.changes import changes
     from netprobe.model.report import Severity, Standing
     from netprobe.report.changes import render

@@ -19,7 +19,7 @@ from netprobe.report.files import write_file
 from netprobe.report.text import printable
 
 if TYPE_CHECKING:
-    from netprobe.cluster.edge_hosts import Register
+    from netprobe.kube.install.edge_hosts import Register
 
 T = TypeVar("T")
 
@@ -89,7 +89,7 @@ def set_targets(name: str, urls: tuple[str, ...], config: Path | None, **where: 
     urls, chains = _duties(name, urls, config)
 
     async def change(register: Register) -> None:
-        from netprobe.cluster.edge_hosts import EdgeHost, read_register
+        from netprobe.kube.install.edge_hosts import EdgeHost, read_register
 
         hosts, _ = read_register(await register.entries())
         if name not in hosts:
@@ -122,7 +122,7 @@ def revoke(name: str, **where: Any) -> Exit:
 @options.agent_namespace
 def list_hosts(**where: Any) -> Exit:
     """List the edge hosts that have a credential, with their targets."""
-    from netprobe.cluster.edge_hosts import read_register
+    from netprobe.kube.install.edge_hosts import read_register
 
     hosts, damaged = read_register(_with_register(lambda register: register.entries(), **where))
     rows = {name: " ".join(host.targets) for name, host in hosts.items()} | damaged
@@ -152,6 +152,6 @@ def _with_register(
     work: Callable[[Register], Awaitable[T]], kubeconfig: str | None, context: str | None, agent_namespace: str
 ) -> T:
     from netprobe.cli.cluster import Cluster
-    from netprobe.cluster.edge_hosts import Register
+    from netprobe.kube.install.edge_hosts import Register
 
     return Cluster(kubeconfig, context).run(lambda api: work(Register(api, agent_namespace)))

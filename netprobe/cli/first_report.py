@@ -9,13 +9,13 @@ from netprobe.cli.cluster import Cluster
 from netprobe.cli.exits import Exit
 from netprobe.cli.latest import fetch_snapshot
 from netprobe.cli.output import emit
-from netprobe.cluster.api import Api
-from netprobe.cluster.forward import NotYet
-from netprobe.cluster.rollout import hold_up
 from netprobe.diagnose import diagnose
 from netprobe.errors import NetprobeError
+from netprobe.kube.client.api import Api
+from netprobe.kube.client.port_forward import NotYet
+from netprobe.kube.install.rollout import hold_up
 from netprobe.model.report import Verdict
-from netprobe.model.survey import AgentState, Snapshot
+from netprobe.model.snapshot import AgentState, Snapshot
 from netprobe.report import terminal
 
 ON_THEIR_WAY = (AgentState.STARTING, AgentState.UNSEEN)

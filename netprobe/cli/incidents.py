@@ -30,7 +30,7 @@ def incidents(kubeconfig: str | None, context: str | None, agent_namespace: str,
     Replay one with: netprobe map --incident ID
     """
     from netprobe.cli.cluster import Cluster
-    from netprobe.cluster.forward import fetch_timeline
+    from netprobe.kube.client.port_forward import fetch_timeline
     from netprobe.report.documents import to_json
 
     if carry_over:
@@ -49,8 +49,8 @@ def incidents(kubeconfig: str | None, context: str | None, agent_namespace: str,
 
 
 def _carry_over(cluster: "Cluster", namespace: str) -> Exit:
-    from netprobe.aggregator.carry_over import carry_over
-    from netprobe.cluster.installer import require_installed
+    from netprobe.aggregator.state.carry_over import carry_over
+    from netprobe.kube.install.installer import require_installed
 
     def say(message: str) -> None:
         emit(f"{printable(message)}\n")

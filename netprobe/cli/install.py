@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from netprobe.cli import options, settings
+from netprobe.cli import flag_values, options
 from netprobe.cli.exits import Exit
 from netprobe.cli.output import emit
 from netprobe.errors import NetprobeError
@@ -17,14 +17,14 @@ if TYPE_CHECKING:
     from netprobe.cli.cluster import Cluster
 
 NAMESPACE_FLAGS = ("-n", "--namespace", "--agent-namespace", "namespace")
-_toleration = partial(click.option, metavar="KEY[=VALUE][:EFFECT]", multiple=True, callback=settings.tolerations)
-_resources = partial(click.option, metavar="LIST", multiple=True, callback=settings.resources)
+_toleration = partial(click.option, metavar="KEY[=VALUE][:EFFECT]", multiple=True, callback=flag_values.tolerations)
+_resources = partial(click.option, metavar="LIST", multiple=True, callback=flag_values.resources)
 _pairs = partial(click.option, metavar="KEY=VALUE", multiple=True)
-_names = partial(click.option, metavar="NAME", multiple=True, callback=settings.secret_names)
+_names = partial(click.option, metavar="NAME", multiple=True, callback=flag_values.secret_names)
 
 
 @click.command()
-@click.option("--image", metavar="IMAGE", required=True, callback=settings.image, help="Built from the Dockerfile.")
+@click.option("--image", metavar="IMAGE", required=True, callback=flag_values.image, help="Built from the Dockerfile.")
 @click.option(*NAMESPACE_FLAGS, metavar="NAME", default=AGENT_NAMESPACE, show_default=True, callback=options.namespace)
 @_names("--pull-secret", "pull_secrets", help="In that namespace. Repeatable.")
 @options.targets
@@ -36,9 +36,9 @@ _names = partial(click.option, metavar="NAME", multiple=True, callback=settings.
 @_resources("--aggregator-resources", help="Likewise.")
 @click.option("--expose", type=click.Choice(["NodePort", "LoadBalancer"]), help="Open a way in for edge hosts.")
 @click.option("--node-port", metavar="PORT", type=click.IntRange(0, 65535), default=0, help="For --expose.")
-@_pairs("--expose-annotation", "expose_annotations", callback=settings.annotations, help="For --expose. Repeatable.")
+@_pairs("--expose-annotation", "expose_annotations", callback=flag_values.annotations, help="For --expose. Repeatable.")
 @click.option("--service-monitor", is_flag=True, help="Add one for the Prometheus Operator.")
-@_pairs("--service-monitor-label", "service_monitor_labels", callback=settings.labels, help="For --service-monitor.")
+@_pairs("--service-monitor-label", "service_monitor_labels", callback=flag_values.labels, help="For --service-monitor.")
 @click.option("--discard-timeline", is_flag=True, help="Upgrade without copying the timeline out of an older pod.")
 @click.option("--dry-run", is_flag=True, help="Print the objects as YAML. No cluster is asked.")
 @click.option("--wait/--no-wait", default=True, help="Whether to wait for the first report.")
@@ -67,7 +67,7 @@ def install(
             raise click.UsageError(f"--{flag.removesuffix('s')} needs --{needs}.".replace("_", "-"))
     import yaml
 
-    from netprobe.cluster.installation import Part, Settings, render
+    from netprobe.kube.install.manifests import Part, Settings, render
 
     values["targets"] = tuple(dict.fromkeys(map(check_target, values["targets"])))
     values["agent"] = Part(values.pop("tolerations"), values.pop("agent_resources"))
@@ -79,7 +79,7 @@ def install(
         return Exit.HEALTHY
     from netprobe.cli.cluster import Cluster
     from netprobe.cli.first_report import await_first_report
-    from netprobe.cluster import installer
+    from netprobe.kube.install import installer
 
     cluster = Cluster(kubeconfig, context)
     plan = cluster.run(lambda api: installer.plan(api, wanted))
@@ -96,7 +96,7 @@ def install(
 def uninstall(kubeconfig: str | None, context: str | None, namespace: str | None) -> Exit:
     """Remove everything that netprobe has put in the cluster."""
     from netprobe.cli.cluster import Cluster
-    from netprobe.cluster import installer
+    from netprobe.kube.install import installer
 
     if not Cluster(kubeconfig, context).run(lambda api: installer.uninstall(api, namespace, AGENT_NAMESPACE, _say)):
         _say("there was nothing to remove")
@@ -104,7 +104,7 @@ def uninstall(kubeconfig: str | None, context: str | None, namespace: str | None
 
 
 def _carry_over(cluster: "Cluster", namespace: str) -> None:
-    from netprobe.aggregator.carry_over import carry_over
+    from netprobe.aggregator.state.carry_over import carry_over
 
     try:
         cluster.run(lambda api: carry_over(api, namespace, _say))

@@ -3,9 +3,9 @@
 from dataclasses import replace
 from urllib.parse import quote
 
-from netprobe.cluster.api import Api
-from netprobe.cluster.forward import fetch
-from netprobe.model.survey import Snapshot
+from netprobe.kube.client.api import Api
+from netprobe.kube.client.port_forward import fetch
+from netprobe.model.snapshot import Snapshot
 from netprobe.report.documents import read_snapshot
 
 # The aggregator diagnoses every few seconds.

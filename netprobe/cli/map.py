@@ -119,14 +119,14 @@ def map_cluster(
     elif survey["capture"] and survey["read_only"]:
         raise click.UsageError("--capture has no effect with --read-only, which creates nothing.")
     from netprobe.cli.delivery import Delivery
-    from netprobe.cli.demands import read_demands
+    from netprobe.cli.gate_options import read_demands
 
     demands = read_demands(config, baseline, survey["targets"], will_probe=not (replay or latest or incident))
     delivery = Delivery(
         out=out, output=output, fail_on=fail_on, redact=redact, artifact=artifact, public=public, replay=replay
     )
     if replay:
-        from netprobe.cli.keeping import mention_kept
+        from netprobe.cli.snapshot_retention import mention_kept
         from netprobe.report.documents import load_snapshot
 
         mention_kept(replay)
@@ -146,7 +146,7 @@ def map_cluster(
                 fetched = cluster.run(lambda api: fetch_snapshot(api, namespace, patience, incident))
                 snapshot = demands.laid_on(cluster.stamp(fetched))
             else:
-                from netprobe.cli.live import survey_cluster
+                from netprobe.cli.live_survey import survey_cluster
 
                 survey |= {"targets": demands.urls, "described": demands.targets, "gate": demands.gate}
                 snapshot = survey_cluster(cluster, survey, wait, delivery.severity)
@@ -160,7 +160,7 @@ def map_cluster(
 def demo(out: Path, output: str) -> Exit:
     """Show a report without a cluster, by replaying a recorded incident."""
     from netprobe.cli.delivery import Delivery
-    from netprobe.cli.keeping import DEMO_SNAPSHOT
+    from netprobe.cli.snapshot_retention import DEMO_SNAPSHOT
     from netprobe.report.documents import load_snapshot
 
     delivery = Delivery(out=out, output=output, fail_on="never")

@@ -34,7 +34,7 @@ def policy(paths: tuple[str, ...], namespace: str, output: str) -> Exit:
 
     Each PATH is a file of YAML or JSON, a folder of them, or - for standard input.
     """
-    from netprobe.cluster.offline import Manifests
+    from netprobe.kube.inventory.from_manifests import Manifests
     from netprobe.policy.caveats import caveats
     from netprobe.policy.matrix import matrix
     from netprobe.report.documents import to_json

@@ -47,7 +47,7 @@ def aggregator(namespace: str, pod: str, node: str, addresses: str) -> Exit:
     import logging
 
     from netprobe.aggregator.server import Home, serve
-    from netprobe.cluster.kubeconfig import find_context
+    from netprobe.kube.client.kubeconfig import find_context
 
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
     _end_quietly()

@@ -13,7 +13,7 @@ from netprobe.model.secrets import masked
 
 if TYPE_CHECKING:
     from netprobe.model.question import Question, Route
-    from netprobe.model.survey import Snapshot
+    from netprobe.model.snapshot import Snapshot
 
 REPLAY_OPTIONS = {"source", "target", "namespace", "output", "replay"}
 
@@ -56,7 +56,7 @@ def why(
         snapshot, route = _from_snapshot(replay, question)
     else:
         from netprobe.cli.cluster import Cluster
-        from netprobe.cli.live import survey_route
+        from netprobe.cli.live_survey import survey_route
 
         cluster = Cluster(kubeconfig, context)
         question = read_question(source, target, namespace or cluster.context.namespace)
@@ -71,7 +71,7 @@ def why(
 
 
 def _from_snapshot(path: Path, question: "Question") -> "tuple[Snapshot, Route]":
-    from netprobe.cli.keeping import mention_kept
+    from netprobe.cli.snapshot_retention import mention_kept
     from netprobe.model.index import Index
     from netprobe.report.documents import load_snapshot
     from netprobe.why.focus import focus

@@ -32,7 +32,7 @@ from netprobe.diagnose.case import Case
 from netprobe.diagnose.precedence import in_order, settle
 from netprobe.model.inventory import Gap
 from netprobe.model.report import REPORT_FORMAT, Finding, GateResult, Mark, Overview, Report, Severity, Verdict
-from netprobe.model.survey import SNAPSHOT_FORMAT, Snapshot
+from netprobe.model.snapshot import SNAPSHOT_FORMAT, Snapshot
 
 FAMILIES = (
     stale,

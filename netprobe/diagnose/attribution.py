@@ -10,7 +10,7 @@ from netprobe.graph.components import Part, nodes_on
 from netprobe.model import refs
 from netprobe.model.probe import Outcome, Result
 from netprobe.model.report import Cause, Finding
-from netprobe.model.survey import Check, Role
+from netprobe.model.snapshot import Check, Role
 
 DENIALS = (Cause.POLICY_DENIED, Cause.MESH_DENIED, Cause.MESH_MTLS_REQUIRED)
 OF_THE_CALLER = (*DENIALS, Cause.PROXY_ENV, Cause.DNS_POLICY_WRONG)

@@ -11,7 +11,7 @@ from netprobe.model.diagnostic import PULL_FAILURES, Reason, Subject
 from netprobe.model.index import Index
 from netprobe.model.inventory import Gap, Pod, Service, Trouble, TroubleKind, Workload
 from netprobe.model.report import Basis, Cause, Finding, Severity
-from netprobe.model.survey import Network, Role
+from netprobe.model.snapshot import Network, Role
 
 GRACE_SECONDS = 60
 # A busy pod may fail its readiness probe for a moment.

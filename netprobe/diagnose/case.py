@@ -20,9 +20,9 @@ from netprobe.model.inventory import Dependency
 from netprobe.model.labels import exact_labels
 from netprobe.model.refs import AGENT_NAMESPACE
 from netprobe.model.report import Cause, Finding
-from netprobe.model.survey import Check, Network, Observation, Role, Snapshot
+from netprobe.model.snapshot import Check, Network, Observation, Role, Snapshot
 from netprobe.policy.agents import AgentJudge
-from netprobe.policy.calls import judge_dependencies
+from netprobe.policy.flows import judge_dependencies
 
 ANYWHERE = ""
 EVERYWHERE = "every-node"

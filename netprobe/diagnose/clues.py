@@ -10,7 +10,7 @@ from netprobe.graph.readings import tally
 from netprobe.model import addresses
 from netprobe.model.facts import Facts, Route
 from netprobe.model.index import Index
-from netprobe.model.survey import AgentState, Network, Role, Snapshot
+from netprobe.model.snapshot import AgentState, Network, Role, Snapshot
 
 IP_FORWARD = "net/ipv4/ip_forward"
 IPV6_FORWARD = "net/ipv6/conf/all/forwarding"

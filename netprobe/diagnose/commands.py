@@ -7,7 +7,7 @@ from netprobe.model import refs
 from netprobe.model.inventory import Workload
 from netprobe.model.probe import Probe
 from netprobe.model.refs import AGENT_NAMESPACE
-from netprobe.model.survey import Snapshot
+from netprobe.model.snapshot import Snapshot
 from netprobe.policy.reading import KINDS
 
 

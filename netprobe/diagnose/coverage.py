@@ -25,7 +25,7 @@ from netprobe.model.diagnostic import Reason
 from netprobe.model.inventory import Gap, Service
 from netprobe.model.probe import STARVED, Outcome, Protocol, Result
 from netprobe.model.report import Cause, Finding, Severity
-from netprobe.model.survey import MOST_PORTS_PER_AGENT, Agent, AgentState, Check, Network, Role
+from netprobe.model.snapshot import MOST_PORTS_PER_AGENT, Agent, AgentState, Check, Network, Role
 from netprobe.model.url import parse_url
 
 ESSENTIAL_LISTS = ("nodes", "pods", "services", "endpointslices")

@@ -11,19 +11,19 @@ from netprobe.model import refs
 from netprobe.model.inventory import Dependency, Gap, Pod
 from netprobe.model.probe import Protocol
 from netprobe.model.report import Basis, Cause, Finding, Severity
-from netprobe.model.survey import Network, Role
-from netprobe.policy.calls import IMPLIED_BY_NAME
+from netprobe.model.snapshot import Network, Role
+from netprobe.policy.flows import IMPLIED_BY_NAME
 from netprobe.policy.interception import identity, who
 from netprobe.policy.judge import Judgement
 from netprobe.policy.remedy import remedy
-from netprobe.policy.terms import Answer, Call, Ruling, Stage
+from netprobe.policy.terms import Answer, Flow, Ruling, Stage
 
 MOST_FIXED = 20
 
 
 class Denial(NamedTuple):
     edge: Dependency
-    call: Call
+    call: Flow
     judgement: Judgement
     stage: Stage
     partial: bool
@@ -51,14 +51,14 @@ def drafts(case: Case) -> Iterator[Draft]:
 
 def gaps(case: Case) -> Iterator[Gap]:
     for judged in case.judged:
-        doubts = (one.ruling for _, one in judged.calls if one.ruling.answer is Answer.UNKNOWN)
+        doubts = (one.ruling for _, one in judged.flows if one.ruling.answer is Answer.UNKNOWN)
         if not judged.denied and (doubt := next(doubts, None)):
             yield Gap(judged.dependency.server, f"can't tell whether its clients are let in: {doubt.why}")
 
 
 def _denials(case: Case, known: dict[str, enforcement.Record]) -> Iterator[Denial]:
     for judged in case.judged:
-        edge, partial = judged.dependency, len(judged.denied) < len(judged.calls)
+        edge, partial = judged.dependency, len(judged.denied) < len(judged.flows)
         for call, judgement in judged.denied:
             # An identity that netprobe's agents lack may be treated otherwise than they are.
             failing = any(pod.trouble and pod.trouble.logs_network_error for pod in _pods(case, edge))
@@ -73,7 +73,7 @@ def _denials(case: Case, known: dict[str, enforcement.Record]) -> Iterator[Denia
                 yield Denial(edge, call, judgement, stage, partial)
 
 
-def _passes_from_inside(case: Case, call: Call) -> bool:
+def _passes_from_inside(case: Case, call: Flow) -> bool:
     paths = [path for path in case.attached if call.server.pod and path.check.pod == call.server.pod.ref]
     answers = (reached_application(path.check, result) for path in paths for result in path.results)
     # A route of the mesh may let the probe's request in and keep the client's out.

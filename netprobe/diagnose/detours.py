@@ -9,7 +9,7 @@ from netprobe.diagnose.case import Case, Draft, finding_id, listed
 from netprobe.model import addresses, refs
 from netprobe.model.inventory import IN_LOG, Detour, Pod
 from netprobe.model.report import Basis, Cause, Finding, Severity
-from netprobe.model.survey import Network, Role
+from netprobe.model.snapshot import Network, Role
 
 
 def drafts(case: Case) -> Iterator[Draft]:

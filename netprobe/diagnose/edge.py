@@ -13,7 +13,7 @@ from netprobe.model import refs
 from netprobe.model.inventory import Gap
 from netprobe.model.probe import Outcome
 from netprobe.model.report import Basis, Cause, Finding, Severity
-from netprobe.model.survey import AgentState, Network, Role, Vantage
+from netprobe.model.snapshot import AgentState, Network, Role, Vantage
 
 
 def drafts(case: Case) -> Iterator[Draft]:

@@ -13,7 +13,7 @@ from netprobe.graph.paths import Path
 from netprobe.model import addresses, refs
 from netprobe.model.probe import Outcome, Protocol, Result
 from netprobe.model.report import Basis, Cause, Finding, Severity
-from netprobe.model.survey import Network, Role
+from netprobe.model.snapshot import Network, Role
 
 WRONG_ANSWERS = (Outcome.NO_SUCH_NAME, Outcome.DNS_ERROR)
 

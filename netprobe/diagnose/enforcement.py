@@ -12,7 +12,7 @@ from netprobe.graph.readings import is_refusal, reached_application
 from netprobe.model import refs
 from netprobe.model.mesh import Mesh
 from netprobe.model.report import Basis, Cause, Finding, Severity
-from netprobe.model.survey import Network, Role
+from netprobe.model.snapshot import Network, Role
 from netprobe.policy.terms import Party, Ruling, Stage
 
 CNIS_WITHOUT = {

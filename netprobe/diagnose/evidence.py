@@ -8,7 +8,7 @@ from netprobe.graph.paths import Path
 from netprobe.model import refs
 from netprobe.model.inventory import Dependency
 from netprobe.model.probe import Outcome
-from netprobe.model.survey import Network, Role
+from netprobe.model.snapshot import Network, Role
 
 MOST_LINES = 4
 ONLY_SOMETIMES = " It fails only some of the time."

@@ -8,7 +8,7 @@ from netprobe.diagnose.leftovers import is_repeated
 from netprobe.graph.paths import Path
 from netprobe.model.inventory import Node
 from netprobe.model.probe import Outcome, Result
-from netprobe.model.survey import Role
+from netprobe.model.snapshot import Role
 from netprobe.model.target import Hop
 from netprobe.model.url import parse_url
 

@@ -14,7 +14,7 @@ from netprobe.model import refs
 from netprobe.model.inventory import Gap
 from netprobe.model.probe import Outcome, Protocol
 from netprobe.model.report import Basis, Cause, Finding, Severity
-from netprobe.model.survey import Role
+from netprobe.model.snapshot import Role
 from netprobe.model.url import parse_url
 
 

@@ -10,7 +10,7 @@ from netprobe.graph.paths import Path
 from netprobe.model import refs
 from netprobe.model.probe import Outcome, Protocol
 from netprobe.model.report import Basis, Cause, Finding, Severity
-from netprobe.model.survey import Role
+from netprobe.model.snapshot import Role
 
 
 def health_checks(case: Case) -> dict[str, list[Path]]:

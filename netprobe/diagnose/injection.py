@@ -3,7 +3,7 @@
 from netprobe.diagnose.case import Case
 from netprobe.model.mesh import Mesh
 from netprobe.model.report import Cause
-from netprobe.policy.terms import Call
+from netprobe.policy.terms import Flow
 
 MARKS = {
     Mesh.LINKERD: {"annotations": {"linkerd.io/inject": "enabled"}},
@@ -12,7 +12,7 @@ MARKS = {
 }
 
 
-def commands(case: Case, call: Call, cause: Cause) -> list[str]:
+def commands(case: Case, call: Flow, cause: Cause) -> list[str]:
     client, proxy = call.client.pod, call.server.proxy
     if cause is not Cause.MESH_MTLS_REQUIRED or not proxy or not client or client.proxy or client.host_network:
         return []

@@ -17,7 +17,7 @@ from netprobe.graph.readings import tally
 from netprobe.model import refs
 from netprobe.model.analysis import Link, LinkKind, State, gravity
 from netprobe.model.report import Basis, Cause, Finding, Reach
-from netprobe.model.survey import Check, Network, Observation, Role
+from netprobe.model.snapshot import Check, Network, Observation, Role
 
 
 class _Reading(NamedTuple):

@@ -11,7 +11,7 @@ from netprobe.model import refs
 from netprobe.model.inventory import Dependency, Pod
 from netprobe.model.probe import Outcome
 from netprobe.model.report import Basis, Cause, Finding, Severity
-from netprobe.model.survey import Network, Observation, Role
+from netprobe.model.snapshot import Network, Observation, Role
 
 
 def drafts(case: Case) -> Iterator[Draft]:

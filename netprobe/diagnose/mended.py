@@ -10,7 +10,7 @@ from netprobe.diagnose.case import Case, Draft, finding_id, listed
 from netprobe.diagnose.clues import IP_FORWARD
 from netprobe.model.facts import Facts
 from netprobe.model.report import Basis, Cause, Finding, Severity
-from netprobe.model.survey import Network, Role
+from netprobe.model.snapshot import Network, Role
 
 
 class Repair(NamedTuple):

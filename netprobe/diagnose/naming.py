@@ -6,7 +6,7 @@ from netprobe.graph.components import Component, Part
 from netprobe.graph.localise import Fault
 from netprobe.model.probe import Outcome, Phase, Protocol, Result
 from netprobe.model.report import Cause
-from netprobe.model.survey import Check
+from netprobe.model.snapshot import Check
 
 CAUSES = {
     Part.HOST: Cause.NODE_UNREACHABLE,

@@ -13,7 +13,7 @@ from netprobe.graph.localise import Fault
 from netprobe.graph.paths import Path
 from netprobe.model import addresses, refs
 from netprobe.model.report import Basis, Cause, Finding, Severity
-from netprobe.model.survey import HOST_ROLES, AgentState, Network, Role
+from netprobe.model.snapshot import HOST_ROLES, AgentState, Network, Role
 
 FIREWALL = "sudo nft list ruleset; sudo iptables-save"
 WITH_BGP = ("kube-router",)

@@ -12,7 +12,7 @@ from netprobe.graph.paths import Path
 from netprobe.model import addresses, refs
 from netprobe.model.inventory import Gap
 from netprobe.model.report import Basis, Cause, Finding, Severity
-from netprobe.model.survey import Check, Network, Observation, Role, Vantage
+from netprobe.model.snapshot import Check, Network, Observation, Role, Vantage
 from netprobe.policy.terms import Answer
 
 

@@ -10,7 +10,7 @@ from netprobe.diagnose.naming import alternatives
 from netprobe.diagnose.proxy import RULES
 from netprobe.graph.components import FIRST_HIGH_PORT, LOW_PORTS, Part
 from netprobe.model.report import Basis, Cause, Finding, Severity
-from netprobe.model.survey import Network, Role
+from netprobe.model.snapshot import Network, Role
 
 
 def drafts(case: Case) -> Iterator[Draft]:

@@ -11,7 +11,7 @@ from netprobe.graph.localise import Fault
 from netprobe.graph.paths import Path
 from netprobe.model import addresses, refs
 from netprobe.model.report import Basis, Cause, Finding, Severity
-from netprobe.model.survey import Network, Role
+from netprobe.model.snapshot import Network, Role
 
 BRIDGE_NETFILTER = "net/bridge/bridge-nf-call-iptables"
 RULES = "{ sudo nft list ruleset; sudo iptables-save; }"

@@ -11,7 +11,7 @@ from netprobe.graph.quality import Flaw, echoes, round_trip
 from netprobe.model import refs
 from netprobe.model.inventory import Gap
 from netprobe.model.report import Basis, Cause, Finding, Severity
-from netprobe.model.survey import Network, Observation, Role
+from netprobe.model.snapshot import Network, Observation, Role
 
 VXLAN_BYTES = 50
 

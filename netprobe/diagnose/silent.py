@@ -13,7 +13,7 @@ from netprobe.model.diagnostic import Reason
 from netprobe.model.inventory import Node
 from netprobe.model.probe import Outcome
 from netprobe.model.report import Basis, Cause, Finding, Severity
-from netprobe.model.survey import Agent, AgentState, Role
+from netprobe.model.snapshot import Agent, AgentState, Role
 
 KUBELET_LOG = "sudo journalctl -u kubelet -n 50"
 

@@ -9,7 +9,7 @@ from netprobe.model import refs
 from netprobe.model.inventory import Node
 from netprobe.model.probe import Protocol
 from netprobe.model.report import Basis, Cause, Finding, Severity
-from netprobe.model.survey import Network, Role, Vantage
+from netprobe.model.snapshot import Network, Role, Vantage
 
 MOST_NODES = 3
 NO_SIGN = "no sign of why no controller acted; see whether kube-controller-manager runs its nodelifecycle controller"

@@ -13,7 +13,7 @@ from netprobe.model.inventory import Pod, Service, ServicePort
 from netprobe.model.mesh import OPAQUE_PORTS, Mesh
 from netprobe.model.probe import GREETING, Phase, Protocol, Result
 from netprobe.model.report import Basis, Cause, Finding, Severity
-from netprobe.model.survey import Role
+from netprobe.model.snapshot import Role
 from netprobe.policy.detection import DETECTION_SECONDS, speaks_first, waits_for_client
 
 OPAQUE_ANNOTATION = "config.linkerd.io/opaque-ports"

@@ -13,7 +13,7 @@ from netprobe.graph.readings import wants_credentials
 from netprobe.model import refs
 from netprobe.model.probe import Phase
 from netprobe.model.report import Basis, Cause, Finding, Severity
-from netprobe.model.survey import Network, Role
+from netprobe.model.snapshot import Network, Role
 
 
 def drafts(case: Case) -> Iterator[Draft]:

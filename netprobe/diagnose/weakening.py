@@ -33,7 +33,7 @@ def doubts_of(case: Case) -> list[Doubt]:
     evaluates_some = inventory.rules.network or any(pod.proxy for pod in inventory.pods)
     for judged in case.judged if inventory.rules.unevaluated and evaluates_some else ():
         ends = {judged.dependency.client, judged.dependency.server}
-        doubts += [Doubt(ends, call.ruling) for _, call in judged.calls if call.ruling.answer is Answer.UNKNOWN]
+        doubts += [Doubt(ends, call.ruling) for _, call in judged.flows if call.ruling.answer is Answer.UNKNOWN]
     return doubts
 
 

@@ -9,7 +9,7 @@ from netprobe.graph.paths import Path
 from netprobe.model import refs
 from netprobe.model.inventory import Dependency, Gap
 from netprobe.model.report import Basis, Cause, Finding, Severity
-from netprobe.model.survey import AgentState, ApiCall, Network, Observation, Role
+from netprobe.model.snapshot import AgentState, ApiCall, Network, Observation, Role
 
 
 def drafts(case: Case) -> Iterator[Draft]:

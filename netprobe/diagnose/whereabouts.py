@@ -7,7 +7,7 @@ from typing import NamedTuple
 from netprobe.diagnose import evidence
 from netprobe.diagnose.case import Case
 from netprobe.graph.paths import Path
-from netprobe.model.survey import Capture, Network, Role, Sighting
+from netprobe.model.snapshot import Capture, Network, Role, Sighting
 
 MOST_LINES = 2
 

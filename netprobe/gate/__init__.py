@@ -14,7 +14,7 @@ from netprobe.gate.stand_ins import StandIns
 from netprobe.model.analysis import Analysis, Link
 from netprobe.model.index import Index
 from netprobe.model.report import Severity
-from netprobe.model.survey import Snapshot
+from netprobe.model.snapshot import Snapshot
 
 
 def analyse(snapshot: Snapshot, fail_on: Severity = Severity.ERROR) -> Analysis:

@@ -12,8 +12,8 @@ from netprobe.graph.readings import is_refusal
 from netprobe.model import addresses, refs
 from netprobe.model.probe import host_port
 from netprobe.model.report import Basis, Finding, Mark
-from netprobe.model.survey import Check, Network, Observation, Vantage
-from netprobe.policy.calls import judge_dependency
+from netprobe.model.snapshot import Check, Network, Observation, Vantage
+from netprobe.policy.flows import judge_dependency
 from netprobe.policy.judge import Judgement
 
 
@@ -97,7 +97,7 @@ class Evidence:
                 if addresses.parse(one)
             ] or edges
         judged = [judge_dependency(case.index, case.agents.judge, one) for one in edges]
-        return [judgement for one in judged if one for _, judgement in one.calls] or None
+        return [judgement for one in judged if one for _, judgement in one.flows] or None
 
     def naming(self, *wanted: str) -> list[Finding]:
         return [one for one in self.findings if all(ref in one.where or ref in one.explains for ref in wanted)]

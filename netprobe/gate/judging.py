@@ -13,7 +13,7 @@ from netprobe.model import refs
 from netprobe.model.analysis import Link, LinkKind, State
 from netprobe.model.gate import HOSTS, NODES, PODS, URL, Expectation, Side
 from netprobe.model.report import Basis, Cause, Checked, Finding, Mark, Severity
-from netprobe.model.survey import Check
+from netprobe.model.snapshot import Check
 
 MOST_LINES = 6
 RANKS = {Mark.FAILED: 0, Mark.UNKNOWN: 1, Mark.PASSED: 2}

@@ -12,8 +12,8 @@ from netprobe.model.inventory import EXPECTED, Dependency, Service, ServicePort
 from netprobe.model.network_policy import Selector
 from netprobe.model.probe import Protocol, host_port
 from netprobe.model.question import End
+from netprobe.model.snapshot import Check, Network, Role, Vantage
 from netprobe.model.spelling import nearest
-from netprobe.model.survey import Check, Network, Role, Vantage
 from netprobe.model.url import parse_url
 from netprobe.plan.nodes import shuffled
 from netprobe.why import ends

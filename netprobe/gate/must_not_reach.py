@@ -11,7 +11,7 @@ from netprobe.model import refs
 from netprobe.model.gate import Expectation
 from netprobe.model.probe import Phase, Result
 from netprobe.model.report import Basis, Cause, Mark
-from netprobe.model.survey import Check
+from netprobe.model.snapshot import Check
 from netprobe.policy.judge import Judgement
 from netprobe.policy.terms import Answer, Stage
 

@@ -12,9 +12,9 @@ from netprobe.model.index import Index
 from netprobe.model.inventory import EXPECTED, Dependency, Inventory
 from netprobe.model.messages import Order
 from netprobe.model.question import End, Question
-from netprobe.model.survey import Check, Network, Role, Snapshot, Vantage
+from netprobe.model.snapshot import Check, Network, Role, Snapshot, Vantage
 from netprobe.plan import checks
-from netprobe.plan.side import ECHOES, echo_beside
+from netprobe.plan.measurements import ECHOES, echo_beside
 from netprobe.plan.sweep import is_probed, to_service, to_target
 
 # Of one workload's nodes. Those that a selector of nodes matches are all probed from.

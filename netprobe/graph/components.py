@@ -12,7 +12,7 @@ from typing import NamedTuple
 from netprobe.model import addresses, refs
 from netprobe.model.index import Index
 from netprobe.model.probe import Outcome, Phase, Protocol, Result
-from netprobe.model.survey import Check, Network, Role
+from netprobe.model.snapshot import Check, Network, Role
 
 EVERY_NODE = "*"
 # Security groups often admit only the ports from here up.

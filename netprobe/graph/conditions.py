@@ -13,7 +13,7 @@ from netprobe.graph.sites import closed_by_design
 from netprobe.model.index import Index
 from netprobe.model.probe import STARVED, Outcome
 from netprobe.model.report import Cause
-from netprobe.model.survey import Network, Role, Snapshot
+from netprobe.model.snapshot import Network, Role, Snapshot
 
 # The kernel makes room by dropping the entries of unanswered connections, so a full table hovers below its limit.
 FULL = 0.99

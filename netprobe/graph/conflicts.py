@@ -12,7 +12,7 @@ from netprobe.model import addresses, refs
 from netprobe.model.facts import Facts
 from netprobe.model.index import Index
 from netprobe.model.inventory import Node
-from netprobe.model.survey import Network, Role
+from netprobe.model.snapshot import Network, Role
 
 Range = IPv4Network | IPv6Network
 

@@ -9,7 +9,7 @@ from netprobe.graph.readings import is_refusal
 from netprobe.model import addresses
 from netprobe.model.index import Index
 from netprobe.model.probe import Phase, Protocol, host_port
-from netprobe.model.survey import Check, Network, Role
+from netprobe.model.snapshot import Check, Network, Role
 from netprobe.policy.agents import AgentJudge
 from netprobe.policy.terms import Answer, Ruling, Stage
 

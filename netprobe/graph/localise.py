@@ -14,7 +14,7 @@ from netprobe.graph.components import OWN_ADDRESS, Component, Crossing, Focus, P
 from netprobe.graph.paths import Path
 from netprobe.model.addresses import family
 from netprobe.model.index import Index
-from netprobe.model.survey import BACKENDS_COMPARED, HOST_ROLES, Check, Role
+from netprobe.model.snapshot import BACKENDS_COMPARED, HOST_ROLES, Check, Role
 
 # The share of probes that fail on a healthy path, and pass on a dead one.
 NOISE = 0.01

@@ -7,7 +7,7 @@ from enum import StrEnum
 
 from netprobe.graph.readings import GRPC_WONT_SAY, is_amiss, is_refusal, passed
 from netprobe.model.probe import Outcome, Protocol, Result
-from netprobe.model.survey import SIDE_ROLES, Check, Observation, Role
+from netprobe.model.snapshot import SIDE_ROLES, Check, Observation, Role
 
 # These read a proxy or time a server, which may well hang up on them.
 NO_TEST_OF_THE_PATH = (Role.COUNTERS, Role.GREETING)

@@ -9,7 +9,7 @@ import networkx as nx
 
 from netprobe.graph.readings import tally
 from netprobe.model.probe import Outcome, Result
-from netprobe.model.survey import Check, Observation
+from netprobe.model.snapshot import Check, Observation
 
 
 @dataclass(frozen=True, eq=False, slots=True)

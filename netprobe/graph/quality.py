@@ -9,7 +9,7 @@ from netprobe.graph.readings import SLOW_MS
 from netprobe.model import refs
 from netprobe.model.index import Index
 from netprobe.model.probe import Outcome
-from netprobe.model.survey import Network, Observation, Role
+from netprobe.model.snapshot import Network, Observation, Role
 
 TRAINS_FOR_A_RATE = 8
 # Of 80 echoes, a path that loses 1% loses this many once in 100 tries, and one that loses 10% fewer once in 30.

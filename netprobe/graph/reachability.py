@@ -11,7 +11,7 @@ import networkx as nx
 
 from netprobe.graph.readings import tally
 from netprobe.model import refs
-from netprobe.model.survey import Check, Network, Snapshot
+from netprobe.model.snapshot import Check, Network, Snapshot
 
 
 def reachability(snapshot: Snapshot) -> nx.MultiDiGraph[str]:

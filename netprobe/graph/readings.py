@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from netprobe.model.probe import GREETING, Outcome, Protocol, ProxyReply, Result
-from netprobe.model.survey import SIDE_ROLES, Check, Network, Observation, Role
+from netprobe.model.snapshot import SIDE_ROLES, Check, Network, Observation, Role
 
 # PERMISSION_DENIED, UNIMPLEMENTED and UNAUTHENTICATED: the server is there, and won't say how it is.
 GRPC_WONT_SAY = {7, 12, 16}

@@ -7,7 +7,7 @@ from netprobe.graph.components import nodes_on
 from netprobe.graph.paths import Path
 from netprobe.model import refs
 from netprobe.model.index import Index
-from netprobe.model.survey import Check, Role
+from netprobe.model.snapshot import Check, Role
 
 DIRECT = (Role.POD_AGENT, Role.HOST_AGENT, Role.KUBELET, Role.GATEWAY, Role.ENDPOINT)
 CLOUD = ""

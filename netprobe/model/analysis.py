@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from netprobe.model.report import Report
-from netprobe.model.survey import Observation, Snapshot
+from netprobe.model.snapshot import Observation, Snapshot
 
 
 class LinkKind(StrEnum):

@@ -10,7 +10,7 @@ from netprobe.model import addresses, refs
 from netprobe.model.facts import Facts
 from netprobe.model.inventory import Dependency, Endpoint, Inventory, Pod, Service, ServicePort, Workload
 from netprobe.model.mesh import among
-from netprobe.model.survey import NODE_NETWORKS, Agent, AgentState, Check, Network, Role, Vantage
+from netprobe.model.snapshot import NODE_NETWORKS, Agent, AgentState, Check, Network, Role, Vantage
 
 ROUTES_COMPARED = 6
 Key = TypeVar("Key")

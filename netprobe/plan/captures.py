@@ -5,7 +5,7 @@ from netprobe.graph.localise import Fault
 from netprobe.graph.paths import Path
 from netprobe.model.index import Index
 from netprobe.model.probe import Protocol
-from netprobe.model.survey import Check, Network, Role
+from netprobe.model.snapshot import Check, Network, Role
 
 MOST = 4
 IN_ORDER = [Role.KUBELET, Role.POD_AGENT, Role.HOST_AGENT, Role.ENDPOINT]

@@ -7,7 +7,7 @@ from netprobe.model import addresses, refs
 from netprobe.model.index import Index
 from netprobe.model.inventory import Endpoint, Service, ServicePort
 from netprobe.model.probe import Probe, Protocol
-from netprobe.model.survey import Check, Network, Role, Vantage
+from netprobe.model.snapshot import Check, Network, Role, Vantage
 
 DNS_PORT = 53
 # Long enough for a proxy to find that nothing listens, and hang up.

@@ -12,9 +12,9 @@ from netprobe.model import addresses
 from netprobe.model.index import Index
 from netprobe.model.messages import Order
 from netprobe.model.probe import Outcome, Protocol
-from netprobe.model.survey import BACKENDS_COMPARED, Check, Network, Observation, Role, Vantage
+from netprobe.model.snapshot import BACKENDS_COMPARED, Check, Network, Observation, Role, Vantage
 from netprobe.plan import checks
-from netprobe.plan.side import side_follow_ups
+from netprobe.plan.measurements import side_follow_ups
 
 RETESTS = 3
 # A path that fails only sometimes takes more tries to tell from bad luck.

@@ -6,7 +6,7 @@ from netprobe.model import addresses, refs
 from netprobe.model.index import Index
 from netprobe.model.inventory import Dependency, Service
 from netprobe.model.probe import Probe, Protocol
-from netprobe.model.survey import Check, Network, Role, Vantage
+from netprobe.model.snapshot import Check, Network, Role, Vantage
 from netprobe.plan.checks import DNS_PORT, families
 
 MOST_NAMES, MOST_REPLICAS, MOST_SEARCHED = 24, 4, 3

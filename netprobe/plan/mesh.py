@@ -8,10 +8,10 @@ from netprobe.model.inventory import Endpoint, Pod, Service, ServicePort
 from netprobe.model.mesh import Mesh
 from netprobe.model.messages import Order
 from netprobe.model.probe import Probe, Protocol
-from netprobe.model.survey import NODE_NETWORKS, Check, Network, Role, Vantage
+from netprobe.model.snapshot import NODE_NETWORKS, Check, Network, Role, Vantage
 from netprobe.plan.sweep import is_probed
-from netprobe.policy.calls import judge_dependencies
 from netprobe.policy.detection import DETECTION_SECONDS, speaks_first, waits_for_client
+from netprobe.policy.flows import judge_dependencies
 from netprobe.policy.interception import identity
 from netprobe.policy.judge import Judge
 from netprobe.policy.terms import Stage

@@ -8,12 +8,12 @@ from netprobe.model.index import Index
 from netprobe.model.inventory import Service, ServicePort
 from netprobe.model.messages import Order
 from netprobe.model.network_policy import Selector
-from netprobe.model.survey import NODE_NETWORKS, Check, Network, Role, Vantage
+from netprobe.model.snapshot import NODE_NETWORKS, Check, Network, Role, Vantage
 from netprobe.model.url import parse_url
 from netprobe.plan import checks
-from netprobe.plan.ring import Ring
-from netprobe.plan.shares import ENDPOINTS_PER_PORT, Shares
-from netprobe.plan.side import side_checks
+from netprobe.plan.measurements import side_checks
+from netprobe.plan.node_ring import Ring
+from netprobe.plan.service_sampling import ENDPOINTS_PER_PORT, Shares
 
 DNS_REPLICAS = 2
 # A ClusterIP picks a backend at random, so a single try would often miss one stale rule.

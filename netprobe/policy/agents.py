@@ -9,10 +9,10 @@ from netprobe.model.index import Index
 from netprobe.model.inventory import Endpoint, Pod, Service
 from netprobe.model.network_policy import Direction
 from netprobe.model.probe import Protocol
-from netprobe.model.survey import AGENT_LABELS, Check, Network, Role, Vantage
-from netprobe.policy.calls import DNS_PORT, speech_of, to_endpoint
+from netprobe.model.snapshot import AGENT_LABELS, Check, Network, Role, Vantage
+from netprobe.policy.flows import DNS_PORT, speech_of, to_endpoint
 from netprobe.policy.judge import Judge, Judgement
-from netprobe.policy.terms import GRPC_HEALTH, Call, Party, Speech
+from netprobe.policy.terms import GRPC_HEALTH, Flow, Party, Speech
 
 POD_AGENT_LABELS = AGENT_LABELS | {"app.kubernetes.io/component": "agent", "netprobe/network": Network.POD.value}
 FEW_ENDPOINTS = 4
@@ -31,9 +31,9 @@ class AgentJudge:
     def of(self, check: Check, client: Party | None = None) -> list[Judgement]:
         """One for each place that the probe may end up. `client` is who sent it, if no agent did."""
         if client:
-            return [self.judge.judge(call) for call in self.calls(check, client)]
+            return [self.judge.judge(flow) for flow in self.flows(check, client)]
         if check not in self._judged:
-            self._judged[check] = [self.judge.judge(call) for call in self.calls(check)]
+            self._judged[check] = [self.judge.judge(flow) for flow in self.flows(check)]
         return self._judged[check]
 
     def may_deny(self, check: Check) -> bool:
@@ -50,27 +50,27 @@ class AgentJudge:
 
     def of_lookups(self, source: Vantage) -> list[Judgement]:
         dns, client = self._index.dns, self._party(source)
-        calls = self._to_service(client, dns, f"{DNS_PORT}/UDP") if dns and source.network is Network.POD else []
-        return [self.judge.judge(call) for call in calls]
+        flows = self._to_service(client, dns, f"{DNS_PORT}/UDP") if dns and source.network is Network.POD else []
+        return [self.judge.judge(flow) for flow in flows]
 
-    def calls(self, check: Check, client: Party | None = None) -> list[Call]:
+    def flows(self, check: Check, client: Party | None = None) -> list[Flow]:
         index, probe, client = self._index, check.probe, client or self._party(check.source)
         service = index.services.get(check.service) or index.service_named(probe.host)
         if check.role is Role.POD_AGENT:
-            found = [Call(client, self._party(Vantage(check.node, Network.POD)), probe.port)]
+            found = [Flow(client, self._party(Vantage(check.node, Network.POD)), probe.port)]
         elif check.role is Role.ENDPOINT and service and (port := index.port(service.ref, check.service_port)):
             server = Party(index.pods.get(check.pod), (probe.host,), check.node)
-            found = [Call(client, server, probe.port, port.protocol, speech_of(port), waypoint=service.waypoint)]
+            found = [Flow(client, server, probe.port, port.protocol, speech_of(port), waypoint=service.waypoint)]
         elif service and check.role in (Role.CLUSTER_IP, Role.TARGET):
             found = self._to_service(client, service, check.service_port or f"{probe.port}/TCP")
         else:
             is_udp = probe.protocol is Protocol.UDP or (probe.protocol is Protocol.DNS and not probe.over_tcp)
             known = (probe.host,) if addresses.parse(probe.host) else ()
             server = Party(None, known, check.node or index.node_at.get(probe.host, ""))
-            found = [Call(client, server, probe.port, "UDP" if is_udp else "TCP")] if probe.host else []
-        return [_as_sent(call, check) for call in found]
+            found = [Flow(client, server, probe.port, "UDP" if is_udp else "TCP")] if probe.host else []
+        return [_as_sent(flow, check) for flow in found]
 
-    def _to_service(self, client: Party, service: Service, key: str) -> list[Call]:
+    def _to_service(self, client: Party, service: Service, key: str) -> list[Flow]:
         if not (port := self._index.port(service.ref, key)):
             return []
         return [to_endpoint(self._index, client, service, port, one) for one in self._sorts(port.endpoints)]
@@ -101,11 +101,11 @@ class AgentJudge:
         return Party.of(Pod(self._namespace, "agent", workload, "", vantage.node, known, POD_AGENT_LABELS))
 
 
-def _as_sent(call: Call, check: Check) -> Call:
+def _as_sent(flow: Flow, check: Check) -> Flow:
     if check.probe.tls:
-        return replace(call, speech=Speech.OPAQUE)
+        return replace(flow, speech=Speech.OPAQUE)
     if check.probe.protocol is Protocol.GRPC:
-        return replace(call, speech=Speech.GRPC, path=GRPC_HEALTH)
+        return replace(flow, speech=Speech.GRPC, path=GRPC_HEALTH)
     if check.probe.protocol is Protocol.HTTP:
-        return replace(call, speech=Speech.HTTP, method="GET", path=check.probe.subject or "/")
-    return call
+        return replace(flow, speech=Speech.HTTP, method="GET", path=check.probe.subject or "/")
+    return flow

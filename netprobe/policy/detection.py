@@ -4,7 +4,7 @@ import re
 
 from netprobe.model.inventory import Pod, ServicePort
 from netprobe.model.mesh import Mesh, among
-from netprobe.policy.calls import speech_of
+from netprobe.policy.flows import speech_of
 from netprobe.policy.judge import Judge
 from netprobe.policy.terms import Speech
 

@@ -11,7 +11,7 @@ from netprobe.model.network_policy import Direction, Layer
 from netprobe.policy.interception import client_proxy, identity, who
 from netprobe.policy.istio_rules import Request, asks_identity, matches
 from netprobe.policy.scope import Scope
-from netprobe.policy.terms import Answer, Call, Maybe, Ruling, Speech, agreed
+from netprobe.policy.terms import Answer, Flow, Maybe, Ruling, Speech, agreed
 
 Selecting = TypeVar("Selecting", Authorization, PeerAuthentication)
 
@@ -43,23 +43,23 @@ class IstioJudge:
         levels = ((pod.namespace, True), (pod.namespace, False), (root, False))
         return [next((one for home, one in found if (home, bool(one.labels)) == level), None) for level in levels]
 
-    def request(self, call: Call, pod: Pod, proxy: Proxy) -> Request:
-        plain = proxy.mesh is Mesh.ISTIO and self.mode(pod, call.port)[0] == "DISABLE"
-        client = call.client.pod if identity(call) and not plain else None
+    def request(self, flow: Flow, pod: Pod, proxy: Proxy) -> Request:
+        plain = proxy.mesh is Mesh.ISTIO and self.mode(pod, flow.port)[0] == "DISABLE"
+        client = flow.client.pod if identity(flow) and not plain else None
         names = [f"{one}/ns/{client.namespace}/sa/{client.account}" for one in self._domains() if client]
         # ztunnel sees connections, and never the requests in them.
-        return Request(replace(call, speech=Speech.OPAQUE) if proxy.mesh is Mesh.AMBIENT else call, client, names)
+        return Request(replace(flow, speech=Speech.OPAQUE) if proxy.mesh is Mesh.AMBIENT else flow, client, names)
 
-    def judge(self, call: Call, pod: Pod, proxy: Proxy) -> Ruling:
-        request, (mode, setter) = self.request(call, pod, proxy), self.mode(pod, call.port)
+    def judge(self, flow: Flow, pod: Pod, proxy: Proxy) -> Ruling:
+        request, (mode, setter) = self.request(flow, pod, proxy), self.mode(pod, flow.port)
         if doubt := self._scope.doubt(Layer.ISTIO, Direction.INGRESS, pod):
             return doubt
-        waypoint = call.waypoint or proxy.waypoint
-        if waypoint and proxy.mesh is Mesh.AMBIENT and client_proxy(call):
+        waypoint = flow.waypoint or proxy.waypoint
+        if waypoint and proxy.mesh is Mesh.AMBIENT and client_proxy(flow):
             why = f"it may go through the waypoint {waypoint}, whose policies netprobe doesn't evaluate"
             return Ruling(Answer.UNKNOWN, why, (refs.namespaced("gateway", pod.namespace, waypoint),))
         if mode == "STRICT" and setter and not request.client:
-            why = f"{setter.ref} makes mutual TLS STRICT on port {call.port}, and so refuses {who(call)}"
+            why = f"{setter.ref} makes mutual TLS STRICT on port {flow.port}, and so refuses {who(flow)}"
             return Ruling(Answer.DENY, why, (setter.ref,), wants_identity=True)
         policies = self._selecting(self._authorizations, pod)
         rulings = [_authorize(policies, way) for way in ways_to_read(request)]
@@ -77,8 +77,8 @@ class IstioJudge:
 
 
 def ways_to_read(request: Request) -> list[Request]:
-    speeches = (Speech.HTTP, Speech.OPAQUE) if request.call.speech is Speech.UNKNOWN else (request.call.speech,)
-    return [request._replace(call=replace(request.call, speech=speech)) for speech in speeches]
+    speeches = (Speech.HTTP, Speech.OPAQUE) if request.flow.speech is Speech.UNKNOWN else (request.flow.speech,)
+    return [request._replace(flow=replace(request.flow, speech=speech)) for speech in speeches]
 
 
 def _authorize(policies: list[Authorization], request: Request) -> Ruling:

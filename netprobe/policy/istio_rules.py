@@ -8,7 +8,7 @@ from netprobe.model.inventory import Pod
 from netprobe.model.mesh import Authorization
 from netprobe.model.network_policy import Block
 from netprobe.policy.scope import holds
-from netprobe.policy.terms import Call, Maybe, Speech, all_of, any_of, negated
+from netprobe.policy.terms import Flow, Maybe, Speech, all_of, any_of, negated
 
 # A rule's fields, by the names that its `when` conditions have for the same things.
 KEYS = {
@@ -28,7 +28,7 @@ ADDRESS_KEYS = ("source.ip", "remote.ip", "destination.ip")
 
 
 class Request(NamedTuple):
-    call: Call
+    flow: Flow
     client: Pod | None
     """None without mutual TLS."""
     principals: list[str]
@@ -53,7 +53,7 @@ def conditions(rule: dict[str, Any]) -> Iterator[list[list[Condition]]]:
 def matches(rule: dict[str, Any], request: Request, policy: Authorization) -> Maybe:
     written = parts = list(conditions(rule))
     # On a connection that isn't HTTP, Istio fails closed: a DENY loses such conditions, an ALLOW the whole rule.
-    if request.call.speech is Speech.OPAQUE:
+    if request.flow.speech is Speech.OPAQUE:
         parts = [[[one for one in entry if not one.key.startswith("request.")] for entry in part] for part in parts]
     if policy.action == "ALLOW" and parts != written:
         return False
@@ -75,7 +75,7 @@ def _holds(condition: Condition, request: Request, home: str) -> Maybe:
 
 
 def _is_among(key: str, values: list[str], request: Request, home: str) -> Maybe:
-    call, client = request.call, request.client
+    flow, client = request.flow, request.client
     match key:
         case "source.principal":
             return any(_fits(value, name) for value in values for name in request.principals)
@@ -85,13 +85,13 @@ def _is_among(key: str, values: list[str], request: Request, home: str) -> Maybe
             accounts = {value if "/" in value else f"{home}/{value}" for value in values}
             return client is not None and f"{client.namespace}/{client.account}" in accounts
         case "source.ip" | "remote.ip" | "destination.ip":
-            return holds(map(Block, values), call.server if key == "destination.ip" else call.client)
+            return holds(map(Block, values), flow.server if key == "destination.ip" else flow.client)
         case "destination.port":
-            return str(call.port) in values
+            return str(flow.port) in values
         case "request.method":
-            return _fits_any(values, "POST" if call.speech is Speech.GRPC else call.method)
+            return _fits_any(values, "POST" if flow.speech is Speech.GRPC else flow.method)
         case "request.path":
-            return _fits_any(values, call.path.partition("?")[0])
+            return _fits_any(values, flow.path.partition("?")[0])
         case _:
             return None
 

@@ -10,7 +10,7 @@ from netprobe.policy.istio import IstioJudge
 from netprobe.policy.linkerd import LinkerdJudge
 from netprobe.policy.network import NetworkJudge
 from netprobe.policy.scope import Scope
-from netprobe.policy.terms import Answer, Call, Ruling, Stage, agreed
+from netprobe.policy.terms import Answer, Flow, Ruling, Stage, agreed
 
 HBONE_PORT = 15008
 UNMESHED = Ruling(Answer.ALLOW, "no mesh proxy stands before this port")
@@ -43,23 +43,23 @@ class Judge:
         self.linkerd = LinkerdJudge(inventory, self.scope)
         self.istio = IstioJudge(inventory, self.scope)
 
-    def judge(self, call: Call) -> Judgement:
-        ports = self.wire_ports(call)
+    def judge(self, flow: Flow) -> Judgement:
+        ports = self.wire_ports(flow)
         rulings = {}
         for direction in (Direction.EGRESS, Direction.INGRESS):
-            each = [self._on_port(direction, call, port) for port in ports]
+            each = [self._on_port(direction, flow, port) for port in ports]
             doubt = f"the mesh may carry it on port {ports[-1]}, which a network policy treats otherwise"
             rulings[Stage(direction)] = agreed(each, doubt)
-        return Judgement(rulings | {Stage.MESH: self.mesh(call)})
+        return Judgement(rulings | {Stage.MESH: self.mesh(flow)})
 
-    def mesh(self, call: Call) -> Ruling:
-        near, far, client, server = client_proxy(call), server_proxy(call), call.client.pod, call.server.pod
+    def mesh(self, flow: Flow) -> Ruling:
+        near, far, client, server = client_proxy(flow), server_proxy(flow), flow.client.pod, flow.server.pod
         ruling = UNMESHED
         if far and server:
-            ruling = (self.linkerd if far.mesh is Mesh.LINKERD else self.istio).judge(call, server, far)
+            ruling = (self.linkerd if far.mesh is Mesh.LINKERD else self.istio).judge(flow, server, far)
         if not near or not client or ruling.denies:
             return ruling
-        outside = not server and not call.server.node
+        outside = not server and not flow.server.node
         if near.mesh is Mesh.LINKERD:
             return (self.scope.doubt(Layer.LINKERD, Direction.EGRESS, client) if outside else None) or ruling
         if outside and near.mesh is Mesh.ISTIO and self.istio.settings.registry_only:
@@ -67,20 +67,20 @@ class Judge:
             return Ruling(Answer.UNKNOWN, why, (self.istio.settings.ref,))
         return self.scope.doubt(Layer.ISTIO, Direction.EGRESS, client) or ruling
 
-    def wire_ports(self, call: Call) -> tuple[int, ...]:
+    def wire_ports(self, flow: Flow) -> tuple[int, ...]:
         """The port that the CNI sees, or both if it isn't known which. Proxies talk to each other on their own."""
-        far, pod = server_proxy(call), call.server.pod
-        if not far or not pod or not identity(call) or far.mesh is Mesh.ISTIO:
-            return (call.port,)
+        far, pod = server_proxy(flow), flow.server.pod
+        if not far or not pod or not identity(flow) or far.mesh is Mesh.ISTIO:
+            return (flow.port,)
         if far.mesh is Mesh.AMBIENT:
             return (HBONE_PORT,)
         transport = self.linkerd.settings.transport
-        if transport == "transport-header" or self.linkerd.is_opaque(pod, far, call.port):
+        if transport == "transport-header" or self.linkerd.is_opaque(pod, far, flow.port):
             return (far.inbound_port,)
-        return (call.port,) if transport else (call.port, far.inbound_port)
+        return (flow.port,) if transport else (flow.port, far.inbound_port)
 
-    def _on_port(self, direction: Direction, call: Call, port: int) -> Ruling:
-        ruling = self.network.judge(direction, call if port == call.port else replace(call, port=port))
-        if port == call.port or not ruling.by:
+    def _on_port(self, direction: Direction, flow: Flow, port: int) -> Ruling:
+        ruling = self.network.judge(direction, flow if port == flow.port else replace(flow, port=port))
+        if port == flow.port or not ruling.by:
             return ruling
         return replace(ruling, why=f"{ruling.why} (the mesh carries it on port {port})")

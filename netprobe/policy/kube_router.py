@@ -8,7 +8,7 @@ from functools import cached_property
 from netprobe.model.inventory import Inventory
 from netprobe.model.network_policy import Block, Direction, NetworkPolicy, Rule
 from netprobe.policy.scope import holds
-from netprobe.policy.terms import Call, Party
+from netprobe.policy.terms import Flow, Party
 
 ONE_CHAIN = "selects both ends, and kube-router then lets a rule for one direction serve for the other too"
 LOOSE_NAMES = "names a port, which kube-router may take for another pod's number, or for every port if no pod has it"
@@ -29,12 +29,12 @@ class KubeRouter:
             for name, number in pod.ports.items()
         }
 
-    def may_open_port(self, policy: NetworkPolicy, rule: Rule, call: Call) -> bool:
+    def may_open_port(self, policy: NetworkPolicy, rule: Rule, flow: Flow) -> bool:
         """Though the rule doesn't name it."""
-        pod, names = call.server.pod, [ports for ports in rule.ports if ports.name]
+        pod, names = flow.server.pod, [ports for ports in rule.ports if ports.name]
         homes = {_home(policy), pod.namespace if pod else ""}
         if any(
-            one.protocol == call.protocol and (home, one.name, call.protocol, call.port) in self._named
+            one.protocol == flow.protocol and (home, one.name, flow.protocol, flow.port) in self._named
             for one in names
             for home in homes
         ):
@@ -44,14 +44,14 @@ class KubeRouter:
         )
         return bool(pod and rule.peers and len(names) == len(rule.ports) and not resolves)
 
-    def may_refuse(self, policy: NetworkPolicy, rule: Rule, direction: Direction, other: Party, call: Call) -> str:
+    def may_refuse(self, policy: NetworkPolicy, rule: Rule, direction: Direction, other: Party, flow: Flow) -> str:
         """Why a rule that allows the call might not."""
         excepted = [Block(cidr) for peer in rule.peers if peer.block for cidr in peer.block.excepted]
         if not other.pod and len(rule.peers) > 1 and holds(excepted, other):
             return SHARED_EXCEPT
         by_name = [one.name for one in rule.ports if one.name]
         if direction is Direction.EGRESS and not rule.peers and by_name and len(by_name) == len(rule.ports):
-            known = any((_home(policy), name, call.protocol, call.port) in self._named for name in by_name)
+            known = any((_home(policy), name, flow.protocol, flow.port) in self._named for name in by_name)
             return "" if known else OWN_NAMES
         return ""
 

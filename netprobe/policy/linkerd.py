@@ -10,7 +10,7 @@ from netprobe.model.network_policy import Block, Direction, Layer
 from netprobe.policy.interception import identity, who
 from netprobe.policy.linkerd_routes import possible_routes
 from netprobe.policy.scope import Scope, holds
-from netprobe.policy.terms import Answer, Call, Maybe, Ruling, Speech, agreed, all_of
+from netprobe.policy.terms import Answer, Flow, Maybe, Ruling, Speech, agreed, all_of
 
 SHIPPED_POLICY = "all-unauthenticated"
 OPAQUE_PROTOCOLS = ("opaque", "TLS")
@@ -50,29 +50,29 @@ class LinkerdJudge:
         server = self.server_of(pod, port)
         return among(port, proxy.opaque_ports) or bool(server and server.protocol == "opaque")
 
-    def _takes_bytes(self, call: Call, pod: Pod, proxy: Proxy) -> bool:
+    def _takes_bytes(self, flow: Flow, pod: Pod, proxy: Proxy) -> bool:
         """Whether the server's proxy judges the connection, and no request. With a Server, it ignores that list."""
-        server = self.server_of(pod, call.port)
+        server = self.server_of(pod, flow.port)
         if server and server.protocol in OPAQUE_PROTOCOLS:
             return True
-        return self.is_opaque(pod, proxy, call.port) and (not server or bool(identity(call)))
+        return self.is_opaque(pod, proxy, flow.port) and (not server or bool(identity(flow)))
 
-    def _mismatch(self, call: Call, pod: Pod, proxy: Proxy, server: Server) -> str:
+    def _mismatch(self, flow: Flow, pod: Pod, proxy: Proxy, server: Server) -> str:
         """The two proxies can disagree on the protocol, and then no authorization helps."""
-        says, is_opaque = f"{server.ref} has proxyProtocol {server.protocol}", self.is_opaque(pod, proxy, call.port)
+        says, is_opaque = f"{server.ref} has proxyProtocol {server.protocol}", self.is_opaque(pod, proxy, flow.port)
         if is_opaque and server.protocol in HTTP_PROTOCOLS:
             return (
-                f"{says}, but port {call.port} is among the opaque ports, so meshed clients are refused; "
+                f"{says}, but port {flow.port} is among the opaque ports, so meshed clients are refused; "
                 "leave proxyProtocol out, or take the port off config.linkerd.io/opaque-ports"
             )
-        is_plain = call.speech in (Speech.HTTP, Speech.GRPC) and self.settings.transport == "transport-header"
+        is_plain = flow.speech in (Speech.HTTP, Speech.GRPC) and self.settings.transport == "transport-header"
         if is_plain and not is_opaque and server.protocol == "TLS":
             return f"{says}, so a meshed client's plain requests find no route; leave proxyProtocol out"
         return ""
 
-    def routes_of(self, call: Call, pod: Pod, proxy: Proxy) -> list[Route]:
-        server = self.server_of(pod, call.port)
-        if not server or call.speech is Speech.OPAQUE or self._takes_bytes(call, pod, proxy):
+    def routes_of(self, flow: Flow, pod: Pod, proxy: Proxy) -> list[Route]:
+        server = self.server_of(pod, flow.port)
+        if not server or flow.speech is Speech.OPAQUE or self._takes_bytes(flow, pod, proxy):
             return []
         kind = "grpcroute" if server.protocol == "gRPC" else "httproute"
         return [route for route in self._routes[server.ref] if route.ref.startswith(kind)]
@@ -83,50 +83,50 @@ class LinkerdJudge:
     def default_policy(self, proxy: Proxy) -> str:
         return proxy.default_policy or self.settings.default_policy or proxy.injected_policy or SHIPPED_POLICY
 
-    def judge(self, call: Call, pod: Pod, proxy: Proxy) -> Ruling:
+    def judge(self, flow: Flow, pod: Pod, proxy: Proxy) -> Ruling:
         if doubt := self._scope.doubt(Layer.LINKERD, Direction.INGRESS, pod):
             return doubt
-        server, opaque = self.server_of(pod, call.port), self._takes_bytes(call, pod, proxy)
-        if server and identity(call) and (why := self._mismatch(call, pod, proxy, server)):
+        server, opaque = self.server_of(pod, flow.port), self._takes_bytes(flow, pod, proxy)
+        if server and identity(flow) and (why := self._mismatch(flow, pod, proxy, server)):
             return Ruling(Answer.DENY, why, (server.ref,))
-        if server and (routes := self.routes_of(call, pod, proxy)):
+        if server and (routes := self.routes_of(flow, pod, proxy)):
             rulings = [
-                self._by_server(call, proxy, server, route.ref)
+                self._by_server(flow, proxy, server, route.ref)
                 if route
                 else Ruling(Answer.DENY, f"{server.ref} has routes, and none matches the request", (server.ref,))
-                for route in possible_routes(routes, call)
+                for route in possible_routes(routes, flow)
             ]
-            if call.speech is Speech.UNKNOWN and server.protocol == "unknown":
-                rulings.append(self._by_server(call, proxy, server))
+            if flow.speech is Speech.UNKNOWN and server.protocol == "unknown":
+                rulings.append(self._by_server(flow, proxy, server))
             return agreed(rulings, f"{server.ref} decides by route, and which one the request takes isn't known")
-        if not opaque and not (server and server.protocol == "gRPC") and self._is_probe(call, proxy):
-            return Ruling(Answer.ALLOW, f"Linkerd lets anyone GET {call.path}, the path of the pod's own probe")
-        return self._by_server(call, proxy, server) if server else self._by_default(call, pod, proxy)
+        if not opaque and not (server and server.protocol == "gRPC") and self._is_probe(flow, proxy):
+            return Ruling(Answer.ALLOW, f"Linkerd lets anyone GET {flow.path}, the path of the pod's own probe")
+        return self._by_server(flow, proxy, server) if server else self._by_default(flow, pod, proxy)
 
-    def _is_probe(self, call: Call, proxy: Proxy) -> bool:
+    def _is_probe(self, flow: Flow, proxy: Proxy) -> bool:
         networks = self.settings.probe_networks
         return (
-            (call.speech, call.method) == (Speech.HTTP, "GET")
-            and (call.port, call.path) in proxy.probe_paths
-            and (not networks or bool(holds(map(Block, networks), call.client)))
+            (flow.speech, flow.method) == (Speech.HTTP, "GET")
+            and (flow.port, flow.path) in proxy.probe_paths
+            and (not networks or bool(holds(map(Block, networks), flow.client)))
         )
 
-    def _by_default(self, call: Call, pod: Pod, proxy: Proxy) -> Ruling:
+    def _by_default(self, flow: Flow, pod: Pod, proxy: Proxy) -> Ruling:
         name = self.default_policy(proxy)
         by = self.settings.ref if self.settings.default_policy and not proxy.default_policy else pod.workload
         clients = self._named_policy(name, proxy)
-        if clients and among(call.port, proxy.identity_ports):
+        if clients and among(flow.port, proxy.identity_ports):
             clients, by = replace(clients, identities=ANY_IDENTITY), pod.workload
-        admitted = _admits(clients, call) if clients else False
-        what = f"no Server selects port {call.port}, and Linkerd's default policy there, {name},"
+        admitted = _admits(clients, flow) if clients else False
+        what = f"no Server selects port {flow.port}, and Linkerd's default policy there, {name},"
         if admitted is None:
             return Ruling(Answer.UNKNOWN, f"{what} goes by the client's address, which isn't known", (by,))
         if admitted:
             return Ruling(Answer.ALLOW, f"{what} admits it")
-        wants_identity = bool(clients and clients.identities) and not identity(call)
-        return Ruling(Answer.DENY, f"{what} refuses {who(call)}", (by,), wants_identity)
+        wants_identity = bool(clients and clients.identities) and not identity(flow)
+        return Ruling(Answer.DENY, f"{what} refuses {who(flow)}", (by,), wants_identity)
 
-    def _by_server(self, call: Call, proxy: Proxy, server: Server, route: str = "") -> Ruling:
+    def _by_server(self, flow: Flow, proxy: Proxy, server: Server, route: str = "") -> Ruling:
         namespace = refs.split(server.ref)[0]
         targets = {server.ref, f"namespace/{namespace}", route} - {""}
         grants = [
@@ -140,7 +140,7 @@ class LinkerdJudge:
         ways = {grant.ref: self._conditions(grant, proxy) for grant in grants if grant.ref not in void}
         if clients := self._named_policy(server.access_policy, proxy):
             ways[f"its accessPolicy {server.access_policy}"] = [clients]
-        matches = {name: all_of(_admits(clients, call) for clients in way) for name, way in ways.items()}
+        matches = {name: all_of(_admits(clients, flow) for clients in way) for name, way in ways.items()}
         place = f"{route} of {server.ref}" if route else server.ref
         for wanted, answer, verb in (
             (True, Answer.ALLOW, "admits it"),
@@ -148,11 +148,11 @@ class LinkerdJudge:
         ):
             if name := next((name for name, match in matches.items() if match is wanted), None):
                 by = (name, server.ref) if "/" in name else (server.ref,)
-                return Ruling(answer, f"{place} covers port {call.port}, and {name} {verb}", by)
+                return Ruling(answer, f"{place} covers port {flow.port}, and {name} {verb}", by)
         notes = [f"{ref} is void, as {min(lost)} doesn't exist" for ref, lost in void.items()]
         notes += [f"{name} admits only {' and '.join(map(_describe, way))}" for name, way in ways.items()]
-        why = f"{place} covers port {call.port}, and nothing authorizes {who(call)} there"
-        wants_identity = not identity(call) and any(clients.identities for way in ways.values() for clients in way)
+        why = f"{place} covers port {flow.port}, and nothing authorizes {who(flow)} there"
+        wants_identity = not identity(flow) and any(clients.identities for way in ways.values() for clients in way)
         return Ruling(Answer.DENY, why + (f" ({'; '.join(notes[:3])})" if notes else ""), (server.ref,), wants_identity)
 
     def _conditions(self, grant: Grant, proxy: Proxy) -> list[Clients]:
@@ -170,13 +170,13 @@ class LinkerdJudge:
         )
 
 
-def _admits(clients: Clients, call: Call) -> Maybe:
-    name, pod = identity(call), call.client.pod
+def _admits(clients: Clients, flow: Flow) -> Maybe:
+    name, pod = identity(flow), flow.client.pod
     if clients.identities is not None:
         accounts = (f"{pod.namespace}/{pod.account}", f"{pod.namespace}/*") if pod else ()
         if not name or not any(one in (name, *accounts) or _is_suffix(one, name) for one in clients.identities):
             return False
-    return clients.networks is None or holds(clients.networks, call.client)
+    return clients.networks is None or holds(clients.networks, flow.client)
 
 
 def _is_suffix(pattern: str, name: str) -> bool:

@@ -8,12 +8,12 @@ from itertools import groupby, pairwise, permutations, product
 
 from netprobe.model.inventory import Inventory
 from netprobe.model.network_policy import Direction, NetworkPolicy
-from netprobe.policy.calls import speech_of
+from netprobe.policy.flows import speech_of
 from netprobe.policy.interception import server_proxy
 from netprobe.policy.judge import Judge
 from netprobe.policy.reading.network import PROTOCOLS
 from netprobe.policy.scope import network
-from netprobe.policy.terms import Answer, Call, Party, Ruling, Stage
+from netprobe.policy.terms import Answer, Flow, Party, Ruling, Stage
 
 MATRIX_FORMAT = 1
 LAST_PORT = 65535
@@ -89,9 +89,9 @@ def _outcome(judge: Judge, clients: list[Party], servers: list[Party]) -> _Outco
     for client, server in product(clients, servers):
         as_written = _as_ordinary(client), _as_ordinary(server)
         for protocol, first, last in _spans(judge, client, server):
-            ruling = written = _ruling(judge, Call(client, server, first, protocol))
+            ruling = written = _ruling(judge, Flow(client, server, first, protocol))
             if as_written[0] is not client or as_written[1] is not server:
-                written = _ruling(judge, Call(*as_written, first, protocol))
+                written = _ruling(judge, Flow(*as_written, first, protocol))
             if written.answer is Answer.ALLOW:
                 allowed.append((protocol, first, last))
             if ruling.answer is Answer.UNKNOWN:
@@ -104,11 +104,11 @@ def _as_ordinary(party: Party) -> Party:
     return Party(replace(party.pod, host_network=False)) if party.pod and party.pod.host_network else party
 
 
-def _ruling(judge: Judge, call: Call) -> Ruling:
-    egress = judge.network.judge(Direction.EGRESS, call)
+def _ruling(judge: Judge, flow: Flow) -> Ruling:
+    egress = judge.network.judge(Direction.EGRESS, flow)
     if egress.denies:
         return egress
-    ingress = judge.network.judge(Direction.INGRESS, call)
+    ingress = judge.network.judge(Direction.INGRESS, flow)
     return egress if ingress.answer is Answer.ALLOW else ingress
 
 
@@ -164,31 +164,31 @@ def _through_meshes(judge: Judge, parties: dict[str, list[Party]]) -> Iterator[M
     """Each known port of each meshed workload, for each client that the network policies let get that far."""
     clients = {ref: found[0] for ref, found in parties.items()} | {ANY_ADDRESS: Party()}
     for target, (server, *_) in parties.items():
-        for known, (source, client) in product(_known_calls(judge, server), clients.items()):
-            call = replace(known, client=client)
-            if source != target and server_proxy(call):
-                judgement = judge.judge(call)
+        for known, (source, client) in product(_known_flows(judge, server), clients.items()):
+            flow = replace(known, client=client)
+            if source != target and server_proxy(flow):
+                judgement = judge.judge(flow)
                 # The mesh may carry it on another port, which a policy opens or closes.
-                if not (_ruling(judge, call).denies and judgement.of_network().ruling.denies):
-                    yield MeshReach(source, target, call.port, judgement.ruling, judgement.stage)
+                if not (_ruling(judge, flow).denies and judgement.of_network().ruling.denies):
+                    yield MeshReach(source, target, flow.port, judgement.ruling, judgement.stage)
 
 
-def _known_calls(judge: Judge, server: Party) -> list[Call]:
+def _known_flows(judge: Judge, server: Party) -> list[Flow]:
     """One for each port that the pod, a Server or a Service names."""
     if not (pod := server.pod) or not pod.proxy:
         return []
     claimed = (int(one.port) for one in judge.inventory.rules.servers if one.port.isdecimal())
     declared = (number for name, number in pod.ports.items() if name not in pod.protocols and number)
     numbers = {*declared, *(port for port in claimed if judge.linkerd.server_of(pod, port))}
-    calls = {number: Call(Party(), server, number) for number in numbers}
+    flows = {number: Flow(Party(), server, number) for number in numbers}
     for service in (one for one in judge.inventory.services if one.selects(pod.namespace, pod.labels)):
         for port in (port for port in service.ports if port.protocol == "TCP"):
             if number := port.number_on(pod):
-                calls[number] = Call(Party(), server, number, speech=speech_of(port), waypoint=service.waypoint)
-    return [call for _, call in sorted(calls.items())]
+                flows[number] = Flow(Party(), server, number, speech=speech_of(port), waypoint=service.waypoint)
+    return [flow for _, flow in sorted(flows.items())]
 
 
 def portless(judge: Judge) -> list[str]:
     """The meshed workloads for which no port is known, and so no answer is given."""
     pods = judge.inventory.pods
-    return sorted({pod.workload for pod in pods if pod.proxy and not _known_calls(judge, Party(pod))})
+    return sorted({pod.workload for pod in pods if pod.proxy and not _known_flows(judge, Party(pod))})

@@ -10,7 +10,7 @@ from netprobe.model.inventory import Inventory, Pod
 from netprobe.model.network_policy import Action, Direction, Layer, NetworkPolicy, Peer, Ports, Rule, Tier
 from netprobe.policy.kube_router import LOOSE_NAMES, ONE_CHAIN, KubeRouter
 from netprobe.policy.scope import Scope, holds
-from netprobe.policy.terms import Answer, Call, Maybe, Party, Ruling, agreed, all_of, any_of
+from netprobe.policy.terms import Answer, Flow, Maybe, Party, Ruling, agreed, all_of, any_of
 
 UNSELECTED = Ruling(Answer.ALLOW, "no network policy selects it")
 ON_THE_HOST = "one end is on the host network, which CNIs treat in different ways"
@@ -36,13 +36,13 @@ class NetworkJudge:
         self._in_namespace: dict[str, list[NetworkPolicy]] = {}
         self._selections: dict[object, dict[Tier, Selection]] = {}
 
-    def judge(self, direction: Direction, call: Call) -> Ruling:
-        if not any(party.pod and party.pod.host_network for party in (call.client, call.server)):
-            return self._judge(direction, call)
+    def judge(self, direction: Direction, flow: Flow) -> Ruling:
+        if not any(party.pod and party.pod.host_network for party in (flow.client, flow.server)):
+            return self._judge(direction, flow)
         # Most CNIs see only the node. Kubernetes lets them see the pod too.
-        client, server = (replace(one, pod=None) if _on_host(one) else one for one in (call.client, call.server))
+        client, server = (replace(one, pod=None) if _on_host(one) else one for one in (flow.client, flow.server))
         return agreed(
-            [self._judge(direction, replace(call, client=client, server=server)), self._judge(direction, call)],
+            [self._judge(direction, replace(flow, client=client, server=server)), self._judge(direction, flow)],
             ON_THE_HOST,
         )
 
@@ -66,8 +66,8 @@ class NetworkJudge:
             self._in_namespace[namespace] = sorted(found, key=lambda policy: (policy.priority, policy.ref))
         return self._in_namespace[namespace]
 
-    def _judge(self, direction: Direction, call: Call) -> Ruling:
-        subject, other = (call.client, call.server) if direction is Direction.EGRESS else (call.server, call.client)
+    def _judge(self, direction: Direction, flow: Flow) -> Ruling:
+        subject, other = (flow.client, flow.server) if direction is Direction.EGRESS else (flow.server, flow.client)
         if not subject.pod:
             return Ruling(Answer.ALLOW, "network policies select only pods")
         if other.pod and other.pod.uid and other.pod.uid == subject.pod.uid:
@@ -79,21 +79,21 @@ class NetworkJudge:
         selected, total = self.selecting(direction, subject.pod), _Ways()
         for tier in (tier for tier in Tier if tier in selected):
             judge_tier = self._added_up if tier is Tier.NAMESPACE else self._in_order
-            ways = judge_tier(selected[tier], direction, other, call)
+            ways = judge_tier(selected[tier], direction, other, flow)
             total = _Ways(total.rulings + ways.rulings, doubt=total.doubt or ways.doubt)
             if not ways.goes_on:
                 return agreed(total.rulings, total.doubt)
         last = Ruling(Answer.ALLOW, "no network policy denies it") if selected else UNSELECTED
         return agreed([*total.rulings, last], total.doubt)
 
-    def _added_up(self, policies: Selection, direction: Direction, other: Party, call: Call) -> _Ways:
+    def _added_up(self, policies: Selection, direction: Direction, other: Party, flow: Flow) -> _Ways:
         ways = _Ways()
         for policy, _ in policies:
-            for ruling, _, doubt in self._matching(policy, direction, other, call):
+            for ruling, _, doubt in self._matching(policy, direction, other, flow):
                 if not doubt:
                     return _Ways([ruling])
                 ways = _Ways([*ways.rulings, ruling], doubt=ways.doubt or doubt)
-        if self._router.enforces and (doubt := self._let_through(policies, direction, other, call)):
+        if self._router.enforces and (doubt := self._let_through(policies, direction, other, flow)):
             ways = _Ways([*ways.rulings, Ruling(Answer.ALLOW, doubt)], doubt=ways.doubt or doubt)
         # The one that was written for these pods is the one that lacks a rule. A default deny is meant as it is.
         ranked = sorted((policy for policy, _ in policies), key=lambda policy: not policy.rules[direction])
@@ -104,9 +104,9 @@ class NetworkJudge:
         ways.rulings.append(Ruling(Answer.DENY, why, by))
         return ways
 
-    def _let_through(self, policies: Selection, direction: Direction, other: Party, call: Call) -> str:
+    def _let_through(self, policies: Selection, direction: Direction, other: Party, flow: Flow) -> str:
         """Why kube-router may allow what none of the policies does."""
-        subject = call.client if direction is Direction.EGRESS else call.server
+        subject = flow.client if direction is Direction.EGRESS else flow.server
         for policy, _ in policies:
             both_ends = other.pod and self._scope.covers(policy.subject, other.pod)
             for side, rules in policy.rules.items():
@@ -115,18 +115,18 @@ class NetworkJudge:
                     admits = not rule.peers or any(
                         self._is_peer(one, peer, policy.tier) is not False for one in rule.peers
                     )
-                    if admits and side is not direction and _has_port(rule, call):
+                    if admits and side is not direction and _has_port(rule, flow):
                         return f"{policy.ref} {ONE_CHAIN}"
-                    if admits and not _has_port(rule, call) and self._router.may_open_port(policy, rule, call):
+                    if admits and not _has_port(rule, flow) and self._router.may_open_port(policy, rule, flow):
                         return f"{policy.ref} {LOOSE_NAMES}"
         return ""
 
-    def _in_order(self, policies: Selection, direction: Direction, other: Party, call: Call) -> _Ways:
+    def _in_order(self, policies: Selection, direction: Direction, other: Party, flow: Flow) -> _Ways:
         ways = _Ways()
         for priority, peers in groupby(policies, key=lambda entry: entry[0].priority):
             deciding = []
             for policy, selects in peers:
-                for ruling, action, doubt in self._matching(policy, direction, other, call):
+                for ruling, action, doubt in self._matching(policy, direction, other, flow):
                     doubt = doubt or ("" if selects else f"{policy.ref} selects by namespace labels that aren't known")
                     ways.doubt = ways.doubt or doubt
                     ways.goes_on |= action is Action.PASS
@@ -140,19 +140,19 @@ class NetworkJudge:
         return replace(ways, goes_on=True)
 
     def _matching(
-        self, policy: NetworkPolicy, direction: Direction, other: Party, call: Call
+        self, policy: NetworkPolicy, direction: Direction, other: Party, flow: Flow
     ) -> Iterator[tuple[Ruling, Action, str]]:
         """Each rule that may match, with the doubt if there is one."""
         for number, rule in enumerate(policy.rules[direction], 1):
             peers = [self._is_peer(peer, other, policy.tier) for peer in rule.peers]
-            match = all_of((_has_port(rule, call), any_of(peers) if peers else True))
+            match = all_of((_has_port(rule, flow), any_of(peers) if peers else True))
             if match is not False:
                 name = f"{direction} rule {rule.name or number} of {policy.ref}"
                 denies = rule.action is Action.DENY
                 answer, verb = (Answer.DENY, "denies") if denies else (Answer.ALLOW, "allows")
                 doubt = "" if match else f"{name} {_doubt(rule.peers[peers.index(None)], other)}"
                 if self._router.enforces and policy.tier is Tier.NAMESPACE and not doubt:
-                    why = self._router.may_refuse(policy, rule, direction, other, call)
+                    why = self._router.may_refuse(policy, rule, direction, other, flow)
                     doubt = why and f"{policy.ref} {why}"
                 yield Ruling(answer, f"{name} {verb} it", (policy.ref,)), rule.action, doubt
 
@@ -174,20 +174,20 @@ def _on_host(party: Party) -> bool:
     return bool(party.pod and party.pod.host_network)
 
 
-def _has_port(rule: Rule, call: Call) -> bool:
-    return not rule.ports or any(_is_port(ports, call) for ports in rule.ports)
+def _has_port(rule: Rule, flow: Flow) -> bool:
+    return not rule.ports or any(_is_port(ports, flow) for ports in rule.ports)
 
 
-def _is_port(ports: Ports, call: Call) -> bool:
-    if ports.protocol not in ("", call.protocol):
+def _is_port(ports: Ports, flow: Flow) -> bool:
+    if ports.protocol not in ("", flow.protocol):
         return False
     if not ports.name:
-        return ports.first <= call.port <= ports.last
-    pod = call.server.pod
+        return ports.first <= flow.port <= ports.last
+    pod = flow.server.pod
     return (
         bool(pod)
         and pod is not None
-        and ((pod.ports.get(ports.name), pod.protocols.get(ports.name, "TCP")) == (call.port, call.protocol))
+        and ((pod.ports.get(ports.name), pod.protocols.get(ports.name, "TCP")) == (flow.port, flow.protocol))
     )
 
 

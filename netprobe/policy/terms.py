@@ -56,7 +56,7 @@ class Speech(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
-class Call:
+class Flow:
     client: Party
     server: Party
     port: int

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from netprobe.model.survey import Snapshot
+from netprobe.model.snapshot import Snapshot
 from netprobe.redact.aliases import Aliases, Census
 from netprobe.redact.names import Names
 from netprobe.redact.walk import Walk

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from netprobe.model import diagnostic, facts, gate, inventory, mesh, network_policy, probe, report, survey, target
+from netprobe.model import diagnostic, facts, gate, inventory, mesh, network_policy, probe, report, snapshot, target
 from netprobe.redact.aliases import Kind, Whole
 from netprobe.redact.names import Names
 from netprobe.redact.prose import answer, identifier, message, named, seen_in, subject, sysctl, term, version, whole
@@ -30,7 +30,7 @@ address = name
 labels = (Names.key, Names.value)
 
 FIELDS: dict[type, dict[str, Shape]] = {
-    survey.Snapshot: {
+    snapshot.Snapshot: {
         "version": version,
         "context": whole(Whole.CONTEXT),
         "agent_namespace": namespace,
@@ -42,14 +42,14 @@ FIELDS: dict[type, dict[str, Shape]] = {
         "namespaces": namespace,
         "with_credentials": url,
     },
-    survey.Vantage: {"node": node},
-    survey.Agent: {"detail": message, "addresses": address},
-    survey.Check: {"node": node, "service": ref, "service_port": term, "pod": ref, "url": url, "expects": address},
-    survey.Watch: {"node": node, "stale": message, "unconfirmed": finding_id},
-    survey.Attachment: {"pod": ref, "caveat": message},
-    survey.ApiCall: {"service": ref, "detail": message},
-    survey.Sighting: {"node": node, "interface": interface, "tunnel": term, "packet": no_packet},
-    survey.Capture: {"watched": node},
+    snapshot.Vantage: {"node": node},
+    snapshot.Agent: {"detail": message, "addresses": address},
+    snapshot.Check: {"node": node, "service": ref, "service_port": term, "pod": ref, "url": url, "expects": address},
+    snapshot.Watch: {"node": node, "stale": message, "unconfirmed": finding_id},
+    snapshot.Attachment: {"pod": ref, "caveat": message},
+    snapshot.ApiCall: {"service": ref, "detail": message},
+    snapshot.Sighting: {"node": node, "interface": interface, "tunnel": term, "packet": no_packet},
+    snapshot.Capture: {"watched": node},
     inventory.Inventory: {
         "namespaces": (namespace, labels),
         "node_selectors": (namespace, (Names.key, Names.labels)),

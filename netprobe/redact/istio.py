@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from netprobe.model.gate import URL
 from netprobe.model.mesh import WITHHELD
-from netprobe.model.survey import Snapshot
+from netprobe.model.snapshot import Snapshot
 from netprobe.redact import kept, prose
 from netprobe.redact.aliases import Whole
 from netprobe.redact.names import LETTER, Names

@@ -9,7 +9,7 @@ from typing import Any, TypeVar, cast
 from netprobe.model.gate import URL, Side, expectation_id
 from netprobe.model.mesh import Authorization
 from netprobe.model.network_policy import Selector
-from netprobe.model.survey import Snapshot
+from netprobe.model.snapshot import Snapshot
 from netprobe.redact.fields import FIELDS, Shape, Treatment, finding_id, opaque, url
 from netprobe.redact.istio import IstioRules
 from netprobe.redact.names import Names

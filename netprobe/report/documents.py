@@ -12,7 +12,7 @@ import msgspec
 
 from netprobe.errors import NetprobeError
 from netprobe.model.report import REPORT_FORMAT, Report
-from netprobe.model.survey import SNAPSHOT_FORMAT, Network, Snapshot
+from netprobe.model.snapshot import SNAPSHOT_FORMAT, Network, Snapshot
 from netprobe.report.snapshot_migration import from_format_1, report_from_format_1
 
 MAX_MIB = 1024

@@ -5,7 +5,7 @@ from pathlib import Path
 from netprobe.graph.topology import topology
 from netprobe.model.analysis import Analysis
 from netprobe.model.report import Report
-from netprobe.model.survey import Snapshot
+from netprobe.model.snapshot import Snapshot
 from netprobe.report.documents import to_json
 from netprobe.report.files import write_file
 from netprobe.report.graphml import to_graphml

@@ -3,7 +3,7 @@
 import io
 from collections.abc import Iterable
 
-from netprobe.model.survey import Capture
+from netprobe.model.snapshot import Capture
 
 RAW_IP = 101
 

@@ -7,7 +7,7 @@ import msgspec
 
 from netprobe.model.diagnostic import Diagnostic, Reason
 from netprobe.model.message_parser import crash, parse_message
-from netprobe.model.survey import AgentState
+from netprobe.model.snapshot import AgentState
 
 Document = dict[str, Any]
 

@@ -11,7 +11,7 @@ from netprobe.model import refs
 from netprobe.model.inventory import Gap
 from netprobe.model.question import Route, Step, StepResult, Walk
 from netprobe.model.report import REPORT_FORMAT, Basis, Cause, Finding, Report, Severity, Verdict
-from netprobe.model.survey import Snapshot
+from netprobe.model.snapshot import Snapshot
 from netprobe.why.advice import OpenStep
 from netprobe.why.last_resort import last_resort
 from netprobe.why.probing import chosen

@@ -10,7 +10,7 @@ from netprobe.model import refs
 from netprobe.model.probe import Outcome
 from netprobe.model.question import Step
 from netprobe.model.report import Basis, Cause, Finding, Severity
-from netprobe.model.survey import Role
+from netprobe.model.snapshot import Role
 from netprobe.policy.terms import Answer, Stage
 from netprobe.why.steps import EXCHANGES, Walker
 
@@ -46,7 +46,7 @@ def _name(walker: Walker, step: Step) -> tuple[Cause, tuple[str, ...], str, tupl
     doubts = [
         (stage, ruling)
         for judged in walker.case.judged
-        for _, judgement in judged.calls
+        for _, judgement in judged.flows
         for stage, ruling in judgement.rulings.items()
         if ruling.answer is Answer.UNKNOWN
     ]

@@ -10,7 +10,7 @@ from netprobe.model.inventory import Pod
 from netprobe.model.messages import MAX_IN_FLIGHT, Order
 from netprobe.model.probe import Probe, Protocol
 from netprobe.model.question import Route
-from netprobe.model.survey import AgentState, Check, Network, Observation, Role, Vantage
+from netprobe.model.snapshot import AgentState, Check, Network, Observation, Role, Vantage
 from netprobe.model.url import parse_url
 from netprobe.plan import checks
 from netprobe.plan.nodes import shuffled

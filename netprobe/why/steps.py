@@ -13,9 +13,9 @@ from netprobe.model.inventory import Endpoint, Pod, Service, ServicePort
 from netprobe.model.probe import Outcome, Phase, Probe, Protocol, ProxyReply, Result, host_port
 from netprobe.model.question import Route, Step, StepResult
 from netprobe.model.report import Basis
-from netprobe.model.survey import Network, Role, Vantage
+from netprobe.model.snapshot import Network, Role, Vantage
 from netprobe.model.url import parse_url
-from netprobe.policy.calls import IMPLIED_BY_NAME
+from netprobe.policy.flows import IMPLIED_BY_NAME
 from netprobe.policy.terms import Answer, Ruling, Stage
 from netprobe.why.advice import ASK_FOR_AN_ANSWER, Advice, OpenStep
 
@@ -142,7 +142,7 @@ class Walker:
 
     def _policy(self, stage: Stage) -> Step:
         asked = (one for one in self.case.judged if one.dependency.seen_in != IMPLIED_BY_NAME)
-        rulings = [judgement.rulings[stage] for one in asked for _, judgement in one.calls]
+        rulings = [judgement.rulings[stage] for one in asked for _, judgement in one.flows]
         if not self.case.has_rules:
             return Step(STAGE_NAMES[stage], OK, f"there is no {'mesh' if stage is Stage.MESH else 'policy'}", Basis.API)
         if rulings:

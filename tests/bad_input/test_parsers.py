@@ -14,13 +14,12 @@ from scapy.layers.inet import IP, TCP, UDP
 from scapy.layers.l2 import Ether
 from scapy.layers.vxlan import VXLAN
 
-from netprobe.aggregator.packets import sightings
 from netprobe.cli.config import read_config
-from netprobe.cluster import mentions
-from netprobe.cluster.kubeconfig import find_context
-from netprobe.cluster.offline import Manifests
 from netprobe.errors import NetprobeError
 from netprobe.gate import analyse
+from netprobe.kube.client.kubeconfig import find_context
+from netprobe.kube.inventory import named_hosts
+from netprobe.kube.inventory.from_manifests import Manifests
 from netprobe.model.message_parser import parse_message
 from netprobe.model.messages import Packet
 from netprobe.model.probe import Probe, Protocol
@@ -29,6 +28,7 @@ from netprobe.model.question import read_end
 from netprobe.policy.matrix import matrix
 from netprobe.report import terminal
 from netprobe.report.documents import read_snapshot
+from netprobe.survey.packets import sightings
 from tests import recorded
 from tests.bad_input.damage import altered, seeded, spliced
 from tests.compatibility import linkerd_policies, test_network_policies
@@ -113,7 +113,7 @@ def test_a_snapshot_with_an_odd_value(document):
 @seeded(300)
 @given(spliced(*SETTINGS))
 def test_settings_and_logs(text):
-    found = [*mentions.in_setting("DB_HOST", text), *mentions.in_log(text, with_urls=True)[1]]
+    found = [*named_hosts.in_setting("DB_HOST", text), *named_hosts.in_log(text, with_urls=True)[1]]
     assert all(one.host and 0 <= one.port < 2**16 for one in found)
     assert "hunter2" not in repr(parse_message(f"{text} https://me:hunter2@a.example/"))
 

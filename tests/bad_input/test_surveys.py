@@ -10,12 +10,12 @@ from aiohttp import web
 from benchmarks.simulated.api_server import ApiServer
 from benchmarks.simulated.network import TIMEOUT, Network
 from benchmarks.simulated.world import World
-from netprobe.aggregator.survey import Options, Survey
-from netprobe.cluster import api
-from netprobe.cluster.kubeconfig import find_context
 from netprobe.diagnose import diagnose
+from netprobe.kube.client import api
+from netprobe.kube.client.kubeconfig import find_context
 from netprobe.model.probe import STARVED
 from netprobe.model.report import Verdict
+from netprobe.survey.loop import Options, Survey
 
 
 class Cluster(ApiServer):

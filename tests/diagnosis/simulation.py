@@ -7,7 +7,7 @@ from netprobe.diagnose import diagnose
 from netprobe.model.index import Index
 from netprobe.model.inventory import Endpoint, Inventory, Node, Pod, Service, ServicePort
 from netprobe.model.probe import Outcome, Phase, Result
-from netprobe.model.survey import Agent, AgentState, Network, Observation, Role, Snapshot, Vantage
+from netprobe.model.snapshot import Agent, AgentState, Network, Observation, Role, Snapshot, Vantage
 from netprobe.plan.follow_ups import follow_ups
 from netprobe.plan.sweep import sweep
 

@@ -9,7 +9,7 @@ from netprobe.diagnose import diagnose
 from netprobe.model.inventory import Gateway
 from netprobe.model.probe import Outcome
 from netprobe.model.question import read_question
-from netprobe.model.survey import AgentState, Network, Role
+from netprobe.model.snapshot import AgentState, Network, Role
 from netprobe.report.documents import load_snapshot
 from netprobe.why.answer import walk
 from netprobe.why.focus import focus

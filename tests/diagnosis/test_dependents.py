@@ -6,7 +6,7 @@ import pytest
 
 from netprobe.diagnose import diagnose
 from netprobe.model.probe import Outcome
-from netprobe.model.survey import Network, Role
+from netprobe.model.snapshot import Network, Role
 from tests.diagnosis.test_conditions import recording
 
 

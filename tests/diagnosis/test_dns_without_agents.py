@@ -5,14 +5,14 @@ from dataclasses import replace
 import msgspec
 import pytest
 
-from netprobe.cluster import objects
-from netprobe.cluster.nodes import JOINING, LEAVING
-from netprobe.cluster.services import ServiceReader
 from netprobe.diagnose import diagnose
+from netprobe.kube.client import objects
+from netprobe.kube.inventory.nodes import JOINING, LEAVING
+from netprobe.kube.inventory.services import ServiceReader
 from netprobe.model.diagnostic import Diagnostic
 from netprobe.model.inventory import VIRTUAL, Node, Pod, Trouble, TroubleKind
 from netprobe.model.probe import Protocol
-from netprobe.model.survey import Role
+from netprobe.model.snapshot import Role
 from tests.diagnosis import simulation as sim
 
 FARGATE = "Fargate runs no DaemonSets"

@@ -9,7 +9,7 @@ import pytest
 
 from netprobe.diagnose import diagnose
 from netprobe.model.index import Index
-from netprobe.model.survey import Network, Role, Vantage
+from netprobe.model.snapshot import Network, Role, Vantage
 from netprobe.plan.nodes import choose_nodes
 from netprobe.plan.sweep import sweep
 from tests.diagnosis import simulation as sim

@@ -5,14 +5,14 @@ from dataclasses import replace
 import pytest
 import yaml
 
-from netprobe.aggregator.recheck import changed_between
 from netprobe.diagnose import diagnose
 from netprobe.model import refs
 from netprobe.model.diagnostic import Diagnostic, Reason
 from netprobe.model.inventory import IN_LOG, Dependency, Endpoint, Service, ServicePort, Trouble, TroubleKind
 from netprobe.model.mesh import Mesh, Proxy
-from netprobe.model.survey import Network, Role
+from netprobe.model.snapshot import Network, Role
 from netprobe.policy.reading import Fields, read_item
+from netprobe.survey.recheck import changed_between
 from tests.diagnosis import simulation as sim
 from tests.diagnosis.simulation import cluster, either, findings, survey
 from tests.policy.world import app, thing

@@ -2,9 +2,9 @@ from dataclasses import replace
 
 import pytest
 
-from netprobe.aggregator.recheck import changed_between, quiet_between
 from netprobe.model.diagnostic import Diagnostic
 from netprobe.model.inventory import Inventory, Node, Trouble, TroubleKind
+from netprobe.survey.recheck import changed_between, quiet_between
 from tests.diagnosis.simulation import cluster
 
 

@@ -7,7 +7,7 @@ import pytest
 from netprobe.diagnose import diagnose
 from netprobe.diagnose.commands import Commands
 from netprobe.model.index import Index
-from netprobe.model.survey import HOST_ROLES
+from netprobe.model.snapshot import HOST_ROLES
 from netprobe.report.documents import load_snapshot
 from tests import recorded
 from tests.diagnosis.simulation import cluster, survey

@@ -10,13 +10,13 @@ from benchmarks.simulated.surveying import index_of, survey
 from benchmarks.simulated.world import World
 from netprobe.diagnose import diagnose
 from netprobe.model.probe import STARVED, Outcome
-from netprobe.model.survey import Role
-from netprobe.plan import shares
+from netprobe.model.snapshot import Role
+from netprobe.plan import service_sampling
 
 
 @pytest.mark.parametrize("seed", [1, 2, 3])
 def test_dead_replicas_that_were_not_sampled_are_no_fault_of_the_service_proxy(seed, monkeypatch):
-    monkeypatch.setattr(shares, "ENDPOINTS_PER_PORT", 1)
+    monkeypatch.setattr(service_sampling, "ENDPOINTS_PER_PORT", 1)
     world, dice = World(3, pods=720, services=120, policies=0, seed=2), random.Random(seed)
     network = Network(world, noise=0)
     for app in world.apps:

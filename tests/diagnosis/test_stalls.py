@@ -8,7 +8,7 @@ from netprobe.diagnose import diagnose
 from netprobe.model.index import Index
 from netprobe.model.mesh import Mesh, Proxy
 from netprobe.model.probe import GREETING, Outcome, Phase, Protocol, Result
-from netprobe.model.survey import Observation
+from netprobe.model.snapshot import Observation
 from netprobe.plan.mesh import mesh_checks
 from tests.diagnosis.simulation import cluster, findings, survey
 from tests.diagnosis.test_policies import CALLS, with_pods

@@ -5,14 +5,14 @@ from dataclasses import replace
 import pytest
 
 from lab.scenarios import ELSEWHERE, SCENARIOS
-from netprobe.aggregator.recheck import changed_between
 from netprobe.diagnose import diagnose
 from netprobe.gate import analyse
 from netprobe.model.network_policy import Layer, Unevaluated
 from netprobe.model.report import Severity
-from netprobe.model.survey import Role
+from netprobe.model.snapshot import Role
 from netprobe.policy.reading import Fields, read_item
 from netprobe.report.documents import load_snapshot
+from netprobe.survey.recheck import changed_between
 from tests import recorded
 from tests.diagnosis import simulation as sim
 from tests.diagnosis.test_policies import CALICO, CALLS, enforced, ruled

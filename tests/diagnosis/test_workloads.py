@@ -8,7 +8,7 @@ from netprobe.diagnose import diagnose
 from netprobe.model.diagnostic import Diagnostic
 from netprobe.model.inventory import Dependency, Pod, Service, Trouble, TroubleKind, Workload
 from netprobe.model.report import Severity
-from netprobe.model.survey import Snapshot
+from netprobe.model.snapshot import Snapshot
 from tests.diagnosis import simulation as sim
 from tests.diagnosis.simulation import NOW, cluster, findings, survey
 

@@ -11,7 +11,7 @@ import pytest
 
 from netprobe.report.documents import load_either, load_snapshot, read_snapshot, to_json
 from tests import recorded
-from tests.cluster.messages import MESSAGES, SECRET
+from tests.kube.messages import MESSAGES, SECRET
 from tests.running import netprobe
 
 FOLDER = Path(__file__).parent

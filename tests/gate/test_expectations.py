@@ -9,7 +9,7 @@ from netprobe.gate import analyse
 from netprobe.gate.bounds import measure
 from netprobe.model.gate import Expectation, Side
 from netprobe.model.probe import Outcome, Phase, Probe, Protocol, Result
-from netprobe.model.survey import Check, Network, Observation, Role, Vantage
+from netprobe.model.snapshot import Check, Network, Observation, Role, Vantage
 from netprobe.report.documents import load_snapshot
 from tests import recorded
 from tests.diagnosis import simulation

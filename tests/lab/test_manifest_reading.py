@@ -6,8 +6,8 @@ import subprocess
 
 import pytest
 
-from netprobe.cluster.offline import Manifests
 from netprobe.errors import NetprobeError
+from netprobe.kube.inventory.from_manifests import Manifests
 from netprobe.policy.matrix import matrix
 from tests.policy.mutations import SOUND, mutations
 

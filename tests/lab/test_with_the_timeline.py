@@ -14,7 +14,7 @@ from lab.scenarios import SCENARIOS
 from lab.shell import run, wait_for
 from lab.tools import tool
 from lab.watching import Watching
-from netprobe.aggregator.tracker import QUIET_SECONDS, RELEARNING_SECONDS
+from netprobe.aggregator.state.tracker import QUIET_SECONDS, RELEARNING_SECONDS
 from tests.lab.test_with_each_installer import remains
 from tests.lab.test_with_the_aggregator import signal_netprobe
 

@@ -7,8 +7,8 @@ import pytest
 import yaml
 from kubernetes.client import models
 
-from netprobe.cluster.offline import Manifests
 from netprobe.errors import NetprobeError
+from netprobe.kube.inventory.from_manifests import Manifests
 from netprobe.policy.matrix import matrix
 from netprobe.policy.reading import Fields, read_item
 from tests import running

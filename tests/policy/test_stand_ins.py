@@ -2,8 +2,8 @@
 
 import pytest
 
-from netprobe.cluster.offline import Manifests
 from netprobe.errors import NetprobeError
+from netprobe.kube.inventory.from_manifests import Manifests
 from tests import recorded
 from tests.policy.test_slips import SHOP
 from tests.running import netprobe

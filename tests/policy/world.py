@@ -3,10 +3,10 @@
 import json
 from dataclasses import replace
 
-from netprobe.cluster.offline import Manifests
+from netprobe.kube.inventory.from_manifests import Manifests
 from netprobe.policy.judge import Judge
 from netprobe.policy.remedy import remedy
-from netprobe.policy.terms import Call, Party
+from netprobe.policy.terms import Flow, Party
 
 VERSIONS = {
     "NetworkPolicy": "networking.k8s.io/v1",
@@ -61,7 +61,7 @@ class World:
 
     def call(self, client="web", server="db", port=8080, **details):
         client, server = (self.parties.get(one) or Party(addresses=(one,)) for one in (client, server))
-        return Call(client, server, port, **details)
+        return Flow(client, server, port, **details)
 
     def ruling(self, *ends, **details):
         return self.judge.judge(self.call(*ends, **details)).ruling

@@ -7,7 +7,7 @@ from functools import cache
 
 from netprobe.gate import analyse
 from netprobe.model.gate import NODES, Expectation, Gate, Side, Waiver
-from netprobe.model.survey import Network, Role
+from netprobe.model.snapshot import Network, Role
 from netprobe.report.documents import load_snapshot, read_snapshot
 from tests import recorded
 from tests.diagnosis import simulation

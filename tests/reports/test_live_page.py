@@ -8,10 +8,10 @@ import pytest
 from aiohttp import web
 from playwright.sync_api import expect
 
-from netprobe.aggregator.timeline import Incidents
-from netprobe.aggregator.tracker import Changes
-from netprobe.aggregator.watcher import View
-from netprobe.aggregator.web import Site
+from netprobe.aggregator.http.handlers import Site
+from netprobe.aggregator.state.main_loop import View
+from netprobe.aggregator.state.timeline import Incidents
+from netprobe.aggregator.state.tracker import Changes
 from netprobe.report.documents import gzipped
 from tests.reports.samples import analysed
 

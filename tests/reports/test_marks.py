@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from netprobe.graph.topology import topology
-from netprobe.model.survey import Role
+from netprobe.model.snapshot import Role
 from netprobe.report.page.content import Content, Limits
 from netprobe.report.sketch import sketch
 from tests.reports.samples import NAMES, analysed

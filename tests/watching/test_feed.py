@@ -8,11 +8,11 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
 
-from netprobe.cluster import feed, objects
-from netprobe.cluster.api import Refusal, connect
-from netprobe.cluster.feed import Feed
-from netprobe.cluster.kubeconfig import Context
-from netprobe.cluster.lasting import Lasting
+from netprobe.kube.client import objects, watch
+from netprobe.kube.client.api import Refusal, connect
+from netprobe.kube.client.failover import Lasting
+from netprobe.kube.client.kubeconfig import Context
+from netprobe.kube.client.watch import Feed
 from tests.watching.test_link import until
 
 
@@ -70,7 +70,7 @@ async def following(*script, user=None):
 
 @pytest.fixture(autouse=True)
 def _short_pauses(monkeypatch):
-    monkeypatch.setattr(feed, "FIRST_PAUSE", 0.001)
+    monkeypatch.setattr(watch, "FIRST_PAUSE", 0.001)
 
 
 async def names(one):
@@ -97,7 +97,7 @@ async def test_it_lists_again_when_its_version_has_expired(expiry):
 async def test_a_passing_refusal_keeps_the_last_list_and_a_lasting_one_doesnt(monkeypatch):
     async with following(listing("1", "a"), 403, 403) as (one, _):
         assert (await names(one), one.behind) == (["a"], True)
-    monkeypatch.setattr(feed, "REFUSAL_PATIENCE", 0)
+    monkeypatch.setattr(watch, "REFUSAL_PATIENCE", 0)
     async with following(listing("1", "a"), 403, 403) as (one, _):
         assert not one.behind
         with pytest.raises(Refusal):
@@ -106,7 +106,7 @@ async def test_a_passing_refusal_keeps_the_last_list_and_a_lasting_one_doesnt(mo
 
 async def test_it_backs_off(monkeypatch):
     pauses = []
-    monkeypatch.setattr(feed.random, "uniform", lambda *_: 1)
+    monkeypatch.setattr(watch.random, "uniform", lambda *_: 1)
     sleep = asyncio.sleep
 
     async def noting(seconds, *rest):
@@ -115,7 +115,7 @@ async def test_it_backs_off(monkeypatch):
         return await sleep(seconds, *rest)
 
     monkeypatch.setattr(asyncio, "sleep", noting)
-    monkeypatch.setattr(feed, "LONGEST_PAUSE", 0.01)
+    monkeypatch.setattr(watch, "LONGEST_PAUSE", 0.01)
     async with following(*[500] * 5):
         assert pauses == [0.002, 0.004, 0.008, 0.01, 0.01]
 

@@ -7,13 +7,13 @@ from pathlib import Path
 
 import pytest
 
-from netprobe.aggregator.metrics import Figures
-from netprobe.aggregator.watcher import View
+from netprobe.aggregator.http.metrics import Figures
+from netprobe.aggregator.state.main_loop import View
 from netprobe.diagnose import diagnose
 from netprobe.model import refs
 from netprobe.model.index import Index
 from netprobe.model.probe import Protocol
-from netprobe.plan.duties import BUDGETS, cost, duties
+from netprobe.plan.rounds import BUDGETS, cost, duties
 from netprobe.plan.sweep import sweep
 from tests.diagnosis.simulation import agents_of, cluster, survey, tunnel_cut
 
@@ -71,7 +71,7 @@ def test_a_finding_is_a_series_and_every_metric_that_is_queried_or_documented_ex
 
 
 def test_what_every_agent_probes_is_shared_out_over_the_rounds(monkeypatch):
-    monkeypatch.setattr("netprobe.plan.duties.PROBES_PER_TARGET", 20)
+    monkeypatch.setattr("netprobe.plan.rounds.PROBES_PER_TARGET", 20)
     inventory = cluster(150, 4)
     index, rounds = Index(inventory, agents_of(inventory)), Counter()
     for plan in duties(index, sweep(index, ())).values():

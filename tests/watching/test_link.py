@@ -16,20 +16,21 @@ from cryptography import x509
 
 from netprobe.agent import link as agent_link
 from netprobe.agent.dial import dial
-from netprobe.agent.duties import Duties
 from netprobe.agent.identity import Identity
 from netprobe.agent.link import Link
 from netprobe.agent.outbox import Outbox
-from netprobe.aggregator import certificates, listener, switchboard
-from netprobe.aggregator.admission import Caller, Rejection
-from netprobe.aggregator.switchboard import Switchboard
+from netprobe.agent.rounds import Duties
+from netprobe.aggregator.agents import connections, listener
+from netprobe.aggregator.agents.authentication import Caller, Rejection
+from netprobe.aggregator.agents.connections import Switchboard
+from netprobe.aggregator.http import certificates
 from netprobe.errors import NetprobeError
 from netprobe.model.link import MAX_HELLO_BYTES, MAX_MESSAGE_BYTES, Duty
 from netprobe.model.messages import Order, Request
 from netprobe.model.probe import Outcome
-from netprobe.model.survey import Check, Network, Role, Vantage
+from netprobe.model.snapshot import Check, Network, Role, Vantage
 from netprobe.model.url import parse_url
-from netprobe.plan.duties import key_of
+from netprobe.plan.rounds import key_of
 
 A, B = Vantage("a", Network.POD), Vantage("b", Network.POD)
 ROUND = 0.03
@@ -240,7 +241,7 @@ async def test_an_agent_cant_report_for_another(rig):
 
 
 async def test_idle_strangers_cant_keep_an_agent_out(rig, monkeypatch):
-    monkeypatch.setattr(switchboard, "MAX_STRANGERS", 3)
+    monkeypatch.setattr(connections, "MAX_STRANGERS", 3)
     idlers = [await dial([rig.direct], rig.authority[0]) for _ in range(6)]
     assert (await rig.agent()).wire
     with suppress(ConnectionError):
@@ -287,8 +288,8 @@ async def test_a_wall_clock_that_jumps_changes_nothing(rig, monkeypatch):
 
 
 async def test_an_agent_that_waits_long_for_its_first_plan_is_neither_silent_nor_hung_up_on(rig, monkeypatch):
-    monkeypatch.setattr(switchboard, "IDLE_SECONDS", 0.1)
-    monkeypatch.setattr("netprobe.aggregator.contact.ROUND_SLACK", -60)
+    monkeypatch.setattr(connections, "IDLE_SECONDS", 0.1)
+    monkeypatch.setattr("netprobe.aggregator.agents.contact.ROUND_SLACK", -60)
     contact = await rig.agent(plan=False)
     wire = contact.wire
     await asyncio.sleep(0.5)

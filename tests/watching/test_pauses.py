@@ -14,13 +14,13 @@ from pathlib import Path
 
 import pytest
 
-from netprobe.aggregator import garbage
-from netprobe.aggregator.front import Front
-from netprobe.aggregator.metrics import Figures
-from netprobe.aggregator.timeline import Incidents
-from netprobe.aggregator.watcher import View
-from netprobe.aggregator.web import STUCK_SECONDS, Site
-from netprobe.model.survey import SNAPSHOT_FORMAT, Snapshot
+from netprobe.aggregator import gc_pacing
+from netprobe.aggregator.http.handlers import STUCK_SECONDS, Site
+from netprobe.aggregator.http.metrics import Figures
+from netprobe.aggregator.http.server_thread import Front
+from netprobe.aggregator.state.main_loop import View
+from netprobe.aggregator.state.timeline import Incidents
+from netprobe.model.snapshot import SNAPSHOT_FORMAT, Snapshot
 from netprobe.report.documents import gzipped, in_pieces, load_snapshot, to_json
 from tests.diagnosis.simulation import agents_of, cluster, survey
 
@@ -52,11 +52,11 @@ async def serving(figures=None, view=None):
 async def test_health_is_answered_while_the_main_loop_is_busy_and_fails_once_it_is_stuck(monkeypatch):
     async with serving() as status:
         assert [status("/healthz"), status("/readyz")] == [200, 200]
-        monkeypatch.setattr("netprobe.aggregator.front.BLOCKED_SECONDS", 0)
+        monkeypatch.setattr("netprobe.aggregator.http.server_thread.BLOCKED_SECONDS", 0)
         assert status("/healthz") == 500
         monkeypatch.undo()
         await asyncio.sleep(0)
-        monkeypatch.setattr("netprobe.aggregator.front.BLOCKED_SECONDS", 0.2)
+        monkeypatch.setattr("netprobe.aggregator.http.server_thread.BLOCKED_SECONDS", 0.2)
         await asyncio.sleep(0.3)
         assert status("/healthz") == 200
 
@@ -98,8 +98,8 @@ class Cycle:
 async def test_old_garbage_is_looked_for_only_if_that_is_cheap_or_the_heap_has_grown(monkeypatch, millions, is_freed):
     ended, before, cycle = asyncio.Event(), gc.get_threshold(), Cycle()
     sizes = chain((one * 1_000_000 for one in millions), repeat(0))
-    monkeypatch.setattr(garbage, "YOUNG_SECONDS", 0)
-    monkeypatch.setattr(garbage, "TURNS_IN_A_SPELL", 1)
+    monkeypatch.setattr(gc_pacing, "YOUNG_SECONDS", 0)
+    monkeypatch.setattr(gc_pacing, "TURNS_IN_A_SPELL", 1)
 
     def next_size():
         if size := next(sizes):
@@ -111,7 +111,7 @@ async def test_old_garbage_is_looked_for_only_if_that_is_cheap_or_the_heap_has_g
     gc.collect()
     old, young = weakref.ref(cycle), weakref.ref(Cycle())
     del cycle
-    await asyncio.wait([asyncio.create_task(garbage.collect_garbage())])
+    await asyncio.wait([asyncio.create_task(gc_pacing.collect_garbage())])
     assert (ended.is_set(), young(), old() is None, gc.get_threshold()) == (True, None, is_freed, before)
 
 

@@ -11,17 +11,17 @@ import msgspec
 import pytest
 
 from lab.shell import wait_for
-from netprobe.aggregator import carry_over, stored_timeline
-from netprobe.aggregator.stored_timeline import PART_BYTES, StoredTimeline, encode
-from netprobe.aggregator.timeline import MAX_CLOSED, Incidents
-from netprobe.aggregator.timeline_store import BYTES_PER_SECOND, TimelineStore
-from netprobe.aggregator.tracker import Changes
-from netprobe.cluster.api import connect
-from netprobe.cluster.forward import NotFound
-from netprobe.cluster.kubeconfig import find_context
-from netprobe.cluster.timeline_objects import TimelineObjects
+from netprobe.aggregator.state import carry_over, stored_timeline
+from netprobe.aggregator.state.stored_timeline import PART_BYTES, StoredTimeline, encode
+from netprobe.aggregator.state.timeline import MAX_CLOSED, Incidents
+from netprobe.aggregator.state.timeline_store import BYTES_PER_SECOND, TimelineStore
+from netprobe.aggregator.state.tracker import Changes
 from netprobe.diagnose import diagnose
 from netprobe.errors import NetprobeError
+from netprobe.kube.client.api import connect
+from netprobe.kube.client.kubeconfig import find_context
+from netprobe.kube.client.port_forward import NotFound
+from netprobe.kube.install.timeline_objects import TimelineObjects
 from netprobe.model.incident import Timeline
 from netprobe.report.documents import load_snapshot, read_snapshot
 from tests.running import netprobe
@@ -126,7 +126,7 @@ async def test_a_finding_that_changes_its_nodes_keeps_its_incident(api):
 
 
 async def test_what_opens_while_nothing_can_be_read_is_added_later_and_overwrites_nothing(api, monkeypatch):
-    monkeypatch.setattr("netprobe.aggregator.timeline_store.SHORTEST_REST_SECONDS", 0.01)
+    monkeypatch.setattr("netprobe.aggregator.state.timeline_store.SHORTEST_REST_SECONDS", 0.01)
     first = await started(api)
     [earlier] = first.opens(CRASH, now=1, snapshot=b"earlier")
     await first.store.flush()
@@ -256,7 +256,7 @@ async def test_nothing_is_written_for_new_words_and_each_write_is_followed_by_a_
         if len(rests) == 4:
             raise TimeoutError
 
-    monkeypatch.setattr("netprobe.aggregator.timeline_store.asyncio.sleep", rest)
+    monkeypatch.setattr("netprobe.aggregator.state.timeline_store.asyncio.sleep", rest)
     store = TimelineStore(aggregator.objects, aggregator.incidents, carry_over._never)
     with suppress(TimeoutError):
         await store.run()

@@ -1,7 +1,7 @@
 """When findings open and close, on a clock that the test turns."""
 
-from netprobe.aggregator.leases import Leases
-from netprobe.aggregator.tracker import Tracker
+from netprobe.aggregator.state.leases import Leases
+from netprobe.aggregator.state.tracker import Tracker
 from netprobe.model.inventory import Node
 from netprobe.model.report import Basis, Cause, Finding, Severity
 

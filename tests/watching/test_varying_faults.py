@@ -6,13 +6,13 @@ from dataclasses import replace
 
 import pytest
 
-from netprobe.aggregator.metrics import Figures
-from netprobe.aggregator.tracker import Tracker
-from netprobe.aggregator.watcher import View
+from netprobe.aggregator.http.metrics import Figures
+from netprobe.aggregator.state.main_loop import View
+from netprobe.aggregator.state.tracker import Tracker
 from netprobe.diagnose import diagnose
 from netprobe.model.inventory import Inventory
 from netprobe.model.report import Cause, Severity
-from netprobe.model.survey import SNAPSHOT_FORMAT, Snapshot
+from netprobe.model.snapshot import SNAPSHOT_FORMAT, Snapshot
 from tests.watching.test_tracker import finding
 
 STEP = 4

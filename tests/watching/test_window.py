@@ -1,8 +1,8 @@
 """What the sliding window keeps of a path."""
 
-from netprobe.aggregator.window import Window
+from netprobe.aggregator.state.probe_window import Window
 from netprobe.model.probe import Outcome, Phase, Probe, Protocol, Result
-from netprobe.model.survey import Check, Network, Role, Vantage
+from netprobe.model.snapshot import Check, Network, Role, Vantage
 
 CHECK = Check(Vantage("a", Network.POD), Role.CLUSTER_IP, Probe(Protocol.TCP, "192.0.2.1", 80), service="service/a/b")
 PASS, FAIL = Result(Outcome.OK, Phase.CONNECT), Result(Outcome.TIMEOUT, Phase.CONNECT)

@@ -158,11 +158,11 @@ def _http_match(match: Fields) -> Match:
 
 
 def _grpc_match(match: Fields) -> Match:
-    call = match.expect("method", "headers", elsewhere=("service",)).part("method").expect("type", "service", "method")
+    flow = match.expect("method", "headers", elsewhere=("service",)).part("method").expect("type", "service", "method")
     unevaluated = "headers" if match.parts("headers") else ""
-    if call.text("type") == "RegularExpression":
+    if flow.text("type") == "RegularExpression":
         return Match(unevaluated="a regular expression")
-    service, method = call.text("service"), call.text("method")
+    service, method = flow.text("service"), flow.text("method")
     if service and method:
         return Match(exact=f"/{service}/{method}", unevaluated=unevaluated)
     return Match(prefix=f"/{service}", grpc_method=method, unevaluated=unevaluated)

@@ -12,27 +12,27 @@ from netprobe.policy.reading import Fields, read_item
 from netprobe.policy.remedy import istio, linkerd, network
 from netprobe.policy.remedy.manifest import Manifest
 from netprobe.policy.remedy.side_effects import side_effects
-from netprobe.policy.terms import Call, Stage
+from netprobe.policy.terms import Flow, Stage
 
 # Egress and ingress on two ports, then a mesh's mutual TLS, its route and its authorization.
 MOST_STEPS = 8
 
 
-def remedy(judge: Judge, calls: Iterable[Call]) -> str:
+def remedy(judge: Judge, flows: Iterable[Flow]) -> str:
     """YAML that lets the calls through every layer that denies them. Empty if no manifest can."""
     found: dict[str, Manifest] = {}
-    before, calls = judge, list(calls)
-    for call in calls:
+    before, flows = judge, list(flows)
+    for flow in flows:
         for _ in range(MOST_STEPS):
-            if not judge.judge(call).ruling.denies:
+            if not judge.judge(flow).ruling.denies:
                 break
-            manifests = _step(judge, call)
+            manifests = _step(judge, flow)
             items = [item for manifest in manifests if (item := read_item(Fields(manifest.document)))]
             found |= {item.ref: manifest for item, manifest in zip(items, manifests, strict=True)}
             judge = Judge(replace(judge.inventory, rules=judge.inventory.rules.applying(items)))
         else:
             return ""
-    warnings = "".join(f"# {' '.join(line.split())}\n" for line in side_effects(before, judge, calls))
+    warnings = "".join(f"# {' '.join(line.split())}\n" for line in side_effects(before, judge, flows))
     return warnings + "---\n".join(
         f"# {one.purpose}\n{yaml.dump(one.document, Dumper=_Dumper, sort_keys=False)}" for one in found.values()
     )
@@ -43,12 +43,12 @@ class _Dumper(yaml.SafeDumper):
         return True
 
 
-def _step(judge: Judge, call: Call) -> list[Manifest]:
-    judgement, pod, proxy = judge.judge(call), call.server.pod, call.server.proxy
+def _step(judge: Judge, flow: Flow) -> list[Manifest]:
+    judgement, pod, proxy = judge.judge(flow), flow.server.pod, flow.server.proxy
     if judgement.stage is not Stage.MESH:
-        return network.allow(judge, call, Direction(judgement.stage), judgement.ruling)
+        return network.allow(judge, flow, Direction(judgement.stage), judgement.ruling)
     if not pod or not proxy:
         return []
     if proxy.mesh is Mesh.LINKERD:
-        return linkerd.admit(judge, call, pod, proxy)
-    return istio.admit(judge, call, pod, proxy, judgement.ruling)
+        return linkerd.admit(judge, flow, pod, proxy)
+    return istio.admit(judge, flow, pod, proxy, judgement.ruling)

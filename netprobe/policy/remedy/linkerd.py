@@ -11,7 +11,7 @@ from netprobe.policy.linkerd_routes import possible_routes
 from netprobe.policy.reading.linkerd import GROUP
 from netprobe.policy.remedy.manifest import Manifest, free_name, manifest, name_of, selector, title
 from netprobe.policy.scope import inside, network
-from netprobe.policy.terms import Call, Speech
+from netprobe.policy.terms import Flow, Speech
 
 SERVER = (f"{GROUP}/v1beta3", "Server")
 POLICY = (f"{GROUP}/v1alpha1", "AuthorizationPolicy")
@@ -21,26 +21,26 @@ GATEWAY_GROUP = "gateway.networking.k8s.io"
 GRPC_ROUTE = (f"{GATEWAY_GROUP}/v1", "GRPCRoute")
 
 
-def admit(judge: Judge, call: Call, pod: Pod, proxy: Proxy) -> list[Manifest]:
-    server, client = judge.linkerd.server_of(pod, call.port), call.client.pod
+def admit(judge: Judge, flow: Flow, pod: Pod, proxy: Proxy) -> list[Manifest]:
+    server, client = judge.linkerd.server_of(pod, flow.port), flow.client.pod
     if not server:
-        return [_server(judge, call, pod, proxy)]
-    routes = judge.linkerd.routes_of(call, pod, proxy)
-    taken = possible_routes(routes, call) if routes else []
+        return [_server(judge, flow, pod, proxy)]
+    routes = judge.linkerd.routes_of(flow, pod, proxy)
+    taken = possible_routes(routes, flow) if routes else []
     if taken == [None]:
-        return [_route(judge, call, pod, server)]
-    route = taken[0] if len(taken) == 1 and call.speech in (Speech.HTTP, Speech.GRPC) else None
+        return [_route(judge, flow, pod, server)]
+    route = taken[0] if len(taken) == 1 and flow.speech in (Speech.HTTP, Speech.GRPC) else None
     target, place = (_to_route(route), route.ref) if route else (_to(server), server.ref)
     place += ", on all its routes" if routes and not route else ""
-    name, found = free_name(judge, *POLICY, pod.namespace, title(call)), []
-    if client and identity(call):
+    name, found = free_name(judge, *POLICY, pod.namespace, title(flow)), []
+    if client and identity(flow):
         proof = {"kind": "ServiceAccount", "name": client.account, "namespace": client.namespace}
-        purpose = f"Admits the identity {identity(call)} to {place}."
+        purpose = f"Admits the identity {identity(flow)} to {place}."
     else:
         proof = {"group": GROUP, "kind": NETWORKS[1], "name": free_name(judge, *NETWORKS, pod.namespace, name)}
         purpose = f"Admits those addresses to {place}, with no identity. Meshing the client is safer."
-        spec = {"networks": [{"cidr": cidr} for cidr in _ranges(judge, call, proxy)]}
-        where = f"The addresses that {name_of(call.client)} may have. Other clients have them too."
+        spec = {"networks": [{"cidr": cidr} for cidr in _ranges(judge, flow, proxy)]}
+        where = f"The addresses that {name_of(flow.client)} may have. Other clients have them too."
         found.append(manifest(where, *NETWORKS, pod.namespace, proof["name"], spec))
     policy = {"targetRef": target, "requiredAuthenticationRefs": [proof]}
     return [*found, manifest(purpose, *POLICY, pod.namespace, name, policy)]
@@ -56,8 +56,8 @@ def _to_route(route: Route) -> dict[str, str]:
     return {"group": group or GATEWAY_GROUP, "kind": name, "name": refs.split(route.ref)[1]}
 
 
-def _ranges(judge: Judge, call: Call, proxy: Proxy) -> list[str]:
-    known, client = call.client.addresses, call.client.pod
+def _ranges(judge: Judge, flow: Flow, proxy: Proxy) -> list[str]:
+    known, client = flow.client.addresses, flow.client.pod
     if not client or client.host_network:
         return [str(network(address)) for address in known] or ["0.0.0.0/0", "::/0"]
     cluster = [block.cidr for block in judge.linkerd.cluster_networks(proxy)]
@@ -65,24 +65,24 @@ def _ranges(judge: Judge, call: Call, proxy: Proxy) -> list[str]:
     return holding or [str(network(address)) for address in known]
 
 
-def _server(judge: Judge, call: Call, pod: Pod, proxy: Proxy) -> Manifest:
+def _server(judge: Judge, flow: Flow, pod: Pod, proxy: Proxy) -> Manifest:
     default = judge.linkerd.default_policy(proxy)
-    if default != "deny" and among(call.port, proxy.identity_ports):
+    if default != "deny" and among(flow.port, proxy.identity_ports):
         default = "cluster-authenticated" if default.startswith("cluster") else "all-authenticated"
-    spec: dict[str, Any] = {"podSelector": selector(judge, pod), "port": call.port}
-    spec |= {"proxyProtocol": "opaque"} if among(call.port, proxy.opaque_ports) else {}
+    spec: dict[str, Any] = {"podSelector": selector(judge, pod), "port": flow.port}
+    spec |= {"proxyProtocol": "opaque"} if among(flow.port, proxy.opaque_ports) else {}
     spec |= {} if default == "deny" else {"accessPolicy": default}
-    purpose = f"Gives port {call.port} a Server to authorize on, which keeps the default policy, {default}."
-    name = free_name(judge, *SERVER, pod.namespace, f"{name_of(call.server)}-{call.port}")
+    purpose = f"Gives port {flow.port} a Server to authorize on, which keeps the default policy, {default}."
+    name = free_name(judge, *SERVER, pod.namespace, f"{name_of(flow.server)}-{flow.port}")
     return manifest(purpose, *SERVER, pod.namespace, name, spec)
 
 
-def _route(judge: Judge, call: Call, pod: Pod, server: Server) -> Manifest:
-    path, kind = call.path.partition("?")[0], GRPC_ROUTE if server.protocol == "gRPC" else HTTP_ROUTE
+def _route(judge: Judge, flow: Flow, pod: Pod, server: Server) -> Manifest:
+    path, kind = flow.path.partition("?")[0], GRPC_ROUTE if server.protocol == "gRPC" else HTTP_ROUTE
     match: dict[str, Any] = {"path": {"type": "Exact" if path else "PathPrefix", "value": path or "/"}}
     if kind is GRPC_ROUTE:
         service, _, method = path.strip("/").partition("/")
-        match = {"method": {"service": service, "method": method}} if method and call.speech is Speech.GRPC else {}
+        match = {"method": {"service": service, "method": method}} if method and flow.speech is Speech.GRPC else {}
     spec = {"parentRefs": [_to(server)], "rules": [{"matches": [match]}]}
     purpose = f"Gives {server.ref} a route for {path or 'every path'}. Whoever the Server admits may use it."
-    return manifest(purpose, *kind, pod.namespace, free_name(judge, *kind, pod.namespace, title(call)), spec)
+    return manifest(purpose, *kind, pod.namespace, free_name(judge, *kind, pod.namespace, title(flow)), spec)

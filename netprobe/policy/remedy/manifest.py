@@ -9,7 +9,7 @@ from netprobe.model.inventory import Pod
 from netprobe.model.network_policy import Operator, Selector
 from netprobe.policy.judge import Judge
 from netprobe.policy.reading import kind_of
-from netprobe.policy.terms import Call, Party
+from netprobe.policy.terms import Flow, Party
 
 # These change with every rollout or from pod to pod, or are the mesh's own.
 FLEETING = re.compile(r"(hash|generation|controller-uid|pod-name|-index)$|(linkerd|istio)\.io/")
@@ -37,8 +37,8 @@ def free_name(judge: Judge, version: str, kind: str, namespace: str, wanted: str
     return next(name for name in names if not known or known.ref(namespace, name) not in taken)
 
 
-def title(call: Call) -> str:
-    return f"{name_of(call.client)}-to-{name_of(call.server)}-{call.port}"
+def title(flow: Flow) -> str:
+    return f"{name_of(flow.client)}-to-{name_of(flow.server)}-{flow.port}"
 
 
 def name_of(party: Party) -> str:

@@ -8,7 +8,7 @@ from netprobe.policy.judge import Judge
 from netprobe.policy.reading.network import PEERS
 from netprobe.policy.remedy.manifest import Manifest, free_name, manifest, name_of, selector, title
 from netprobe.policy.scope import network
-from netprobe.policy.terms import Call, Party, Ruling
+from netprobe.policy.terms import Flow, Party, Ruling
 
 STANDARD = ("networking.k8s.io/v1", "NetworkPolicy")
 ADMIN = ("policy.networking.k8s.io/v1alpha1", "AdminNetworkPolicy")
@@ -16,18 +16,18 @@ LAST_PRIORITY = 1000
 DNS_PORT = 53
 
 
-def allow(judge: Judge, call: Call, direction: Direction, ruling: Ruling) -> list[Manifest]:
-    subject, other = (call.client, call.server) if direction is Direction.EGRESS else (call.server, call.client)
+def allow(judge: Judge, flow: Flow, direction: Direction, ruling: Ruling) -> list[Manifest]:
+    subject, other = (flow.client, flow.server) if direction is Direction.EGRESS else (flow.server, flow.client)
     denier = next(policy for policy in judge.inventory.rules.network if policy.ref == ruling.by[0])
     if not subject.pod:
         return []
     # A resolver falls back to TCP for a long answer.
-    protocols = ("UDP", "TCP") if (call.port, call.protocol) == (DNS_PORT, "UDP") else (call.protocol,)
-    ports = [{"protocol": protocol, "port": port} for protocol in protocols for port in judge.wire_ports(call)]
-    purpose = f"Allows the {direction} of {name_of(call.client)} to {name_of(call.server)}, which {denier.ref} denies."
+    protocols = ("UDP", "TCP") if (flow.port, flow.protocol) == (DNS_PORT, "UDP") else (flow.protocol,)
+    ports = [{"protocol": protocol, "port": port} for protocol in protocols for port in judge.wire_ports(flow)]
+    purpose = f"Allows the {direction} of {name_of(flow.client)} to {name_of(flow.server)}, which {denier.ref} denies."
     if other.pod and not other.pod.host_network and not selector(judge, other.pod):
         purpose += f" Give {name_of(other)} a label: with none, this stands for every pod of its namespace."
-    wanted = f"allow-{title(call)}-{direction}"
+    wanted = f"allow-{title(flow)}-{direction}"
     if denier.tier is not Tier.NAMESPACE:
         spec = _admin(judge, denier, direction, subject.pod, other, ports)
         return [manifest(purpose, *ADMIN, "", free_name(judge, *ADMIN, "", wanted), spec)] if spec else []

@@ -8,40 +8,40 @@ from itertools import count
 from netprobe.model import refs
 from netprobe.model.inventory import Pod
 from netprobe.policy.judge import Judge
-from netprobe.policy.terms import Answer, Call, Party
+from netprobe.policy.terms import Answer, Flow, Party
 
 MOST_CLIENTS, MOST_SERVERS, MOST_PORTS, MOST_NAMED = 60, 20, 4, 5
 OTHER_PORTS = "other ports"
 
 
-def side_effects(before: Judge, after: Judge, calls: list[Call]) -> list[str]:
+def side_effects(before: Judge, after: Judge, flows: list[Flow]) -> list[str]:
     """A sentence for each server that others can newly reach."""
-    meant = {(_name(call.client), _name(call.server), call.port) for call in calls}
+    meant = {(_name(flow.client), _name(flow.server), flow.port) for flow in flows}
     opened: dict[tuple[str, str], dict[str, None]] = defaultdict(dict)
-    for asked in {(_name(call.client), _name(call.server)): call for call in calls}.values():
-        for call, port in _nearby(before, asked):
-            client, server = _name(call.client), _name(call.server)
-            is_new = (client, server, call.port) not in meant and client != server and before.judge(call).ruling.denies
-            if is_new and after.judge(call).ruling.answer is Answer.ALLOW:
+    for asked in {(_name(flow.client), _name(flow.server)): flow for flow in flows}.values():
+        for flow, port in _nearby(before, asked):
+            client, server = _name(flow.client), _name(flow.server)
+            is_new = (client, server, flow.port) not in meant and client != server and before.judge(flow).ruling.denies
+            if is_new and after.judge(flow).ruling.answer is Answer.ALLOW:
                 opened[server, port][client] = None
     lines = [f"It also lets {_some(clients)} reach {server} on {port}." for (server, port), clients in opened.items()]
     return lines[:MOST_NAMED] + ["It lets more through than is listed here."] * bool(lines[MOST_NAMED:])
 
 
-def _nearby(judge: Judge, call: Call) -> Iterator[tuple[Call, str]]:
+def _nearby(judge: Judge, flow: Flow) -> Iterator[tuple[Flow, str]]:
     """Other clients of the server, and other servers of the client. Every pair would cost too much."""
-    homes = {party.pod.namespace for party in (call.client, call.server) if party.pod}
+    homes = {party.pod.namespace for party in (flow.client, flow.server) if party.pod}
     workloads = {pod.workload: pod for pod in judge.inventory.pods if not pod.ending}
     others = [Party.of(pod) for pod in sorted(workloads.values(), key=lambda pod: pod.namespace not in homes)]
-    pairs = [(client, call.server) for client in (call.client, *others[:MOST_CLIENTS], Party())]
-    pairs += [(call.client, server) for server in others[:MOST_SERVERS]]
+    pairs = [(client, flow.server) for client in (flow.client, *others[:MOST_CLIENTS], Party())]
+    pairs += [(flow.client, server) for server in others[:MOST_SERVERS]]
     for client, server in pairs:
-        for port, name in _ports(call, server.pod).items():
-            yield replace(call, client=client, server=server, port=port, dialled_port=0, dialled_addresses=()), name
+        for port, name in _ports(flow, server.pod).items():
+            yield replace(flow, client=client, server=server, port=port, dialled_port=0, dialled_addresses=()), name
 
 
-def _ports(call: Call, server: Pod | None) -> dict[int, str]:
-    known = list(dict.fromkeys((call.port, *(server.ports.values() if server else ()))))
+def _ports(flow: Flow, server: Pod | None) -> dict[int, str]:
+    known = list(dict.fromkeys((flow.port, *(server.ports.values() if server else ()))))
     spare = next(port for port in count(1) if port not in known)
     return {port: f"port {port}" for port in known[:MOST_PORTS] if port} | {spare: OTHER_PORTS}
 

@@ -12,7 +12,7 @@ import networkx as nx
 from netprobe.graph.marks import MARK_RANKS, ProbeMark, marks_of
 from netprobe.model.analysis import State
 from netprobe.model.probe import Protocol
-from netprobe.model.survey import Check, Network, Observation, Role
+from netprobe.model.snapshot import Check, Network, Observation, Role
 from netprobe.report.outline import STATE_WORDS
 from netprobe.report.sketch.wires import Wire
 from netprobe.report.text import printable

@@ -1,0 +1,1 @@
+"""The agents' connections, and the plan that each is given."""

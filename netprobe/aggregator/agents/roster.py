@@ -1,0 +1,60 @@
+"""Joins what the API server says of each agent with what the aggregator hears from it."""
+
+from dataclasses import replace
+
+from netprobe.aggregator.agents.contact import Contact
+from netprobe.aggregator.agents.listener import seconds_to_admit
+from netprobe.kube.agents.installed import Placed
+from netprobe.model.snapshot import Agent, AgentState, Network, Vantage
+
+# Python's start, the longest pause between two calls, and the Service's new endpoint reaching the node.
+DIALLING_SECONDS = 15
+
+
+class Roster:
+    def __init__(self) -> None:
+        self._running: dict[tuple[str, int], float] = {}
+
+    def agents(
+        self, placements: dict[Vantage, Placed], contacts: dict[Vantage, Contact], doubtful: set[str], now: float
+    ) -> list[Agent]:
+        """`doubtful` holds the nodes on which a pod that shows as running may well not be."""
+        runs = [(one.pod, one.restarts) for one in placements.values() if one.agent.state is AgentState.EXEC_FAILED]
+        self._running = {run: self._running.get(run, now) for run in runs}
+        return [
+            self._agent(placed, contacts.get(vantage), vantage.node in doubtful, now)
+            for vantage, placed in placements.items()
+        ]
+
+    def _agent(self, placed: Placed, contact: Contact | None, doubtful: bool, now: float) -> Agent:
+        agent = placed.agent
+        if agent.state is not AgentState.EXEC_FAILED:
+            return agent
+        if contact and contact.caller.proof != placed.pod:
+            contact = None
+        if contact and contact.is_heard and contact.facts and agent.addresses:
+            return Agent(agent.vantage, AgentState.ANSWERED, "", agent.addresses, contact.echo_port, contact.facts)
+        if not contact or contact.hung_up is not None or contact.is_heard:
+            since = max(self._running[placed.pod, placed.restarts], (contact and contact.hung_up) or 0)
+            # Its port may be closed, and a peer that found it so would blame the network.
+            if now - since < DIALLING_SECONDS + seconds_to_admit(len(self._running)) or (contact and contact.is_heard):
+                return Agent(agent.vantage, AgentState.STARTING, "it has not dialled in yet")
+        silent = replace(agent, state=AgentState.SILENT, detail="its pod runs, but the aggregator doesn't hear from it")
+        if doubtful:
+            return replace(silent, echo_port=0)
+        if not contact or contact.hung_up is not None:
+            return silent
+        # A host's routes may be just what has changed. A pod's, which give its gateway, don't.
+        facts = contact.facts if agent.vantage.network is Network.POD else None
+        return replace(silent, echo_port=contact.echo_port, facts=facts)
+
+
+def edge_agent(name: str, contact: Contact | None) -> Agent:
+    vantage = Vantage(name, Network.EDGE)
+    if not contact:
+        return Agent(vantage, AgentState.STARTING, "it has not dialled in to this aggregator")
+    if contact.is_heard:
+        return Agent(vantage, AgentState.ANSWERED)
+    if contact.hung_up is not None:
+        return Agent(vantage, AgentState.FAILED, "it closed its connection, as it does when it is stopped")
+    return Agent(vantage, AgentState.SILENT, "its connection went silent")

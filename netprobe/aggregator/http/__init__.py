@@ -1,0 +1,1 @@
+"""What the aggregator serves: reports, pages and metrics."""

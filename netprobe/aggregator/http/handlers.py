@@ -1,0 +1,145 @@
+"""The aggregator's HTTP routes."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+
+from aiohttp import web
+from aiohttp.typedefs import Handler, Middleware
+from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
+
+from netprobe.aggregator.http.metrics import Figures
+from netprobe.aggregator.http.pages import Pages
+from netprobe.aggregator.state.main_loop import View
+from netprobe.aggregator.state.timeline import Incidents
+from netprobe.errors import NetprobeError
+from netprobe.kube.client.access_reviews import Reviews
+from netprobe.model.link import AUDIENCE
+from netprobe.report.documents import gzipped, in_pieces, to_json
+
+OPEN_PATHS = ("/healthz", "/readyz")
+STUCK_SECONDS = 300
+# A diagnosis takes minutes on a large cluster, and a restart would only begin it again.
+AGENTS_PER_SECOND_OF_GRACE = 10
+GZIP = "application/gzip"
+
+
+@dataclass(frozen=True)
+class Site:
+    view: Callable[[], View | None]
+    is_ready: Callable[[], bool]
+    figures: Callable[[], Figures]
+    incidents: Incidents
+    snapshot_of: Callable[[str], Awaitable[bytes | None]]
+    """An incident's, gzipped."""
+    is_timeline_loaded: Callable[[], bool] = lambda: True
+    pages: Pages = field(default_factory=Pages)
+
+    def application(self, reviews: Reviews | None) -> web.Application:
+        """Without `reviews` it asks no one for a token, and may listen on loopback only."""
+        app = web.Application(middlewares=[_guard(reviews)] if reviews else [], client_max_size=1024)
+        app.router.add_get("/healthz", self._health)
+        app.router.add_get("/readyz", self._readiness)
+        app.router.add_get("/metrics", self._metrics)
+        app.router.add_get("/", self._page)
+        app.router.add_get("/report.html", self._page)
+        app.router.add_get("/report.json", self._report)
+        app.router.add_get("/snapshot.json", self._snapshot)
+        app.router.add_get("/snapshot.json.gz", self._snapshot)
+        app.router.add_get("/incidents.json", self._timeline)
+        app.router.add_get("/incidents/{id}/snapshot.json.gz", self._incident)
+        app.router.add_get("/incidents/{id}/report.html", self._incident_page)
+        return app
+
+    async def _health(self, _: web.Request) -> web.Response:
+        if view := self.view():
+            patience = STUCK_SECONDS + len(view.snapshot.agents) // AGENTS_PER_SECOND_OF_GRACE
+            if time.monotonic() - view.made > patience:
+                raise web.HTTPInternalServerError(text=f"no diagnosis has finished in {patience} s\n")
+        return web.Response(text="ok\n")
+
+    async def _readiness(self, _: web.Request) -> web.Response:
+        """It stays ready while the API server is down, or agents would lose their way to it."""
+        if not self.is_ready():
+            raise web.HTTPServiceUnavailable(text="the aggregator has not listed the cluster yet\n")
+        return web.Response(text="ok\n")
+
+    async def _metrics(self, _: web.Request) -> web.Response:
+        body = await asyncio.to_thread(self.figures().render)
+        return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
+
+    async def _report(self, _: web.Request) -> web.Response:
+        return web.Response(body=await self.pages.report(self._current()), content_type="application/json")
+
+    async def _page(self, _: web.Request) -> web.Response:
+        return _html(await self.pages.live(self._current(), self.incidents.timeline))
+
+    async def _snapshot(self, request: web.Request) -> web.Response:
+        snapshot = self._current().snapshot
+        if request.path.endswith(".gz"):
+            return web.Response(body=await asyncio.to_thread(gzipped, snapshot), content_type=GZIP)
+        body = await asyncio.to_thread(b"".join, in_pieces(snapshot))
+        return web.Response(body=body, content_type="application/json")
+
+    async def _timeline(self, _: web.Request) -> web.Response:
+        # An empty list would pass for a cluster that has had no incident.
+        if not self.is_timeline_loaded() and not self.view():
+            raise web.HTTPServiceUnavailable(text="the aggregator has not read its stored timeline yet\n")
+        return web.Response(body=to_json(self.incidents.timeline), content_type="application/json")
+
+    async def _incident(self, request: web.Request) -> web.Response:
+        return web.Response(body=await self._incident_snapshot(request), content_type=GZIP)
+
+    async def _incident_page(self, request: web.Request) -> web.Response:
+        return _html(await self.pages.of_incident(await self._incident_snapshot(request)))
+
+    async def _incident_snapshot(self, request: web.Request) -> bytes:
+        try:
+            snapshot = await self.snapshot_of(request.match_info["id"])
+        except NetprobeError as error:
+            raise web.HTTPServiceUnavailable(text=f"can't read the stored snapshot: {error.message}\n") from error
+        if not snapshot:
+            raise web.HTTPNotFound(text="the aggregator has no snapshot of that incident; see: netprobe incidents\n")
+        return snapshot
+
+    def _current(self) -> View:
+        if not (view := self.view()):
+            text = "the aggregator is starting, and has no report yet\n"
+            raise web.HTTPServiceUnavailable(text=text, headers={"Retry-After": "1"})
+        return view
+
+
+def _html(page: bytes) -> web.Response:
+    response = web.Response(body=page, content_type="text/html", charset="utf-8", headers={"Cache-Control": "no-store"})
+    response.enable_compression()
+    return response
+
+
+def _guard(reviews: Reviews) -> Middleware:
+    @web.middleware
+    async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
+        if request.path not in OPEN_PATHS:
+            try:
+                await _authorize(reviews, request)
+            except NetprobeError as error:
+                raise web.HTTPServiceUnavailable(text=f"{error.message}\n") from error
+        return await handler(request)
+
+    return guard
+
+
+async def _authorize(reviews: Reviews, request: web.Request) -> None:
+    scheme, _, token = request.headers.get("Authorization", "").partition(" ")
+    user = None
+    if scheme.lower() == "bearer" and (token := token.strip()) and token.isascii():
+        user = await reviews.owner(token, "", AUDIENCE)
+    if not user:
+        text = "send a Kubernetes token, as: Authorization: Bearer TOKEN\n"
+        raise web.HTTPUnauthorized(text=text, headers={"WWW-Authenticate": "Bearer"})
+    resource = "metrics" if request.path == "/metrics" else "reports"
+    # Prometheus usually has this right already, for the API server's own metrics.
+    rights = [{"nonResourceAttributes": {"verb": "get", "path": "/metrics"}}] if resource == "metrics" else []
+    rights.append({"resourceAttributes": {"verb": "get", "group": "netprobe", "resource": resource}})
+    if not await reviews.may(user, *rights):
+        raise web.HTTPForbidden(text=f"{user.username} may not read {resource}; bind the ClusterRole netprobe-reader\n")

@@ -1,0 +1,116 @@
+"""Prometheus metrics. No series is labelled with a pair of things, or with a pod."""
+
+import statistics
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+
+from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from netprobe.aggregator.state.main_loop import View
+from netprobe.graph.readings import tally
+from netprobe.model import refs
+from netprobe.model.report import Cause, Severity, Verdict
+from netprobe.model.snapshot import AgentState, Role, Snapshot, Vantage
+
+# Beyond this, the gravest keep their series and netprobe_findings still counts them all.
+MAX_FINDINGS = 200
+MAX_LABEL = 200
+RESULTS = ("passed", "failed", "unjudged", "not-sent")
+
+Rows = Iterable[tuple[tuple[str, ...], float]]
+
+
+@dataclass(frozen=True, eq=False)
+class Figures(Collector):
+    view: View | None
+    api_server_up: bool
+    probes: Mapping[Vantage, Mapping[str, int]]
+    dropped: Mapping[Vantage, int]
+    refusals: Mapping[str, int]
+    timeline_stored: bool = True
+
+    def render(self) -> bytes:
+        registry = CollectorRegistry(auto_describe=False)
+        ProcessCollector(registry=registry)
+        registry.register(self)
+        return generate_latest(registry)
+
+    def collect(self) -> Iterator[Metric]:
+        yield _gauge("api_server_up", "Whether the aggregator reaches the API server.", "", [((), self.api_server_up)])
+        stored = [((), self.timeline_stored)]
+        yield _gauge("timeline_stored", "Whether the timeline is being kept in the API server.", "", stored)
+        sent = (
+            ((one.node, one.network, result), counts.get(result, 0))
+            for one, counts in self.probes.items()
+            for result in RESULTS
+        )
+        yield _counter("probes", "Routine probes, by their sender.", "node network result", sent)
+        lost = (((one.node, one.network), count) for one, count in self.dropped.items())
+        yield _counter("agent_dropped_rounds", "Rounds that a cut-off agent had no room for.", "node network", lost)
+        refused = (((kind,), count) for kind, count in self.refusals.items())
+        yield _counter("link_refusals", "Callers that were refused on the agents' port.", "reason", refused)
+        if self.view:
+            yield from _of_report(self.view)
+            yield from _of_paths(self.view.snapshot)
+
+
+def _of_report(view: View) -> Iterator[Metric]:
+    report = view.report
+    yield _gauge("report_age_seconds", "Since the last diagnosis.", "", [((), time.monotonic() - view.made)])
+    yield _gauge(
+        "verdict", "1 for the current verdict.", "verdict", (((one,), one is report.verdict) for one in Verdict)
+    )
+    counts = Counter((finding.cause, finding.severity) for finding in report.findings)
+    every = (((cause, severity), counts[cause, severity]) for cause in Cause for severity in Severity)
+    yield _gauge("findings", "Open findings.", "cause severity", every)
+    each: dict[tuple[str, ...], float] = {}
+    for finding in report.findings[:MAX_FINDINGS]:
+        place = view.steady_ids.get(finding.id, finding.id).partition(":")[2]
+        each[finding.cause, finding.severity, place[:MAX_LABEL]] = 1
+    yield _gauge("finding", "1 for each open finding.", "cause severity place", each.items())
+    yield _gauge(
+        "untested", "Things that the verdict doesn't cover.", "", [((), len({g.what for g in report.untested}))]
+    )
+    agents = (agent for agent in view.snapshot.agents if agent.state is not AgentState.ABSENT)
+    heard = (((one.vantage.node, one.vantage.network), one.state is AgentState.ANSWERED) for one in agents)
+    yield _gauge("agent_up", "Whether the aggregator hears from the agent.", "node network", heard)
+
+
+def _of_paths(snapshot: Snapshot) -> Iterator[Metric]:
+    shares: dict[str, dict[tuple[str, ...], list[float]]] = defaultdict(lambda: defaultdict(list))
+    round_trips: dict[tuple[str, ...], list[float]] = defaultdict(list)
+    for seen in snapshot.observations:
+        check, counted = seen.check, tally(seen)
+        if not counted.attempts:
+            continue
+        share = counted.passes / counted.attempts
+        if check.role is Role.CLUSTER_IP:
+            shares["service"][refs.split(check.service)].append(share)
+        elif check.role is Role.TARGET:
+            shares["target"][check.url,].append(share)
+        elif check.role in (Role.POD_AGENT, Role.HOST_AGENT) and check.role.startswith(check.source.network):
+            shares["node"][check.node, check.source.network].append(share)
+            round_trips[check.node, check.source.network] += [r.round_trip_ms for r in seen.results if r.round_trip_ms]
+    for kind, labels in {"node": "node network", "service": "namespace service", "target": "url"}.items():
+        rows = ((key, statistics.fmean(values)) for key, values in shares[kind].items())
+        yield _gauge(f"{kind}_reachable_ratio", f"The share of paths to the {kind} that work.", labels, rows)
+    medians = ((key, statistics.median(values) / 1000) for key, values in round_trips.items() if values)
+    yield _gauge("node_round_trip_seconds", "The median over the node's peers.", "node network", medians)
+
+
+def _gauge(name: str, meaning: str, labels: str, rows: Rows) -> Metric:
+    return _filled(GaugeMetricFamily(f"netprobe_{name}", meaning, labels=labels.split()), rows)
+
+
+def _counter(name: str, meaning: str, labels: str, rows: Rows) -> Metric:
+    return _filled(CounterMetricFamily(f"netprobe_{name}", meaning, labels=labels.split()), rows)
+
+
+def _filled(family: GaugeMetricFamily | CounterMetricFamily, rows: Rows) -> Metric:
+    for values, number in rows:
+        family.add_metric([str(value) for value in values], float(number))
+    return family

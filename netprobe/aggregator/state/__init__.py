@@ -1,0 +1,1 @@
+"""What the aggregator knows: recent results, open findings and the incident timeline."""

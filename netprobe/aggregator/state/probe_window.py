@@ -1,0 +1,133 @@
+"""The sliding window: the latest that is known of each path, for as long as it can be believed."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from netprobe.graph.readings import is_amiss, passed
+from netprobe.model import refs
+from netprobe.model.probe import Outcome, Result
+from netprobe.model.report import Finding
+from netprobe.model.secrets import masked
+from netprobe.model.snapshot import SIDE_ROLES, Check, Observation
+from netprobe.plan.follow_ups import TRIES_IN_DOUBT
+
+STATES = {
+    (False, False): frozenset[bool](),
+    (True, False): frozenset({True}),
+    (False, True): frozenset({False}),
+    (True, True): frozenset({True, False}),
+}
+
+
+@dataclass
+class Area:
+    """A part of the cluster in which something may have changed."""
+
+    refs: set[str] = field(default_factory=set)
+
+    def add_path(self, check: Check) -> None:
+        self.refs |= _ends(check)
+
+    def add_finding(self, finding: Finding) -> None:
+        self.refs |= {*finding.where, *finding.explains}
+
+    def holds(self, check: Check) -> bool:
+        return not self.refs.isdisjoint(_ends(check))
+
+
+class Entry(NamedTuple):
+    seen: Observation
+    at: float
+    states: frozenset[bool]
+    """Whether its results are good, bad or both."""
+
+    @property
+    def is_failing(self) -> bool:
+        return False in self.states
+
+
+class Window:
+    def __init__(self) -> None:
+        self._entries: dict[Check, Entry] = {}
+        self._turned: dict[Check, bool] = {}
+
+    def __contains__(self, check: Check) -> bool:
+        return check in self._entries
+
+    def entries(self) -> list[Entry]:
+        return list(self._entries.values())
+
+    def observations(self) -> list[Observation]:
+        return [entry.seen for entry in self.entries()]
+
+    def failing(self) -> list[Check]:
+        return [entry.seen.check for entry in self.entries() if False in entry.states]
+
+    def always_fails(self, check: Check) -> bool:
+        return check in self._entries and self._entries[check].states == {False}
+
+    def note(self, check: Check, results: Iterable[Result], at: float) -> bool:
+        """A routine result. True if it is news: a path has turned, or fails at first sight."""
+        new, known = _entry(Observation(check, tuple(results)), at), self._entries.get(check)
+        if known and at < known.at:
+            return False
+        turned = known is not None and self._turns(known, new)
+        # A retest stands for as long as routine results bear it out. Any would bear out a mixed one, so it slides.
+        if known and (again := known.seen.again) and not turned:
+            again = (*again, *new.seen.first)[-TRIES_IN_DOUBT:] if len(known.states) > 1 else again
+            new = _entry(replace(new.seen, again=again), at)
+        self._entries[check] = new
+        return turned or (known is None and new.is_failing)
+
+    def note_retest(self, check: Check, results: Iterable[Result], at: float, *, afresh: bool = False) -> None:
+        known = self._entries.get(check) or _entry(Observation(check), at)
+        new = _entry(replace(known.seen, again=(*(() if afresh else known.seen.again), *results)), at)
+        if afresh:
+            self._turns(known, new)
+        self._entries[check] = new
+
+    def take_turned(self) -> dict[Check, bool]:
+        """The paths that have gone from passing to failing, or back, and whether each ended a retested failure."""
+        turned, self._turned = self._turned, {}
+        return turned
+
+    def doubt(self, entries: Iterable[Entry], planned: Callable[[Check], bool]) -> None:
+        """A success from before a fault would clear the very component that has failed, so it has to be earned anew."""
+        for check in (entry.seen.check for entry in entries):
+            if (entry := self._entries.pop(check, None)) and entry.is_failing and planned(check):
+                self._entries[check] = entry._replace(seen=Observation(check, entry.seen.results))
+
+    def forget(self, entries: Iterable[Entry]) -> None:
+        """Unless a newer result has come since."""
+        for entry in entries:
+            if self._entries.get(entry.seen.check) is entry:
+                del self._entries[entry.seen.check]
+
+    def _turns(self, known: Entry, new: Entry) -> bool:
+        if turned := bool(known.states and new.states and not new.states <= known.states):
+            check = known.seen.check
+            self._turned[check] = self._turned.get(check) or bool(known.is_failing and known.seen.again)
+        return turned
+
+
+def _entry(observation: Observation, at: float) -> Entry:
+    """NOT_SERVING, loss and delay are no failures of the path, but they are as much news as one."""
+    check, good, bad = observation.check, False, False
+    for result in observation.results:
+        reading = check.role in SIDE_ROLES or passed(check, result)
+        if reading is not None:
+            unwell = result.outcome is Outcome.NOT_SERVING and check.role not in SIDE_ROLES
+            is_good = reading and not unwell and not is_amiss(check, result)
+            good, bad = good or is_good, bad or not is_good
+    return Entry(observation, at, STATES[good, bad])
+
+
+def _ends(check: Check) -> set[str]:
+    ends = {
+        check.source.ref,
+        check.node and refs.node(check.node),
+        check.service,
+        check.url and refs.url(masked(check.url)),
+    }
+    return ends - {""}

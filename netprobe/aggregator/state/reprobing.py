@@ -1,0 +1,157 @@
+"""Brings the window up to date: forgets what may have changed, probes it again, and follows up what fails."""
+
+import asyncio
+import time
+from collections import defaultdict
+from collections.abc import Iterable
+from itertools import filterfalse, islice
+
+from netprobe.aggregator.agents.contact import Contact
+from netprobe.aggregator.agents.planner import Planner, Scene
+from netprobe.aggregator.state.probe_window import Area, Entry, Window
+from netprobe.aggregator.worker import aside
+from netprobe.graph.reachability import destination
+from netprobe.model import refs
+from netprobe.model.link import ROUND_SECONDS
+from netprobe.model.messages import Order, Request
+from netprobe.model.snapshot import AIMED_AT_AGENTS, Check, Network, Role, Vantage
+from netprobe.plan.follow_ups import RETESTS, bounded, follow_ups
+from netprobe.plan.node_ring import Ring
+from netprobe.plan.rounds import kind_of
+from netprobe.plan.service_sampling import FULL_MESH_NODES
+from netprobe.policy.agents import AgentJudge
+
+MAX_ROUNDS = 3
+WINDOW_SECONDS = 60
+# How long kube-proxy and the CNI may take to act on a change. A failure within it proves nothing.
+SETTLING_SECONDS = 5
+# For each agent, in one inquiry.
+MAX_FRESH = 100
+MAX_SUSPECTS = 24
+# For all agents together. Their own rounds bring the rest.
+MOST_AT_ONCE = 20_000
+# The answers come as fast as the questions went.
+ASKED_AT_ONCE, ASKING_PAUSE = 50, 0.1
+LESSER_KINDS = ("services", "certificates", "others")
+
+Orders = dict[Check, Order]
+
+
+class Inquiry:
+    def __init__(self, planner: Planner, contacts: dict[Vantage, Contact], window: Window) -> None:
+        self._planner = planner
+        self._contacts = contacts
+        self._window = window
+        self._answering: set[Vantage] = set()
+
+    async def run(self, area: Area, suspects: Iterable[Check]) -> Scene:
+        """`suspects` are probed again even if nothing has changed. Returns the scene that the window then fits."""
+        # A connection table that was nearly full may have emptied, with no path turning to say so.
+        crowded = (one for one in self._contacts.values() if one.facts and one.facts.conntrack and one.is_heard)
+        await asyncio.gather(*(contact.ask(Request(facts=True)) for contact in crowded))
+        scene = self._planner.scene
+        is_large = len(scene.index.nodes) > FULL_MESH_NODES
+        await self._widen(area, scene, is_large)
+        await self._prune(scene, unsettled=True)
+        if area.refs:
+            doubted = await aside(lambda: [one for one in self._window.entries() if area.holds(one.seen.check)])
+            self._window.doubt(doubted, scene.orders.__contains__)
+        fresh = await aside(self._missing, scene)
+        again = {one: Order(one.probe, RETESTS, 0.2) for one in bounded(suspects, MAX_SUSPECTS) if one in self._window}
+        policies = await aside(AgentJudge, scene.index, self._planner.namespace)
+        for turn in range(MAX_ROUNDS):
+            more = await aside(follow_ups, scene.index, self._window.observations(), policies.shuts_out)
+            fresh = {check: order for check, order in fresh.items() if check not in more}
+            if not (orders := fresh | more | again):
+                break
+            await self._send(scene, orders, fresh, again, Area() if turn else area)
+            fresh, again = {}, {}
+            if not is_large:
+                scene = await self._look_again()
+        failing = (check for check in self._window.failing() if self._window.always_fails(check))
+        if is_large and not await aside(all, map(policies.shuts_out, failing)):
+            scene = await self._look_again()
+        return scene
+
+    async def _look_again(self) -> Scene:
+        scene = await self._planner.refresh()
+        await self._prune(scene, unsettled=False)
+        return scene
+
+    async def _widen(self, area: Area, scene: Scene, is_large: bool) -> None:
+        """Adds the paths that have turned, and the agents that have come or gone."""
+        turned = self._window.take_turned()
+        answering = {agent.vantage for agent in scene.agents if scene.index.answers(agent.vantage)}
+        moved, self._answering = answering ^ self._answering, answering
+        if is_large:
+            # Some packet is always being lost there, and doubting all around each would empty the window.
+            failing = bounded(filter(turned.__contains__, self._window.failing()), MAX_SUSPECTS)
+            retests = {check: Order(check.probe, RETESTS, 0.2) for check in islice(failing, MOST_AT_ONCE)}
+            await self._send(scene, retests, {}, {}, Area())
+            turned = {check: True for check, mended in turned.items() if mended or self._window.always_fails(check)}
+            moved = set() if moved == answering else moved
+        area.refs |= {vantage.ref for vantage in moved}
+        for check in turned:
+            area.add_path(check)
+
+    async def _send(self, scene: Scene, orders: Orders, fresh: Orders, again: Orders, area: Area) -> None:
+        """The hosts in the area read their facts anew."""
+        batches: dict[Vantage, Orders] = defaultdict(dict)
+        for check, order in orders.items():
+            batches[check.source][check] = order
+        ring = Ring(scene.index)
+
+        async def ask(source: Vantage, batch: Orders) -> None:
+            facts = source.network is Network.HOST and source.ref in area.refs
+            about = ring.routes_wanted(source.node) if facts and source in scene.index.agents else ()
+            contact, began = self._contacts.get(source), time.monotonic()
+            reply = await contact.ask(Request(list(batch.values()), facts, about=about)) if contact else None
+            for check, results in zip(batch, reply.results if reply else [], strict=False):
+                if check in fresh:
+                    self._window.note(check, results, began)
+                else:
+                    self._window.note_retest(check, results, began, afresh=check in again)
+
+        async with asyncio.TaskGroup() as tasks:
+            for count, (source, batch) in enumerate(batches.items(), 1):
+                tasks.create_task(ask(source, batch))
+                if not count % ASKED_AT_ONCE:
+                    await asyncio.sleep(ASKING_PAUSE)
+
+    def _missing(self, scene: Scene) -> Orders:
+        """The planned checks that the window lacks. Those that say most about the present failures go first."""
+        failing = {check.service for check in self._window.failing()}
+        missing = [check for check in scene.orders if check not in self._window and not self._is_settling(check)]
+        missing.sort(key=lambda check: (kind_of(scene.index, check) in LESSER_KINDS, check.service not in failing))
+        return {check: scene.orders[check] for check in islice(bounded(missing, MAX_FRESH), MOST_AT_ONCE)}
+
+    def _is_settling(self, check: Check) -> bool:
+        return time.monotonic() - self._last_change(check) < SETTLING_SECONDS and check.role in (
+            Role.CLUSTER_IP,
+            Role.NODE_PORT,
+        )
+
+    def _last_change(self, check: Check) -> float:
+        if not self._planner.changed:
+            return -float("inf")
+        ends = (check.source.ref, refs.node(check.node), destination(check))
+        return max(self._planner.changed.get(ref, -float("inf")) for ref in ends)
+
+    async def _prune(self, scene: Scene, unsettled: bool) -> None:
+        index, now = scene.index, time.monotonic()
+        listening = {(address, agent.echo_port) for agent in scene.agents for address in agent.addresses}
+
+        def holds(entry: Entry) -> bool:
+            check, at, changed = entry.seen.check, entry.at, self._last_change(entry.seen.check)
+            if not index.answers(check.source):
+                return False
+            if check.role in AIMED_AT_AGENTS and (check.probe.host, check.probe.port) not in listening:
+                return False
+            # Once the change is past, a failure has to be seen again to count. So has getting past a new policy.
+            if unsettled and at < changed + SETTLING_SECONDS <= now and (check.pod or entry.is_failing):
+                return False
+            if duty := scene.duties.get(check.source, {}).get(check):
+                return now - at < duty.every * ROUND_SECONDS + WINDOW_SECONDS
+            return now - at < WINDOW_SECONDS and at > changed and check.role is not Role.TARGET
+
+        self._window.forget(await aside(lambda: list(filterfalse(holds, self._window.entries()))))

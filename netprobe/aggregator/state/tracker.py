@@ -1,0 +1,198 @@
+"""Opens and closes findings. One inquiry's word is not enough for either."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+
+from netprobe.aggregator.state.fault_identity import Sightings, differ_only_in_hosts, pair_up
+from netprobe.diagnose.precedence import CAUSE_ORDER
+from netprobe.model.report import Basis, Cause, Finding, Severity
+
+# Objects are applied one after another, and are briefly at odds: a Service comes before its Deployment.
+API_CONFIRM_SECONDS = 10
+QUIET_SECONDS = 8
+# A fault that keeps coming back stays open between its bouts.
+RELAPSES, RELAPSE_SECONDS, DAMPED_QUIET_SECONDS = 2, 600, 120
+# How long a finding stays open for want of the agents that could tell.
+BLIND_SECONDS = 120
+# A new aggregator needs this long to see every kind of fault: a Lease, for one, has to be watched standing still.
+RELEARNING_SECONDS = 45
+# Once a fault has kept to the same nodes for this long, its cause on another node is a new fault.
+SETTLED_SECONDS = 600
+# Prometheus takes a new label for a new alert, so a metric follows a fault's nodes only once they stand this long.
+STEADY_SECONDS = 60
+# The kubelet's longest back-off: a pod that a fault made crash may sit it out after the repair.
+AFTERMATH_SECONDS = 300
+
+
+@dataclass
+class _Open:
+    finding: Finding
+    """What is reported. It is one inquiry behind the sightings while a new node is being confirmed."""
+    sightings: Sightings
+    steady_id: str
+    seen: float
+    unseen: float | None = None
+    """Since when it has been looked for and not found."""
+    victims: frozenset[str] = frozenset()
+    inherited: float | None = None
+    """When it was taken over, if another aggregator opened it."""
+
+
+@dataclass
+class Changes:
+    opened: list[Finding] = field(default_factory=list)
+    closed: dict[str, str] = field(default_factory=dict)
+    """By id, with the id of the finding that replaces it, if one does."""
+    renamed: dict[str, str] = field(default_factory=dict)
+    """The new id of each open finding whose nodes have changed, by its old id."""
+    leads: list[Finding] = field(default_factory=list)
+    """Seen for the first time, or for the first time on some node. They need a second look."""
+
+
+class Tracker:
+    def __init__(self, standing: Iterable[Finding], now: float) -> None:
+        self._open: dict[str, _Open] = {}
+        self._candidates: dict[str, Sightings] = {}
+        self._closings: list[tuple[float, _Open]] = []
+        self.inherit(standing, now)
+
+    @property
+    def open(self) -> dict[str, Finding]:
+        return {key: entry.finding for key, entry in self._open.items()}
+
+    @property
+    def steady_ids(self) -> dict[str, str]:
+        """For each open finding, the last id that it kept for some time, or else the one that it opened with."""
+        return {key: entry.steady_id for key, entry in self._open.items()}
+
+    def inherit(self, standing: Iterable[Finding], now: float) -> list[Finding]:
+        """Takes over the findings that another aggregator opened. Returns those that are new to this one."""
+        new = [finding for finding in standing if finding.id not in self._open]
+        for finding in new:
+            sightings = Sightings.starting_with(finding, now)
+            self._open[finding.id] = _Open(finding, sightings, steady_id=finding.id, seen=now, inherited=now)
+        return new
+
+    def update(
+        self,
+        found: Iterable[Finding],
+        now: float,
+        believed: Callable[[Finding], bool] = lambda _: True,
+        watched: Callable[[Finding], bool] = lambda _: True,
+        troubled: frozenset[str] = frozenset(),
+        all_agents_heard: bool = True,
+    ) -> Changes:
+        """A finding can open only if it is `believed`, and close only if it is `watched` too.
+
+        `troubled` holds the workloads that have a pod in trouble.
+        """
+        self._closings = [(when, entry) for when, entry in self._closings if now - when < RELAPSE_SECONDS]
+        present, changes = {finding.id: finding for finding in found}, Changes()
+        continued = self._continued(present, now, believed)
+        missing = [entry for key, entry in self._open.items() if key not in continued.values()]
+        for finding_id, key in continued.items():
+            self._follow(self._open[key], present[finding_id], now, troubled, changes)
+        self._open = {entry.finding.id: entry for entry in self._open.values()}
+        others = [
+            finding
+            for finding in present.values()
+            if finding.id not in continued
+            and believed(finding)
+            and not self._is_aftermath(finding, now)
+            and not any(_is_symptom(finding, of=entry.finding) for entry in missing)
+        ]
+        self._confirm(others, now, troubled, changes)
+        for entry in missing:
+            if _is_relearning(entry, now, all_agents_heard):
+                continue
+            heir = next((new.id for new in changes.opened if _overlap(new, entry.finding)), "")
+            if heir or self._has_ended(entry, now, believed(entry.finding), watched(entry.finding)):
+                changes.closed[entry.finding.id] = heir
+                self._closings.append((now, self._open.pop(entry.finding.id)))
+        return changes
+
+    def _continued(
+        self, present: dict[str, Finding], now: float, believed: Callable[[Finding], bool]
+    ) -> dict[str, str]:
+        """Maps the id of each finding that shows an open fault to the id under which that is open."""
+        unchanged = {key: key for key in present if key in self._open}
+        faults = {key: entry.sightings for key, entry in self._open.items() if key not in unchanged}
+        rest = (finding for key, finding in present.items() if key not in unchanged and believed(finding))
+        return unchanged | {
+            finding_id: key
+            for finding_id, key in pair_up(rest, faults).items()
+            if faults[key].includes(present[finding_id]) and not _is_news(present[finding_id], self._open[key], now)
+        }
+
+    def _follow(self, entry: _Open, finding: Finding, now: float, troubled: frozenset[str], changes: Changes) -> None:
+        """A new node is named only at the next inquiry, so that a blip beside an open fault accuses no one."""
+        is_up_to_date = entry.finding.id == entry.sightings.latest.id
+        if finding.id != entry.finding.id and entry.sightings.new_hosts(finding) and is_up_to_date:
+            changes.leads.append(finding)
+        else:
+            if finding.id != entry.finding.id:
+                changes.renamed[entry.finding.id] = finding.id
+            entry.finding = finding
+        entry.sightings.add(finding, now)
+        if now - entry.sightings.changed >= STEADY_SECONDS:
+            entry.steady_id = finding.id
+        entry.seen, entry.unseen, entry.victims = now, None, troubled.intersection(finding.explains)
+
+    def _confirm(self, findings: list[Finding], now: float, troubled: frozenset[str], changes: Changes) -> None:
+        """A finding opens once its cause has shown in every inquiry since it was last seen on one of its nodes."""
+        earlier, self._candidates = self._candidates, {}
+        pairs = pair_up(findings, earlier)
+        for finding in findings:
+            known = earlier[pairs[finding.id]] if finding.id in pairs else None
+            since = known.since(finding) if known else None
+            sightings = known or Sightings.starting_with(finding, now)
+            sightings.add(finding, now)
+            if since is None:
+                changes.leads.append(finding)
+            if since is None or (finding.basis is not Basis.OBSERVED and now - since < API_CONFIRM_SECONDS):
+                self._candidates[finding.id] = sightings
+            else:
+                changes.opened.append(finding)
+                victims = troubled.intersection(finding.explains)
+                self._open[finding.id] = _Open(finding, sightings, steady_id=finding.id, seen=now, victims=victims)
+
+    def _has_ended(self, entry: _Open, now: float, believed: bool, watched: bool) -> bool:
+        if not believed or (not watched and now - entry.seen < BLIND_SECONDS):
+            entry.unseen = None
+            return False
+        entry.unseen = now if entry.unseen is None else entry.unseen
+        # It may only have moved. The next inquiry tells.
+        if any(differ_only_in_hosts(candidate.latest, entry.finding) for candidate in self._candidates.values()):
+            return False
+        relapses = sum(closed.sightings.includes(entry.finding) for _, closed in self._closings)
+        return now - entry.unseen >= (DAMPED_QUIET_SECONDS if relapses >= RELAPSES else QUIET_SECONDS)
+
+    def _is_aftermath(self, finding: Finding, now: float) -> bool:
+        recent = (entry for when, entry in self._closings if now - when < AFTERMATH_SECONDS)
+        return finding.cause is Cause.BACKEND_NOT_RUNNING and any(
+            entry.victims.issuperset(finding.where) for entry in (*self._open.values(), *recent)
+        )
+
+
+def _is_news(finding: Finding, entry: _Open, now: float) -> bool:
+    """Diagnosis gives one finding for a cause on all nodes. A second fault must not hide in an old incident."""
+    if entry.finding.severity is Severity.INFO and finding.severity is not Severity.INFO:
+        return True
+    return bool(entry.sightings.new_hosts(finding)) and now - entry.sightings.changed >= SETTLED_SECONDS
+
+
+def _is_relearning(entry: _Open, now: float, all_agents_heard: bool) -> bool:
+    """Any agent may have been the witness of an inherited finding, whatever place that names."""
+    patience = RELEARNING_SECONDS if all_agents_heard else BLIND_SECONDS
+    return entry.inherited is not None and now - entry.inherited < patience
+
+
+def _is_symptom(finding: Finding, of: Finding) -> bool:
+    """While a fault moves, or its node's agents restart, all that shows of it may be the endpoints that it cuts off."""
+    is_higher_layer = CAUSE_ORDER[finding.cause] > CAUSE_ORDER[of.cause]
+    same_victims = not set(of.explains).isdisjoint((*finding.where, *finding.explains))
+    return of.severity is Severity.ERROR and is_higher_layer and same_victims
+
+
+def _overlap(new: Finding, old: Finding) -> bool:
+    return not set(old.where).isdisjoint((*new.where, *new.explains))

@@ -1,0 +1,61 @@
+"""Decides when the snapshot in a report folder must outlive its report, and says where it then is."""
+
+from contextlib import suppress
+from enum import IntEnum
+from pathlib import Path
+
+from netprobe.cli.output import warn
+from netprobe.errors import NetprobeError
+from netprobe.model.snapshot import Snapshot
+from netprobe.report.documents import load_snapshot
+from netprobe.report.ownership import KEPT_SNAPSHOT, SNAPSHOT
+from netprobe.report.publishing import Keep
+
+DEMO_SNAPSHOT = Path(__file__).parent / "demo-snapshot.json"
+
+
+class Extent(IntEnum):
+    """How much of the user's cluster a snapshot shows."""
+
+    NOTHING = 0
+    DEMO = 1
+    LISTED = 2
+    """Its objects were listed, but the probes that were to follow were never sent."""
+    SURVEYED = 3
+
+
+def to_keep(folder: Path, own: set[str], new: Snapshot, *, is_replay: bool) -> Keep | None:
+    """A snapshot gives way only to one that shows as much, and an unredacted one never to a redacted replay."""
+    extent, is_redacted_replay = _extent(new), new.redacted and is_replay
+    if extent is Extent.SURVEYED and not is_redacted_replay:
+        return None
+    best, keep = Extent.NOTHING, None
+    # The newer comes first, and so wins a tie.
+    for name in (name for name in (SNAPSHOT, KEPT_SNAPSHOT) if name in own):
+        try:
+            old = load_snapshot(folder / name)
+            old_extent, is_redacted = _extent(old), old.redacted
+        except NetprobeError:
+            # A later release may have written it.
+            old_extent, is_redacted = Extent.SURVEYED, False
+        if old_extent > best and (old_extent > extent or (is_redacted_replay and not is_redacted)):
+            best, keep = old_extent, Keep(name, outside=new.redacted and not is_redacted)
+    return keep
+
+
+def mention_kept(path: Path) -> None:
+    """For a command that is given a report folder. It reads the last run's files, and never the kept snapshot."""
+    # The command itself says why a folder can't be read.
+    with suppress(OSError):
+        if (kept := path / KEPT_SNAPSHOT).is_file():
+            warn(f"the last run in {path} probed nothing. The survey before it is kept as {kept}")
+
+
+def _extent(snapshot: Snapshot) -> Extent:
+    inventory = snapshot.inventory
+    if not (inventory.nodes or inventory.pods or inventory.services):
+        return Extent.NOTHING
+    if inventory.taken == load_snapshot(DEMO_SNAPSHOT).inventory.taken:
+        return Extent.DEMO
+    is_whole = snapshot.observations or (snapshot.read_only and not snapshot.cut_short)
+    return Extent.SURVEYED if is_whole else Extent.LISTED

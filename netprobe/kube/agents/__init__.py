@@ -1,0 +1,1 @@
+"""Starts a survey's agents, and reaches them through exec."""

@@ -1,0 +1,130 @@
+"""Runs an agent inside one of the user's pods, in an ephemeral container that ends by itself."""
+
+import asyncio
+import secrets
+from http import HTTPStatus
+from typing import Any
+
+from netprobe.errors import NetprobeError
+from netprobe.kube.agents.bundle import build_bundle
+from netprobe.kube.agents.exec_channel import Channel, ChannelError
+from netprobe.kube.agents.fleet import REPLY_SECONDS
+from netprobe.kube.agents.manifests import NOBODY
+from netprobe.kube.client import objects
+from netprobe.kube.client.api import Api, Refusal
+from netprobe.kube.inventory.mesh_proxies import SIDECARS
+from netprobe.model.inventory import Pod
+from netprobe.model.message_parser import parse_container_state
+from netprobe.model.messages import Reply, Request
+from netprobe.model.proxy_settings import VARIABLES
+
+PYTHON = ["python3", "-I", "-S", "-c"]
+LIFETIME = 90
+POLL_SECONDS = 0.25
+# The container lasts until the agent's connection to it closes, or for its lifetime if no agent comes. It waits a
+# moment longer, since a runtime loses the last words of an exec whose container has ended.
+HOLDER = f"""
+import signal, socket, sys, time
+for number in (signal.SIGTERM, signal.SIGALRM):
+    signal.signal(number, lambda *_: sys.exit())
+signal.alarm({LIFETIME})
+listener = socket.socket(socket.AF_UNIX)
+listener.bind(chr(0) + sys.argv[1])
+listener.listen()
+listener.accept()[0].recv(1)
+time.sleep(1)
+"""
+# An ephemeral container can't add a volume, so the agent arrives on standard input and stays in memory. Not every
+# build of Python has memfd_create.
+LOADER = """
+import socket, sys, tempfile, time
+if sys.version_info < (3, 11):
+    sys.exit("the image needs Python 3.11 or later")
+held = socket.socket(socket.AF_UNIX)
+for _ in range(50):
+    if not held.connect_ex(chr(0) + sys.argv[1]):
+        break
+    time.sleep(0.1)
+bundle = tempfile.TemporaryFile(dir="/dev/shm")
+bundle.write(sys.stdin.buffer.read(int(sys.argv[2])))
+bundle.flush()
+sys.path.insert(0, "/proc/self/fd/%d" % bundle.fileno())
+sys.argv[1:] = ["stdin"]
+from netprobe.agent.main import main
+main()
+"""
+FROM_A_SECRET = "its proxy settings may come from a Secret, which netprobe doesn't read"
+
+
+async def probe_from_inside(api: Api, pod: Pod, image: str, request: Request) -> tuple[Reply, str]:
+    """With what of the pod's settings could not be taken over."""
+    path, name = f"/api/v1/namespaces/{pod.namespace}/pods/{pod.name}", f"netprobe-{secrets.token_hex(3)}"
+    try:
+        container, caveat = _container(await api.get(path, dict[str, Any]), name, image)
+        patch = {"metadata": {"uid": pod.uid}, "spec": {"ephemeralContainers": [container]}}
+        headers = {"Content-Type": "application/strategic-merge-patch+json"}
+        await api.request("PATCH", f"{path}/ephemeralcontainers", {}, patch, headers)
+        await _wait(api, path, name)
+        bundle = await asyncio.to_thread(build_bundle)
+        channel = await Channel.open(api, pod.namespace, pod.name, [*PYTHON, LOADER, name, str(len(bundle))], name)
+        try:
+            async with asyncio.timeout(request.longest + REPLY_SECONDS):
+                await channel.send(bundle)
+                await channel.opened()
+                return await channel.ask(request), caveat
+        except TimeoutError as error:
+            raise ChannelError("its agent gave no answer") from error
+        finally:
+            await channel.close()
+    except (Refusal, ChannelError) as error:
+        forbidden = isinstance(error, Refusal) and error.status == HTTPStatus.FORBIDDEN
+        more = "; docs/permissions.md lists what --attach needs" if forbidden else ""
+        raise NetprobeError(f"can't attach to {pod.name}: {error}{more}") from error
+
+
+def _container(pod: dict[str, Any], name: str, image: str) -> tuple[dict[str, Any], str]:
+    own: dict[str, Any] = next((box for box in pod["spec"]["containers"] if box["name"] not in SIDECARS), {})
+    variables = [one for one in own.get("env", ()) if one["name"].upper() in VARIABLES]
+    env = [one for one in variables if "secretKeyRef" not in one.get("valueFrom", {})]
+    sources = [one for one in own.get("envFrom", ()) if "configMapRef" in one]
+    security = {
+        "runAsNonRoot": True,
+        "allowPrivilegeEscalation": False,
+        "readOnlyRootFilesystem": True,
+        "capabilities": {"drop": ["ALL"]},
+        "seccompProfile": {"type": "RuntimeDefault"},
+    }
+    # Never the pod's own user or group, which may be the mesh proxy's: that one's traffic escapes the mesh.
+    if "openshift.io/scc" not in pod["metadata"].get("annotations", {}):
+        security |= {"runAsUser": NOBODY, "runAsGroup": NOBODY}
+    container = {
+        "name": name,
+        "image": image,
+        "imagePullPolicy": "IfNotPresent",
+        "command": [*PYTHON, HOLDER, name],
+        "env": env,
+        "envFrom": sources,
+        "securityContext": security,
+    }
+    return container, FROM_A_SECRET if (env, sources) != (variables, own.get("envFrom", [])) else ""
+
+
+async def _wait(api: Api, path: str, name: str) -> None:
+    """For as long as the survey's own time-out allows."""
+    while True:
+        pod = await api.get(path, objects.Pod)
+        found = (one.state for one in pod.status.ephemeral_container_statuses if one.name == name)
+        state = next(found, objects.ContainerState())
+        if state.running:
+            return
+        if pod.metadata.deletion_timestamp or pod.status.phase in ("Succeeded", "Failed"):
+            raise ChannelError("the pod has ended")
+        stuck = (
+            state.waiting
+            if state.waiting and state.waiting.reason not in ("ContainerCreating", "PodInitializing")
+            else None
+        )
+        if spell := state.terminated or stuck:
+            why = parse_container_state(spell.reason, spell.message)
+            raise ChannelError(f"{why}; is --image one with python3 that it can pull?")
+        await asyncio.sleep(POLL_SECONDS)

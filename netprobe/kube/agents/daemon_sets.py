@@ -1,0 +1,57 @@
+"""The pods of one pair of agent DaemonSets, temporary or installed."""
+
+import asyncio
+from abc import ABC, abstractmethod
+
+from netprobe.errors import NetprobeError
+from netprobe.kube.client import objects
+from netprobe.kube.client.api import Api, Refusal
+from netprobe.model.snapshot import Network
+
+LOG_SECONDS = 5
+
+
+class AgentSet(ABC):
+    verb = "starting"
+
+    def __init__(self, api: Api, namespace: str, prefix: str, selector: str, command: list[str]) -> None:
+        self._api = api
+        self._prefix = prefix
+        self._selector = selector
+        self._core = f"/api/v1/namespaces/{namespace}"
+        self.namespace = namespace
+        self.command = command
+        """What runs the agent inside one of its pods."""
+
+    @abstractmethod
+    async def prepare(self) -> None: ...
+
+    @abstractmethod
+    async def start(self, network: Network) -> None: ...
+
+    @abstractmethod
+    def daemon_set_name(self, network: Network) -> str: ...
+
+    def left_out(self, network: Network, pods: list[objects.Pod]) -> str:
+        """Why a node that has none of these pods isn't going to get one, if it isn't."""
+        return ""
+
+    async def pods(self) -> list[objects.Pod]:
+        return await self._api.list_all(f"{self._core}/pods", objects.Pod, labelSelector=self._selector)
+
+    async def warnings(self) -> list[objects.Event]:
+        """Oldest first."""
+        try:
+            events = await self._api.list_all(f"{self._core}/events", objects.Event, fieldSelector="type=Warning")
+        except Refusal:
+            return []
+        ours = [event for event in events if event.involved_object.name.startswith(self._prefix)]
+        return sorted(ours, key=lambda event: objects.seconds(event.last_timestamp))
+
+    async def has_logs(self, pod: str) -> bool:
+        try:
+            async with asyncio.timeout(LOG_SECONDS):
+                await self._api.get_text(f"{self._core}/pods/{pod}/log", limitBytes="1")
+        except (NetprobeError, TimeoutError):
+            return False
+        return True

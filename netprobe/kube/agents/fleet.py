@@ -1,0 +1,201 @@
+"""Brings up a survey's agents, connects to them through exec, and keeps track of what became of each."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from dataclasses import replace
+
+from netprobe.kube.agents.daemon_sets import AgentSet
+from netprobe.kube.agents.exec_channel import Channel, ChannelError, ForbiddenError, KubeletError, ThrottledError
+from netprobe.kube.agents.pod_status import read_agent_pod, refusal_of
+from netprobe.kube.client import objects
+from netprobe.kube.client.api import MAX_TRIES, Api, Refusal
+from netprobe.kube.inventory.webhook_certificates import with_certificates_judged
+from netprobe.model.inventory import Node
+from netprobe.model.messages import Reply, Request
+from netprobe.model.snapshot import NODE_NETWORKS, Agent, AgentState, Network, Vantage
+
+POLL_SECONDS = 0.25
+# A live kubelet acknowledges a pod, and accepts an exec, in about a second. One that takes longer is not given up on:
+# the survey starts without it, and it joins if it can.
+STRAGGLER_SECONDS = 4
+# With no other node to compare against, slowness may be the control plane's.
+LONELY_SECONDS = 12
+# Starting Python on a node that has no CPU to spare.
+REPLY_SECONDS = 20
+DEAD_ENDS = {AgentState.UNSEEN, AgentState.EXEC_FAILED}
+
+
+class Fleet:
+    def __init__(self, api: Api, deployment: AgentSet, nodes: list[Node]) -> None:
+        self._api = api
+        self._deployment = deployment
+        self._nodes = {node.name: node for node in nodes}
+        self._agents: dict[Vantage, Agent] = {}
+        self._channels: dict[Vantage, Channel] = {}
+        self._connections: dict[Vantage, asyncio.Task[None]] = {}
+        self._since: dict[Vantage, float] = {}
+        self.lost: set[Vantage] = set()
+        """Those that answered, and then stopped."""
+
+    @property
+    def agents(self) -> tuple[Agent, ...]:
+        return tuple(agent for _, agent in sorted(self._agents.items()))
+
+    async def start(self, patience: float, progress: Callable[[str], None], hosts_only: bool = False) -> None:
+        """Host agents go first, to see their nodes before a new pod makes the CNI turn forwarding back on."""
+        deadline = time.monotonic() + patience
+        try:
+            await self._deployment.prepare()
+        except Refusal as refusal:
+            for network in NODE_NETWORKS:
+                self._set_all(network, AgentState.REFUSED, refusal.message)
+            return
+        for network, share in [(Network.HOST, 1.0)] if hosts_only else [(Network.HOST, 0.75), (Network.POD, 1.0)]:
+            progress(f"{self._deployment.verb} {network}-network agents on {len(self._nodes)} nodes")
+            self._set_all(network, AgentState.STARTING, "its pod was never created")
+            try:
+                await self._deployment.start(network)
+            except Refusal as refusal:
+                self._set_all(network, AgentState.REFUSED, refusal.message)
+            await self._wait(network, deadline - patience * (1 - share))
+        await asyncio.gather(*(self._reread(vantage) for vantage in self._channels if vantage.network is Network.HOST))
+
+    async def refresh(self, with_events: bool = True) -> None:
+        """Looks at the agents' pods, and connects to any that has started."""
+        awaited = self._agents.keys() - self._connections.keys()
+        if not awaited or all(agent.state is AgentState.REFUSED for agent in self._agents.values()):
+            return
+        pods = await self._deployment.pods()
+        events = await self._deployment.warnings() if with_events else []
+        seen = {agent.vantage: (agent, pod) for pod in pods if (agent := read_agent_pod(pod, events, self._api.now()))}
+        for vantage in self._agents.keys() - self._connections.keys():
+            if vantage in seen:
+                self._update(*seen[vantage])
+            elif refusal := refusal_of(self._deployment.daemon_set_name(vantage.network), events):
+                self._set(Agent(vantage, AgentState.REFUSED, refusal))
+            elif reason := self._deployment.left_out(vantage.network, pods):
+                self._set(Agent(vantage, AgentState.ABSENT, reason))
+
+    async def ask(self, vantage: Vantage, request: Request) -> Reply | None:
+        if vantage in self.lost:
+            return None
+        try:
+            async with asyncio.timeout(request.longest + REPLY_SECONDS):
+                reply = await self._channels[vantage].ask(request)
+        except (ChannelError, TimeoutError) as error:
+            self._channels.pop(vantage, None)
+            self.lost.add(vantage)
+            self._change(vantage, AgentState.FAILED, str(error) or "it stopped answering")
+            self._set(replace(self._agents[vantage], echo_port=0))
+            return None
+        answered = zip(request.orders, reply.results, strict=True)
+        judged = [with_certificates_judged(order.probe, results, self._api.now()) for order, results in answered]
+        return replace(reply, results=judged)
+
+    async def read_routes(self, vantage: Vantage, about: tuple[str, ...]) -> None:
+        """For a host whose table is too long to have been sent whole."""
+        facts = self._agents[vantage].facts
+        if facts and facts.routed_to not in (None, about):
+            reply = await self.ask(vantage, Request(facts=True, about=about))
+            self._set(replace(self._agents[vantage], facts=(reply and reply.facts) or facts))
+
+    async def close(self) -> None:
+        for vantage, task in self._connections.items():
+            # A survey that ends early must not take its own haste for a kubelet's silence.
+            if not task.done() and self._agents[vantage].state is AgentState.EXEC_FAILED and self._has_time(vantage):
+                self._change(vantage, AgentState.STARTING, "it is running, but the survey ended before exec answered")
+            task.cancel()
+        await asyncio.gather(*self._connections.values(), return_exceptions=True)
+
+    async def _wait(self, network: Network, deadline: float) -> None:
+        began = time.monotonic()
+        while time.monotonic() < deadline and any(self._is_awaited(Vantage(node, network)) for node in self._nodes):
+            await asyncio.sleep(POLL_SECONDS * (1 + len(self._nodes) / 25))
+            await self.refresh(with_events=time.monotonic() - began > 1)
+
+    def _is_awaited(self, vantage: Vantage) -> bool:
+        agent, node = self._agents[vantage], self._nodes[vantage.node]
+        host = self._agents[Vantage(vantage.node, Network.HOST)]
+        if node.ready == "Unknown" or (vantage.network is Network.POD and node.ready == "False"):
+            return False
+        if agent.state not in DEAD_ENDS:
+            return agent.state is AgentState.STARTING and not (host is not agent and host.state is AgentState.UNSEEN)
+        connecting = vantage not in self._connections or not self._connections[vantage].done()
+        if not connecting or (host is not agent and host.state in DEAD_ENDS):
+            return False
+        return self._has_time(vantage)
+
+    def _has_time(self, vantage: Vantage) -> bool:
+        return time.monotonic() - self._since[vantage] < (STRAGGLER_SECONDS if self._channels else LONELY_SECONDS)
+
+    def _update(self, agent: Agent, pod: objects.Pod) -> None:
+        self._set(agent)
+        if agent.state is AgentState.EXEC_FAILED:
+            self._connections[agent.vantage] = asyncio.create_task(self._connect(agent.vantage, pod.metadata.name))
+
+    async def _connect(self, vantage: Vantage, pod: str) -> None:
+        echo = [vantage.node, *self._nodes[vantage.node].addresses] if vantage.network is Network.HOST else []
+        command = [*self._deployment.command, "stdin", *echo]
+        second_opinion = asyncio.create_task(self._doubt_kubelet(vantage, pod, STRAGGLER_SECONDS / 2))
+        try:
+            async with asyncio.timeout(REPLY_SECONDS * 2):
+                channel = await self._open(vantage, pod, command)
+                await channel.opened()
+                second_opinion.cancel()
+                self._change(vantage, AgentState.STARTING, "it started, but had not answered")
+                reply = await channel.ask(Request(facts=True))
+        except ForbiddenError as error:
+            self._change(vantage, AgentState.EXEC_FORBIDDEN, str(error))
+        except KubeletError as error:
+            self._change(vantage, AgentState.EXEC_FAILED, str(error))
+            if await self._deployment.has_logs(pod):
+                self._change(vantage, AgentState.FAILED, f"{error}, though logs work; does a proxy block WebSockets?")
+        except ChannelError as error:
+            self._change(vantage, AgentState.FAILED, str(error))
+        except TimeoutError:
+            if self._agents[vantage].state is AgentState.STARTING:
+                self._change(vantage, AgentState.FAILED, "it is running, but did not answer")
+        else:
+            self._channels[vantage] = channel
+            agent = replace(self._agents[vantage], state=AgentState.ANSWERED, detail="", facts=reply.facts)
+            self._set(replace(agent, echo_port=reply.echo_port or agent.echo_port))
+        finally:
+            second_opinion.cancel()
+
+    async def _open(self, vantage: Vantage, pod: str, command: list[str]) -> Channel:
+        for _ in range(MAX_TRIES - 1):
+            try:
+                return await Channel.open(self._api, self._deployment.namespace, pod, command)
+            except ThrottledError as error:
+                # The wait is the API server's, and mustn't pass for the kubelet's silence.
+                self._change(vantage, AgentState.STARTING, str(error))
+                await asyncio.sleep(error.pause)
+                self._change(vantage, AgentState.EXEC_FAILED, "exec has not answered")
+        return await Channel.open(self._api, self._deployment.namespace, pod, command)
+
+    async def _doubt_kubelet(self, vantage: Vantage, pod: str, after: float) -> None:
+        """Logs take the same way as exec, and need no process started. If they come, the node is only slow."""
+        await asyncio.sleep(after)
+        if await self._deployment.has_logs(pod) and self._agents[vantage].state is AgentState.EXEC_FAILED:
+            self._change(vantage, AgentState.STARTING, "it is running, but exec is slow")
+
+    async def _reread(self, vantage: Vantage) -> None:
+        if reply := await self.ask(vantage, Request(facts=True)):
+            agent = self._agents[vantage]
+            before, after = agent.facts, reply.facts
+            if before and after and (before.sysctls, before.interfaces) != (after.sysctls, after.interfaces):
+                self._set(replace(agent, facts=after, earlier_facts=before))
+
+    def _set_all(self, network: Network, state: AgentState, detail: str) -> None:
+        for node in self._nodes:
+            self._set(Agent(Vantage(node, network), state, detail))
+
+    def _change(self, vantage: Vantage, state: AgentState, detail: str) -> None:
+        self._set(replace(self._agents[vantage], state=state, detail=detail))
+
+    def _set(self, agent: Agent) -> None:
+        before = self._agents.get(agent.vantage)
+        if not before or before.state is not agent.state:
+            self._since[agent.vantage] = time.monotonic()
+        self._agents[agent.vantage] = agent

@@ -1,0 +1,127 @@
+"""Reads an installation: where its agents are, and what it has been told to probe."""
+
+from contextlib import suppress
+from typing import NamedTuple
+
+from netprobe.errors import NetprobeError
+from netprobe.kube.agents.daemon_sets import AgentSet
+from netprobe.kube.agents.manifests import NETWORK_LABEL
+from netprobe.kube.agents.pod_status import read_agent_pod, refusal_of
+from netprobe.kube.client import objects
+from netprobe.kube.client.api import Api, Refusal, Source
+from netprobe.kube.install import names
+from netprobe.model import refs
+from netprobe.model.inventory import Gap
+from netprobe.model.snapshot import NODE_NETWORKS, Agent, AgentState, Network, Vantage
+from netprobe.model.url import check_target
+
+
+class Placed(NamedTuple):
+    agent: Agent
+    """EXEC_FAILED if it is running."""
+    pod: str = ""
+    """Its uid."""
+    restarts: int = 0
+
+
+class Installed(AgentSet):
+    """The installed agents, for a survey through exec."""
+
+    verb = "reaching the installed"
+
+    def __init__(self, api: Api, namespace: str) -> None:
+        super().__init__(api, namespace, "netprobe-", names.AGENTS, ["python3", "-m", "netprobe.agent"])
+        self._daemon_sets: list[objects.Workload] | None = None
+
+    async def prepare(self) -> None:
+        with suppress(Refusal):
+            self._daemon_sets = await _daemon_sets(self._api, self.namespace)
+
+    async def start(self, network: Network) -> None:
+        """They run already."""
+
+    def daemon_set_name(self, network: Network) -> str:
+        return names.daemon_set(network)
+
+    def left_out(self, network: Network, pods: list[objects.Pod]) -> str:
+        return "it has no pod there" if self._daemon_sets is None else _left_out(network, self._daemon_sets, pods)
+
+    async def targets(self) -> tuple[tuple[str, ...], list[Gap]]:
+        """With gaps for what only the aggregator can test."""
+        folder = f"{self._core}/configmaps"
+        try:
+            targets = await self._api.find(f"{folder}/{names.TARGETS}", objects.ConfigMap)
+            hosts = await self._api.find(f"{folder}/{names.EDGE}", objects.ConfigMap)
+        except Refusal as refusal:
+            return (), [Gap(refs.namespaced("configmap", self.namespace, names.TARGETS), refusal.message)]
+        urls, gaps = read_targets(targets.data if targets else {}, self.namespace)
+        why = "edge hosts report only to the aggregator; see netprobe map --latest"
+        return urls, gaps + [Gap(refs.edge(name), why) for name in (hosts.data if hosts else ())]
+
+
+async def find_installed(api: Api, namespace: str) -> Installed | None:
+    """An installation none of whose pod agents runs is of no use to a survey."""
+    installed = Installed(api, namespace)
+    try:
+        agents = [read_agent_pod(pod, [], api.now()) for pod in await installed.pods()]
+    except Refusal:
+        return None
+    return installed if any(agent and agent.echo_port for agent in agents) else None
+
+
+async def read_placements(source: Source, namespace: str, nodes: list[str]) -> dict[Vantage, Placed]:
+    core = f"/api/v1/namespaces/{namespace}"
+    pods = await source.list_all(f"{core}/pods", objects.Pod, labelSelector=names.AGENTS)
+    daemon_sets = await _daemon_sets(source, namespace)
+    events = await source.list_all(f"{core}/events", objects.Event, fieldSelector="type=Warning")
+    events.sort(key=lambda event: objects.seconds(event.last_timestamp))
+    running = {
+        agent.vantage: Placed(agent, pod.metadata.uid, sum(box.restart_count for box in pod.status.container_statuses))
+        for pod in pods
+        if (agent := read_agent_pod(pod, events, source.now()))
+    }
+    found = {}
+    for network in NODE_NETWORKS:
+        if reason := _left_out(network, daemon_sets, pods):
+            otherwise = AgentState.ABSENT, reason
+        elif refusal := refusal_of(names.daemon_set(network), events):
+            otherwise = AgentState.REFUSED, refusal
+        else:
+            otherwise = AgentState.STARTING, "its pod has not been created yet"
+        for vantage in (Vantage(node, network) for node in nodes):
+            found[vantage] = running.get(vantage) or Placed(Agent(vantage, *otherwise))
+    return found
+
+
+async def read_named(source: Source, namespace: str, name: str) -> dict[str, str]:
+    """A ConfigMap's data, by a list of one: unlike a get, that can be watched."""
+    path = f"/api/v1/namespaces/{namespace}/configmaps"
+    found = await source.list_all(path, objects.ConfigMap, fieldSelector=f"metadata.name={name}")
+    return found[0].data if found else {}
+
+
+def read_targets(data: dict[str, str], namespace: str) -> tuple[tuple[str, ...], list[Gap]]:
+    """A bad line costs only itself."""
+    urls, gaps = [], []
+    for line in (line.strip() for line in data.get("targets", "").encode().decode("utf-8-sig").splitlines()):
+        try:
+            urls += [check_target(line)] if line and not line.startswith("#") else []
+        except NetprobeError as error:
+            gaps.append(Gap(refs.namespaced("configmap", namespace, names.TARGETS), str(error)))
+    return tuple(dict.fromkeys(urls)), gaps
+
+
+async def _daemon_sets(source: Source, namespace: str) -> list[objects.Workload]:
+    path = f"/apis/apps/v1/namespaces/{namespace}/daemonsets"
+    return await source.list_all(path, objects.Workload, labelSelector=names.AGENTS)
+
+
+def _left_out(network: Network, daemon_sets: list[objects.Workload], pods: list[objects.Pod]) -> str:
+    own = next((one for one in daemon_sets if one.metadata.name == names.daemon_set(network)), None)
+    if not own:
+        return "it is turned off"
+    count = sum(
+        pod.metadata.labels.get(NETWORK_LABEL) == network and not pod.metadata.deletion_timestamp for pod in pods
+    )
+    complete = own.status.observed_generation and count >= own.status.desired_number_scheduled
+    return "its DaemonSet's tolerations or selector leave the node out" if complete else ""

@@ -1,0 +1,123 @@
+"""The objects of one temporary run."""
+
+import base64
+from dataclasses import dataclass
+from typing import Any
+
+from netprobe.model.snapshot import AGENT_LABELS, POD_ECHO_PORT, Network
+
+RUN_LABEL = "netprobe/run"
+NETWORK_LABEL = "netprobe/network"
+# -I keeps out the image's own PYTHONPATH, and -S its site-packages.
+AGENT_COMMAND = ["python3", "-I", "-S", "/netprobe/agent.pyz"]
+NOBODY = 65534
+
+Manifest = dict[str, Any]
+
+
+def namespace(name: str) -> Manifest:
+    labels = {f"pod-security.kubernetes.io/{mode}": "privileged" for mode in ("enforce", "warn", "audit")}
+    # An empty selector cancels the cluster's default one.
+    annotations = {"scheduler.alpha.kubernetes.io/node-selector": "", "openshift.io/node-selector": ""}
+    metadata = {"name": name, "labels": AGENT_LABELS | labels, "annotations": annotations}
+    return {"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}
+
+
+@dataclass(frozen=True)
+class Run:
+    id: str
+    namespace: str
+    image: str
+    nodes: tuple[str, ...]
+    lifetime: int
+    pings: bool = False
+    captures: bool = False
+    """A capability reaches no user but root."""
+    uid_is_assigned: bool = False
+    """OpenShift picks the user itself, and refuses a pod that asks for another."""
+
+    @property
+    def name(self) -> str:
+        return f"netprobe-{self.id}"
+
+    @property
+    def selector(self) -> str:
+        return f"{RUN_LABEL}={self.id}"
+
+    def daemon_set_name(self, network: Network) -> str:
+        return f"{self.name}-{network}"
+
+    def owner(self) -> Manifest:
+        """A Job that runs nothing. DaemonSets never expire, but this does, and takes what it owns with it."""
+        pod = self._pod_spec(Network.POD) | {"restartPolicy": "Never"}
+        spec = {
+            "parallelism": 0,
+            "activeDeadlineSeconds": self.lifetime,
+            "ttlSecondsAfterFinished": 0,
+            "template": {"metadata": {"labels": AGENT_LABELS}, "spec": pod},
+        }
+        return {"apiVersion": "batch/v1", "kind": "Job", "metadata": self._metadata(self.name), "spec": spec}
+
+    def config_map(self, owner_uid: str, bundle: bytes) -> Manifest:
+        return {
+            "apiVersion": "v1",
+            "kind": "ConfigMap",
+            "metadata": self._metadata(self.name, owner_uid),
+            "immutable": True,
+            "binaryData": {"agent.pyz": base64.b64encode(bundle).decode()},
+        }
+
+    def daemon_set(self, owner_uid: str, network: Network) -> Manifest:
+        labels = {RUN_LABEL: self.id, NETWORK_LABEL: str(network)}
+        no_mesh = {"sidecar.istio.io/inject": "false", "istio.io/dataplane-mode": "none"}
+        metadata = {"labels": AGENT_LABELS | labels | no_mesh, "annotations": {"linkerd.io/inject": "disabled"}}
+        # A field selector takes only one value, hence a term for each node.
+        terms = [{"matchFields": [{"key": "metadata.name", "operator": "In", "values": [node]}]} for node in self.nodes]
+        affinity = {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": terms}}}
+        template = {"metadata": metadata, "spec": self._pod_spec(network) | {"affinity": affinity}}
+        return {
+            "apiVersion": "apps/v1",
+            "kind": "DaemonSet",
+            "metadata": self._metadata(self.daemon_set_name(network), owner_uid),
+            "spec": {"selector": {"matchLabels": labels}, "template": template},
+        }
+
+    def _metadata(self, name: str, owner_uid: str = "") -> Manifest:
+        owners = [{"apiVersion": "batch/v1", "kind": "Job", "name": self.name, "uid": owner_uid}] if owner_uid else []
+        return {"name": name, "labels": AGENT_LABELS | {RUN_LABEL: self.id}, "ownerReferences": owners}
+
+    def _pod_spec(self, network: Network) -> Manifest:
+        on_host = network is Network.HOST
+        security: Manifest = {"runAsNonRoot": True, "seccompProfile": {"type": "RuntimeDefault"}}
+        if not self.uid_is_assigned:
+            security |= {"runAsUser": NOBODY, "runAsGroup": NOBODY}
+        if self.captures:
+            security |= {"runAsNonRoot": False, "runAsUser": 0}
+        if self.pings and not on_host:
+            security["sysctls"] = [{"name": "net.ipv4.ping_group_range", "value": "0 2147483647"}]
+        container = {
+            "name": "agent",
+            "image": self.image,
+            "imagePullPolicy": "IfNotPresent",
+            "command": [*AGENT_COMMAND, "wait", *([] if on_host else ["$(NODE)", str(POD_ECHO_PORT)])],
+            "env": [{"name": "NODE", "valueFrom": {"fieldRef": {"fieldPath": "spec.nodeName"}}}],
+            # Asking for nothing, it fits on a busy node and pushes no workload out.
+            "resources": {"requests": {"cpu": "0", "memory": "0"}, "limits": {"memory": "256Mi"}},
+            "volumeMounts": [{"name": "agent", "mountPath": "/netprobe", "readOnly": True}],
+            "securityContext": {
+                "allowPrivilegeEscalation": False,
+                "readOnlyRootFilesystem": True,
+                "capabilities": {"drop": ["ALL"]} | ({"add": ["NET_RAW"]} if self.captures else {}),
+            },
+        }
+        return {
+            "hostNetwork": on_host,
+            "dnsPolicy": "Default" if on_host else "ClusterFirst",
+            "automountServiceAccountToken": False,
+            "enableServiceLinks": False,
+            "terminationGracePeriodSeconds": 0,
+            "tolerations": [{"operator": "Exists"}],
+            "securityContext": security,
+            "containers": [container],
+            "volumes": [{"name": "agent", "configMap": {"name": self.name}}],
+        }

@@ -1,0 +1,71 @@
+"""Tells from an agent's pod and events how far it has come."""
+
+from netprobe.kube.agents.manifests import NETWORK_LABEL
+from netprobe.kube.client import objects
+from netprobe.kube.inventory.pod_troubles import trouble_of
+from netprobe.kube.inventory.pods import addresses_of
+from netprobe.model.diagnostic import PULL_FAILURES, Reason
+from netprobe.model.inventory import TroubleKind
+from netprobe.model.message_parser import parse_message
+from netprobe.model.problems import Problem
+from netprobe.model.snapshot import POD_ECHO_PORT, Agent, AgentState, Network, Vantage
+
+
+def read_agent_pod(pod: objects.Pod, events: list[objects.Event], now: float) -> Agent | None:
+    """A running agent comes back as EXEC_FAILED, which it is until an exec succeeds."""
+    node = pod.spec.node_name or _intended_node(pod)
+    if not node or pod.metadata.deletion_timestamp:
+        return None
+    vantage = Vantage(node, Network(pod.metadata.labels[NETWORK_LABEL]))
+    if any(container.state.running for container in pod.status.container_statuses):
+        port = POD_ECHO_PORT if vantage.network is Network.POD else 0
+        return Agent(vantage, AgentState.EXEC_FAILED, "exec got no answer", addresses_of(pod), port)
+    own = [event for event in events if event.involved_object.uid == pod.metadata.uid]
+    return Agent(vantage, *_state(pod, own, now))
+
+
+def refusal_of(daemon_set: str, events: list[objects.Event]) -> str:
+    """Why admission refuses the DaemonSet's pods, if it does."""
+    refusals = (
+        parse_message(event.message)
+        for event in reversed(events)
+        if event.involved_object.name == daemon_set and event.reason == "FailedCreate"
+    )
+    # A new namespace gets its service account a moment later, and the controller tries again.
+    return next((str(refusal) for refusal in refusals if Problem.NO_ACCOUNT not in refusal.problems), "")
+
+
+def _intended_node(pod: objects.Pod) -> str:
+    """The DaemonSet controller ties each pod to its node by affinity."""
+    try:
+        required = pod.spec.affinity["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"]
+        return str(required["nodeSelectorTerms"][0]["matchFields"][0]["values"][0])
+    except LookupError:
+        return ""
+
+
+def _state(pod: objects.Pod, events: list[objects.Event], now: float) -> tuple[AgentState, str]:
+    status = pod.status
+    if status.phase == "Failed":
+        state = AgentState.NO_ROOM if status.reason.startswith("OutOf") else AgentState.FAILED
+        return state, str(parse_message(status.message, status.reason))
+    trouble = trouble_of(pod, events, now)
+    if trouble and trouble.kind is TroubleKind.UNSCHEDULABLE:
+        is_full = Problem.TOO_MANY_PODS in trouble.diagnostic.problems
+        return AgentState.NO_ROOM if is_full else AgentState.FAILED, str(trouble.diagnostic)
+    if not pod.spec.node_name:
+        return AgentState.STARTING, "its pod was never scheduled"
+    if not status.container_statuses or not trouble:
+        return AgentState.UNSEEN, "the node's kubelet never acknowledged its pod"
+    why = trouble.diagnostic
+    if trouble.kind is TroubleKind.NO_SANDBOX:
+        return AgentState.NO_SANDBOX, str(why)
+    if why.reason in (*PULL_FAILURES, Reason.IMAGE_NAME):
+        return AgentState.NO_IMAGE, str(why)
+    if trouble.kind is TroubleKind.CRASHING:
+        return AgentState.FAILED, f"it ended with {why}; the image needs python3, version 3.11 or later"
+    if trouble.kind is TroubleKind.CANT_START:
+        return AgentState.FAILED, str(why)
+    if why.reason in (Reason.NOT_READY, Reason.PENDING):
+        return AgentState.STARTING, "it was still starting: a slow image pull, or a stuck container runtime"
+    return AgentState.STARTING, f"it was still starting, after this warning: {why}"

@@ -1,0 +1,85 @@
+"""Creates and removes one run's objects."""
+
+import asyncio
+from contextlib import suppress
+from dataclasses import replace
+from http import HTTPStatus
+
+from netprobe.errors import NetprobeError
+from netprobe.kube.agents import manifests
+from netprobe.kube.agents.bundle import build_bundle
+from netprobe.kube.agents.daemon_sets import AgentSet
+from netprobe.kube.client import objects
+from netprobe.kube.client.api import Api, Refusal
+from netprobe.model.snapshot import Network
+
+REMOVAL_SECONDS = 10
+
+
+class Deployment(AgentSet):
+    def __init__(self, api: Api, run: manifests.Run) -> None:
+        super().__init__(api, run.namespace, run.name, run.selector, manifests.AGENT_COMMAND)
+        self.run = run
+        self._owner_uid = ""
+        self._begun = False
+        self._core, self._apps, self._batch = (
+            f"{prefix}/namespaces/{run.namespace}" for prefix in ("/api/v1", "/apis/apps/v1", "/apis/batch/v1")
+        )
+
+    async def prepare(self) -> None:
+        await self._ensure_namespace()
+        # Set first: a request that is interrupted may still have been carried out.
+        self._begun = True
+        try:
+            self._owner_uid = (
+                await self._api.create(f"{self._batch}/jobs", self.run.owner(), objects.Object)
+            ).metadata.uid
+        except Refusal:
+            self._begun = False
+            raise
+        await self._api.create(
+            f"{self._core}/configmaps", self.run.config_map(self._owner_uid, build_bundle()), objects.Object
+        )
+
+    async def start(self, network: Network) -> None:
+        await self._api.create(
+            f"{self._apps}/daemonsets", self.run.daemon_set(self._owner_uid, network), objects.Object
+        )
+
+    def daemon_set_name(self, network: Network) -> str:
+        return self.run.daemon_set_name(network)
+
+    async def remove(self) -> bool:
+        """False if the objects are left to expire."""
+        if not self._begun:
+            return True
+        try:
+            async with asyncio.timeout(REMOVAL_SECONDS):
+                await self._api.delete(f"{self._batch}/jobs/{self.run.name}")
+                # The garbage collector would get to these too, but only after netprobe has exited.
+                with suppress(Refusal):
+                    for path in (f"{self._apps}/daemonsets", f"{self._core}/configmaps"):
+                        await self._api.delete(path, labelSelector=self.run.selector)
+                    while await self.pods():
+                        await self._api.delete(f"{self._core}/pods", labelSelector=self.run.selector)
+                        await asyncio.sleep(0.1)
+        except (NetprobeError, TimeoutError):
+            return False
+        return True
+
+    async def _ensure_namespace(self) -> None:
+        try:
+            found = await self._api.get(f"/api/v1/namespaces/{self.run.namespace}", objects.Object)
+        except Refusal as unread:
+            try:
+                found = await self._api.create(
+                    "/api/v1/namespaces", manifests.namespace(self.run.namespace), objects.Object
+                )
+            except Refusal as refusal:
+                # Another run has just made it, or the user may not see it and it may well exist.
+                if refusal.status == HTTPStatus.CONFLICT or unread.status == HTTPStatus.FORBIDDEN:
+                    return
+                raise
+            # OpenShift adds its annotation a moment after the namespace is made.
+            found = await self._api.get(f"/api/v1/namespaces/{self.run.namespace}", objects.Object)
+        self.run = replace(self.run, uid_is_assigned="openshift.io/sa.scc.uid-range" in found.metadata.annotations)

@@ -1,0 +1,1 @@
+"""The connection to the API server: credentials, requests, watches and port-forwards."""

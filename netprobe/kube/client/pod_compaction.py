@@ -1,0 +1,28 @@
+"""Makes a long list of pods small. Replicas are listed side by side, and most of one is the same as the last."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+from msgspec.structs import force_setattr
+
+from netprobe.kube.client import objects
+
+READ_CONDITIONS = ("Ready", "PodScheduled")
+OF_METADATA = ("namespace", "labels", "annotations", "owner_references")
+OF_SPEC = ("containers", "init_containers", "volumes", "dns_config", "host_aliases", "node_selector", "affinity")
+
+
+def compact(items: Sequence[object]) -> None:
+    """In place, and only pods."""
+    pods = [item for item in items if isinstance(item, objects.Pod)]
+    for pod in pods:
+        pod.status.conditions[:] = [one for one in pod.status.conditions if one.type in READ_CONDITIONS]
+    for before, pod in pairwise(pods):
+        _share(before.metadata, pod.metadata, OF_METADATA)
+        _share(before.spec, pod.spec, OF_SPEC)
+
+
+def _share(before: objects.Part, part: objects.Part, fields: tuple[str, ...]) -> None:
+    for name in fields:
+        if (value := getattr(before, name)) == getattr(part, name):
+            force_setattr(part, name, value)

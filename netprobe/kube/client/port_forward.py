@@ -1,0 +1,121 @@
+"""Fetches a document from the aggregator through `pods/portforward`, which needs no pod network."""
+
+import asyncio
+import time
+from http import HTTPStatus
+
+import aiohttp
+import h11
+import msgspec
+
+from netprobe.errors import NetprobeError
+from netprobe.kube.client import objects
+from netprobe.kube.client.api import TRANSPORT_ERRORS, Api, Refusal, describe
+from netprobe.kube.install import names
+from netprobe.kube.install.agent_discovery import aggregator_pods
+from netprobe.kube.inventory.pod_troubles import trouble_of
+from netprobe.model.incident import Timeline
+from netprobe.model.inventory import TroubleKind
+
+DATA, ERRORS = 0, 1
+# Each of the two streams begins with the port's number.
+PORT_BYTES = 2
+SILENCE_SECONDS = 10
+STARTING_SECONDS = 45
+WITHOUT_IT = "A survey works without it: netprobe map"
+
+
+class NotYet(NetprobeError):
+    """The aggregator is starting."""
+
+
+class NotFound(NetprobeError):
+    """The aggregator has no such document."""
+
+
+async def fetch_timeline(api: Api, namespace: str) -> Timeline:
+    try:
+        return msgspec.json.decode(await fetch(api, namespace, "/incidents.json"), type=Timeline)
+    except msgspec.DecodeError as error:
+        raise NetprobeError(f"can't read the aggregator's timeline: {error}", "Upgrade netprobe") from error
+
+
+async def fetch(api: Api, namespace: str, path: str, patience: float = STARTING_SECONDS) -> bytes:
+    deadline = time.monotonic() + min(patience, STARTING_SECONDS)
+    while True:
+        try:
+            return await _fetch_once(api, namespace, path)
+        except NotYet:
+            if time.monotonic() > deadline:
+                raise
+        await asyncio.sleep(0.5)
+
+
+async def _fetch_once(api: Api, namespace: str, path: str) -> bytes:
+    pod = await _running_pod(api, namespace)
+    lost = f"can't reach the aggregator on {pod.spec.node_name}"
+    try:
+        async with asyncio.timeout(SILENCE_SECONDS):
+            socket = await api.open_socket(
+                f"/api/v1/namespaces/{namespace}/pods/{pod.metadata.name}/portforward",
+                [("ports", str(names.FORWARD_PORT))],
+                ["v4.channel.k8s.io"],
+            )
+        async with socket:
+            status, body = await _exchange(socket, path)
+    except aiohttp.WSServerHandshakeError as error:
+        if error.status == HTTPStatus.FORBIDDEN:
+            fix = "Grant get and create on pods/portforward there; see docs/permissions.md"
+            raise NetprobeError(f"port-forwarding is forbidden in the namespace {namespace}", fix) from error
+        raise NetprobeError(f"{lost}: {describe(error)}", WITHOUT_IT) from error
+    except (*TRANSPORT_ERRORS, h11.ProtocolError) as error:
+        raise NetprobeError(f"{lost}: {describe(error)}", WITHOUT_IT) from error
+    if status == HTTPStatus.OK:
+        return body
+    message = body.decode(errors="replace").strip()
+    if status == HTTPStatus.NOT_FOUND:
+        raise NotFound(message)
+    raise NotYet(message, WITHOUT_IT) if status == HTTPStatus.SERVICE_UNAVAILABLE else NetprobeError(message)
+
+
+async def _running_pod(api: Api, namespace: str) -> objects.Pod:
+    try:
+        pods = await aggregator_pods(api, namespace)
+        if not pods and not await api.find(
+            f"/apis/apps/v1/namespaces/{namespace}/deployments/{names.AGGREGATOR}", objects.Object
+        ):
+            fix = "Pass --agent-namespace if it is elsewhere, or install it with: netprobe install --image IMAGE"
+            raise NetprobeError(f"no aggregator is installed in the namespace {namespace}", fix)
+    except Refusal as refusal:
+        raise NetprobeError(f"can't find the aggregator's pod: {refusal.message}", WITHOUT_IT) from refusal
+    if not pods:
+        raise NotYet("the aggregator has no pod", WITHOUT_IT)
+    if not any(box.state.running for box in pods[0].status.container_statuses):
+        trouble = trouble_of(pods[0], (), api.now())
+        error = NetprobeError if trouble and trouble.kind is TroubleKind.CANT_START else NotYet
+        raise error(f"the aggregator isn't running: {trouble.diagnostic if trouble else 'it is starting'}", WITHOUT_IT)
+    return pods[0]
+
+
+async def _exchange(socket: aiohttp.ClientWebSocketResponse, path: str) -> tuple[int, bytes]:
+    http = h11.Connection(h11.CLIENT)
+    request = http.send(h11.Request(method="GET", target=path, headers=[("Host", "localhost")]))
+    await socket.send_bytes(bytes([DATA]) + request + http.send(h11.EndOfMessage()))
+    status, body, begun = 0, bytearray(), set[int]()
+    while not isinstance(event := http.next_event(), h11.EndOfMessage):
+        if isinstance(event, h11.Response):
+            status = event.status_code
+        elif isinstance(event, h11.Data):
+            body += event.data
+        else:
+            message = await socket.receive(SILENCE_SECONDS)
+            if message.type is not aiohttp.WSMsgType.BINARY:
+                raise NotYet("the connection to the aggregator was closed", WITHOUT_IT)
+            stream = message.data[0]
+            data = message.data[1 if stream in begun else 1 + PORT_BYTES :]
+            begun.add(stream)
+            if stream == ERRORS and data:
+                raise NotYet(f"the aggregator isn't listening: {data.decode(errors='replace')[-200:]}", WITHOUT_IT)
+            if data:
+                http.receive_data(data)
+    return status, bytes(body)

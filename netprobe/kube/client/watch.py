@@ -1,0 +1,96 @@
+"""Keeps one list of objects current, by list and watch."""
+
+import asyncio
+import logging
+import random
+import time
+from collections.abc import Callable
+from http import HTTPStatus
+from typing import Any
+
+from netprobe.errors import NetprobeError
+from netprobe.kube.client.api import Api, Refusal
+
+FIRST_PAUSE, LONGEST_PAUSE, LONGEST_REFUSED_PAUSE = 0.25, 4, 60
+# An API server that is starting refuses everything for a moment, until it has loaded its roles and custom resources.
+REFUSAL_PATIENCE = 30
+LASTING_REFUSALS = (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND)
+
+log = logging.getLogger(__name__)
+
+
+class Feed:
+    def __init__(
+        self, api: Api, path: str, kind: type[Any], params: dict[str, str], changed: Callable[[], None]
+    ) -> None:
+        self._api, self._path, self._kind, self._params = api, path, kind, params
+        self._changed = changed
+        self._items: dict[tuple[str, str], Any] | None = None
+        self._version = ""
+        self._error: NetprobeError | None = None
+        self._tried = asyncio.Event()
+        self._failures = 0
+        self._refused_since: float | None = None
+        self.behind = False
+        """Whether changes may have been missed since the last list."""
+
+    async def items(self) -> list[Any]:
+        """The last known ones, in the API server's own order. Raises if none are known."""
+        await self._tried.wait()
+        if self._items is None:
+            raise (self._error or NetprobeError(f"{self._path} has not been listed")).with_traceback(None)
+        return [self._items[key] for key in sorted(self._items)]
+
+    async def run(self) -> None:
+        while True:
+            began = time.monotonic()
+            try:
+                await self._follow()
+            except NetprobeError as error:
+                self._note(error)
+            # Reset by a watch that lasted, so that a server which ends each one at once is backed off from too.
+            self._failures = 0 if time.monotonic() - began > LONGEST_REFUSED_PAUSE else self._failures + 1
+            longest = LONGEST_PAUSE if self._refused_since is None or self.behind else LONGEST_REFUSED_PAUSE
+            await asyncio.sleep(min(FIRST_PAUSE * 2 ** min(self._failures, 10), longest) * random.uniform(0.5, 1))
+
+    async def _follow(self) -> None:
+        if not self._version:
+            found, self._version = await self._api.list_with_version(self._path, self._kind, self._params)
+            self._items = {_key(item): item for item in found}
+            self._tried.set()
+            self._changed()
+        params = self._params | {"resourceVersion": self._version}
+        async for change, item in self._api.watch(self._path, self._kind, params, self._watching):
+            self._version = item.metadata.resource_version
+            if change == "BOOKMARK" or self._items is None:
+                continue
+            if change == "DELETED":
+                self._items.pop(_key(item), None)
+            else:
+                self._items[_key(item)] = item
+            self._changed()
+
+    def _watching(self) -> None:
+        self.behind, self._error, self._refused_since = False, None, None
+
+    def _note(self, error: NetprobeError) -> None:
+        status = error.status if isinstance(error, Refusal) else 0
+        if status != HTTPStatus.GONE and not self._error:
+            log.warning("can't watch %s: %s", self._path, error.message)
+        self._error = error
+        # 504 is the answer to a version from the future, as after etcd was restored from a backup.
+        if status in (HTTPStatus.GONE, HTTPStatus.GATEWAY_TIMEOUT):
+            self._version = ""
+        if status not in LASTING_REFUSALS:
+            self._refused_since = None
+        elif self._refused_since is None:
+            self._refused_since = time.monotonic()
+        elif time.monotonic() - self._refused_since > REFUSAL_PATIENCE:
+            self._items, self._version = None, ""
+            self._changed()
+        self.behind = self._items is not None
+        self._tried.set()
+
+
+def _key(item: Any) -> tuple[str, str]:
+    return item.metadata.namespace, item.metadata.name

@@ -1,0 +1,48 @@
+"""What the aggregator keeps in the cluster: its CA, and where the agents can find it."""
+
+import base64
+from collections.abc import Callable
+from http import HTTPStatus
+
+from netprobe.kube.client import objects
+from netprobe.kube.client.api import Api, Refusal, Source
+from netprobe.kube.install import names
+
+KEYS = ("ca.crt", "ca.key")
+
+
+async def stored_authority(api: Api, namespace: str, make: Callable[[], tuple[str, str]]) -> tuple[str, str]:
+    """The certificate and the key. They are made only if the Secret is empty."""
+    path = f"/api/v1/namespaces/{namespace}/secrets/{names.CA_SECRET}"
+    secret = await api.get(path, objects.ConfigMap)
+    if not all(secret.data.get(key) for key in KEYS):
+        data = {key: base64.b64encode(pem.encode()).decode() for key, pem in zip(KEYS, make(), strict=True)}
+        try:
+            # With the version, so that of two aggregators that start together only one writes.
+            await api.merge(path, {"metadata": {"resourceVersion": secret.metadata.resource_version}, "data": data})
+        except Refusal as refusal:
+            if refusal.status != HTTPStatus.CONFLICT:
+                raise
+        secret = await api.get(path, objects.ConfigMap)
+    certificate, key = (base64.b64decode(secret.data.get(key, "")).decode(errors="replace") for key in KEYS)
+    return certificate, key
+
+
+async def publish(api: Api, namespace: str, authority: str, addresses: list[str]) -> None:
+    path = f"/api/v1/namespaces/{namespace}/configmaps/{names.LINK}"
+    data = {"ca.crt": authority, "addresses": "\n".join(addresses)}
+    if not data.items() <= (await api.get(path, objects.ConfigMap)).data.items():
+        await api.merge(path, {"data": data})
+
+
+async def cluster_ips(source: Source, namespace: str) -> list[str]:
+    path = f"/api/v1/namespaces/{namespace}/services"
+    found = await source.list_all(path, objects.Service, fieldSelector=f"metadata.name={names.AGGREGATOR}")
+    return [address for service in found for address in service.spec.cluster_ips if address != "None"]
+
+
+async def aggregator_pods(source: Source, namespace: str) -> list[objects.Pod]:
+    """Those that aren't on their way out, the newest first."""
+    pods = await source.list_all(f"/api/v1/namespaces/{namespace}/pods", objects.Pod, labelSelector=names.AGGREGATORS)
+    live = [pod for pod in pods if not pod.metadata.deletion_timestamp and pod.status.phase != "Failed"]
+    return sorted(live, key=lambda pod: -objects.seconds(pod.metadata.creation_timestamp))

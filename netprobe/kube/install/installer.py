@@ -1,0 +1,222 @@
+"""Applies an installation to a cluster, and removes it."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from http import HTTPStatus
+from typing import Any
+
+from netprobe.errors import NetprobeError
+from netprobe.kube.agents.manifests import Manifest
+from netprobe.kube.client import objects
+from netprobe.kube.client.api import Api, Refusal
+from netprobe.kube.install import names
+from netprobe.kube.install.agent_discovery import aggregator_pods
+from netprobe.kube.install.changes import losses
+from netprobe.kube.install.manifests import Settings, everything, path_of, render
+from netprobe.model.snapshot import AGENT_LABELS
+
+BINDING = f"/apis/rbac.authorization.k8s.io/v1/clusterrolebindings/{names.AGGREGATOR}"
+WAIT_SECONDS = 30
+DEFINITION = "CustomResourceDefinition"
+TIMELINE_ANNOTATION = "netprobe/timeline"
+# What a user may have put beside netprobe, and would miss.
+VALUABLES = ("pods", "services", "persistentvolumeclaims", "secrets", "configmaps", "serviceaccounts")
+# What a cluster adds to every namespace.
+FIXTURES = {"default", "kube-root-ca.crt", "istio-ca-root-cert", "openshift-service-ca.crt"}
+
+Say = Callable[[str], None]
+
+
+class _DefinitionStatus(objects.Part, frozen=True):
+    conditions: list[objects.Condition] | None = None
+
+
+class _Definition(objects.Object, frozen=True):
+    status: _DefinitionStatus = _DefinitionStatus()
+
+    @property
+    def is_served(self) -> bool:
+        return any(found.type == "Established" and found.status == "True" for found in self.status.conditions or ())
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What installing would do. The API server has checked it."""
+
+    manifests: list[Manifest]
+    obsolete: list[Manifest]
+    """Objects that other settings would give. They are removed if they exist."""
+    notes: list[str]
+    """What the user should know: above all, what is dropped or reset."""
+
+
+async def plan(api: Api, settings: Settings) -> Plan:
+    """Finds a bad setting before it leaves half an upgrade behind. It changes nothing, but may create the namespace."""
+    if (other := await _home(api)) not in ("", settings.namespace):
+        fix = f"Pass --namespace {other} to upgrade it, or first run: netprobe uninstall"
+        raise NetprobeError(f"netprobe is already installed in the namespace {other}", fix)
+    namespace, *wanted = render(settings)
+    if settings.service_monitor and not await api.find("/apis/monitoring.coreos.com/v1", objects.Object):
+        fix = "Install the Prometheus Operator first, or leave out --service-monitor"
+        raise NetprobeError("the cluster doesn't know the kind ServiceMonitor", fix)
+    found = await api.find(path_of(namespace), objects.Object)
+    if found and found.metadata.deletion_timestamp:
+        raise NetprobeError(f"the namespace {settings.namespace} is being deleted", "Try again once it is gone")
+    if not found:
+        await _apply(api, namespace)
+    notes = []
+    if not found or _is_ours(found):
+        wanted.insert(0, namespace)
+    else:
+        notes.append(f"leaving the settings of the namespace {settings.namespace} alone, as netprobe didn't make it")
+    known = [manifest for manifest in everything(settings.namespace) if manifest["kind"] != "Namespace"]
+    live = await _live(api, [namespace, *known])
+    planned = {
+        path_of(manifest): await _apply(api, manifest, dryRun="All")
+        for manifest in wanted
+        if not manifest["kind"].endswith("Binding")
+    }
+    kept = set(map(path_of, wanted))
+    obsolete = [manifest for manifest in known if path_of(manifest) not in kept]
+    return Plan(manifests=wanted, obsolete=obsolete, notes=notes + losses(live, planned))
+
+
+async def install(api: Api, plan: Plan, say: Say) -> None:
+    for note in plan.notes:
+        say(note)
+    for manifest in plan.manifests:
+        await _apply(api, manifest)
+    await _remove(api, plan.obsolete, say)
+
+
+async def require_installed(api: Api, namespace: str) -> None:
+    if not await api.find(f"/apis/apps/v1/namespaces/{namespace}/deployments/{names.AGGREGATOR}", objects.Object):
+        fix = "Pass --agent-namespace if it is elsewhere"
+        raise NetprobeError(f"no aggregator is installed in the namespace {namespace}", fix)
+
+
+async def holds_timeline_in_pod(api: Api, namespace: str) -> bool:
+    """Whether an aggregator has run whose timeline goes with its pod."""
+    for pod in await aggregator_pods(api, namespace):
+        has_run = any(status.state.running or status.restart_count for status in pod.status.container_statuses)
+        is_stopped = any(status.state.terminated for status in pod.status.container_statuses)
+        if (has_run or is_stopped) and TIMELINE_ANNOTATION not in pod.metadata.annotations:
+            return True
+    return False
+
+
+async def define_timeline_kinds(api: Api, namespace: str) -> None:
+    """Creates the timeline's CustomResourceDefinitions ahead of an upgrade, and waits until they are served."""
+    binding = await api.find(BINDING, objects.Object)
+    annotations = binding.metadata.annotations if binding else {}
+    release = {key: value for key, value in annotations.items() if key.startswith("meta.helm.sh/")}
+    definitions = [manifest for manifest in everything(namespace) if manifest["kind"] == DEFINITION]
+    for manifest in definitions:
+        if release:
+            # Helm takes an existing object into a release only if it bears these.
+            manifest["metadata"]["annotations"] = release
+            manifest["metadata"]["labels"]["app.kubernetes.io/managed-by"] = "Helm"
+        await _apply(api, manifest, **({"fieldManager": "helm"} if release else {}))
+    deadline = time.monotonic() + WAIT_SECONDS
+    for manifest in definitions:
+        while not (await api.get(path_of(manifest), _Definition)).is_served:
+            if time.monotonic() > deadline:
+                raise NetprobeError(f"the API server doesn't serve {_name(manifest)} after {WAIT_SECONDS} s")
+            await asyncio.sleep(0.2)
+
+
+async def uninstall(api: Api, namespace: str | None, default: str, say: Say) -> bool:
+    """False if there was nothing to remove."""
+    home = await _home(api)
+    if namespace and home not in ("", namespace):
+        raise NetprobeError(
+            f"netprobe is installed in the namespace {home}, not in {namespace}", "Leave out --namespace"
+        )
+    name = namespace or home or default
+    space, *rest = everything(name)
+    # Pods go first, while they have their permissions. The binding goes last: a second try finds the namespace by it.
+    removed = await _remove(api, sorted(rest, key=lambda one: (path_of(one) == BINDING, "spec" not in one)), say)
+    # A definition goes only after its objects. One that was installed again meanwhile would go too.
+    for definition in (manifest for manifest in rest if manifest["kind"] == DEFINITION):
+        if await _lingers(api, definition):
+            say(f"{_name(definition)} is still being removed")
+    found = await api.find(path_of(space), objects.Object)
+    if not found or not _is_ours(found):
+        return removed
+    if foreign := await _foreign(api, name):
+        say(f"keeping the namespace {name}, since it also holds {', '.join(foreign[:5])}")
+        return True
+    await api.delete(path_of(space))
+    lingers = await _lingers(api, space)
+    say(f"the namespace {name} goes once every node has stopped its pods" if lingers else f"removed namespace/{name}")
+    return True
+
+
+async def _home(api: Api) -> str:
+    """The namespace of the installation, if there is one."""
+    binding = await api.find(BINDING, dict[str, Any])
+    if not binding:
+        return ""
+    notes = binding["metadata"].get("annotations", {})
+    if release := notes.get("meta.helm.sh/release-name"):
+        where = f"-n {notes.get('meta.helm.sh/release-namespace', 'default')} {release}"
+        raise NetprobeError("netprobe was installed with Helm", f"Use helm upgrade, or: helm uninstall {where}")
+    return str(binding.get("subjects", [{}])[0].get("namespace", ""))
+
+
+async def _live(api: Api, manifests: list[Manifest]) -> dict[str, Manifest]:
+    """Those that exist and are netprobe's, by path. The Secret holds no setting, and so isn't read."""
+    live = {}
+    for manifest in (manifest for manifest in manifests if manifest["kind"] != "Secret"):
+        found = await api.find(path_of(manifest), dict[str, Any])
+        if found and AGENT_LABELS.items() <= found["metadata"].get("labels", {}).items():
+            live[path_of(manifest)] = found
+    return live
+
+
+async def _lingers(api: Api, manifest: Manifest) -> bool:
+    """Waits a while for a deleted object to go."""
+    deadline = time.monotonic() + WAIT_SECONDS
+    while (found := await api.find(path_of(manifest), objects.Object)) and found.metadata.deletion_timestamp:
+        if time.monotonic() > deadline:
+            return True
+        await asyncio.sleep(0.5)
+    return False
+
+
+async def _apply(api: Api, manifest: Manifest, **params: str) -> Manifest:
+    try:
+        return await api.apply(path_of(manifest), manifest, **params)
+    except Refusal as refusal:
+        forbidden = refusal.status == HTTPStatus.FORBIDDEN
+        fix = "Installing takes a cluster administrator; --dry-run prints the objects for one" if forbidden else ""
+        raise NetprobeError(f"can't apply {_name(manifest)}: {refusal.message}", fix) from refusal
+
+
+async def _remove(api: Api, manifests: list[Manifest], say: Say) -> bool:
+    removed = False
+    for manifest in manifests:
+        found = await api.find(path_of(manifest), objects.Object)
+        if found and _is_ours(found) and await api.delete(path_of(manifest)):
+            say(f"removed {_name(manifest)}")
+            removed = True
+    return removed
+
+
+async def _foreign(api: Api, namespace: str) -> list[str]:
+    return [
+        f"{kind.removesuffix('s')}/{item.metadata.name}"
+        for kind in VALUABLES
+        for item in await api.list_metadata(f"/api/v1/namespaces/{namespace}/{kind}", objects.Object)
+        if not _is_ours(item) and item.metadata.name not in FIXTURES
+    ]
+
+
+def _is_ours(item: objects.Object) -> bool:
+    return AGENT_LABELS.items() <= item.metadata.labels.items()
+
+
+def _name(manifest: Manifest) -> str:
+    return f"{manifest['kind'].lower()}/{manifest['metadata']['name']}"

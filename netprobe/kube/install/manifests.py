@@ -1,0 +1,115 @@
+"""The objects of an installation: the files in daemonset/, with the user's settings laid over them.
+
+The Helm chart's template does the same to the same files, and a test holds the two equal.
+"""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from netprobe.kube.agents.manifests import Manifest
+from netprobe.kube.install import names
+from netprobe.model.refs import AGENT_NAMESPACE
+
+PACKAGE = Path(__file__).parents[2]
+# The wheel carries a copy. A checkout has only the original.
+FOLDER = PACKAGE / "daemonset" if (PACKAGE / "daemonset").is_dir() else PACKAGE.parent / "daemonset"
+
+Resources = dict[str, dict[str, str]]
+
+
+@dataclass(frozen=True)
+class Part:
+    """The settings that the agents and the aggregator each have."""
+
+    tolerations: list[dict[str, Any]] = field(default_factory=list)
+    resources: Resources = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Settings:
+    image: str
+    namespace: str = AGENT_NAMESPACE
+    pull_secrets: tuple[str, ...] = ()
+    targets: tuple[str, ...] = ()
+    read_config: bool = False
+    host_agent: bool = True
+    agent: Part = field(default_factory=Part)
+    aggregator: Part = field(default_factory=Part)
+    expose: str = ""
+    node_port: int = 0
+    expose_annotations: dict[str, str] = field(default_factory=dict)
+    service_monitor: bool = False
+    service_monitor_labels: dict[str, str] = field(default_factory=dict)
+
+
+def render(settings: Settings) -> list[Manifest]:
+    """In an order in which they can be created."""
+    files = {
+        "manifests/namespace": True,
+        "manifests/access": True,
+        "optional/read-config": settings.read_config,
+        "manifests/state": True,
+        "manifests/timeline": True,
+        "manifests/aggregator": True,
+        "manifests/pod-agent": True,
+        "manifests/host-agent": settings.host_agent,
+        "optional/expose": bool(settings.expose),
+        "optional/service-monitor": settings.service_monitor,
+    }
+    found = [
+        manifest
+        for name, wanted in files.items()
+        for manifest in (yaml.safe_load_all((FOLDER / f"{name}.yaml").read_text()) if wanted else ())
+    ]
+    for manifest in found:
+        _adjust(manifest, settings)
+    return found
+
+
+def everything(namespace: str) -> list[Manifest]:
+    """Every object that any settings can give."""
+    return render(Settings("", namespace, read_config=True, expose="NodePort", service_monitor=True))
+
+
+def path_of(manifest: Manifest) -> str:
+    version, meta = manifest["apiVersion"], manifest["metadata"]
+    scope = f"/namespaces/{meta['namespace']}" if "namespace" in meta else ""
+    return f"/{'apis' if '/' in version else 'api'}/{version}{scope}/{manifest['kind'].lower()}s/{meta['name']}"
+
+
+def _adjust(manifest: Manifest, settings: Settings) -> None:
+    meta = manifest["metadata"]
+    for holder in (meta, *manifest.get("subjects", ())):
+        if "namespace" in holder:
+            holder["namespace"] = settings.namespace
+    match manifest["kind"], meta["name"]:
+        case "Namespace", _:
+            meta["name"] = settings.namespace
+            if not settings.host_agent:
+                meta["labels"] |= {key: "restricted" for key, level in meta["labels"].items() if level == "privileged"}
+        case "Deployment" | "DaemonSet", _:
+            _adjust_pod(manifest["spec"]["template"]["spec"], settings)
+        case "ConfigMap", names.TARGETS:
+            manifest["data"]["targets"] = "\n".join(settings.targets)
+        case "Service", names.EDGE:
+            manifest["spec"]["type"] = settings.expose
+            manifest["spec"]["ports"][0] |= {"nodePort": settings.node_port} if settings.node_port else {}
+            meta |= {"annotations": settings.expose_annotations} if settings.expose_annotations else {}
+        case "ServiceMonitor", _:
+            meta["labels"] = settings.service_monitor_labels | meta["labels"]
+
+
+def _adjust_pod(pod: Manifest, settings: Settings) -> None:
+    container = pod["containers"][0]
+    own = settings.agent if container["name"] == "agent" else settings.aggregator
+    container["image"] = settings.image
+    for kind, amounts in own.resources.items():
+        container["resources"][kind] |= amounts
+    if own.tolerations:
+        # Adding to the agents' default, which tolerates everything, would change nothing.
+        pod["tolerations"] = [*([] if own is settings.agent else pod["tolerations"]), *own.tolerations]
+    if settings.pull_secrets:
+        pod["imagePullSecrets"] = [{"name": name} for name in settings.pull_secrets]

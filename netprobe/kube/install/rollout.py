@@ -1,0 +1,44 @@
+"""Waits for an installation's pods, and says what holds them up."""
+
+from netprobe.errors import NetprobeError
+from netprobe.kube.agents.pod_status import refusal_of
+from netprobe.kube.client import objects
+from netprobe.kube.client.api import Api
+from netprobe.kube.install import names
+from netprobe.kube.install.agent_discovery import aggregator_pods
+from netprobe.kube.inventory.pod_troubles import trouble_of
+from netprobe.model.inventory import TroubleKind
+from netprobe.model.message_parser import parse_message
+from netprobe.model.problems import Problem
+
+
+async def hold_up(api: Api, namespace: str) -> str:
+    """Empty once the aggregator and the agents are at their latest version. Raises if waiting won't help."""
+    apps = f"/apis/apps/v1/namespaces/{namespace}"
+    deployment = await api.get(f"{apps}/deployments/{names.AGGREGATOR}", objects.Workload)
+    failure = deployment.status.condition("ReplicaFailure")
+    if failure.status == "True" and Problem.NO_ACCOUNT not in (refusal := parse_message(failure.message)).problems:
+        fix = f"See the whole message with: kubectl -n {namespace} get events --field-selector reason=FailedCreate"
+        raise NetprobeError(f"the aggregator's pod was refused: {refusal}", fix)
+    pods = await aggregator_pods(api, namespace)
+    if not pods or not _is_seen(deployment) or not deployment.status.updated_replicas:
+        return "the aggregator's pod has not been created"
+    if trouble := trouble_of(pods[0], (), api.now()):
+        if trouble.kind in (TroubleKind.CANT_START, TroubleKind.CRASHING):
+            fix = (
+                f"Check --image and --pull-secret, and see: kubectl -n {namespace} describe pod {pods[0].metadata.name}"
+            )
+            raise NetprobeError(f"the aggregator can't run: {trouble.diagnostic}", fix)
+        return f"the aggregator is not ready: {trouble.diagnostic}"
+    events = await api.list_all(f"/api/v1/namespaces/{namespace}/events", objects.Event, fieldSelector="type=Warning")
+    for one in await api.list_all(f"{apps}/daemonsets", objects.Workload, labelSelector=names.AGENTS):
+        done, wanted = one.status.updated_number_scheduled, one.status.desired_number_scheduled
+        own = [event for event in events if event.involved_object.uid == one.metadata.uid]
+        # The report tells of agents that admission refuses.
+        if not _is_seen(one) or (done < wanted and not refusal_of(one.metadata.name, own)):
+            return f"{one.metadata.name} is up to date on {done} of {wanted} nodes"
+    return ""
+
+
+def _is_seen(workload: objects.Workload) -> bool:
+    return workload.status.observed_generation >= workload.metadata.generation

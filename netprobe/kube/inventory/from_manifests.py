@@ -1,0 +1,176 @@
+"""Builds an inventory from manifests, with one pod for each pod template."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import PurePath
+from typing import Any
+
+import msgspec
+
+from netprobe.errors import NetprobeError
+from netprobe.kube.client import objects
+from netprobe.kube.inventory.mesh_proxies import intended_mesh, mesh_of, read_proxy
+from netprobe.kube.inventory.pods import read_pod
+from netprobe.kube.inventory.services import ServiceReader
+from netprobe.model import refs
+from netprobe.model.inventory import Inventory, Pod
+from netprobe.model.rules import Item, Rules
+from netprobe.policy.reading import Fields, Malformed, kind_of, read_item, strict, workloads
+from netprobe.policy.reading.listing import objects_in
+from netprobe.policy.reading.text import Document, Unreadable, documents
+
+Key = tuple[str, str, str]
+"""Namespace, kind and name."""
+
+
+@dataclass
+class Manifests:
+    """As with `kubectl apply`, a later object replaces an earlier one of the same kind and name."""
+
+    namespace: str = "default"
+    skipped: Counter[str] = field(default_factory=Counter)
+    """How many objects of each other kind there were."""
+    _items: dict[str, Item | None] = field(default_factory=dict)
+    _namespaces: dict[str, objects.Meta] = field(default_factory=dict)
+    _templates: dict[Key, tuple[objects.Meta, objects.Pod]] = field(default_factory=dict)
+    _services: dict[str, objects.Service] = field(default_factory=dict)
+    _overlays: list[str] = field(default_factory=list)
+    _without_template: list[str] = field(default_factory=list)
+    _flaws: dict[Key, dict[str, frozenset[str]]] = field(default_factory=dict)
+    """Each workload's mistakes, with the words by which a policy would come to depend on them."""
+    _policy_words: set[str] = field(default_factory=set)
+
+    def add(self, name: str, text: str) -> None:
+        """`name` is what errors call the file."""
+        if PurePath(name).stem.lower() == "kustomization":
+            self._overlays.append(name)
+        follows_object = False
+        try:
+            for document in documents(text, name.lower().endswith(".json")):
+                try:
+                    for fields in objects_in(document, follows_object):
+                        try:
+                            self._add(fields, name, document)
+                        except workloads.NoTemplate as error:
+                            self._without_template.append(f"{name}:{document.line_of(error.path)}: {error}")
+                        follows_object = "metadata" in fields
+                except Malformed as error:
+                    raise Unreadable(document.line_of(error.path), str(error)) from error
+        except Unreadable as error:
+            raise NetprobeError(f"{name}:{error.line}: {error}") from error
+
+    def inventory(self) -> Inventory:
+        """Raises NetprobeError if a mistake in one file turns out to matter to another."""
+        if self._without_template and not self._overlays:
+            raise NetprobeError(self._without_template[0])
+        for key, flaws in self._flaws.items():
+            for message, words in flaws.items():
+                if words & self._policy_words or self._pod(key).proxy:
+                    raise NetprobeError(message)
+        owners = {self._owner(key) for key in self._templates if key[1] == "Pod"}
+        reader = ServiceReader({}, {}, {}, self._namespaces)
+        return Inventory(
+            services=tuple(reader.read(service, []) for service in self._services.values()),
+            pods=tuple(
+                self._pod(key)
+                for key in self._templates
+                # An old ReplicaSet's template is no longer what runs.
+                if self._owner(key) == key or key[1] == "Pod" or self._owner(key) not in {*owners, *self._templates}
+            ),
+            namespaces={name: meta.labels for name, meta in self._namespaces.items()},
+            rules=Rules().applying(item for item in self._items.values() if item),
+        )
+
+    def caveats(self) -> Iterator[str]:
+        for name in self._overlays[:1]:
+            yield f"What {name} changes is left out. To apply it, run: kubectl kustomize FOLDER | netprobe policy -"
+        for flaws in self._flaws.values():
+            # The others are omissions, which are usual in a dump that was trimmed to labels and ports.
+            for message in (message for message, words in flaws.items() if words):
+                yield f"kubectl would refuse this, though no answer depends on it: {message}"
+        owners = {self._owner(key) for key in self._templates}
+        for (namespace, name), number in sorted(Counter((key[0], key[2]) for key in owners).items()):
+            if number > 1:
+                yield f"{number} workloads are named {namespace}/{name}. It is listed with what any of them may do."
+
+    def _add(self, fields: Fields, file: str, document: Document) -> None:
+        kind = fields.text("kind")
+        strict.check_type(fields)
+        if (fields.text("apiVersion"), kind) == ("v1", "Service"):
+            workloads.check_service(fields)
+            service = _convert(fields, objects.Service)
+            meta = msgspec.structs.replace(service.metadata, namespace=service.metadata.namespace or self.namespace)
+            self._services[f"{meta.namespace}/{meta.name}"] = objects.Service(meta, service.spec)
+        elif (fields.text("apiVersion"), kind) == ("v1", "Namespace"):
+            strict.check_namespace(fields)
+            self._namespaces[fields.part("metadata").required("name")] = _convert(fields, objects.Object).metadata
+        elif template := workloads.pod_template(fields):
+            meta = _convert(fields, objects.Object).metadata
+            name = meta.name or fields.part("metadata").text("generateName") or fields.part("metadata").required("name")
+            if (key := (meta.namespace or self.namespace, kind, name)) in self._templates:
+                workloads.check_replacement(fields)
+            self._templates[key] = meta, _convert(template.fields, objects.Pod)
+            self._flaws[key] = {
+                f"{file}:{document.line_of(flaw.error.path)}: {flaw.error}": flaw.words for flaw in template.flaws
+            }
+        elif known := kind_of(fields.text("apiVersion"), kind):
+            strict.check_policy(fields)
+            self._policy_words.update(_texts_in(fields.values.get("spec")))
+            self._items[known.heading(fields, self.namespace).ref] = read_item(fields, self.namespace)
+        elif item := read_item(fields, self.namespace):
+            strict.check_metadata(fields)
+            self._items[item.ref] = item
+        else:
+            self.skipped[kind or "object with no kind"] += 1
+
+    def _owner(self, key: Key) -> Key:
+        """The topmost that the manifests hold or name."""
+        seen = {key}
+        while key in self._templates:
+            owners = sorted(self._templates[key][0].owner_references, key=lambda owner: not owner.controller)
+            if not owners or owners[0].kind == "Node" or (above := (key[0], owners[0].kind, owners[0].name)) in seen:
+                break
+            if key[1] != "Pod" and above not in self._templates:
+                break
+            seen.add(key := above)
+        return key
+
+    def _pod(self, key: Key) -> Pod:
+        (namespace, _, name), raw = key, self._templates[key][1]
+        meta = msgspec.structs.replace(raw.metadata, namespace=namespace, name=name, uid="")
+        raw, home = objects.Pod(meta, raw.spec), self._namespaces.get(namespace, objects.Meta())
+        return replace(
+            read_pod(raw, (), 0, home),
+            workload=refs.namespaced("workload", namespace, self._owner(key)[2]),
+            proxy=read_proxy(raw, home, mesh_of(raw) or intended_mesh(raw, home)),
+        )
+
+
+def _texts_in(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from _texts_in(inner)
+
+
+def _convert(fields: Fields, kind: type[objects.T]) -> objects.T:
+    try:
+        return msgspec.convert(_without_nulls(fields.values), kind)
+    except RecursionError as error:
+        raise Malformed(fields.path, "is nested too deeply") from error
+    except msgspec.ValidationError as error:
+        reason, _, where = str(error).partition(" - at `")
+        steps = (int(index) if index else key for key, index in re.findall(r"\.(\w+)|\[(\d+)\]", where))
+        raise Malformed((*fields.path, *steps), f"is wrong: {reason[0].lower()}{reason[1:]}") from error
+
+
+def _without_nulls(value: Any) -> Any:
+    if isinstance(value, dict):
+        # The API server gives a port's empty protocol its default too. A label of that name may be empty.
+        if value.get("protocol") == "" and isinstance(value.get("containerPort", value.get("port")), int):
+            value = value | {"protocol": None}
+        return {str(key): _without_nulls(inner) for key, inner in value.items() if inner is not None}
+    return [_without_nulls(inner) for inner in value if inner is not None] if isinstance(value, list) else value

@@ -1,0 +1,83 @@
+"""Lists the cluster's objects. A list that is refused is noted, and the rest go on."""
+
+import asyncio
+from dataclasses import dataclass, field
+from http import HTTPStatus
+from typing import TypeVar
+
+from netprobe.kube.client import objects
+from netprobe.kube.client.api import Refusal, Source
+
+# Even a survey of one namespace needs the API server's Service and the cluster's DNS.
+SYSTEM_NAMESPACES = ("default", "kube-system", "openshift-dns")
+WORKLOAD_KINDS = {
+    "Deployment": "apps/v1",
+    "StatefulSet": "apps/v1",
+    "DaemonSet": "apps/v1",
+    "ReplicaSet": "apps/v1",
+    "CronJob": "batch/v1",
+}
+# A Deployment's ReplicaSets are many, and say nothing that it doesn't. Others', such as Argo Rollouts', stand for them.
+WORKLOAD_FILTERS = {"ReplicaSet": {"labelSelector": "!pod-template-hash"}}
+
+T = TypeVar("T")
+
+
+@dataclass
+class Listing:
+    api: Source
+    namespaces: tuple[str, ...]
+    """Those that the user asked for; none means all."""
+    unlisted: dict[str, str] = field(default_factory=dict)
+
+    async def cluster_wide(
+        self, prefix: str, plural: str, kind: type[T], note: bool = True, /, **params: str
+    ) -> list[T]:
+        try:
+            return await self.api.list_all(f"{prefix}/{plural}", kind, **params)
+        except Refusal as refusal:
+            if note and refusal.status != HTTPStatus.NOT_FOUND:
+                self.unlisted.setdefault(plural, refusal.message)
+            return []
+
+    async def namespaced(self, prefix: str, plural: str, kind: type[T], **params: str) -> list[T]:
+        if not self.namespaces:
+            return await self.cluster_wide(prefix, plural, kind, **params)
+        lists = await asyncio.gather(
+            *(
+                self.cluster_wide(f"{prefix}/namespaces/{name}", plural, kind, name in self.namespaces, **params)
+                for name in self.around()
+            )
+        )
+        return [item for found in lists for item in found]
+
+    def around(self, *also: str) -> list[str]:
+        return list(dict.fromkeys((*self.namespaces, *SYSTEM_NAMESPACES, *also)))
+
+    async def workloads(self) -> dict[str, list[objects.Workload]]:
+        lists = await asyncio.gather(
+            *(
+                self.namespaced(
+                    f"/apis/{group}", f"{kind.lower()}s", objects.Workload, **WORKLOAD_FILTERS.get(kind, {})
+                )
+                for kind, group in WORKLOAD_KINDS.items()
+            )
+        )
+        return dict(zip(WORKLOAD_KINDS, lists, strict=True))
+
+    async def webhooks(self) -> list[objects.Loose]:
+        prefix = "/apis/admissionregistration.k8s.io/v1"
+        return [
+            item
+            for plural in ("validatingwebhookconfigurations", "mutatingwebhookconfigurations")
+            for item in await self.cluster_wide(prefix, plural, objects.Loose)
+        ]
+
+    async def warnings(self) -> dict[str, list[objects.Event]]:
+        """The warnings about each pod, by its uid, oldest first."""
+        selector = "type=Warning,involvedObject.kind=Pod"
+        events = await self.namespaced("/api/v1", "events", objects.Event, fieldSelector=selector)
+        by_pod: dict[str, list[objects.Event]] = {}
+        for event in sorted(events, key=lambda event: objects.seconds(event.last_timestamp)):
+            by_pod.setdefault(event.involved_object.uid, []).append(event)
+        return by_pod

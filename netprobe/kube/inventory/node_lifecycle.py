@@ -1,0 +1,46 @@
+"""Looks for why no controller marks a node whose Lease has expired."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+
+from netprobe.kube.client import objects
+from netprobe.kube.client.api import Refusal, Source
+from netprobe.model.inventory import STALE_SECONDS
+
+LEADER = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/kube-controller-manager"
+STAND_INS = ("yurt-manager", "yurt-controller-manager")
+TURNED_OFF = re.compile(r"--controllers[= ]\S*(?<![\w])(-node-?lifecycle(?:-controller)?)\b")
+GRACE = re.compile(r"--node-monitor-grace-period[= ](\d*h[\dms]*|(?:[2-9]|\d\d+)m[\ds]*|\d{3,}s)")
+
+
+async def signs(api: Source, pods: list[objects.Pod], deployments: list[objects.Workload]) -> tuple[str, ...]:
+    found = [*_of_flags(pods), *_of_stand_ins(deployments)]
+    with suppress(Refusal):
+        renewed = objects.seconds((await api.get(LEADER, objects.Lease)).spec.renew_time)
+        if renewed and api.now() - renewed > STALE_SECONDS:
+            found.append("kube-controller-manager has stopped renewing its own Lease, so no replica is leading")
+    return tuple(dict.fromkeys(found))
+
+
+def _of_flags(pods: list[objects.Pod]) -> Iterator[str]:
+    for pod in pods:
+        for container in pod.spec.containers:
+            if "kube-controller-manager" not in (container.name, pod.metadata.labels.get("component")):
+                continue
+            line = " ".join([*container.command, *container.args])
+            if off := TURNED_OFF.search(line):
+                yield f"kube-controller-manager runs with {off[1]} in --controllers, which turns that controller off"
+            if grace := GRACE.search(line):
+                yield f"kube-controller-manager runs with --node-monitor-grace-period={grace[1]}"
+            if pod.status.condition("Ready").status == "False":
+                yield f"{pod.metadata.name} is not ready"
+
+
+def _of_stand_ins(deployments: list[objects.Workload]) -> Iterator[str]:
+    for deployment in deployments:
+        meta = deployment.metadata
+        if meta.name in STAND_INS and not deployment.status.ready_replicas:
+            yield f"{meta.namespace}/{meta.name}, which may have taken over marking nodes, has no ready pod"
+        elif meta.name in STAND_INS:
+            yield f"{meta.namespace}/{meta.name} may have taken over marking nodes; its log tells if it is refused"

@@ -1,0 +1,94 @@
+"""Reads a Pod: whose it is, and what keeps it from being ready."""
+
+import re
+from collections.abc import Sequence
+
+from netprobe.kube.client import objects
+from netprobe.kube.inventory.mesh_proxies import SIDECARS, mesh_of, read_proxy
+from netprobe.kube.inventory.pod_troubles import trouble_of
+from netprobe.model import refs
+from netprobe.model.inventory import Pod
+from netprobe.model.proxy_settings import PROXIES
+
+
+class PodReader:
+    """Reads a sound pod again only once it, or its namespace, has changed."""
+
+    def __init__(self) -> None:
+        self._known: dict[str, tuple[str, str, Pod]] = {}
+
+    def read(
+        self,
+        pods: list[objects.Pod],
+        events: dict[str, list[objects.Event]],
+        now: float,
+        homes: dict[str, objects.Meta],
+    ) -> tuple[Pod, ...]:
+        before, self._known, found = self._known, {}, []
+        for raw in pods:
+            meta, home = raw.metadata, homes[raw.metadata.namespace]
+            entry = before.get(meta.uid)
+            if not entry or entry[:2] != (meta.resource_version, home.resource_version):
+                pod = read_pod(raw, events.get(meta.uid, ()), now, home)
+                entry = meta.resource_version, home.resource_version, pod
+            if meta.resource_version and not entry[2].trouble:
+                self._known[meta.uid] = entry
+            found.append(entry[2])
+        return tuple(found)
+
+
+def read_pod(pod: objects.Pod, events: Sequence[objects.Event], now: float, namespace: objects.Meta) -> Pod:
+    """`events` are the warnings about the pod, oldest first."""
+    meta, status = pod.metadata, pod.status
+    ending = bool(meta.deletion_timestamp) or status.phase in ("Succeeded", "Failed")
+    mesh = mesh_of(pod)
+    boxes = [box for box in pod.spec.all_containers if box.name not in SIDECARS or not mesh]
+    ports = {port.name or str(port.container_port): port for box in boxes for port in box.ports}
+    cluster_dns = ("ClusterFirstWithHostNet", *(() if pod.spec.host_network else ("ClusterFirst",)))
+    adds_names = pod.spec.host_aliases or pod.spec.dns_config.keys() & {"nameservers", "searches"}
+    return Pod(
+        namespace=meta.namespace,
+        name=meta.name,
+        workload=workload_of(pod),
+        uid=meta.uid,
+        node=pod.spec.node_name,
+        addresses=addresses_of(pod),
+        labels=meta.labels,
+        ports={name: port.container_port for name, port in ports.items()},
+        protocols={name: port.protocol for name, port in ports.items() if port.protocol != "TCP"},
+        account=pod.spec.account,
+        host_network=pod.spec.host_network,
+        own_resolver=pod.spec.dns_policy not in cluster_dns,
+        dns_policy="" if adds_names or pod.spec.dns_policy in cluster_dns else pod.spec.dns_policy,
+        proxy=read_proxy(pod, namespace, mesh),
+        ready=status.condition("Ready").status == "True",
+        ending=ending,
+        batch=pod.spec.restart_policy != "Always",
+        stays=any(owner.kind in ("DaemonSet", "Node") for owner in meta.owner_references),
+        restarts=sum(container.restart_count for container in status.container_statuses),
+        skip=meta.skip or namespace.left_alone,
+        trouble=None if ending else trouble_of(pod, events, now),
+        has_proxy_variable=any(one.name.upper() in PROXIES for box in boxes for one in box.env),
+    )
+
+
+def addresses_of(pod: objects.Pod) -> tuple[str, ...]:
+    return tuple(entry["ip"] for entry in pod.status.pod_ips)
+
+
+def workload_of(pod: objects.Pod) -> str:
+    """Named so that it stays the same through a rollout."""
+    meta = pod.metadata
+    owners = [owner for owner in meta.owner_references if owner.controller]
+    owner = owners[0] if owners else objects.Reference(name=meta.name)
+    match owner.kind:
+        case "ReplicaSet":
+            revision = meta.labels.get("pod-template-hash") or meta.labels.get("rollouts-pod-template-hash")
+            name = owner.name.removesuffix(f"-{revision}")
+        case "Job":
+            name = re.sub(r"-\d{8,}$", "", owner.name)
+        case "Node":
+            name = meta.name.removesuffix(f"-{owner.name}")
+        case _:
+            name = owner.name
+    return refs.namespaced("workload", meta.namespace, name)

@@ -1,0 +1,111 @@
+"""Lists the policies of every kind that the cluster has, and the meshes' settings."""
+
+import asyncio
+from http import HTTPStatus
+from typing import Any
+
+import msgspec
+
+from netprobe.kube.client import objects
+from netprobe.kube.client.api import Refusal
+from netprobe.kube.inventory.listing import Listing
+from netprobe.kube.inventory.mesh_proxies import mesh_of
+from netprobe.model.mesh import Mesh
+from netprobe.model.network_policy import Layer, Pods, Selector, Unevaluated
+from netprobe.model.rules import Item, Rules
+from netprobe.policy.reading import KINDS, Fields, Kind, Malformed, read_item
+from netprobe.policy.reading.settings import ISTIO_CONFIG, LINKERD_CONFIG
+
+STANDARD_GROUP = "networking.k8s.io"
+ISTIO_HOME = "istio-system"
+UNLISTED = "netprobe may not list that kind"
+
+
+async def read_rules(listing: Listing, pods: list[objects.Pod], agent_namespace: str) -> Rules:
+    meshes = {mesh for pod in pods if (mesh := mesh_of(pod))}
+    layers = {Layer.NETWORK, *(Layer.LINKERD if mesh is Mesh.LINKERD else Layer.ISTIO for mesh in meshes)}
+    versions = await _versions(listing)
+    lists = await asyncio.gather(
+        _settings(listing, pods, layers),
+        *(
+            _of_kind(listing, kind, versions[kind.group], agent_namespace)
+            for kind in KINDS
+            if kind.group in versions and kind.layer in layers
+        ),
+    )
+    return Rules().applying(item for found in lists for item in found)
+
+
+async def _versions(listing: Listing) -> dict[str, list[str]]:
+    try:
+        groups = (await listing.api.get("/apis", dict[str, Any])).get("groups", [])
+    except Refusal:
+        groups = []
+    return {STANDARD_GROUP: ["v1"]} | {one["name"]: [entry["version"] for entry in one["versions"]] for one in groups}
+
+
+async def _of_kind(listing: Listing, kind: Kind, versions: list[str], agent_namespace: str) -> list[Item]:
+    """A group's kinds needn't share a version, and a kind may be missing from it altogether."""
+    version = next(iter([one for one in versions if await _serves(listing, kind, one)]), None)
+    if not version:
+        return []
+    prefix, own = f"/apis/{kind.group}/{version}", Listing(listing.api, listing.namespaces)
+    found = await own.cluster_wide(prefix, kind.plural, objects.Loose)
+    refused = [""] if own.unlisted else []
+    if refused and kind.namespaced and listing.namespaces:
+        refused = []
+        for name in listing.around(agent_namespace, *([ISTIO_HOME] if kind.layer is Layer.ISTIO else [])):
+            part = Listing(listing.api, ())
+            found += await part.cluster_wide(f"{prefix}/namespaces/{name}", kind.plural, objects.Loose)
+            refused += [name] if part.unlisted else []
+    name = kind.plural if kind.group == STANDARD_GROUP else kind.resource
+    if set(refused) & {"", *listing.namespaces}:
+        listing.unlisted[name] = own.unlisted[kind.plural]
+    items: list[Item | None] = [_read(kind, version, one) for one in found]
+    for space in refused:
+        subject = Pods.of("" if space == ISTIO_HOME else space, Selector())
+        items.append(Unevaluated(f"kind/{name}/{space}".rstrip("/"), UNLISTED, kind.layer, subject, kind.directions))
+    return [item for item in items if item]
+
+
+async def _serves(listing: Listing, kind: Kind, version: str) -> bool:
+    if kind.group == STANDARD_GROUP:
+        return True
+    try:
+        offered = await listing.api.get(f"/apis/{kind.group}/{version}", dict[str, Any])
+    except Refusal as refusal:
+        return refusal.status != HTTPStatus.NOT_FOUND
+    return any(resource["name"] == kind.plural for resource in offered.get("resources", ()))
+
+
+def _read(kind: Kind, version: str, item: objects.Loose) -> Item | None:
+    meta = item.metadata
+    try:
+        return read_item(
+            Fields(msgspec.to_builtins(item) | {"apiVersion": f"{kind.group}/{version}", "kind": kind.name})
+        )
+    except Malformed as error:
+        # A later release of its CRD may have fields that this netprobe doesn't know.
+        subject = Pods.of("" if meta.namespace == ISTIO_HOME else meta.namespace, Selector())
+        why = f"netprobe can't read it: {error}"
+        return Unevaluated(kind.ref(meta.namespace, meta.name), why, kind.layer, subject, kind.directions)
+
+
+async def _settings(listing: Listing, pods: list[objects.Pod], layers: set[Layer]) -> list[Item]:
+    """Where these can't be read, the pods' own proxies and the meshes' defaults stand in."""
+    wanted = []
+    if Layer.LINKERD in layers:
+        homes = (pod.metadata.labels.get("linkerd.io/control-plane-ns") for pod in pods)
+        wanted.append((next(filter(None, homes), "linkerd"), LINKERD_CONFIG))
+    if Layer.ISTIO in layers:
+        istiod = next((pod.metadata for pod in pods if pod.metadata.labels.get("app") == "istiod"), objects.Meta())
+        revision = istiod.labels.get("istio.io/rev", "default")
+        wanted.append((istiod.namespace or ISTIO_HOME, f"{ISTIO_CONFIG}-{revision}".removesuffix("-default")))
+    found = []
+    for namespace, name in wanted:
+        try:
+            settings = await listing.api.get(f"/api/v1/namespaces/{namespace}/configmaps/{name}", objects.ConfigMap)
+            found.append(read_item(Fields(msgspec.to_builtins(settings) | {"kind": "ConfigMap"})))
+        except (Refusal, Malformed):
+            continue
+    return [item for item in found if item]

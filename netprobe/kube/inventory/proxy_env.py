@@ -1,0 +1,108 @@
+"""Finds the calls inside the cluster that a workload's proxy variables send to a proxy. Only that verdict is kept."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import astuple
+
+from netprobe.kube.client import objects
+from netprobe.kube.inventory import named_hosts
+from netprobe.kube.inventory.dependencies import server_of
+from netprobe.kube.inventory.named_hosts import Mention
+from netprobe.kube.inventory.pod_settings import Settings, own_containers, volume_sources
+from netprobe.kube.inventory.pods import workload_of
+from netprobe.model import addresses, refs
+from netprobe.model.index import Index
+from netprobe.model.inventory import IN_LOG, Detour
+from netprobe.model.proxy_settings import VARIABLES, proxy_for
+
+API_HOST = "KUBERNETES_SERVICE_HOST"
+API_ANSWERED = re.compile(r"cannot (get|list|watch|create|update|patch|delete) \w")
+REFERENCE = re.compile(r"\$\((\w+)\)")
+
+
+def find(pods: list[objects.Pod], settings: Settings, logs: dict[str, str], index: Index) -> tuple[Detour, ...]:
+    log_of = {index.pods[ref].workload: log for ref, log in logs.items()}
+    found = {
+        detour
+        for pod in pods
+        for container in _at_fault(pod, index)
+        if (environment := _proxy_variables(pod, container, settings, log_of.get(workload_of(pod), ""), index))
+        for detour in _of(pod, container, environment, settings, log_of.get(workload_of(pod), ""), index)
+    }
+    return tuple(sorted(found, key=astuple))
+
+
+def _at_fault(pod: objects.Pod, index: Index) -> list[objects.Container]:
+    """The log that was read is one container's."""
+    trouble = index.pods[refs.namespaced("pod", pod.metadata.namespace, pod.metadata.name)].trouble
+    return [box for box in own_containers(pod) if not trouble or trouble.container in ("", box.name)]
+
+
+def _proxy_variables(
+    pod: objects.Pod, container: objects.Container, settings: Settings, log: str, index: Index
+) -> dict[str, str]:
+    """Empty if it has no proxy, or if what is excepted can't be known."""
+    environment, more = settings.environment(pod, container)
+    ours = {name: value for name, value in environment.items() if name.upper() in VARIABLES}
+    exceptions = [value for name, value in ours.items() if name.upper() == "NO_PROXY"]
+    if not ours or None in exceptions or (more and not exceptions and not named_hosts.PROXY_ERROR.search(log)):
+        return {}
+    known = {API_HOST: _api_address(index), **environment}
+    # A proxy's address often comes from a Secret, for its password. That it is set is all that matters.
+    return {
+        name: "proxy" if value is None else REFERENCE.sub(lambda found: known.get(found[1]) or "", value)
+        for name, value in (ours | {API_HOST: known[API_HOST] or ""}).items()
+    }
+
+
+def _of(
+    pod: objects.Pod,
+    container: objects.Container,
+    environment: dict[str, str],
+    settings: Settings,
+    log: str,
+    index: Index,
+) -> Iterator[Detour]:
+    namespace, labels = pod.metadata.namespace, pod.metadata.labels
+    at_proxy = bool(named_hosts.PROXY_ERROR.search(log))
+    calls = [(IN_LOG, mention) for mention in named_hosts.in_log(log, with_urls=True)[1]]
+    calls += [
+        (seen_in, mention)
+        for seen_in, key, value in settings.of(pod, container)
+        if key.upper() not in VARIABLES
+        for mention in named_hosts.in_setting(key, value)
+    ]
+    if any(source.service_account_token is not None for source in volume_sources(pod)):
+        calls.append(("", Mention(environment[API_HOST], 443, over_https=True)))
+    without_ranges = {name: _without_ranges(value) for name, value in environment.items()}
+    for seen_in, call in calls:
+        server = server_of(call, namespace, labels, index, outside=False)
+        # Go names the address that it dialled, which is the proxy's if it used one.
+        got_past = f"dial tcp {call.host}:" in log or (server == refs.API_SERVICE and API_ANSWERED.search(log))
+        if not server or not (call.over_http or call.over_https) or got_past:
+            continue
+        proxy = proxy_for(call.host, call.port, call.over_https, environment)
+        ignored = not proxy and at_proxy and seen_in == IN_LOG
+        proxy = proxy_for(call.host, call.port, call.over_https, without_ranges) if ignored else proxy
+        # A proxy inside the cluster can reach its Services, and may be meant to.
+        inside = any(index.service_named(one.host, namespace) for one in named_hosts.in_setting("", proxy))
+        if proxy and (seen_in == IN_LOG or not inside):
+            variable = "HTTPS_PROXY" if call.over_https else "HTTP_PROXY"
+            yield Detour(
+                workload_of(pod),
+                server,
+                call.host,
+                variable,
+                seen_in,
+                ignored,
+                settings.origin(pod, container, VARIABLES),
+            )
+
+
+def _without_ranges(value: str) -> str:
+    return ",".join(entry for entry in value.split(",") if "/" not in entry or not addresses.is_range(entry.strip()))
+
+
+def _api_address(index: Index) -> str:
+    api = index.services.get(refs.API_SERVICE)
+    return api.cluster_ips[0] if api and api.cluster_ips else ""

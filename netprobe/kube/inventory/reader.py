@@ -1,0 +1,195 @@
+"""Builds the inventory from what the API server lists."""
+
+import asyncio
+import difflib
+from collections import defaultdict
+from dataclasses import fields, replace
+from operator import attrgetter
+from typing import Any
+
+from netprobe.errors import NetprobeError
+from netprobe.kube.client import objects
+from netprobe.kube.client.api import Refusal, Source
+from netprobe.kube.inventory import dependencies, node_lifecycle, proxy_env, services, virtual_nodes, webhooks
+from netprobe.kube.inventory.listing import Listing
+from netprobe.kube.inventory.nodes import allow_for_newcomers, read_node
+from netprobe.kube.inventory.platform import recognise
+from netprobe.kube.inventory.pod_settings import Settings
+from netprobe.kube.inventory.pods import PodReader
+from netprobe.kube.inventory.policies import read_rules
+from netprobe.model import refs
+from netprobe.model.index import Index
+from netprobe.model.inventory import Dependency, Inventory, Node, Service, Workload
+from netprobe.model.message_parser import parse_message
+from netprobe.model.snapshot import AGENT_LABELS
+
+CORE = "/api/v1"
+NODE_SELECTORS = ("scheduler.alpha.kubernetes.io/node-selector", "openshift.io/node-selector")
+BY_FIELDS = attrgetter(*(one.name for one in fields(Dependency)))
+
+
+class InventoryReader:
+    def __init__(
+        self,
+        api: Source,
+        namespaces: tuple[str, ...],
+        agent_namespace: str,
+        read_config: bool = True,
+        perhaps: tuple[str, ...] = (),
+    ) -> None:
+        """Those in `perhaps` are read as `namespaces` are, if they exist."""
+        self._api = api
+        self._required = namespaces
+        self._namespaces = tuple(dict.fromkeys((*namespaces, *perhaps)))
+        self._agent_namespace = agent_namespace
+        self._settings = Settings(api, read_config)
+        self._pods = PodReader()
+
+    def forget_settings(self, read_config: bool) -> None:
+        """For a reader that lasts, and so sees ConfigMaps change."""
+        self._settings = Settings(self._api, read_config)
+
+    async def read(self) -> Inventory:
+        version = await self._version()
+        listing = Listing(self._api, self._namespaces)
+        raw_nodes, leases, namespaces, raw_pods, raw_services, slices = await asyncio.gather(
+            listing.cluster_wide(CORE, "nodes", objects.Node),
+            listing.cluster_wide("/apis/coordination.k8s.io/v1/namespaces/kube-node-lease", "leases", objects.Lease),
+            listing.cluster_wide(CORE, "namespaces", objects.Object),
+            listing.namespaced(CORE, "pods", objects.Pod),
+            listing.namespaced(CORE, "services", objects.Service),
+            listing.namespaced("/apis/discovery.k8s.io/v1", "endpointslices", objects.EndpointSlice),
+        )
+        self._check_namespaces([namespace.metadata.name for namespace in namespaces])
+        workloads, events, rules, hooks, api_services = await asyncio.gather(
+            listing.workloads(),
+            listing.warnings(),
+            read_rules(listing, raw_pods, self._agent_namespace),
+            listing.webhooks(),
+            listing.cluster_wide("/apis/apiregistration.k8s.io/v1", "apiservices", objects.Loose),
+        )
+        now = self._api.now()
+        homes = defaultdict(objects.Meta, {space.metadata.name: space.metadata for space in namespaces})
+        lease_of = {lease.metadata.name: lease for lease in leases}
+        nodes = allow_for_newcomers([read_node(node, lease_of.get(node.metadata.name), now) for node in raw_nodes], now)
+        platform = recognise(version, raw_nodes, {item.metadata.name for item in workloads["DaemonSet"]}, raw_pods)
+        if any(node.looks_stale(now) for node in nodes):
+            platform = replace(
+                platform, lifecycle=await node_lifecycle.signs(self._api, raw_pods, workloads["Deployment"])
+            )
+        raw_services = [service for service in raw_services if self._wants_service(service)]
+        dns = [service for service in raw_services if services.is_dns(service)]
+        raw_pods = [pod for pod in raw_pods if self._wants(pod.metadata, pod.metadata.labels, dns)]
+        inventory = Inventory(
+            taken=now,
+            platform=platform,
+            nodes=nodes,
+            pods=self._pods.read(raw_pods, events, now, homes),
+            workloads=tuple(
+                workload
+                for kind, items in workloads.items()
+                for item in items
+                if self._wants(item.metadata, (workload := _workload(kind, item, homes)).labels, dns)
+            ),
+            services=_services(raw_services, slices, nodes, raw_pods, homes),
+            namespaces={space.metadata.name: space.metadata.labels for space in namespaces},
+            node_selectors={
+                name: (key, home.annotations[key])
+                for name, home in homes.items()
+                for key in NODE_SELECTORS
+                if home.annotations.get(key)
+            },
+            rules=rules,
+        )
+        inventory = webhooks.with_calls_of_api_server(
+            await self._with_settings(inventory, raw_pods), hooks, api_services
+        )
+        return replace(inventory, unlisted=dict(sorted((listing.unlisted | self._settings.unread).items())))
+
+    async def _version(self) -> str:
+        """The first request, and so the one that finds out about the connection and the credentials."""
+        try:
+            return str((await self._api.get("/version", dict[str, Any])).get("gitVersion", ""))
+        except Refusal as refusal:
+            if refusal.status == 403:
+                return ""
+            raise NetprobeError(refusal.message, "Check that it is a working API server: kubectl version") from refusal
+
+    def _check_namespaces(self, known: list[str]) -> None:
+        for name in self._required:
+            if known and name not in known:
+                near = difflib.get_close_matches(name, known, 1)
+                fix = f"Did you mean {near[0]}?" if near else "List them with: kubectl get namespaces"
+                raise NetprobeError(f"the cluster has no namespace {name!r}", fix)
+
+    def _wants_service(self, service: objects.Service) -> bool:
+        meta = service.metadata
+        essential = (
+            services.is_dns(service) or refs.namespaced("service", meta.namespace, meta.name) == refs.API_SERVICE
+        )
+        return essential or (not meta.deletion_timestamp and self._wants(meta, meta.labels, []))
+
+    def _wants(self, meta: objects.Meta, labels: dict[str, str], dns: list[objects.Service]) -> bool:
+        if AGENT_LABELS.items() <= labels.items():
+            return False
+        return (
+            not self._namespaces
+            or meta.namespace in self._namespaces
+            or any(
+                meta.namespace == service.metadata.namespace and service.spec.selector.items() <= labels.items()
+                for service in dns
+                if service.spec.selector
+            )
+        )
+
+    async def _with_settings(self, inventory: Inventory, raw_pods: list[objects.Pod]) -> Inventory:
+        """Adds all that is learned from pods' settings and logs."""
+        index, settings = Index(inventory), self._settings
+        live = [
+            (raw, pod) for raw, pod in zip(raw_pods, inventory.pods, strict=True) if not pod.ending and not pod.skip
+        ]
+        # In a rollout, the pod in trouble has the settings that matter.
+        live.sort(key=lambda pair: bool(pair[1].trouble))
+        samples = list({pod.workload: raw for raw, pod in live}.values())
+        _, logs = await asyncio.gather(settings.fetch(samples), settings.logs(index))
+        callers, logged = dependencies.logged(logs, index)
+        return replace(
+            inventory,
+            nodes=virtual_nodes.with_gateways(inventory.nodes, samples, settings),
+            pods=tuple((index.pods | {pod.ref: pod for pod in callers}).values()),
+            dependencies=tuple(sorted(dependencies.declared(samples, settings, index) | logged, key=BY_FIELDS)),
+            detours=proxy_env.find(samples, settings, logs, index),
+        )
+
+
+def _services(
+    raw: list[objects.Service],
+    slices: list[objects.EndpointSlice],
+    nodes: tuple[Node, ...],
+    pods: list[objects.Pod],
+    homes: dict[str, objects.Meta],
+) -> tuple[Service, ...]:
+    slices_of = defaultdict(list)
+    for part in slices:
+        slices_of[part.metadata.namespace, part.metadata.labels.get("kubernetes.io/service-name")].append(part)
+    reader = services.ServiceReader(
+        nodes={node.name: node for node in nodes},
+        node_at={address: node.name for node in nodes for address in node.addresses},
+        pods={refs.namespaced("pod", pod.metadata.namespace, pod.metadata.name): pod for pod in pods},
+        namespaces=homes,
+    )
+    return tuple(reader.read(item, slices_of[item.metadata.namespace, item.metadata.name]) for item in raw)
+
+
+def _workload(kind: str, item: objects.Workload, homes: dict[str, objects.Meta]) -> Workload:
+    meta, template = item.metadata, (item.spec.job_template or item).spec.template.metadata
+    failure = item.status.condition("ReplicaFailure")
+    return Workload(
+        namespace=meta.namespace,
+        name=meta.name,
+        kind=kind,
+        labels=template.labels,
+        wanted=item.spec.replicas or item.status.desired_number_scheduled,
+        failure=parse_message(failure.message) if failure.status == "True" else None,
+        skip=template.skip or homes[meta.namespace].left_alone,
+    )

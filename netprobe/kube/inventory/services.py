@@ -1,0 +1,152 @@
+"""Reads a Service with its EndpointSlices, and decides which of its ports may be probed and how."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from urllib.parse import quote
+
+from netprobe.kube.client import objects
+from netprobe.kube.inventory.mesh_proxies import waypoint_of
+from netprobe.kube.inventory.nodes import JOINING, LEAVING
+from netprobe.model import refs
+from netprobe.model.inventory import Endpoint, Node, Service, ServicePort
+
+DNS_SERVICES = {("kube-system", "kube-dns"), ("kube-system", "coredns"), ("openshift-dns", "dns-default")}
+DNS_PORT = 53
+MYSQL_PORT = 3306
+MYSQL_NAME = re.compile("mysql|mariadb")
+GRPC_NAME = re.compile(r"(tcp-)?grpcs?(?!-web)(-.*)?|.*-grpcs?")
+HTTP_NAME = re.compile(r"http(-.*)?|.*-http")
+OPTED_OUT = f"it is annotated {objects.SKIP_ANNOTATION}"
+POD_OPTED_OUT = f"one of its pods is annotated {objects.SKIP_ANNOTATION}"
+
+
+def is_dns(service: objects.Service) -> bool:
+    meta = service.metadata
+    named = (meta.namespace, meta.name) in DNS_SERVICES
+    labelled = meta.namespace == "kube-system" and meta.labels.get("k8s-app") == "kube-dns"
+    return (named or labelled) and any(port.port == DNS_PORT for port in service.spec.ports)
+
+
+@dataclass(frozen=True)
+class ServiceReader:
+    nodes: dict[str, Node]
+    node_at: dict[str, str]
+    pods: dict[str, objects.Pod]
+    """By reference."""
+    namespaces: dict[str, objects.Meta]
+
+    def read(self, service: objects.Service, slices: list[objects.EndpointSlice]) -> Service:
+        meta, spec = service.metadata, service.spec
+        home = self.namespaces.get(meta.namespace, objects.Meta())
+        skip = OPTED_OUT if meta.skip or home.left_alone else ""
+        return Service(
+            namespace=meta.namespace,
+            name=meta.name,
+            cluster_ips=tuple(address for address in spec.cluster_ips if address != "None"),
+            selector=spec.selector,
+            ports=tuple(self._port(service, port, slices) for port in spec.ports),
+            node_local=spec.internal_traffic_policy == "Local",
+            is_dns=is_dns(service),
+            skip="it is an ExternalName" if spec.type == "ExternalName" else skip,
+            created=objects.seconds(meta.creation_timestamp),
+            waypoint=waypoint_of(meta, home),
+        )
+
+    def _port(self, service: objects.Service, port: objects.Port, slices: list[objects.EndpointSlice]) -> ServicePort:
+        found = dict(self._endpoints(port, slices))
+        left_out = {endpoint: why for endpoint in found if (why := self._reason_to_leave(endpoint))}
+        if is_dns(service):
+            left_out = self._left_out_of_dns(list(found), left_out)
+        endpoints = sorted(found.keys() - left_out.keys(), key=lambda endpoint: (endpoint.pod, endpoint.address))
+        reasons = [why for endpoint, why in left_out.items() if found[endpoint]]
+        reasons += ["it publishes pods that aren't ready" for one in endpoints if found[one] and not one.ready]
+        # Unless the user has opted out, the ClusterIP that every pod resolves names by is tried in any case.
+        is_vital = is_dns(service) and POD_OPTED_OUT not in reasons
+        pod = next(((self.pods[one.pod], one.port) for one in endpoints if one.pod in self.pods), None)
+        return ServicePort(
+            port=port.port or 0,
+            protocol=port.protocol,
+            name=port.name,
+            target=str(port.target_port or port.port),
+            grpc_service=_grpc_service(port, pod),
+            http_path=_http_path(port, pod),
+            app_protocol=port.app_protocol.lower(),
+            skip=_reason_to_skip(service, port, endpoints),
+            node_port=0 if service.spec.external_traffic_policy == "Local" else port.node_port,
+            skip_cluster_ip="" if is_vital else min(reasons, default=""),
+            may_drop_some=min(reasons, default="") if is_vital else "",
+            endpoints=tuple(endpoints),
+        )
+
+    def _endpoints(self, port: objects.Port, slices: list[objects.EndpointSlice]) -> Iterator[tuple[Endpoint, bool]]:
+        """Each endpoint, with whether the ClusterIP may lead to it."""
+        for part in slices:
+            number = next((entry.port for entry in part.ports or [] if entry.name == port.name), None)
+            for entry in part.endpoints or []:
+                if not number or part.address_type == "FQDN" or entry.conditions.get("terminating"):
+                    continue
+                target, address = entry.target_ref, entry.addresses[0]
+                pod = refs.namespaced("pod", target.namespace, target.name) if target.kind == "Pod" else ""
+                published = entry.conditions.get("ready") is not False
+                ready = published and entry.conditions.get("serving") is not False
+                yield Endpoint(address, number, entry.node_name or self.node_at.get(address, ""), pod, ready), published
+
+    def _left_out_of_dns(self, endpoints: list[Endpoint], left_out: dict[Endpoint, str]) -> dict[Endpoint, str]:
+        """Every pod's queries go to these, wherever they run. Those on a node that comes or goes count last."""
+        opted_out = {endpoint: why for endpoint, why in left_out.items() if why == POD_OPTED_OUT}
+        in_flux = {
+            endpoint: why
+            for endpoint, why in left_out.items()
+            if endpoint.node not in self.nodes or self.nodes[endpoint.node].unfit in (JOINING, LEAVING)
+        }
+        has_others = any(endpoint.ready and endpoint not in opted_out | in_flux for endpoint in endpoints)
+        return opted_out | in_flux if has_others else opted_out
+
+    def _reason_to_leave(self, endpoint: Endpoint) -> str:
+        if endpoint.pod in self.pods and self.pods[endpoint.pod].metadata.skip:
+            return POD_OPTED_OUT
+        if endpoint.node in self.nodes and self.nodes[endpoint.node].unfit:
+            return f"one of its pods is on {endpoint.node}, and {self.nodes[endpoint.node].unfit}"
+        if endpoint.pod and endpoint.node and self.nodes and endpoint.node not in self.nodes:
+            return f"one of its pods is on {endpoint.node}, which has been deleted"
+        return ""
+
+
+def _reason_to_skip(service: objects.Service, port: objects.Port, endpoints: list[Endpoint]) -> str:
+    meta = service.metadata
+    if port.protocol != "TCP" and not (is_dns(service) and port.port == DNS_PORT):
+        return f"{port.protocol} gives no answer without knowing the application's protocol"
+    numbers = {port.port, *(endpoint.port for endpoint in endpoints)}
+    if MYSQL_PORT in numbers or MYSQL_NAME.search(f"{port.name} {port.app_protocol} {port.target_port}"):
+        return "MySQL blocks a host that keeps connecting without logging in"
+    is_api = refs.namespaced("service", meta.namespace, meta.name) == refs.API_SERVICE
+    if not is_api and any(not endpoint.pod and not endpoint.node for endpoint in endpoints):
+        return "its endpoints are outside the cluster; name them with --target"
+    return ""
+
+
+def _grpc_service(port: objects.Port, backend: tuple[objects.Pod, int] | None) -> str | None:
+    """None unless something declares that the port speaks gRPC."""
+    names = [port.name, port.app_protocol.lower()]
+    if backend:
+        pod, number = backend
+        for container in pod.spec.all_containers:
+            names += [declared.name for declared in container.ports if declared.container_port == number]
+            for check in container.health_checks:
+                if check.grpc and check.grpc.port == number:
+                    return check.grpc.service or ""
+    return "" if any(GRPC_NAME.fullmatch(name) for name in names) else None
+
+
+def _http_path(port: objects.Port, backend: tuple[objects.Pod, int] | None) -> str | None:
+    """None unless something declares that the port speaks plain HTTP/1. The pod's own probe shows a harmless path."""
+    names = [port.name, port.app_protocol.lower()]
+    if backend:
+        pod, number = backend
+        declared = {one.name: one.container_port for container in pod.spec.all_containers for one in container.ports}
+        names += [name for name, one in declared.items() if one == number]
+        for check in (check for container in pod.spec.all_containers for check in container.health_checks):
+            if check.http_get and check.http_get.number(declared) == number:
+                return quote(check.http_get.bare_path, safe="/%:@") if check.http_get.scheme == "HTTP" else None
+    return "/" if any(HTTP_NAME.fullmatch(name) for name in names) else None

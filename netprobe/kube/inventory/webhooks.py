@@ -1,0 +1,119 @@
+"""The Services that the API server itself calls, and whether it gets through to them."""
+
+import asyncio
+import base64
+from dataclasses import astuple, replace
+from http import HTTPStatus
+
+from netprobe.errors import NetprobeError
+from netprobe.kube.client import objects
+from netprobe.kube.client.api import Api, Refusal
+from netprobe.model import refs
+from netprobe.model.diagnostic import Subject
+from netprobe.model.index import Index
+from netprobe.model.inventory import Dependency, Gap, Inventory, Service
+from netprobe.model.problems import Problem
+from netprobe.model.snapshot import ApiCall
+from netprobe.model.target import certificates_in
+
+TRIES = 3
+PATIENCE = 4
+MOST_SERVICES = 40
+MAX_BUNDLE = 16 * 1024
+NOT_DIALLED = (
+    Problem.IO_TIMEOUT,
+    Problem.TIMED_OUT,
+    Problem.NO_ROUTE,
+    Problem.NETWORK_UNREACHABLE,
+    Problem.HOST_UNREACHABLE,
+    Problem.REFUSED,
+    Problem.NO_TUNNEL,
+)
+
+
+def with_calls_of_api_server(
+    inventory: Inventory, webhooks: list[objects.Loose], api_services: list[objects.Loose]
+) -> Inventory:
+    uses = [
+        (hook.get("clientConfig", {}), f"the webhook {hook.get('name')}")
+        for item in webhooks
+        for hook in item.webhooks or []
+    ]
+    uses += [(item.spec or {}, f"the APIService {item.metadata.name}") for item in api_services]
+    known, calls = {service.ref for service in inventory.services}, set(inventory.dependencies)
+    bundles: dict[str, dict[str, set[str]]] = {}
+    for config, seen_in in uses:
+        service = config.get("service")
+        if service and (server := refs.namespaced("service", service["namespace"], service["name"])) in known:
+            port = service.get("port", 443)
+            calls.add(Dependency(refs.API_SERVICE, server, seen_in, port))
+            if bundle := _certificates(config.get("caBundle") or ""):
+                bundles.setdefault(server, {}).setdefault(f"{port}/TCP", set()).add(bundle)
+    services = (
+        _with_bundles(service, bundles[service.ref]) if service.ref in bundles else service
+        for service in inventory.services
+    )
+    return replace(inventory, services=tuple(services), dependencies=tuple(sorted(calls, key=astuple)))
+
+
+def _with_bundles(service: Service, by_port: dict[str, set[str]]) -> Service:
+    ports = (replace(port, ca_bundles=tuple(sorted(by_port.get(port.key, ())))) for port in service.ports)
+    return replace(service, ports=tuple(ports))
+
+
+async def call_from_api_server(api: Api, index: Index) -> tuple[list[ApiCall], list[Gap]]:
+    """Through `services/proxy`, which dials an endpoint as the API server's own calls end up doing."""
+    called = {(edge.server, edge.port) for edge in index.servers_of.get(refs.API_SERVICE, ())}
+    ports = [
+        (ref, port)
+        for ref, number in sorted(called)
+        if (port := index.port(ref, f"{number}/TCP")) and any(one.ready for one in port.endpoints)
+        if not (index.services[ref].skip or port.skip or port.skip_cluster_ip)
+    ]
+    gaps = [
+        Gap(ref, f"the API server's way to it is tried for {MOST_SERVICES} Services only")
+        for ref, _ in ports[MOST_SERVICES:]
+    ]
+
+    async def call(ref: str, number: int, name: str) -> ApiCall | None:
+        namespace, service = refs.split(ref)
+        path = f"/api/v1/namespaces/{namespace}/services/https:{service}:{name or number}/proxy/"
+        try:
+            failures = [await _failure(api, path)]
+            failures += await asyncio.gather(*(_failure(api, path) for _ in range(TRIES - 1 if failures[0] else 0)))
+        except Refusal:
+            gaps.append(Gap(ref, "the API server's way to it wasn't tried, which takes get on services/proxy"))
+            return None
+        except NetprobeError as error:
+            gaps.append(Gap(ref, f"the API server's way to it wasn't tried: {error.message}"))
+            return None
+        return ApiCall(ref, number, len(failures), sum(map(bool, failures)), failures[0])
+
+    calls = await asyncio.gather(*(call(ref, port.port, port.name) for ref, port in ports[:MOST_SERVICES]))
+    return [one for one in calls if one], gaps
+
+
+async def _failure(api: Api, path: str) -> str:
+    """Empty if anything at all came from the far end.
+
+    Raises Refusal if the user may not ask, and NetprobeError if the API server itself wasn't reached.
+    """
+    try:
+        await api.knock(path, PATIENCE)
+    except TimeoutError:
+        return f"no answer within {PATIENCE} s"
+    except Refusal as refusal:
+        why = refusal.diagnostic
+        if refusal.status == HTTPStatus.FORBIDDEN and why.subjects.get(Subject.RESOURCE) == "services/proxy":
+            raise
+        if refusal.status >= HTTPStatus.INTERNAL_SERVER_ERROR:
+            return next((problem.value for problem in why.problems if problem in NOT_DIALLED), "")
+    return ""
+
+
+def _certificates(bundle: str) -> str:
+    try:
+        text = certificates_in(base64.b64decode(bundle).decode("latin-1"))
+    except ValueError:
+        return ""
+    return text if len(text) <= MAX_BUNDLE else ""

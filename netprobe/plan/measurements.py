@@ -1,0 +1,132 @@
+"""The checks that ask something other than whether a path connects, and their follow-ups."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from netprobe.errors import NetprobeError
+from netprobe.graph.quality import TRAINS_FOR_A_RATE
+from netprobe.graph.readings import AMISS, is_amiss, tally
+from netprobe.model import addresses, refs
+from netprobe.model.index import Index
+from netprobe.model.probe import Outcome, Phase, Probe, Protocol
+from netprobe.model.snapshot import Check, Network, Observation, Role, Vantage
+from netprobe.model.url import parse_url
+from netprobe.plan.lookups import lookups
+
+RETESTS = 3
+ECHOES, ECHO_TIMEOUT = 10, 1.0
+MOST_NODE_PORTS = 10
+HUB_METRICS = Probe(Protocol.HUB, "127.0.0.1", 10267, "/metrics")
+TRACE_TIMEOUT = 1.5
+MOST_TRACES = 8
+# A large cluster always loses a few echoes. With more trains amiss than this, comparisons wait for the retest.
+FEW_LOSSES = 40
+
+
+def side_checks(index: Index, main: list[Check]) -> Iterator[Check]:
+    for check in main:
+        if check.role is Role.POD_AGENT:
+            yield echo_beside(check)
+            # Ends that differ in MTU agree on the smaller, so only that has to pass.
+            if size := min(_mtu(index, check.source.node), _mtu(index, check.node)):
+                yield replace(check, role=Role.FULL_SIZE, probe=replace(check.probe, protocol=Protocol.MTU, size=size))
+    yield from _to_node_ports(index, main)
+    yield from lookups(index)
+    yield from _of_certificates(index, main)
+    for source in index.sources:
+        if source.network is Network.HOST and index.nodes[source.node].edge == "OpenYurt":
+            yield Check(source, Role.HUB, HUB_METRICS)
+
+
+def echo_beside(check: Check) -> Check:
+    """A train of datagrams to the agent that the check connects to."""
+    probe = replace(check.probe, protocol=Protocol.UDP, count=ECHOES, timeout=ECHO_TIMEOUT)
+    return replace(check, role=Role.ECHO, probe=probe)
+
+
+def side_follow_ups(index: Index, seen: dict[Check, Observation]) -> dict[Check, int]:
+    watched = (one for one in seen.values() if one.check.role in AMISS)
+    amiss = [one for one in watched if any(is_amiss(one.check, result) for result in one.results)]
+    tries = {one.check: RETESTS for one in amiss if not one.again and one.check.role is not Role.FULL_SIZE}
+    # One of these is many packets already.
+    tries |= {one.check: 1 for one in amiss if not one.again and one.check.role is Role.FULL_SIZE}
+    # Loss is told by comparison, so the paths beside a lossy one are measured as closely.
+    trains = (one.check for one in amiss if one.check.role is Role.ECHO and (one.again or len(amiss) <= FEW_LOSSES))
+    lossy = {node for check in trains for node in (check.source.node, check.node)}
+    for check, one in seen.items() if lossy else ():
+        if check.role is Role.ECHO and lossy & {check.source.node, check.node} and any(r.ok for r in one.results):
+            tries[check] = TRAINS_FOR_A_RATE - len(one.again)
+    more = [check for one in amiss if one.check.role is Role.HUB for check in _to_hubs_servers(one)]
+    return tries | {check: 1 for check in (*more, *_traces(seen)) if check not in seen}
+
+
+def _mtu(index: Index, node: str) -> int:
+    facts = index.facts(node, Network.POD)
+    outward = {route.interface for route in facts.routes if route.network.endswith("/0")} if facts else set()
+    return min((one.mtu for one in facts.interfaces if one.name in outward), default=0) if facts else 0
+
+
+def _to_node_ports(index: Index, main: list[Check]) -> Iterator[Check]:
+    """Each node's, from one other host."""
+    ports = [
+        (service, port)
+        for service in index.services.values()
+        for port in service.ports
+        if port.node_port and port.protocol == "TCP" and any(one.ready for one in port.endpoints)
+        if not (service.skip or port.skip or port.skip_cluster_ip)
+    ]
+    ports.sort(key=lambda pair: (pair[0].ref not in index.clients_of, pair[0].ref))
+    knocks = {
+        check.node: check for check in main if check.role is Role.KUBELET and check.source.network is Network.HOST
+    }
+    for knock in knocks.values():
+        for service, port in ports[:MOST_NODE_PORTS]:
+            if addresses.family(knock.probe.host) in map(addresses.family, service.cluster_ips):
+                probe = Probe(Protocol.TCP, knock.probe.host, port.node_port)
+                yield Check(knock.source, Role.NODE_PORT, probe, knock.node, service.ref, port.key)
+
+
+def _of_certificates(index: Index, main: list[Check]) -> Iterator[Check]:
+    """Each endpoint that the API server calls, as it verifies them."""
+    called = {(edge.server, f"{edge.port}/TCP") for edge in index.servers_of.get(refs.API_SERVICE, ())}
+    ours = (check for check in main if check.role is Role.ENDPOINT and (check.service, check.service_port) in called)
+    nearest = {check.probe.address: check for check in sorted(ours, key=lambda one: one.source.node == one.node)}
+    for check in nearest.values():
+        service = index.services[check.service]
+        port = index.port(check.service, check.service_port)
+        for bundle in port.ca_bundles if port else ():
+            probe = Probe(
+                Protocol.TLS,
+                check.probe.host,
+                check.probe.port,
+                tls=True,
+                verify=False,
+                fetch_chain=True,
+                ca=bundle,
+                server_name=f"{service.name}.{service.namespace}.svc",
+            )
+            yield replace(check, role=Role.CERTIFICATE, probe=probe)
+
+
+def _to_hubs_servers(observation: Observation) -> Iterator[Check]:
+    for answer in observation.results[-1].answers:
+        try:
+            probe = parse_url(f"tls://{answer.partition(' ')[0]}")
+        except NetprobeError:
+            continue
+        yield replace(observation.check, probe=Probe(Protocol.TCP, probe.host, probe.port, found=True))
+
+
+def _traces(seen: dict[Check, Observation]) -> list[Check]:
+    """To what lies beyond the nodes, where no agent can say how far a packet came."""
+    found: dict[tuple[Vantage, str], Check] = {}
+    for check, one in seen.items():
+        if not (check.role is Role.TARGET or (check.service == refs.API_SERVICE and check.role is Role.ENDPOINT)):
+            continue
+        over_tcp = check.probe.protocol in (Protocol.TCP, Protocol.TLS, Protocol.HTTP, Protocol.GRPC)
+        failures = tally(one).failures if over_tcp and check.source.network is not Network.EDGE else ()
+        lost = (r for r in failures if r.phase is Phase.CONNECT and r.outcome in (Outcome.TIMEOUT, Outcome.NO_ROUTE))
+        if address := next((result.address for result in lost), ""):
+            probe = Probe(Protocol.TRACE, address, check.probe.port, timeout=TRACE_TIMEOUT)
+            found[check.source, probe.address] = replace(check, role=Role.TRACE, probe=probe)
+    return [found[key] for key in sorted(found, key=lambda key: (key[0].network is Network.HOST, key))][:MOST_TRACES]

@@ -1,0 +1,182 @@
+"""Turns a dependency into flows, one for each kind of pod at either end, and evaluates the policies on them."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+
+from netprobe.model import addresses, refs
+from netprobe.model.index import Index
+from netprobe.model.inventory import Dependency, Endpoint, Pod, Service, ServicePort
+from netprobe.policy.judge import Judge, Judgement
+from netprobe.policy.terms import Flow, Party, Speech
+
+DNS_PORT = 53
+IMPLIED_BY_NAME = "its use of a name"
+# The pods through which some API servers reach the cluster.
+TUNNELS = ("konnectivity-agent", "tunnelfront", "aks-link", "vpn-shoot")
+MOST_VARIANTS = 12
+OPAQUE_PROTOCOLS = ("tcp", "tls", "https", "mysql", "redis", "mongo", "postgresql", "linkerd.io/opaque")
+
+
+@dataclass(frozen=True)
+class Judged:
+    dependency: Dependency
+    flows: list[tuple[Flow, Judgement]]
+
+    @property
+    def denied(self) -> list[tuple[Flow, Judgement]]:
+        return [(flow, judgement) for flow, judgement in self.flows if judgement.ruling.denies]
+
+
+def judge_dependencies(index: Index, judge: Judge) -> Iterator[Judged]:
+    if not judge.has_rules:
+        return
+    ends = _Ends(index)
+    for edge in (*index.inventory.dependencies, *_on_dns(index)):
+        if judged := _judged(ends, judge, edge):
+            yield judged
+
+
+def judge_dependency(index: Index, judge: Judge, edge: Dependency) -> Judged | None:
+    """Where a client names no port, or may have one of several addresses, it is denied only if each way is."""
+    return _judged(_Ends(index), judge, edge)
+
+
+def to_endpoint(index: Index, client: Party, service: Service, port: ServicePort, endpoint: Endpoint) -> Flow:
+    pod = index.pods.get(endpoint.pod)
+    return Flow(
+        client,
+        Party(pod, (endpoint.address,) if endpoint.address else (), endpoint.node),
+        endpoint.port,
+        port.protocol,
+        speech_of(port),
+        dialled_port=port.port if service.cluster_ips else 0,
+        dialled_addresses=service.cluster_ips,
+        waypoint=service.waypoint,
+    )
+
+
+def endpoints_of(index: Index, service: Service, port: ServicePort) -> list[Endpoint]:
+    """With the pods that will be endpoints once they run."""
+    if port.endpoints:
+        return list(port.endpoints)
+    return [
+        Endpoint(next(iter(pod.addresses), ""), number, pod.node, pod.ref, ready=False)
+        for pod in index.selected(service)
+        if not pod.ending and (number := port.number_on(pod))
+    ]
+
+
+def speech_of(port: ServicePort) -> Speech:
+    if port.grpc_service is not None:
+        return Speech.GRPC
+    if port.http_path is not None:
+        return Speech.HTTP
+    return Speech.OPAQUE if (port.app_protocol or port.name.partition("-")[0]) in OPAQUE_PROTOCOLS else Speech.UNKNOWN
+
+
+def as_dialled(flow: Flow, edge: Dependency) -> Flow:
+    """With what the client's own settings tell of the request."""
+    speech = Speech.HTTP if edge.over_http and flow.speech is Speech.UNKNOWN else flow.speech
+    speech = Speech.GRPC if edge.path and not edge.over_http else speech
+    return replace(flow, speech=speech, method="GET" if edge.path and edge.over_http else "", path=edge.path)
+
+
+def to_outside(index: Index, client: Party, edge: Dependency) -> Flow:
+    host = refs.short(edge.server).removesuffix(f":{edge.port}").strip("[]")
+    pod = index.pod_at.get(host)
+    known = (host,) if addresses.parse(host) else ()
+    return as_dialled(
+        Flow(client, Party(pod, known, pod.node if pod else index.node_at.get(host, "")), edge.port), edge
+    )
+
+
+def clients_of(index: Index, ref: str) -> list[Party]:
+    if refs.kind(ref) == "node":
+        return [Party(None, index.nodes[refs.short(ref)].addresses, refs.short(ref))]
+    pods = (pod for pod in index.pods_of.get(ref, ()) if pod.node and not pod.ending and not pod.skip)
+    return [Party.of(pod) for pod in _variants(pods)]
+
+
+class _Ends:
+    """The pods that stand for each client and each port, worked out once. Every workload calls DNS."""
+
+    def __init__(self, index: Index) -> None:
+        self.index = index
+        self._clients: dict[str, list[list[Party]]] = {}
+        self._servers: dict[tuple[str, str], list[Endpoint]] = {}
+
+    def clients(self, ref: str) -> list[list[Party]]:
+        if ref not in self._clients:
+            self._clients[ref] = _api_server(self.index) if ref == refs.API_SERVICE else [clients_of(self.index, ref)]
+        return self._clients[ref]
+
+    def servers(self, service: Service, port: ServicePort) -> list[Endpoint]:
+        if (key := (service.ref, port.key)) not in self._servers:
+            pods, endpoints = self.index.pods, endpoints_of(self.index, service, port)
+            kept = {pod.ref for pod in _variants(pods[one.pod] for one in endpoints if one.pod in pods)}
+            self._servers[key] = [one for one in endpoints if one.pod in kept or one.pod not in pods][:MOST_VARIANTS]
+        return self._servers[key]
+
+
+def _judged(ends: _Ends, judge: Judge, edge: Dependency) -> Judged | None:
+    ways = [Judged(edge, [(flow, judge.judge(flow)) for flow in flows]) for flows in _ways(ends, edge) if flows]
+    return min(ways, key=lambda way: len(way.denied) / len(way.flows), default=None)
+
+
+def _ways(ends: _Ends, edge: Dependency) -> Iterator[list[Flow]]:
+    index, groups = ends.index, ends.clients(edge.client)
+    service = index.services.get(edge.server)
+    # A setting often names an outside host that is never called. A log shows that it is.
+    if not service and edge.port and edge.is_certain:
+        yield [to_outside(index, client, edge) for clients in groups for client in clients]
+    if not service or (service.skip and not service.asked):
+        return
+    for port in _ports(service, edge):
+        for clients in groups:
+            yield [
+                as_dialled(to_endpoint(index, client, service, port, endpoint), edge)
+                for client in clients
+                for endpoint in ends.servers(service, port)
+            ]
+
+
+def _ports(service: Service, edge: Dependency) -> list[ServicePort]:
+    """A client of a headless Service dials the pod's own port."""
+    return [
+        port
+        for port in service.ports
+        if edge.port in (0, port.port) or (not service.cluster_ips and str(edge.port) == port.target)
+        if edge.seen_in != IMPLIED_BY_NAME or port.protocol == "UDP"
+    ]
+
+
+def _variants(pods: Iterable[Pod]) -> list[Pod]:
+    """One of each sort that a policy can tell apart, and a failing one where there is a choice."""
+    found: dict[object, Pod] = {}
+    for pod in sorted(pods, key=lambda pod: (not pod.trouble, not pod.addresses)):
+        found.setdefault((pod.account, pod.proxy, pod.host_network and pod.node, *pod.labels.items()), pod)
+    return list(found.values())[:MOST_VARIANTS]
+
+
+def _api_server(index: Index) -> list[list[Party]]:
+    """Its calls may arrive from its node, from a tunnel's pod, or from an address that nothing tells of."""
+    api = index.services.get(refs.API_SERVICE)
+    nodes = {endpoint.node for port in (api.ports if api else ()) for endpoint in port.endpoints} - {""}
+    tunnels = (pod for pod in index.pods_in["kube-system"] if refs.split(pod.workload)[1] in TUNNELS)
+    return [
+        [one] for one in (Party(), *(Party(node=node) for node in sorted(nodes)), *map(Party.of, _variants(tunnels)))
+    ]
+
+
+def _on_dns(index: Index) -> Iterator[Dependency]:
+    """Whoever calls something by name depends on DNS. Behind a node's own cache, it isn't the client that asks."""
+    dns = index.dns
+    resolvers = {server for agent in index.agents.values() if agent.facts for server in agent.facts.resolvers}
+    cached = any("local-dns" in ref or "localdns" in ref for ref in index.workloads)
+    if not dns or cached or (resolvers and resolvers.isdisjoint(dns.cluster_ips)):
+        return
+    for client, edges in index.servers_of.items():
+        pods = index.pods_of.get(client, ())
+        by_name = any(edge.by_name and (edge.server in index.services or edge.is_certain) for edge in edges)
+        if by_name and pods and not any(pod.own_resolver for pod in pods):
+            yield Dependency(client, dns.ref, IMPLIED_BY_NAME, DNS_PORT)

@@ -1,0 +1,1 @@
+"""The one-shot survey behind `netprobe map` and `netprobe why`."""

@@ -1,0 +1,51 @@
+"""What edge hosts see behind a gateway. They report only to the aggregator, so a survey has to ask that."""
+
+from dataclasses import dataclass
+
+from netprobe.errors import NetprobeError
+from netprobe.kube.agents.installed import read_named
+from netprobe.kube.client.api import Api
+from netprobe.kube.client.port_forward import fetch
+from netprobe.kube.install import names
+from netprobe.kube.install.edge_hosts import read_register
+from netprobe.model import refs
+from netprobe.model.inventory import Gap
+from netprobe.model.secrets import masked
+from netprobe.model.snapshot import Agent, Network, Observation
+from netprobe.model.target import Chain
+from netprobe.report.documents import read_snapshot
+
+PATIENCE = 5
+
+
+@dataclass(frozen=True)
+class Hops:
+    chains: tuple[Chain, ...] = ()
+    agents: tuple[Agent, ...] = ()
+    observations: tuple[Observation, ...] = ()
+    gaps: tuple[Gap, ...] = ()
+
+
+async def read_hops(api: Api, namespace: str, declared: tuple[Chain, ...], installed: bool) -> Hops:
+    chains = {chain.url: chain for chain in declared}
+    try:
+        hosts, _ = read_register(await read_named(api, namespace, names.EDGE) if installed else {})
+        chains = {chain.url: chain for host in hosts.values() for chain in host.chains} | chains
+        if not chains:
+            return Hops()
+        snapshot = read_snapshot(await fetch(api, namespace, "/snapshot.json.gz", PATIENCE), "the aggregator's answer")
+    except NetprobeError as error:
+        why = f"only the aggregator hears from edge hosts, and {error.message}"
+        hops = (hop for chain in chains.values() for hop in chain.hops)
+        return Hops(tuple(chains.values()), gaps=tuple(Gap(refs.url(hop.url), why) for hop in hops))
+    wanted = {(hop.host, masked(hop.url)) for chain in chains.values() for hop in chain.hops}
+    ours = {host for host, _ in wanted}
+    return Hops(
+        tuple(chains.values()),
+        tuple(one for one in snapshot.agents if one.vantage.network is Network.EDGE and one.vantage.node in ours),
+        tuple(
+            one
+            for one in snapshot.observations
+            if one.check.source.network is Network.EDGE and (one.check.source.node, one.check.url) in wanted
+        ),
+    )

@@ -1,0 +1,364 @@
+"""The one-shot survey: list, start agents, probe, follow up, look again, clean up."""
+
+import asyncio
+import secrets
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+
+from netprobe import __version__
+from netprobe.agent.runner import run_batch
+from netprobe.errors import BadUsage, NetprobeError
+from netprobe.gate import probing
+from netprobe.graph.readings import tally
+from netprobe.kube.agents import manifests
+from netprobe.kube.agents.fleet import Fleet
+from netprobe.kube.agents.installed import Installed, find_installed
+from netprobe.kube.agents.temporary import Deployment
+from netprobe.kube.client import objects
+from netprobe.kube.client.api import Api, Refusal
+from netprobe.kube.inventory.reader import InventoryReader
+from netprobe.kube.inventory.webhooks import call_from_api_server
+from netprobe.model import refs
+from netprobe.model.gate import Gate
+from netprobe.model.index import Index
+from netprobe.model.inventory import Gap, Inventory, Node
+from netprobe.model.messages import Order, Request
+from netprobe.model.snapshot import (
+    SNAPSHOT_FORMAT,
+    AgentState,
+    ApiCall,
+    Capture,
+    Check,
+    Observation,
+    Role,
+    Snapshot,
+    Vantage,
+)
+from netprobe.model.target import Target, chains_of
+from netprobe.model.url import parse_url
+from netprobe.plan.follow_ups import follow_ups
+from netprobe.plan.mesh import mesh_checks
+from netprobe.plan.node_ring import Ring
+from netprobe.plan.nodes import choose_nodes
+from netprobe.plan.sweep import TARGET_TIMEOUT, sweep
+from netprobe.policy.agents import AgentJudge
+from netprobe.survey.edge_hops import Hops, read_hops
+from netprobe.survey.recheck import changed_between, judged_otherwise, quiet_between, rules_differ
+
+MAX_ROUNDS = 5
+# The rest of the time is kept for probing, however slow the image is to pull.
+SHARE_FOR_STARTING = 0.7
+# A kubelet renews its Lease every 10 s, give or take 4%.
+LEASE_WATCH_SECONDS = 12
+# How long a killed run's objects outlive its timeout.
+EXPIRY_MARGIN = 15
+
+
+@dataclass(frozen=True)
+class Options:
+    image: str
+    agent_namespace: str = "netprobe"
+    namespaces: tuple[str, ...] = ()
+    targets: tuple[str, ...] = ()
+    node_selector: str = ""
+    max_nodes: int = 100
+    timeout: float = 120
+    read_only: bool = False
+    temporary: bool = False
+    """Whether to pass over installed agents."""
+    described: tuple[Target, ...] = ()
+    """Those of the targets that the configuration says more about."""
+    capture: bool = False
+    gate: Gate = field(default_factory=Gate)
+
+
+class Survey:
+    """Whatever ends it, `snapshot` returns all that was learned until then."""
+
+    def __init__(self, api: Api, options: Options, progress: Callable[[str], None]) -> None:
+        self._api = api
+        self._options = options
+        self._progress = progress
+        named = probing.namespaces_named(options.gate) if options.namespaces else ()
+        self._reader = InventoryReader(api, options.namespaces, options.agent_namespace, perhaps=named)
+        self._began = time.monotonic()
+        self._inventory = Inventory()
+        self._index = Index(self._inventory)
+        self._policies = AgentJudge(self._index, options.agent_namespace)
+        self._fleet: Fleet | None = None
+        self._deployment: Deployment | None = None
+        self._installed: Installed | None = None
+        self._observations: dict[Check, Observation] = {}
+        self._gaps: list[Gap] = []
+        self._changed: tuple[str, ...] | None = None
+        self._quiet: dict[str, float] = {}
+        self._cut_short = ""
+        self._hops = Hops()
+        self._api_calls: list[ApiCall] = []
+        self._captures: list[Capture] = []
+        self._alive: tuple[str, ...] = ()
+
+    async def run(self, interrupted: asyncio.Event) -> None:
+        """Raises only if nothing at all was learned."""
+        work, stop = asyncio.create_task(self._work()), asyncio.create_task(interrupted.wait())
+        try:
+            await asyncio.wait([work, stop], timeout=self._options.timeout, return_when=asyncio.FIRST_COMPLETED)
+            if work.done():
+                work.result()
+            elif interrupted.is_set():
+                self._cut_short = "the survey was interrupted"
+            else:
+                self._cut_short = f"the survey ran out of its {self._options.timeout:g} s; raise --timeout"
+        except NetprobeError as error:
+            if not self._inventory.taken or (error.fix and not self._fleet):
+                raise
+            self._cut_short = error.message
+        finally:
+            work.cancel()
+            stop.cancel()
+            await asyncio.gather(work, stop, return_exceptions=True)
+            await self._clean_up()
+        if not self._inventory.taken and not interrupted.is_set():
+            message = f"{self._api.server} had not listed the cluster after {self._options.timeout:g} s"
+            raise NetprobeError(message, "Check the connection with kubectl get nodes, or raise --timeout")
+
+    def snapshot(self) -> Snapshot:
+        return Snapshot(
+            format=SNAPSHOT_FORMAT,
+            inventory=self._inventory,
+            version=__version__,
+            read_only=self._options.read_only,
+            agent_namespace=self._options.agent_namespace,
+            installed=self._installed is not None,
+            targets=self._options.targets,
+            agents=(*(self._fleet.agents if self._fleet else ()), *self._hops.agents),
+            observations=(*self._believed(), *self._hops.observations),
+            changed=self._unverified() if self._changed is None else self._changed,
+            quiet_nodes=self._quiet,
+            gaps=(*self._gaps, *self._hops.gaps),
+            cut_short=self._cut_short,
+            seconds=round(time.monotonic() - self._began, 1),
+            chains=self._hops.chains,
+            api_calls=tuple(self._api_calls),
+            captures=tuple(self._captures),
+            gate=self._options.gate,
+            alive=self._alive,
+            namespaces=self._options.namespaces,
+            with_credentials=tuple(one.url for one in self._options.described if one.has_credentials),
+        )
+
+    def _unverified(self) -> tuple[str, ...]:
+        """The failing pods and Services of a survey that ended before it could look at them again."""
+        failed = [one.check for one in self._observations.values() if tally(one).failures]
+        return tuple(sorted({check.pod or check.service for check in failed} - {"", refs.API_SERVICE}))
+
+    async def _work(self) -> None:
+        self._progress("listing the cluster")
+        self._inventory = await self._read()
+        listed = time.monotonic()
+        fleet = None if self._options.read_only else await self._start_agents()
+        if fleet:
+            await asyncio.gather(self._rounds(fleet, MAX_ROUNDS), self._ask_others(), self._try_from_here())
+        if watching := self._doubts_leases():
+            self._progress("waiting to see whether silent nodes renew their Lease")
+            await asyncio.sleep(listed + LEASE_WATCH_SECONDS - time.monotonic())
+            if fleet:
+                # A node that was only slow can still be probed.
+                await self._rounds(fleet, MAX_ROUNDS - 1)
+        if watching or (fleet and self._is_troubled(fleet)):
+            await self._look_again(time.monotonic() - listed)
+        if fleet and self._options.capture:
+            from netprobe.survey.captures import capture
+
+            self._progress("capturing the packets of failing probes")
+            self._captures, gaps = await capture(self._api, fleet, self.snapshot(), self._options.image)
+            self._gaps += gaps
+
+    async def _ask_others(self) -> None:
+        """The API server and the edge hosts have views that no agent of the survey's shares."""
+        options = self._options
+        (self._api_calls, gaps), self._hops = await asyncio.gather(
+            call_from_api_server(self._api, Index(self._inventory)),
+            read_hops(self._api, options.agent_namespace, chains_of(options.described), bool(self._installed)),
+        )
+        self._gaps += gaps
+
+    async def _try_from_here(self) -> None:
+        urls = probing.urls_to_try_here(self._options.gate)
+        results = await run_batch([Order(parse_url(url, TARGET_TIMEOUT)) for url in urls])
+        self._alive = tuple(url for url, (result,) in zip(urls, results, strict=True) if result.connected)
+
+    def _doubts_leases(self) -> bool:
+        # An installed agent's pod still shows as running when its kubelet has died.
+        doubtful = AgentState.EXEC_FAILED if self._installed else AgentState.UNSEEN
+        agents = self._fleet.agents if self._fleet else ()
+        unseen = {agent.vantage.node for agent in agents if agent.state in (AgentState.UNSEEN, doubtful)}
+        return any(
+            node.looks_stale(self._inventory.taken) or (node.name in unseen and node.ready != "Unknown")
+            for node in self._inventory.nodes
+            if not node.is_virtual
+        )
+
+    def _is_troubled(self, fleet: Fleet) -> bool:
+        return (
+            any(pod.trouble for pod in self._inventory.pods)
+            or any(agent.state is not AgentState.ANSWERED for agent in fleet.agents)
+            or any(one.again or tally(one).failures for one in self._observations.values())
+            or any(call.failures for call in self._api_calls)
+        )
+
+    async def _read(self) -> Inventory:
+        return probing.prepared(await self._reader.read(), self._options.gate)
+
+    def _sweep(self, index: Index) -> dict[Check, Order]:
+        gate = self._options.gate
+        return probing.with_expected(
+            index, gate, sweep(index, self._options.targets, gate.origins) | mesh_checks(index)
+        )
+
+    async def _start_agents(self) -> Fleet | None:
+        options = self._options
+        self._installed = None if options.temporary else await find_installed(self._api, options.agent_namespace)
+        selected = await self._selected_nodes()
+        needed = probing.nodes_needed(self._inventory, options.gate)
+        nodes, self._gaps = choose_nodes(self._inventory, options.max_nodes, selected, not self._installed, needed)
+        if not nodes:
+            return None
+        if self._installed:
+            targets, gaps = await self._installed.targets()
+            self._options = replace(options, targets=tuple(dict.fromkeys((*options.targets, *targets))))
+            self._gaps += gaps
+        self._fleet = Fleet(self._api, self._installed or self._deploy(nodes), nodes)
+        await self._fleet.start(options.timeout * SHARE_FOR_STARTING, self._progress)
+        return self._fleet
+
+    def _deploy(self, nodes: list[Node]) -> Deployment:
+        options = self._options
+        expected = [one.target.name for one in options.gate.expectations]
+        run = manifests.Run(
+            id=secrets.token_hex(4),
+            namespace=options.agent_namespace,
+            image=options.image,
+            nodes=tuple(node.name for node in nodes),
+            lifetime=int(options.timeout) + EXPIRY_MARGIN,
+            pings=any(url.lower().startswith("icmp:") for url in (*options.targets, *expected)),
+        )
+        self._deployment = Deployment(self._api, run)
+        return self._deployment
+
+    async def _selected_nodes(self) -> set[str] | None:
+        selector = self._options.node_selector
+        if not selector or not self._inventory.nodes:
+            return None
+        fix = "See the labels with: kubectl get nodes --show-labels"
+        try:
+            found = await self._api.list_all("/api/v1/nodes", objects.Object, labelSelector=selector)
+        except Refusal as refusal:
+            raise BadUsage(f"--node-selector is malformed: {selector!r} is no label selector", fix) from refusal
+        if not found:
+            raise NetprobeError(f"--node-selector {selector!r} matches no node", fix)
+        return {node.metadata.name for node in found}
+
+    async def _rounds(self, fleet: Fleet, most: int) -> None:
+        for _ in range(most):
+            if not await self._round(fleet):
+                break
+        # An agent that has died since its last answer leaves a silence that its peers take for the network's.
+        doubtful = {one.check.agent for one in self._observations.values() if not one.is_clean}
+        await asyncio.gather(*(fleet.ask(source, Request()) for source in self._index.sources if source in doubtful))
+
+    def _believed(self) -> Iterable[Observation]:
+        lost = self._fleet.lost if self._fleet else set()
+        return (
+            one
+            for one in self._observations.values()
+            if not lost or one.is_clean or lost.isdisjoint((one.check.source, one.check.agent))
+        )
+
+    async def _round(self, fleet: Fleet) -> bool:
+        """Sends whatever is still to be sent, which includes the sweep of any agent that has come up late."""
+        await fleet.refresh()
+        index, fresh = self._index, {}
+        if index.inventory is not self._inventory or tuple(index.agents.values()) != fleet.agents:
+            ring = Ring(index := Index(self._inventory, fleet.agents))
+            await asyncio.gather(*(fleet.read_routes(one, ring.routes_wanted(one.node)) for one in index.sources))
+            index = self._index = Index(self._inventory, fleet.agents)
+            self._policies = AgentJudge(index, self._options.agent_namespace)
+            fresh = {check: order for check, order in self._sweep(index).items() if check not in self._observations}
+        orders = fresh | follow_ups(index, self._observations.values(), self._policies.shuts_out)
+        if not orders:
+            return False
+        self._progress(f"{'probing' if fresh else 'following up failures on'} {len(orders)} paths")
+        batches: dict[Vantage, dict[Check, Order]] = defaultdict(dict)
+        for check, order in orders.items():
+            batches[check.source][check] = order
+
+        async def send(source: Vantage, batch: dict[Check, Order]) -> None:
+            reply = await fleet.ask(source, Request([self._equipped(*item) for item in batch.items()]))
+            for check, results in zip(batch, reply.results if reply else [], strict=False):
+                if before := self._observations.get(check):
+                    self._observations[check] = Observation(check, before.first, (*before.again, *results))
+                elif check in fresh:
+                    self._observations[check] = Observation(check, first=tuple(results))
+                else:
+                    self._observations[check] = Observation(check, again=tuple(results))
+
+        await asyncio.gather(*(send(source, batch) for source, batch in batches.items()))
+        return True
+
+    def _equipped(self, check: Check, order: Order) -> Order:
+        """A target's CA, token and headers are added to the order alone, so that no snapshot holds them."""
+        for target in self._options.described if check.role is Role.TARGET else ():
+            if check.url == target.url:
+                probe = replace(order.probe, ca=target.ca, token=target.token, headers=target.headers)
+                return replace(order, probe=replace(probe, method=target.method))
+        return order
+
+    async def _look_again(self, watched: float) -> None:
+        """A failure counts only if what failed is still there, unchanged."""
+        self._progress("checking that the cluster hasn't changed meanwhile")
+        first, namespace = self._inventory, self._options.agent_namespace
+        if not (after := await self._read_again()):
+            return
+        if watched >= LEASE_WATCH_SECONDS:
+            self._quiet = dict.fromkeys(quiet_between(first, after), round(watched))
+        if self._fleet and self._forget_probes_under_old_rules(first, after, self._fleet):
+            # Setting those probes aside instead would hide any fault on their paths.
+            self._progress("probing again, as a policy has changed")
+            changed = changed_between(replace(first, rules=after.rules, namespaces=after.namespaces), after, namespace)
+            self._inventory = after
+            await self._rounds(self._fleet, MAX_ROUNDS)
+            if last := await self._read_again():
+                self._inventory = last
+                self._changed = tuple(sorted({*changed, *changed_between(after, last, namespace)}))
+        else:
+            self._inventory, self._changed = after, changed_between(first, after, namespace)
+
+    async def _read_again(self) -> Inventory | None:
+        inventory = await self._read()
+        if inventory.unlisted.keys() - self._inventory.unlisted.keys():
+            self._cut_short = "the cluster could not be listed a second time"
+            return None
+        return inventory
+
+    def _forget_probes_under_old_rules(self, before: Inventory, after: Inventory, fleet: Fleet) -> bool:
+        """True if there were any."""
+        if not rules_differ(before, after):
+            return False
+        is_judged_otherwise = judged_otherwise(before, after, self._options.agent_namespace, fleet.agents)
+        outdated = list(filter(is_judged_otherwise, self._observations))
+        for check in outdated:
+            del self._observations[check]
+        return bool(outdated)
+
+    async def _clean_up(self) -> None:
+        if self._fleet:
+            await self._fleet.close()
+        if self._deployment:
+            self._progress("removing the agents")
+            if not await self._deployment.remove():
+                run = self._deployment.run
+                why = f"it could not be removed, and expires by itself within {run.lifetime} s"
+                self._gaps.append(Gap(refs.namespaced("job", run.namespace, run.name), why))

@@ -1,0 +1,78 @@
+"""A survey of one route."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from netprobe.errors import NetprobeError
+from netprobe.kube.agents.attach import probe_from_inside
+from netprobe.kube.client.api import Api
+from netprobe.kube.inventory.reader import InventoryReader
+from netprobe.model import refs
+from netprobe.model.index import Index
+from netprobe.model.inventory import Inventory
+from netprobe.model.messages import Order, Request
+from netprobe.model.question import Question, Route
+from netprobe.model.snapshot import Attachment, Check, Observation, Snapshot
+from netprobe.survey.loop import Options, Survey
+from netprobe.why import probing
+from netprobe.why.focus import focus
+
+STAYS = (
+    "adding an ephemeral container to {pod}. It exits by itself, but Kubernetes never removes its entry: that stays "
+    "in the pod's spec until the pod is replaced"
+)
+
+
+class Asking(Survey):
+    def __init__(
+        self,
+        api: Api,
+        options: Options,
+        progress: Callable[[str], None],
+        question: Question,
+        warn: Callable[[str], None] | None,
+    ) -> None:
+        """With `warn`, it attaches to the source's pod, and calls that first."""
+        super().__init__(api, options, progress)
+        namespaces = question.namespaces or ("default",)
+        self._reader = InventoryReader(api, namespaces, options.agent_namespace, perhaps=question.likely_namespaces)
+        self._question, self._warn = question, warn
+        self._whole = Inventory()
+        self._attachment: Attachment | None = None
+        self.route = Route("", "")
+
+    def snapshot(self) -> Snapshot:
+        return replace(super().snapshot(), attachment=self._attachment, targets=self.route.targets)
+
+    async def _work(self) -> None:
+        await super()._work()
+        index = Index(self._inventory, self._fleet.agents if self._fleet else ())
+        pod, _ = probing.chosen(index, self.route, self._observations.values())
+        if not self._warn or not pod or not (orders := probing.from_inside(index, self.route, pod)):
+            return
+        if not pod.addresses or pod.skip:
+            why = "is annotated netprobe/skip" if pod.skip else "has no network yet"
+            raise NetprobeError(f"can't attach to {pod.name}, which {why}")
+        self._warn(STAYS.format(pod=refs.short(pod.ref)))
+        self._progress(f"probing from inside {pod.name}")
+        reply, caveat = await probe_from_inside(self._api, pod, self._options.image, Request(list(orders.values())))
+        seen = (Observation(check, tuple(results)) for check, results in zip(orders, reply.results, strict=True))
+        self._attachment = Attachment(pod.ref, tuple(seen), caveat)
+
+    async def _read(self) -> Inventory:
+        self._whole = await super()._read()
+        inventory, route = focus(self._whole, self._question)
+        self.route = self.route if self.route.client else route
+        return inventory
+
+    async def _ask_others(self) -> None:
+        """Neither is on the route."""
+
+    async def _selected_nodes(self) -> set[str]:
+        return probing.nodes_for(Index(self._inventory), self.route)
+
+    def _sweep(self, index: Index) -> dict[Check, Order]:
+        # Only the agents know the cluster's domain.
+        self.route = focus(self._whole, self._question, index.cluster_domain)[1]
+        self._options = replace(self._options, targets=self.route.targets)
+        return super()._sweep(index) | probing.beyond_the_sweep(index, self.route)
