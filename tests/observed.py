@@ -7,9 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from netprobe.kube.inventory.from_manifests import Manifests
+from netprobe.model.flow import Flow, Party, Speech
 from netprobe.model.inventory import Platform
 from netprobe.policy.judge import Judge
-from netprobe.policy.terms import Flow, Party, Speech
 
 FOLDER = Path(__file__).parent / "observations"
 

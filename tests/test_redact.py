@@ -19,6 +19,7 @@ from netprobe.gate.baseline import baseline_of
 from netprobe.kube.inventory.platform import CNIS
 from netprobe.model import addresses
 from netprobe.model.diagnostic import Diagnostic
+from netprobe.model.flow import GRPC_HEALTH, Flow, Party, Speech
 from netprobe.model.gate import HOSTS, NODES, PODS, URL, Expectation, Gate, Side, Waiver
 from netprobe.model.inventory import Dependency, Inventory, Node, Platform, Trouble, TroubleKind
 from netprobe.model.mesh import CLUSTER_NETWORKS, Mesh, Proxy
@@ -31,7 +32,6 @@ from netprobe.policy.detection import ALSO_BY_NAME, SPEAKS_FIRST
 from netprobe.policy.flows import IMPLIED_BY_NAME, OPAQUE_PROTOCOLS, TUNNELS
 from netprobe.policy.judge import Judge
 from netprobe.policy.reading import KINDS
-from netprobe.policy.terms import GRPC_HEALTH, Flow, Party, Speech
 from netprobe.redact import prose, redacted
 from netprobe.redact.addresses import AddressMap
 from netprobe.redact.aliases import Aliases, Census

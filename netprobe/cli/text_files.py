@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from netprobe.errors import NetprobeError
-from netprobe.policy.reading.text import Unreadable, decode
+from netprobe.parsing.text import Unreadable, decode
 
 
 def text_of(path: Path, most_mib: int) -> str:

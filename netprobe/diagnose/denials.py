@@ -8,15 +8,15 @@ from netprobe.diagnose import enforcement, evidence, injection
 from netprobe.diagnose.case import Case, Draft, finding_id, listed
 from netprobe.graph.readings import is_refusal, reached_application
 from netprobe.model import refs
+from netprobe.model.flow import Answer, Flow, Ruling, Stage
+from netprobe.model.interception import identity, who
 from netprobe.model.inventory import Dependency, Gap, Pod
 from netprobe.model.probe import Protocol
 from netprobe.model.report import Basis, Cause, Finding, Severity
 from netprobe.model.snapshot import Network, Role
 from netprobe.policy.flows import IMPLIED_BY_NAME
-from netprobe.policy.interception import identity, who
 from netprobe.policy.judge import Judgement
 from netprobe.policy.remedy import remedy
-from netprobe.policy.terms import Answer, Flow, Ruling, Stage
 
 MOST_FIXED = 20
 

@@ -10,10 +10,10 @@ from netprobe.graph.paths import Path
 from netprobe.graph.reachability import destination
 from netprobe.graph.readings import is_refusal, reached_application
 from netprobe.model import refs
+from netprobe.model.flow import Party, Ruling, Stage
 from netprobe.model.mesh import Mesh
 from netprobe.model.report import Basis, Cause, Finding, Severity
 from netprobe.model.snapshot import Network, Role
-from netprobe.policy.terms import Party, Ruling, Stage
 
 CNIS_WITHOUT = {
     "flannel": "flannel enforces no policy unless its chart's netpol.enabled is set",

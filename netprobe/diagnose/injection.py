@@ -1,9 +1,9 @@
 """The command that puts a client into its server's mesh."""
 
 from netprobe.diagnose.case import Case
+from netprobe.model.flow import Flow
 from netprobe.model.mesh import Mesh
 from netprobe.model.report import Cause
-from netprobe.policy.terms import Flow
 
 MARKS = {
     Mesh.LINKERD: {"annotations": {"linkerd.io/inject": "enabled"}},

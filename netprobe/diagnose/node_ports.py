@@ -10,10 +10,10 @@ from netprobe.diagnose.proxy import RULES, proxy_health
 from netprobe.graph.components import Part
 from netprobe.graph.paths import Path
 from netprobe.model import addresses, refs
+from netprobe.model.flow import Answer
 from netprobe.model.inventory import Gap
 from netprobe.model.report import Basis, Cause, Finding, Severity
 from netprobe.model.snapshot import Check, Network, Observation, Role, Vantage
-from netprobe.policy.terms import Answer
 
 
 def drafts(case: Case) -> Iterator[Draft]:

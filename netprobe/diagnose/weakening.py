@@ -12,8 +12,8 @@ from netprobe.diagnose import evidence
 from netprobe.diagnose.attribution import DENIALS
 from netprobe.diagnose.case import Case, listed
 from netprobe.model import refs
+from netprobe.model.flow import Answer, Ruling
 from netprobe.model.report import Cause, Finding, Severity
-from netprobe.policy.terms import Answer, Ruling
 
 
 class Doubt(NamedTuple):

@@ -8,12 +8,12 @@ from netprobe.gate.legs import Receiver, Sender
 from netprobe.graph.paths import Path
 from netprobe.graph.readings import is_refusal, reached_application
 from netprobe.model import refs
+from netprobe.model.flow import Answer, Stage
 from netprobe.model.gate import Expectation
 from netprobe.model.probe import Phase, Result
 from netprobe.model.report import Basis, Cause, Mark
 from netprobe.model.snapshot import Check
 from netprobe.policy.judge import Judgement
-from netprobe.policy.terms import Answer, Stage
 
 
 def must_not_reach(evidence: Evidence, _: Expectation, sender: Sender, receiver: Receiver) -> Reading:

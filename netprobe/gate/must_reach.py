@@ -10,10 +10,10 @@ from netprobe.gate.evidence import Evidence, Reading, not_probed, sender_text
 from netprobe.gate.legs import Receiver, Sender
 from netprobe.graph.paths import Path
 from netprobe.model import refs
+from netprobe.model.flow import Answer
 from netprobe.model.gate import Expectation
 from netprobe.model.report import Basis, Cause, Mark
 from netprobe.policy.judge import Judgement
-from netprobe.policy.terms import Answer
 
 OF_QUALITY = (Cause.PACKET_LOSS, Cause.SLOW_LINK)
 

@@ -7,11 +7,11 @@ about a node. Where the policies' answer is unknown, a failure counts only if an
 from netprobe.graph.paths import Path
 from netprobe.graph.readings import is_refusal
 from netprobe.model import addresses
+from netprobe.model.flow import Answer, Ruling, Stage
 from netprobe.model.index import Index
 from netprobe.model.probe import Phase, Protocol, host_port
 from netprobe.model.snapshot import Check, Network, Role
 from netprobe.policy.agents import AgentJudge
-from netprobe.policy.terms import Answer, Ruling, Stage
 
 REFUSED_BY_PROXY = Ruling(Answer.UNKNOWN, "its mesh proxy refuses them")
 # With two of three endpoints gone, one path in 17,000 fails as many by chance.

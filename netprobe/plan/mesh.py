@@ -3,7 +3,9 @@
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
+from netprobe.model.flow import Stage
 from netprobe.model.index import Index
+from netprobe.model.interception import identity
 from netprobe.model.inventory import Endpoint, Pod, Service, ServicePort
 from netprobe.model.mesh import Mesh
 from netprobe.model.messages import Order
@@ -12,9 +14,7 @@ from netprobe.model.snapshot import NODE_NETWORKS, Check, Network, Role, Vantage
 from netprobe.plan.sweep import is_probed
 from netprobe.policy.detection import DETECTION_SECONDS, speaks_first, waits_for_client
 from netprobe.policy.flows import judge_dependencies
-from netprobe.policy.interception import identity
 from netprobe.policy.judge import Judge
-from netprobe.policy.terms import Stage
 
 MOST_OF_EACH = 50
 COUNTERS_TIMEOUT = 3.0

@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import islice
 
 from netprobe.model import addresses, refs
+from netprobe.model.flow import GRPC_HEALTH, Flow, Party, Speech
 from netprobe.model.index import Index
 from netprobe.model.inventory import Endpoint, Pod, Service
 from netprobe.model.network_policy import Direction
@@ -12,7 +13,6 @@ from netprobe.model.probe import Protocol
 from netprobe.model.snapshot import AGENT_LABELS, Check, Network, Role, Vantage
 from netprobe.policy.flows import DNS_PORT, speech_of, to_endpoint
 from netprobe.policy.judge import Judge, Judgement
-from netprobe.policy.terms import GRPC_HEALTH, Flow, Party, Speech
 
 POD_AGENT_LABELS = AGENT_LABELS | {"app.kubernetes.io/component": "agent", "netprobe/network": Network.POD.value}
 FEW_ENDPOINTS = 4

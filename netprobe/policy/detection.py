@@ -2,11 +2,11 @@
 
 import re
 
+from netprobe.model.flow import Speech
 from netprobe.model.inventory import Pod, ServicePort
 from netprobe.model.mesh import Mesh, among
 from netprobe.policy.flows import speech_of
 from netprobe.policy.judge import Judge
-from netprobe.policy.terms import Speech
 
 DETECTION_SECONDS = 10
 SPEAKS_FIRST = {

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from netprobe.model import addresses, refs
+from netprobe.model.flow import Flow, Party, Speech
 from netprobe.model.index import Index
 from netprobe.model.inventory import Dependency, Endpoint, Pod, Service, ServicePort
 from netprobe.policy.judge import Judge, Judgement
-from netprobe.policy.terms import Flow, Party, Speech
 
 DNS_PORT = 53
 IMPLIED_BY_NAME = "its use of a name"

@@ -5,13 +5,13 @@ from dataclasses import replace
 from typing import TypeVar
 
 from netprobe.model import refs
+from netprobe.model.flow import Answer, Flow, Maybe, Ruling, Speech, agreed
+from netprobe.model.interception import client_proxy, identity, who
 from netprobe.model.inventory import Inventory, Pod
 from netprobe.model.mesh import Authorization, IstioSettings, Mesh, PeerAuthentication, Proxy
 from netprobe.model.network_policy import Direction, Layer
-from netprobe.policy.interception import client_proxy, identity, who
+from netprobe.model.policy_scope import Scope
 from netprobe.policy.istio_rules import Request, asks_identity, matches
-from netprobe.policy.scope import Scope
-from netprobe.policy.terms import Answer, Flow, Maybe, Ruling, Speech, agreed
 
 Selecting = TypeVar("Selecting", Authorization, PeerAuthentication)
 

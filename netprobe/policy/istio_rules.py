@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from netprobe.model import refs
+from netprobe.model.flow import Flow, Maybe, Speech, all_of, any_of, negated
 from netprobe.model.inventory import Pod
 from netprobe.model.mesh import Authorization
 from netprobe.model.network_policy import Block
-from netprobe.policy.scope import holds
-from netprobe.policy.terms import Flow, Maybe, Speech, all_of, any_of, negated
+from netprobe.model.policy_scope import holds
 
 # A rule's fields, by the names that its `when` conditions have for the same things.
 KEYS = {

@@ -2,15 +2,15 @@
 
 from dataclasses import dataclass, replace
 
+from netprobe.model.flow import Answer, Flow, Ruling, Stage, agreed
+from netprobe.model.interception import client_proxy, identity, server_proxy
 from netprobe.model.inventory import Inventory
 from netprobe.model.mesh import Mesh
 from netprobe.model.network_policy import Direction, Layer
-from netprobe.policy.interception import client_proxy, identity, server_proxy
+from netprobe.model.policy_scope import Scope
 from netprobe.policy.istio import IstioJudge
 from netprobe.policy.linkerd import LinkerdJudge
 from netprobe.policy.network import NetworkJudge
-from netprobe.policy.scope import Scope
-from netprobe.policy.terms import Answer, Flow, Ruling, Stage, agreed
 
 HBONE_PORT = 15008
 UNMESHED = Ruling(Answer.ALLOW, "no mesh proxy stands before this port")

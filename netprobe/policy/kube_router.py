@@ -5,10 +5,10 @@ Each was seen in 2.11, or read in its source. Another release may have mended it
 
 from functools import cached_property
 
+from netprobe.model.flow import Flow, Party
 from netprobe.model.inventory import Inventory
 from netprobe.model.network_policy import Block, Direction, NetworkPolicy, Rule
-from netprobe.policy.scope import holds
-from netprobe.policy.terms import Flow, Party
+from netprobe.model.policy_scope import holds
 
 ONE_CHAIN = "selects both ends, and kube-router then lets a rule for one direction serve for the other too"
 LOOSE_NAMES = "names a port, which kube-router may take for another pod's number, or for every port if no pod has it"

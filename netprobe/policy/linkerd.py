@@ -4,13 +4,13 @@ from collections import defaultdict
 from dataclasses import replace
 
 from netprobe.model import refs
+from netprobe.model.flow import Answer, Flow, Maybe, Ruling, Speech, agreed, all_of
+from netprobe.model.interception import identity, who
 from netprobe.model.inventory import Inventory, Pod
 from netprobe.model.mesh import CLUSTER_NETWORKS, Clients, Grant, LinkerdSettings, Proxy, Route, Server, among
 from netprobe.model.network_policy import Block, Direction, Layer
-from netprobe.policy.interception import identity, who
+from netprobe.model.policy_scope import Scope, holds
 from netprobe.policy.linkerd_routes import possible_routes
-from netprobe.policy.scope import Scope, holds
-from netprobe.policy.terms import Answer, Flow, Maybe, Ruling, Speech, agreed, all_of
 
 SHIPPED_POLICY = "all-unauthenticated"
 OPAQUE_PROTOCOLS = ("opaque", "TLS")

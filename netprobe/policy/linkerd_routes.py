@@ -1,7 +1,7 @@
 """Which of a Linkerd Server's routes a request takes."""
 
+from netprobe.model.flow import Flow, Maybe, Speech, all_of
 from netprobe.model.mesh import Match, Route
-from netprobe.policy.terms import Flow, Maybe, Speech, all_of
 
 
 def possible_routes(routes: list[Route], flow: Flow) -> list[Route | None]:

@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 from ipaddress import IPv4Address, IPv6Address, summarize_address_range
 from itertools import groupby, pairwise, permutations, product
 
+from netprobe.model.flow import Answer, Flow, Party, Ruling, Stage
+from netprobe.model.interception import server_proxy
 from netprobe.model.inventory import Inventory
 from netprobe.model.network_policy import Direction, NetworkPolicy
+from netprobe.model.policy_scope import network
 from netprobe.policy.flows import speech_of
-from netprobe.policy.interception import server_proxy
 from netprobe.policy.judge import Judge
 from netprobe.policy.reading.network import PROTOCOLS
-from netprobe.policy.scope import network
-from netprobe.policy.terms import Answer, Flow, Party, Ruling, Stage
 
 MATRIX_FORMAT = 1
 LAST_PORT = 65535

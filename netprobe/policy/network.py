@@ -6,11 +6,11 @@ from dataclasses import dataclass, field, replace
 from itertools import groupby
 
 from netprobe.model import refs
+from netprobe.model.flow import Answer, Flow, Maybe, Party, Ruling, agreed, all_of, any_of
 from netprobe.model.inventory import Inventory, Pod
 from netprobe.model.network_policy import Action, Direction, Layer, NetworkPolicy, Peer, Ports, Rule, Tier
+from netprobe.model.policy_scope import Scope, holds
 from netprobe.policy.kube_router import LOOSE_NAMES, ONE_CHAIN, KubeRouter
-from netprobe.policy.scope import Scope, holds
-from netprobe.policy.terms import Answer, Flow, Maybe, Party, Ruling, agreed, all_of, any_of
 
 UNSELECTED = Ruling(Answer.ALLOW, "no network policy selects it")
 ON_THE_HOST = "one end is on the host network, which CNIs treat in different ways"

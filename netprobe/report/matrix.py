@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from netprobe.model import refs
+from netprobe.model.flow import Answer, Stage
 from netprobe.policy.matrix import LAST_PORT, MATRIX_FORMAT, Matrix, PortSet, Reach
 from netprobe.policy.reading.network import PROTOCOLS
-from netprobe.policy.terms import Answer, Stage
 from netprobe.report.text import printable
 
 EVERY_PORT = [(1, LAST_PORT)]

@@ -16,7 +16,6 @@ from netprobe.kube.agents import manifests
 from netprobe.kube.agents.fleet import Fleet
 from netprobe.kube.agents.installed import Installed, find_installed
 from netprobe.kube.agents.temporary import Deployment
-from netprobe.kube.client import objects
 from netprobe.kube.client.api import Api, Refusal
 from netprobe.kube.inventory.reader import InventoryReader
 from netprobe.kube.inventory.webhooks import call_from_api_server
@@ -38,6 +37,7 @@ from netprobe.model.snapshot import (
 )
 from netprobe.model.target import Target, chains_of
 from netprobe.model.url import parse_url
+from netprobe.parsing import objects
 from netprobe.plan.follow_ups import follow_ups
 from netprobe.plan.mesh import mesh_checks
 from netprobe.plan.node_ring import Ring

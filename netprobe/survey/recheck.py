@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Callable
 
 from netprobe.model import refs
+from netprobe.model.flow import Answer
 from netprobe.model.index import Index
 from netprobe.model.inventory import Endpoint, Inventory, Node, Pod, Service, ServicePort, TroubleKind
 from netprobe.model.snapshot import NODE_NETWORKS, Agent, Check, Role, Vantage
 from netprobe.plan.checks import probe_of
 from netprobe.policy.agents import AgentJudge
-from netprobe.policy.terms import Answer
 
 # Policies treat traffic from a pod's own node apart, so the agent is taken to be on another.
 ANOTHER_NODE = "another node"

@@ -7,11 +7,11 @@ from netprobe.diagnose.case import finding_id
 from netprobe.diagnose.naming import name_failure
 from netprobe.graph.readings import is_refusal
 from netprobe.model import refs
+from netprobe.model.flow import Answer, Stage
 from netprobe.model.probe import Outcome
 from netprobe.model.question import Step
 from netprobe.model.report import Basis, Cause, Finding, Severity
 from netprobe.model.snapshot import Role
-from netprobe.policy.terms import Answer, Stage
 from netprobe.why.steps import EXCHANGES, Walker
 
 

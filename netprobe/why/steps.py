@@ -9,6 +9,7 @@ from netprobe.diagnose.case import Case
 from netprobe.graph.paths import Path
 from netprobe.graph.readings import is_refusal, reached_application
 from netprobe.model import addresses, refs
+from netprobe.model.flow import Answer, Ruling, Stage
 from netprobe.model.inventory import Endpoint, Pod, Service, ServicePort
 from netprobe.model.probe import Outcome, Phase, Probe, Protocol, ProxyReply, Result, host_port
 from netprobe.model.question import Route, Step, StepResult
@@ -16,7 +17,6 @@ from netprobe.model.report import Basis
 from netprobe.model.snapshot import Network, Role, Vantage
 from netprobe.model.url import parse_url
 from netprobe.policy.flows import IMPLIED_BY_NAME
-from netprobe.policy.terms import Answer, Ruling, Stage
 from netprobe.why.advice import ASK_FOR_AN_ANSWER, Advice, OpenStep
 
 OK, FAILED, UNKNOWN, UNTESTED = StepResult

@@ -6,13 +6,13 @@ import msgspec
 import pytest
 
 from netprobe.diagnose import diagnose
-from netprobe.kube.client import objects
 from netprobe.kube.inventory.nodes import JOINING, LEAVING
 from netprobe.kube.inventory.services import ServiceReader
 from netprobe.model.diagnostic import Diagnostic
 from netprobe.model.inventory import VIRTUAL, Node, Pod, Trouble, TroubleKind
 from netprobe.model.probe import Protocol
 from netprobe.model.snapshot import Role
+from netprobe.parsing import objects
 from tests.diagnosis import simulation as sim
 
 FARGATE = "Fargate runs no DaemonSets"

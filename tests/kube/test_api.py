@@ -7,9 +7,9 @@ from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 
 from netprobe.errors import NetprobeError
-from netprobe.kube.client import objects
 from netprobe.kube.client.api import MAX_TRIES, Refusal, connect
 from netprobe.kube.client.kubeconfig import Context
+from netprobe.parsing import objects
 
 
 def page(*names, token=""):

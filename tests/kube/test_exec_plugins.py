@@ -25,9 +25,9 @@ from benchmarks.simulated.network import Network
 from benchmarks.simulated.world import World
 from lab.shell import wait_for
 from netprobe.errors import NetprobeError
-from netprobe.kube.client import objects
 from netprobe.kube.client.api import connect
 from netprobe.kube.client.kubeconfig import Context, find_context
+from netprobe.parsing import objects
 
 VERSION = "client.authentication.k8s.io/v1"
 PAST, FUTURE = "2001-01-01T00:00:00Z", "2201-01-01T00:00:00Z"

@@ -6,11 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from netprobe.kube.agents.pod_status import read_agent_pod, refusal_of
-from netprobe.kube.client import objects
 from netprobe.kube.client.api import Refusal
 from netprobe.kube.inventory.nodes import read_node
 from netprobe.kube.inventory.pods import read_pod
 from netprobe.model.message_parser import parse_message
+from netprobe.parsing import objects
 from tests.bad_input.damage import seeded
 from tests.kube.messages import MESSAGES, SECRET
 from tests.kube.test_reading import NOW, at, pod

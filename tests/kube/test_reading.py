@@ -5,7 +5,6 @@ from dataclasses import replace
 import msgspec
 import pytest
 
-from netprobe.kube.client import objects
 from netprobe.kube.inventory import named_hosts
 from netprobe.kube.inventory.dependencies import declared, logged
 from netprobe.kube.inventory.nodes import read_node
@@ -18,6 +17,7 @@ from netprobe.model.diagnostic import Diagnostic
 from netprobe.model.index import Index
 from netprobe.model.inventory import Inventory, Pod, Service, ServicePort, Trouble, TroubleKind
 from netprobe.model.mesh import Mesh, Proxy
+from netprobe.parsing import objects
 from netprobe.policy.kube_router import KubeRouter
 
 NOW = 1000

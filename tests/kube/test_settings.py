@@ -3,7 +3,6 @@
 import msgspec
 import pytest
 
-from netprobe.kube.client import objects
 from netprobe.kube.client.api import Refusal
 from netprobe.kube.inventory import node_lifecycle, proxy_env, virtual_nodes
 from netprobe.kube.inventory.nodes import allow_for_newcomers, read_node
@@ -11,6 +10,7 @@ from netprobe.kube.inventory.pod_settings import Settings
 from netprobe.kube.inventory.pods import read_pod
 from netprobe.model.index import Index
 from netprobe.model.inventory import Inventory, Node, Service, ServicePort
+from netprobe.parsing import objects
 from tests.kube.test_reading import NOW, pod
 
 SERVICES = (

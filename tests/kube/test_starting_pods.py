@@ -8,10 +8,10 @@ import pytest
 from netprobe.diagnose import diagnose
 from netprobe.gate.converging import still_starting
 from netprobe.kube.agents.pod_status import read_agent_pod
-from netprobe.kube.client import objects
 from netprobe.kube.inventory.pods import read_pod
 from netprobe.model.inventory import Dependency, TroubleKind
 from netprobe.model.snapshot import AgentState
+from netprobe.parsing import objects
 from tests.diagnosis import simulation as sim
 from tests.kube.messages import SANDBOX
 from tests.kube.test_reading import at, pod

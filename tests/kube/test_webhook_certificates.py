@@ -9,11 +9,11 @@ from dataclasses import replace
 import pytest
 
 from lab.certificates import ACCEPTED, CERTIFICATES, NAME
-from netprobe.kube.client import objects
 from netprobe.kube.inventory.webhook_certificates import with_certificates_judged
 from netprobe.kube.inventory.webhooks import with_calls_of_api_server
 from netprobe.model.inventory import Inventory, Service, ServicePort
 from netprobe.model.probe import Outcome, Phase, Probe, Protocol, Result
+from netprobe.parsing import objects
 from netprobe.probes import send
 
 PROBE = Probe(Protocol.TLS, "127.0.0.1", tls=True, verify=False, fetch_chain=True, server_name=NAME, timeout=10)

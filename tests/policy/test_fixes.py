@@ -2,7 +2,7 @@
 
 import pytest
 
-from netprobe.policy.terms import Speech
+from netprobe.model.flow import Speech
 from tests.policy.test_istio import policy, source
 from tests.policy.world import AMBIENT, LINKERD, SIDECAR, World, app, pod, thing
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from netprobe.policy.terms import Speech
+from netprobe.model.flow import Speech
 from tests.policy.world import AMBIENT, SIDECAR, World, app, pod, thing
 
 WEB = "cluster.local/ns/shop/sa/web"

@@ -3,7 +3,7 @@
 import pytest
 import yaml
 
-from netprobe.policy.terms import Speech
+from netprobe.model.flow import Speech
 from tests.policy.world import LINKERD, World, app, pod, thing
 
 WEB = "web.shop.serviceaccount.identity.linkerd.cluster.local"

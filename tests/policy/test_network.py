@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from netprobe.policy.terms import Party
+from netprobe.model.flow import Party
 from tests.policy.world import AMBIENT, LINKERD, World, app, namespace, pod, thing
 
 PODS = (pod("web"), pod("db"), pod("ops/scraper"), namespace("shop"), namespace("ops", team="ops"))

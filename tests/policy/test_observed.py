@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from netprobe.policy.terms import Answer
+from netprobe.model.flow import Answer
 from tests import observed
 
 

@@ -4,9 +4,9 @@ import json
 from dataclasses import replace
 
 from netprobe.kube.inventory.from_manifests import Manifests
+from netprobe.model.flow import Flow, Party
 from netprobe.policy.judge import Judge
 from netprobe.policy.remedy import remedy
-from netprobe.policy.terms import Flow, Party
 
 VERSIONS = {
     "NetworkPolicy": "networking.k8s.io/v1",

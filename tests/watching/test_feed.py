@@ -8,11 +8,12 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
 
-from netprobe.kube.client import objects, watch
+from netprobe.kube.client import watch
 from netprobe.kube.client.api import Refusal, connect
 from netprobe.kube.client.failover import Lasting
 from netprobe.kube.client.kubeconfig import Context
 from netprobe.kube.client.watch import Feed
+from netprobe.parsing import objects
 from tests.watching.test_link import until
 
 

@@ -11,8 +11,8 @@ from netprobe.cli.text_files import text_of
 from netprobe.errors import NetprobeError
 from netprobe.model.gate import Gate
 from netprobe.model.target import Target
-from netprobe.policy.reading.fields import Fields, Malformed
-from netprobe.policy.reading.text import Document, Unreadable, documents
+from netprobe.parsing.fields import Fields, Malformed
+from netprobe.parsing.text import Document, Unreadable, documents
 
 MAX_MIB = 4
 HELP = "docs/configuration.md describes the file"

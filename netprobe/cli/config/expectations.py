@@ -7,7 +7,7 @@ from netprobe.errors import NetprobeError
 from netprobe.model.gate import HOSTS, NODES, PODS, URL, Expectation, Side
 from netprobe.model.question import read_end
 from netprobe.model.secrets import masked
-from netprobe.policy.reading.fields import Fields
+from netprobe.parsing.fields import Fields
 
 REACH, NOT_REACH = "mustReach", "mustNotReach"
 KEYS = ("name", "namespace", "from", REACH, NOT_REACH, "maxLatency", "maxLoss", "aliveFrom")

@@ -4,7 +4,7 @@ import re
 
 from netprobe.model.label_syntax import key_fault, value_fault
 from netprobe.model.network_policy import Operator, Requirement, Selector
-from netprobe.policy.reading.fields import Fields
+from netprobe.parsing.fields import Fields
 
 KEY, VALUE = r"[\w][\w./-]*", r"[\w.-]*"
 TERM = re.compile(

@@ -13,7 +13,7 @@ from netprobe.model.network_policy import Selector
 from netprobe.model.probe import Probe, Protocol
 from netprobe.model.target import HOST_NAME, Hop, Target, certificates_in
 from netprobe.model.url import SCHEMES, check_target, parse_url
-from netprobe.policy.reading.fields import Fields
+from netprobe.parsing.fields import Fields
 
 MAX_MIB = 4
 KEYS = ("url", "protocol", "method", "headers", "caFile", "tokenFile", "from", "edge", "behind")

@@ -5,7 +5,7 @@ from datetime import date
 from netprobe.model.gate import Waiver
 from netprobe.model.report import Cause
 from netprobe.model.spelling import suggestion
-from netprobe.policy.reading.fields import Fields
+from netprobe.parsing.fields import Fields
 
 
 def read_waivers(top: Fields) -> tuple[Waiver, ...]:

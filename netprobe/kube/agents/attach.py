@@ -10,13 +10,13 @@ from netprobe.kube.agents.bundle import build_bundle
 from netprobe.kube.agents.exec_channel import Channel, ChannelError
 from netprobe.kube.agents.fleet import REPLY_SECONDS
 from netprobe.kube.agents.manifests import NOBODY
-from netprobe.kube.client import objects
 from netprobe.kube.client.api import Api, Refusal
 from netprobe.kube.inventory.mesh_proxies import SIDECARS
 from netprobe.model.inventory import Pod
 from netprobe.model.message_parser import parse_container_state
 from netprobe.model.messages import Reply, Request
 from netprobe.model.proxy_settings import VARIABLES
+from netprobe.parsing import objects
 
 PYTHON = ["python3", "-I", "-S", "-c"]
 LIFETIME = 90

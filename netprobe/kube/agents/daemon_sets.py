@@ -4,9 +4,9 @@ import asyncio
 from abc import ABC, abstractmethod
 
 from netprobe.errors import NetprobeError
-from netprobe.kube.client import objects
 from netprobe.kube.client.api import Api, Refusal
 from netprobe.model.snapshot import Network
+from netprobe.parsing import objects
 
 LOG_SECONDS = 5
 

@@ -8,12 +8,12 @@ from dataclasses import replace
 from netprobe.kube.agents.daemon_sets import AgentSet
 from netprobe.kube.agents.exec_channel import Channel, ChannelError, ForbiddenError, KubeletError, ThrottledError
 from netprobe.kube.agents.pod_status import read_agent_pod, refusal_of
-from netprobe.kube.client import objects
 from netprobe.kube.client.api import MAX_TRIES, Api, Refusal
 from netprobe.kube.inventory.webhook_certificates import with_certificates_judged
 from netprobe.model.inventory import Node
 from netprobe.model.messages import Reply, Request
 from netprobe.model.snapshot import NODE_NETWORKS, Agent, AgentState, Network, Vantage
+from netprobe.parsing import objects
 
 POLL_SECONDS = 0.25
 # A live kubelet acknowledges a pod, and accepts an exec, in about a second. One that takes longer is not given up on:

@@ -7,13 +7,13 @@ from netprobe.errors import NetprobeError
 from netprobe.kube.agents.daemon_sets import AgentSet
 from netprobe.kube.agents.manifests import NETWORK_LABEL
 from netprobe.kube.agents.pod_status import read_agent_pod, refusal_of
-from netprobe.kube.client import objects
 from netprobe.kube.client.api import Api, Refusal, Source
 from netprobe.kube.install import names
 from netprobe.model import refs
 from netprobe.model.inventory import Gap
 from netprobe.model.snapshot import NODE_NETWORKS, Agent, AgentState, Network, Vantage
 from netprobe.model.url import check_target
+from netprobe.parsing import objects
 
 
 class Placed(NamedTuple):

@@ -1,7 +1,6 @@
 """Tells from an agent's pod and events how far it has come."""
 
 from netprobe.kube.agents.manifests import NETWORK_LABEL
-from netprobe.kube.client import objects
 from netprobe.kube.inventory.pod_troubles import trouble_of
 from netprobe.kube.inventory.pods import addresses_of
 from netprobe.model.diagnostic import PULL_FAILURES, Reason
@@ -9,6 +8,7 @@ from netprobe.model.inventory import TroubleKind
 from netprobe.model.message_parser import parse_message
 from netprobe.model.problems import Problem
 from netprobe.model.snapshot import POD_ECHO_PORT, Agent, AgentState, Network, Vantage
+from netprobe.parsing import objects
 
 
 def read_agent_pod(pod: objects.Pod, events: list[objects.Event], now: float) -> Agent | None:

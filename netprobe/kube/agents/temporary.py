@@ -9,9 +9,9 @@ from netprobe.errors import NetprobeError
 from netprobe.kube.agents import manifests
 from netprobe.kube.agents.bundle import build_bundle
 from netprobe.kube.agents.daemon_sets import AgentSet
-from netprobe.kube.client import objects
 from netprobe.kube.client.api import Api, Refusal
 from netprobe.model.snapshot import Network
+from netprobe.parsing import objects
 
 REMOVAL_SECONDS = 10
 

@@ -16,13 +16,13 @@ from aiohttp_socks import ProxyConnectionError, ProxyConnector, ProxyError, Prox
 
 from netprobe import __version__
 from netprobe.errors import NetprobeError
-from netprobe.kube.client import objects
 from netprobe.kube.client.failover import Lasting
 from netprobe.kube.client.kubeconfig import CHECK_IT, LOG_IN, Context
 from netprobe.kube.client.login import Credential, Login
 from netprobe.kube.client.pod_compaction import compact
 from netprobe.model.diagnostic import Diagnostic
 from netprobe.model.message_parser import parse_message
+from netprobe.parsing import objects
 
 PAGE_SIZE = 500
 MAX_PARALLEL = 8

@@ -23,7 +23,7 @@ import psutil
 
 from netprobe.errors import NetprobeError
 from netprobe.kube.client.kubeconfig import CHECK_IT, LOG_IN, Entry
-from netprobe.kube.client.objects import Part
+from netprobe.parsing.objects import Part
 
 CLUSTER_KEYS = ("server", "tls-server-name", "insecure-skip-tls-verify", "certificate-authority-data", "proxy-url")
 EXTENSION = "client.authentication.k8s.io/exec"

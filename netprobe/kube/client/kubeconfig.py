@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from netprobe.errors import NetprobeError
-from netprobe.policy.reading.text import TooLarge, Unreadable, decode, documents
+from netprobe.parsing.text import TooLarge, Unreadable, decode, documents
 
 SECTIONS = {"clusters": "cluster", "contexts": "context", "users": "user"}
 PATH_KEYS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")

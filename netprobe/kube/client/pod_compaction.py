@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from msgspec.structs import force_setattr
 
-from netprobe.kube.client import objects
+from netprobe.parsing import objects
 
 READ_CONDITIONS = ("Ready", "PodScheduled")
 OF_METADATA = ("namespace", "labels", "annotations", "owner_references")

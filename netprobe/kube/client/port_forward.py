@@ -9,13 +9,13 @@ import h11
 import msgspec
 
 from netprobe.errors import NetprobeError
-from netprobe.kube.client import objects
 from netprobe.kube.client.api import TRANSPORT_ERRORS, Api, Refusal, describe
 from netprobe.kube.install import names
 from netprobe.kube.install.agent_discovery import aggregator_pods
 from netprobe.kube.inventory.pod_troubles import trouble_of
 from netprobe.model.incident import Timeline
 from netprobe.model.inventory import TroubleKind
+from netprobe.parsing import objects
 
 DATA, ERRORS = 0, 1
 # Each of the two streams begins with the port's number.

@@ -4,9 +4,9 @@ import base64
 from collections.abc import Callable
 from http import HTTPStatus
 
-from netprobe.kube.client import objects
 from netprobe.kube.client.api import Api, Refusal, Source
 from netprobe.kube.install import names
+from netprobe.parsing import objects
 
 KEYS = ("ca.crt", "ca.key")
 

@@ -8,13 +8,13 @@ import msgspec
 
 from netprobe.agent.identity import CREDENTIAL_FORMAT
 from netprobe.errors import NetprobeError
-from netprobe.kube.client import objects
 from netprobe.kube.client.api import Api
 from netprobe.kube.install import names
 from netprobe.kube.inventory.nodes import read_node
 from netprobe.model.probe import host_port
 from netprobe.model.target import Chain
 from netprobe.model.url import parse_url
+from netprobe.parsing import objects
 
 TOKEN_PREFIX = "edge:"
 # Any node's port leads to the aggregator. A few are enough to outlast one that is down.

@@ -8,12 +8,12 @@ from http import HTTPStatus
 from typing import Any
 
 from netprobe.errors import NetprobeError
-from netprobe.kube.client import objects
 from netprobe.kube.client.api import Api, Refusal
 from netprobe.kube.install import names
 from netprobe.model.incident import Incident
 from netprobe.model.report import Severity
 from netprobe.model.snapshot import AGENT_LABELS
+from netprobe.parsing import objects
 
 MAX_WAITING = 200
 MAX_MESSAGE = 1000

@@ -9,13 +9,13 @@ from typing import Any
 
 from netprobe.errors import NetprobeError
 from netprobe.kube.agents.manifests import Manifest
-from netprobe.kube.client import objects
 from netprobe.kube.client.api import Api, Refusal
 from netprobe.kube.install import names
 from netprobe.kube.install.agent_discovery import aggregator_pods
 from netprobe.kube.install.changes import losses
 from netprobe.kube.install.manifests import Settings, everything, path_of, render
 from netprobe.model.snapshot import AGENT_LABELS
+from netprobe.parsing import objects
 
 BINDING = f"/apis/rbac.authorization.k8s.io/v1/clusterrolebindings/{names.AGGREGATOR}"
 WAIT_SECONDS = 30

@@ -2,7 +2,6 @@
 
 from netprobe.errors import NetprobeError
 from netprobe.kube.agents.pod_status import refusal_of
-from netprobe.kube.client import objects
 from netprobe.kube.client.api import Api
 from netprobe.kube.install import names
 from netprobe.kube.install.agent_discovery import aggregator_pods
@@ -10,6 +9,7 @@ from netprobe.kube.inventory.pod_troubles import trouble_of
 from netprobe.model.inventory import TroubleKind
 from netprobe.model.message_parser import parse_message
 from netprobe.model.problems import Problem
+from netprobe.parsing import objects
 
 
 async def hold_up(api: Api, namespace: str) -> str:

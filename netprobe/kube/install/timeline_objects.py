@@ -3,9 +3,9 @@
 from base64 import b64encode
 from typing import Any
 
-from netprobe.kube.client import objects
 from netprobe.kube.client.api import Api
 from netprobe.model.snapshot import AGENT_LABELS
+from netprobe.parsing import objects
 
 API_VERSION = "netprobe.internal/v1"
 TIMELINE_NAME = "incidents"

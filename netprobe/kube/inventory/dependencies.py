@@ -3,7 +3,6 @@
 import re
 from dataclasses import replace
 
-from netprobe.kube.client import objects
 from netprobe.kube.inventory import named_hosts
 from netprobe.kube.inventory.named_hosts import Mention
 from netprobe.kube.inventory.pod_settings import Settings
@@ -12,6 +11,7 @@ from netprobe.model import addresses, refs
 from netprobe.model.index import Index
 from netprobe.model.inventory import IN_LOG, Dependency, Pod
 from netprobe.model.probe import host_port
+from netprobe.parsing import objects
 
 SECRET_KEY = re.compile("secret|passw|token|key|credential|webhook|dsn", re.IGNORECASE)
 

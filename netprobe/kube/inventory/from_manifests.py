@@ -10,16 +10,16 @@ from typing import Any
 import msgspec
 
 from netprobe.errors import NetprobeError
-from netprobe.kube.client import objects
 from netprobe.kube.inventory.mesh_proxies import intended_mesh, mesh_of, read_proxy
 from netprobe.kube.inventory.pods import read_pod
 from netprobe.kube.inventory.services import ServiceReader
 from netprobe.model import refs
 from netprobe.model.inventory import Inventory, Pod
 from netprobe.model.rules import Item, Rules
+from netprobe.parsing import objects
+from netprobe.parsing.text import Document, Unreadable, documents
 from netprobe.policy.reading import Fields, Malformed, kind_of, read_item, strict, workloads
 from netprobe.policy.reading.listing import objects_in
-from netprobe.policy.reading.text import Document, Unreadable, documents
 
 Key = tuple[str, str, str]
 """Namespace, kind and name."""

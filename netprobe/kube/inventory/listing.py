@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from http import HTTPStatus
 from typing import TypeVar
 
-from netprobe.kube.client import objects
 from netprobe.kube.client.api import Refusal, Source
+from netprobe.parsing import objects
 
 # Even a survey of one namespace needs the API server's Service and the cluster's DNS.
 SYSTEM_NAMESPACES = ("default", "kube-system", "openshift-dns")

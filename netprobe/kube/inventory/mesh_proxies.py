@@ -4,9 +4,9 @@ import re
 from dataclasses import replace
 from itertools import pairwise
 
-from netprobe.kube.client import objects
 from netprobe.model import addresses
 from netprobe.model.mesh import OPAQUE_PORTS, SKIPPED_PORTS, Mesh, Proxy, Ranges
+from netprobe.parsing import objects
 from netprobe.policy.reading.linkerd import DEFAULT_POLICY, POLICIES
 
 SIDECARS = {"linkerd-proxy": Mesh.LINKERD, "istio-proxy": Mesh.ISTIO}

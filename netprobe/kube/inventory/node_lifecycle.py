@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
-from netprobe.kube.client import objects
 from netprobe.kube.client.api import Refusal, Source
 from netprobe.model.inventory import STALE_SECONDS
+from netprobe.parsing import objects
 
 LEADER = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/kube-controller-manager"
 STAND_INS = ("yurt-manager", "yurt-controller-manager")

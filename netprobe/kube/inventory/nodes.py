@@ -4,9 +4,9 @@ import json
 import re
 from dataclasses import replace
 
-from netprobe.kube.client import objects
 from netprobe.model.inventory import VIRTUAL, Gateway, Node
 from netprobe.model.message_parser import parse_message
+from netprobe.parsing import objects
 
 LEAVING_TAINTS = {"ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted", "karpenter.sh/disruption"}
 JOINING_SECONDS, NEW_SECONDS = 300, 60

@@ -1,8 +1,8 @@
 """Recognises the CNI, the Service proxy and the mesh."""
 
-from netprobe.kube.client import objects
 from netprobe.kube.inventory.mesh_proxies import mesh_of
 from netprobe.model.inventory import Platform
+from netprobe.parsing import objects
 
 # By DaemonSet. Those that sit on top of another come first.
 CNIS = {

@@ -3,11 +3,11 @@
 import asyncio
 from collections.abc import Iterator
 
-from netprobe.kube.client import objects
 from netprobe.kube.client.api import Refusal, Source
 from netprobe.kube.inventory.mesh_proxies import SIDECARS, mesh_of
 from netprobe.model.index import Index
 from netprobe.model.inventory import Pod, TroubleKind
+from netprobe.parsing import objects
 
 MESH_CONTAINERS = {*SIDECARS, "linkerd-init", "linkerd-network-validator", "istio-init", "istio-validation"}
 MAX_CONFIG_MAPS = 300

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from netprobe.kube.client import objects
-from netprobe.kube.client.objects import seconds
 from netprobe.model.diagnostic import Diagnostic, Reason
 from netprobe.model.inventory import Trouble, TroubleKind
 from netprobe.model.message_parser import crash, parse_container_state, parse_message
+from netprobe.parsing import objects
+from netprobe.parsing.objects import seconds
 
 START_FAILURES = {"StartError", "ContainerCannotRun"}
 ORDINARY_WAITS = {"", "ContainerCreating", "PodInitializing", "CrashLoopBackOff"}

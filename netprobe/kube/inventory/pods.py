@@ -3,12 +3,12 @@
 import re
 from collections.abc import Sequence
 
-from netprobe.kube.client import objects
 from netprobe.kube.inventory.mesh_proxies import SIDECARS, mesh_of, read_proxy
 from netprobe.kube.inventory.pod_troubles import trouble_of
 from netprobe.model import refs
 from netprobe.model.inventory import Pod
 from netprobe.model.proxy_settings import PROXIES
+from netprobe.parsing import objects
 
 
 class PodReader:

@@ -6,13 +6,13 @@ from typing import Any
 
 import msgspec
 
-from netprobe.kube.client import objects
 from netprobe.kube.client.api import Refusal
 from netprobe.kube.inventory.listing import Listing
 from netprobe.kube.inventory.mesh_proxies import mesh_of
 from netprobe.model.mesh import Mesh
 from netprobe.model.network_policy import Layer, Pods, Selector, Unevaluated
 from netprobe.model.rules import Item, Rules
+from netprobe.parsing import objects
 from netprobe.policy.reading import KINDS, Fields, Kind, Malformed, read_item
 from netprobe.policy.reading.settings import ISTIO_CONFIG, LINKERD_CONFIG
 

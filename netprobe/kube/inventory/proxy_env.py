@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 from dataclasses import astuple
 
-from netprobe.kube.client import objects
 from netprobe.kube.inventory import named_hosts
 from netprobe.kube.inventory.dependencies import server_of
 from netprobe.kube.inventory.named_hosts import Mention
@@ -14,6 +13,7 @@ from netprobe.model import addresses, refs
 from netprobe.model.index import Index
 from netprobe.model.inventory import IN_LOG, Detour
 from netprobe.model.proxy_settings import VARIABLES, proxy_for
+from netprobe.parsing import objects
 
 API_HOST = "KUBERNETES_SERVICE_HOST"
 API_ANSWERED = re.compile(r"cannot (get|list|watch|create|update|patch|delete) \w")

@@ -8,7 +8,6 @@ from operator import attrgetter
 from typing import Any
 
 from netprobe.errors import NetprobeError
-from netprobe.kube.client import objects
 from netprobe.kube.client.api import Refusal, Source
 from netprobe.kube.inventory import dependencies, node_lifecycle, proxy_env, services, virtual_nodes, webhooks
 from netprobe.kube.inventory.listing import Listing
@@ -22,6 +21,7 @@ from netprobe.model.index import Index
 from netprobe.model.inventory import Dependency, Inventory, Node, Service, Workload
 from netprobe.model.message_parser import parse_message
 from netprobe.model.snapshot import AGENT_LABELS
+from netprobe.parsing import objects
 
 CORE = "/api/v1"
 NODE_SELECTORS = ("scheduler.alpha.kubernetes.io/node-selector", "openshift.io/node-selector")

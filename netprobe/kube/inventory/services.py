@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from urllib.parse import quote
 
-from netprobe.kube.client import objects
 from netprobe.kube.inventory.mesh_proxies import waypoint_of
 from netprobe.kube.inventory.nodes import JOINING, LEAVING
 from netprobe.model import refs
 from netprobe.model.inventory import Endpoint, Node, Service, ServicePort
+from netprobe.parsing import objects
 
 DNS_SERVICES = {("kube-system", "kube-dns"), ("kube-system", "coredns"), ("openshift-dns", "dns-default")}
 DNS_PORT = 53

@@ -4,11 +4,11 @@ import re
 from dataclasses import replace
 
 from netprobe.errors import NetprobeError
-from netprobe.kube.client import objects
 from netprobe.kube.inventory.pod_settings import Settings
 from netprobe.model import refs
 from netprobe.model.inventory import Gateway, Node
 from netprobe.model.url import parse_url
+from netprobe.parsing import objects
 
 # In YAML, JSON or a variable. A commented line doesn't count.
 KEY = r"""(?im)^[^#\n]*?\binterlink_?{}["']?[ \t]*[:=][ \t]*["']?"""

@@ -6,7 +6,6 @@ from dataclasses import astuple, replace
 from http import HTTPStatus
 
 from netprobe.errors import NetprobeError
-from netprobe.kube.client import objects
 from netprobe.kube.client.api import Api, Refusal
 from netprobe.model import refs
 from netprobe.model.diagnostic import Subject
@@ -15,6 +14,7 @@ from netprobe.model.inventory import Dependency, Gap, Inventory, Service
 from netprobe.model.problems import Problem
 from netprobe.model.snapshot import ApiCall
 from netprobe.model.target import certificates_in
+from netprobe.parsing import objects
 
 TRIES = 3
 PATIENCE = 4

@@ -1,7 +1,7 @@
 """Reads policy objects, from the API server or from files, into the evaluators' terms."""
 
 from netprobe.model.rules import Item
-from netprobe.policy.reading.fields import Fields, Malformed
+from netprobe.parsing.fields import Fields, Malformed
 from netprobe.policy.reading.kinds import KINDS, Kind, kind_of
 from netprobe.policy.reading.settings import read_settings
 

@@ -3,7 +3,7 @@
 import re
 
 from netprobe.model.network_policy import Direction, Pods, Selector, Unevaluated
-from netprobe.policy.reading.fields import Fields, Heading
+from netprobe.parsing.fields import Fields, Heading
 
 NOT_EVALUATED = "netprobe doesn't evaluate that kind"
 CALICO_EQUALITY = re.compile(r"""\s*([\w./-]+)\s*==\s*(['"])([^'"]*)\2\s*""")

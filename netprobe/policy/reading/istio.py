@@ -5,8 +5,8 @@ from typing import Any
 
 from netprobe.model.mesh import WITHHELD, Authorization, IstioSettings, PeerAuthentication
 from netprobe.model.network_policy import Direction, Layer, Pods, Selector, Unevaluated
+from netprobe.parsing.fields import Fields, Heading
 from netprobe.policy.istio_rules import ADDRESS_KEYS
-from netprobe.policy.reading.fields import Fields, Heading
 
 MODES = ("UNSET", "DISABLE", "PERMISSIVE", "STRICT")
 GATEKEEPERS = re.compile("rbac|authz|lua|wasm|ext_proc", re.IGNORECASE)

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from netprobe.model import refs
 from netprobe.model.network_policy import Direction, Layer
 from netprobe.model.rules import Item
+from netprobe.parsing.fields import Fields, Heading
 from netprobe.policy.reading import foreign, istio, linkerd, network
-from netprobe.policy.reading.fields import Fields, Heading
 
 INGRESS, EGRESS = (Direction.INGRESS,), (Direction.EGRESS,)
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from netprobe.model import refs
 from netprobe.model.mesh import Authentication, Clients, Grant, Match, Route, Server
 from netprobe.model.network_policy import Block, Direction, Layer, Pods, Selector, Unevaluated
-from netprobe.policy.reading.fields import Fields, Heading
+from netprobe.parsing.fields import Fields, Heading
 from netprobe.policy.reading.foreign import NOT_EVALUATED
 
 GROUP = "policy.linkerd.io"

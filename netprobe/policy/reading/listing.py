@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from netprobe.policy.reading import slips
-from netprobe.policy.reading.fields import Fields, Malformed, Path
+from netprobe.parsing import typos
+from netprobe.parsing.fields import Fields, Malformed, Path
+from netprobe.parsing.text import Document, Repeat
 from netprobe.policy.reading.kinds import KINDS, kind_of
 from netprobe.policy.reading.strict import BUILT_IN, TOP
-from netprobe.policy.reading.text import Document, Repeat
 from netprobe.policy.reading.workloads import DECIDING, WORKLOADS
 
 READ = {*BUILT_IN, *WORKLOADS, *(kind.name for kind in KINDS)}
@@ -34,7 +34,7 @@ def _is_manifest(fields: Fields) -> bool:
         field
         for field in ("apiVersion", "kind", "metadata", "spec", "items")
         for key in keys
-        if slips.is_misspelling(key, field)
+        if typos.is_misspelling(key, field)
     }
     return len(found) > 1
 

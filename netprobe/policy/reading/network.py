@@ -1,8 +1,8 @@
 """NetworkPolicy, AdminNetworkPolicy and BaselineAdminNetworkPolicy."""
 
 from netprobe.model.network_policy import Action, Block, Direction, NetworkPolicy, Peer, Pods, Ports, Rule, Tier
-from netprobe.policy.reading.fields import Fields, Heading, Malformed
-from netprobe.policy.scope import inside
+from netprobe.model.policy_scope import inside
+from netprobe.parsing.fields import Fields, Heading, Malformed
 
 PROTOCOLS = ("TCP", "UDP", "SCTP")
 PEERS = {Direction.INGRESS: "from", Direction.EGRESS: "to"}

@@ -2,9 +2,9 @@
 
 from netprobe.model import refs
 from netprobe.model.mesh import IstioSettings, LinkerdSettings
-from netprobe.policy.reading.fields import Fields, checked_network
+from netprobe.parsing.fields import Fields, checked_network
+from netprobe.parsing.text import Unreadable, documents
 from netprobe.policy.reading.linkerd import POLICIES
-from netprobe.policy.reading.text import Unreadable, documents
 
 LINKERD_CONFIG, ISTIO_CONFIG = "linkerd-config", "istio"
 

@@ -4,8 +4,8 @@ import difflib
 import re
 
 from netprobe.model.label_syntax import DNS_SUBDOMAIN, key_fault
-from netprobe.policy.reading import slips
-from netprobe.policy.reading.fields import Fields
+from netprobe.parsing import typos
+from netprobe.parsing.fields import Fields
 from netprobe.policy.reading.kinds import KINDS, kind_of
 from netprobe.policy.reading.linkerd import DEFAULT_POLICY, POLICIES
 
@@ -61,7 +61,7 @@ def check_type(document: Fields) -> None:
 def _kind_meant(version: str, name: str) -> str:
     """A custom group may have kinds that netprobe doesn't know, with names close to those that it does."""
     for kind in KINDS:
-        if kind_of(version, kind.name) and slips.is_misspelling(name, kind.name):
+        if kind_of(version, kind.name) and typos.is_misspelling(name, kind.name):
             return kind.name
     built_in = {kind.lower(): kind for kind, versions in BUILT_IN.items() if version in versions}
     near = difflib.get_close_matches(name.lower(), built_in, 1, NEARLY_BUILT_IN)

@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from netprobe.model.network_policy import Selector
-from netprobe.policy.reading.fields import Fields, Malformed
+from netprobe.parsing.fields import Fields, Malformed
 from netprobe.policy.reading.network import PROTOCOLS
 from netprobe.policy.reading.strict import (
     TOP,

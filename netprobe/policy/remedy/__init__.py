@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import yaml
 
+from netprobe.model.flow import Flow, Stage
 from netprobe.model.mesh import Mesh
 from netprobe.model.network_policy import Direction
 from netprobe.policy.judge import Judge
@@ -12,7 +13,6 @@ from netprobe.policy.reading import Fields, read_item
 from netprobe.policy.remedy import istio, linkerd, network
 from netprobe.policy.remedy.manifest import Manifest
 from netprobe.policy.remedy.side_effects import side_effects
-from netprobe.policy.terms import Flow, Stage
 
 # Egress and ingress on two ports, then a mesh's mutual TLS, its route and its authorization.
 MOST_STEPS = 8

@@ -3,13 +3,13 @@
 from typing import Any
 
 from netprobe.model import refs
+from netprobe.model.flow import Flow, Ruling
 from netprobe.model.inventory import Pod
 from netprobe.model.mesh import WITHHELD, Authorization, Proxy
 from netprobe.policy.istio import ways_to_read
 from netprobe.policy.istio_rules import Request, matches
 from netprobe.policy.judge import Judge
 from netprobe.policy.remedy.manifest import Manifest, free_name, lasting_labels, manifest, name_of, title
-from netprobe.policy.terms import Flow, Ruling
 
 GROUP = "security.istio.io"
 SAFER = "Meshing the client is safer."

@@ -3,15 +3,15 @@
 from typing import Any
 
 from netprobe.model import refs
+from netprobe.model.flow import Flow, Speech
+from netprobe.model.interception import identity
 from netprobe.model.inventory import Pod
 from netprobe.model.mesh import Proxy, Route, Server, among
-from netprobe.policy.interception import identity
+from netprobe.model.policy_scope import inside, network
 from netprobe.policy.judge import Judge
 from netprobe.policy.linkerd_routes import possible_routes
 from netprobe.policy.reading.linkerd import GROUP
 from netprobe.policy.remedy.manifest import Manifest, free_name, manifest, name_of, selector, title
-from netprobe.policy.scope import inside, network
-from netprobe.policy.terms import Flow, Speech
 
 SERVER = (f"{GROUP}/v1beta3", "Server")
 POLICY = (f"{GROUP}/v1alpha1", "AuthorizationPolicy")

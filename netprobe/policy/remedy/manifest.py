@@ -5,11 +5,11 @@ from itertools import count
 from typing import Any, NamedTuple
 
 from netprobe.model import refs
+from netprobe.model.flow import Flow, Party
 from netprobe.model.inventory import Pod
 from netprobe.model.network_policy import Operator, Selector
 from netprobe.policy.judge import Judge
 from netprobe.policy.reading import kind_of
-from netprobe.policy.terms import Flow, Party
 
 # These change with every rollout or from pod to pod, or are the mesh's own.
 FLEETING = re.compile(r"(hash|generation|controller-uid|pod-name|-index)$|(linkerd|istio)\.io/")

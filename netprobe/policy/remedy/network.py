@@ -2,13 +2,13 @@
 
 from typing import Any
 
+from netprobe.model.flow import Flow, Party, Ruling
 from netprobe.model.inventory import Pod
 from netprobe.model.network_policy import NAMESPACE_NAME, Action, Direction, NetworkPolicy, Tier
+from netprobe.model.policy_scope import network
 from netprobe.policy.judge import Judge
 from netprobe.policy.reading.network import PEERS
 from netprobe.policy.remedy.manifest import Manifest, free_name, manifest, name_of, selector, title
-from netprobe.policy.scope import network
-from netprobe.policy.terms import Flow, Party, Ruling
 
 STANDARD = ("networking.k8s.io/v1", "NetworkPolicy")
 ADMIN = ("policy.networking.k8s.io/v1alpha1", "AdminNetworkPolicy")

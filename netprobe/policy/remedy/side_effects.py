@@ -6,9 +6,9 @@ from dataclasses import replace
 from itertools import count
 
 from netprobe.model import refs
+from netprobe.model.flow import Answer, Flow, Party
 from netprobe.model.inventory import Pod
 from netprobe.policy.judge import Judge
-from netprobe.policy.terms import Answer, Flow, Party
 
 MOST_CLIENTS, MOST_SERVERS, MOST_PORTS, MOST_NAMED = 60, 20, 4, 5
 OTHER_PORTS = "other ports"

@@ -1,9 +1,9 @@
 """Which proxies a call passes through."""
 
+from netprobe.model.flow import Flow, Party
 from netprobe.model.mesh import Mesh, Proxy, among
 from netprobe.model.network_policy import Block
-from netprobe.policy.scope import holds
-from netprobe.policy.terms import Flow, Party
+from netprobe.model.policy_scope import holds
 
 
 def server_proxy(flow: Flow) -> Proxy | None:

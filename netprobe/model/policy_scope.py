@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from functools import lru_cache
 from ipaddress import IPv4Network, IPv6Network, ip_network
 
+from netprobe.model.flow import Answer, Maybe, Party, Ruling, all_of
 from netprobe.model.inventory import Inventory, Pod
 from netprobe.model.network_policy import NAMESPACE_NAME, Block, Direction, Layer, Pods, Selector
-from netprobe.policy.terms import Answer, Maybe, Party, Ruling, all_of
 
 # Where clusters take their pods' and nodes' addresses from.
 PRIVATE = ("10.0.0.0/8", "100.64.0.0/10", "172.16.0.0/12", "192.168.0.0/16")

@@ -8,7 +8,7 @@ from typing import Any
 
 import yaml
 
-from netprobe.policy.reading.fields import Path
+from netprobe.parsing.fields import Path
 
 MAX_DEPTH = 100
 # How many values aliases may add to one document.

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from netprobe.model.label_syntax import key_fault, value_fault
 from netprobe.model.network_policy import Operator, Requirement, Selector
 from netprobe.model.spelling import suggestion
-from netprobe.policy.reading import slips
+from netprobe.parsing import typos
 
 Path = tuple[str | int, ...]
 T = TypeVar("T")
@@ -61,12 +61,12 @@ class Fields:
         `elsewhere` names fields that belong on another level.
         """
         for key in (*self.values, *self.blank) if self.strict else ():
-            if key not in known and (key in elsewhere or slips.is_slip(key, known)):
+            if key not in known and (key in elsewhere or typos.is_slip(key, known)):
                 raise self.unknown(key, known)
         return self
 
     def unknown(self, key: str, known: Collection[str]) -> Malformed:
-        return self.wrong(key, f"is no known field; {slips.explain(key, known, is_blank=key in self.blank)}")
+        return self.wrong(key, f"is no known field; {typos.explain(key, known, is_blank=key in self.blank)}")
 
     def text(self, key: str, default: str = "") -> str:
         return _checked(self.values.get(key, default), str, (*self.path, key))
@@ -127,7 +127,7 @@ class Fields:
                 raise part.wrong(name, fault)
         for name in part.blank if self.strict else ():
             if fault := key_fault(name):
-                raise part.wrong(name, f"has no value; {slips.explain(name, (), is_blank=True) or fault}")
+                raise part.wrong(name, f"has no value; {typos.explain(name, (), is_blank=True) or fault}")
         return self.labels(key)
 
     def port_name(self, key: str) -> str:
