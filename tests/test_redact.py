@@ -21,7 +21,7 @@ from netprobe.model import addresses
 from netprobe.model.diagnostic import Diagnostic
 from netprobe.model.flow import GRPC_HEALTH, Flow, Party, Speech
 from netprobe.model.gate import HOSTS, NODES, PODS, URL, Expectation, Gate, Side, Waiver
-from netprobe.model.inventory import Dependency, Inventory, Node, Platform, Trouble, TroubleKind
+from netprobe.model.inventory import Dependency, Inventory, Node, Platform, Source, SourceKind, Trouble, TroubleKind
 from netprobe.model.mesh import CLUSTER_NETWORKS, Mesh, Proxy
 from netprobe.model.message_parser import parse_message
 from netprobe.model.network_policy import Selector
@@ -29,7 +29,7 @@ from netprobe.model.snapshot import Snapshot, Watch
 from netprobe.model.url import parse_url
 from netprobe.policy.agents import POD_AGENT_LABELS
 from netprobe.policy.detection import ALSO_BY_NAME, SPEAKS_FIRST
-from netprobe.policy.flows import IMPLIED_BY_NAME, OPAQUE_PROTOCOLS, TUNNELS
+from netprobe.policy.flows import OPAQUE_PROTOCOLS, TUNNELS
 from netprobe.policy.judge import Judge
 from netprobe.policy.reading import KINDS
 from netprobe.redact import prose, redacted
@@ -177,7 +177,6 @@ def test_the_words_that_rules_go_by_stay():
         (Names.path, [GRPC_HEALTH]),
         (prose.term, [*OPAQUE_PROTOCOLS, *CNIS.values(), *Mesh, "flannel (host-gw)", "HTTP/2", "PUT", "PATCH", "200"]),
         (prose.term, ["cluster-authenticated", "all-unauthenticated", "transport-header", "2026-01-31", "domainNames"]),
-        (prose.seen_in, [IMPLIED_BY_NAME, "its environment"]),
     ]:
         assert alone(treatment, *texts) == texts
 
@@ -306,7 +305,9 @@ def answers(inventory):
 
 def check_policies(world):
     paths = ("/acme/items", "/acme-old", "/healthz")
-    calls = tuple(Dependency("workload/shop/web", "service/shop/db", "the question", path=path) for path in paths)
+    calls = tuple(
+        Dependency("workload/shop/web", "service/shop/db", Source(SourceKind.QUESTION), path=path) for path in paths
+    )
     inventory = replace(world.inventory, dependencies=calls)
     after = shown(Snapshot(1, inventory))
     assert answers(after.inventory) == answers(inventory)

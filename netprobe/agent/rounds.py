@@ -48,4 +48,5 @@ class Duties:
 
 
 def _plain(result: Result) -> dict[str, Any]:
-    return {name: value for name in RESULT_FIELDS if (value := getattr(result, name)) not in (None, "", ())}
+    values = {name: getattr(result, name) for name in RESULT_FIELDS}
+    return {name: value for name, value in values.items() if value is not False and value not in (None, "", ())}

@@ -46,7 +46,7 @@ async def run_batch(orders: list[Order]) -> list[list[Result]]:
             result = await probes.send(order.probe)
         missed = result.outcome in (Outcome.TIMEOUT, Outcome.BLACKHOLE) or result.loss
         if missed and stalls.seconds() - before > order.probe.timeout / 2:
-            return replace(result, outcome=Outcome.NOT_SENT, detail=STARVED, loss=None)
+            return replace(result, outcome=Outcome.NOT_SENT, detail=STARVED, starved=True, loss=None)
         return result
 
     async def attempts(order: Order) -> list[Result]:

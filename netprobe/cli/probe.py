@@ -47,7 +47,7 @@ def probe(urls: tuple[str, ...], output: str, timeout: float, ca_file: str | Non
             raise NetprobeError(f"{ca_file} holds no certificate that can be read", "Pass a PEM file") from error
     results = [attempts[0] for attempts in asyncio.run(run_batch(orders))]
     if output == "json":
-        rows = [{"url": url, "ok": result.ok, **asdict(result)} for url, result in zip(urls, results, strict=True)]
+        rows = [_row(url, result) for url, result in zip(urls, results, strict=True)]
         click.echo(json.dumps({"format": 1, "results": rows}, indent=2))
     else:
         width = max(len(result.outcome) for result in results)
@@ -58,6 +58,11 @@ def probe(urls: tuple[str, ...], output: str, timeout: float, ca_file: str | Non
     if outcomes == {Outcome.NOT_SENT}:
         return Exit.INCONCLUSIVE
     return Exit.BROKEN if outcomes else Exit.HEALTHY
+
+
+def _row(url: str, result: Result) -> dict[str, object]:
+    shown = {name: value for name, value in asdict(result).items() if name not in ("greeted", "starved")}
+    return {"url": url, "ok": result.ok, **shown}
 
 
 def _describe(result: Result) -> str:

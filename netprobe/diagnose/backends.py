@@ -110,7 +110,9 @@ def _troubled(case: Case, ref: str, troubled: list[tuple[Pod, Trouble]], live: l
         facts.append(f"it may only be slow: it is allowed {left:.0f} s more to start")
     if trouble.logs_network_error:
         facts.append("its log tells of a failed network call")
-    detour = next((one for one in case.index.inventory.detours if one.client == ref and pod.may_lack_a_server), None)
+    detour = next(
+        (one for one in case.index.inventory.proxied_calls if one.client == ref and pod.may_lack_a_server), None
+    )
     if detour:
         facts.append(
             f"its {detour.variable} would capture a call to {evidence.service_name(detour.server)}, if it makes one"
@@ -142,7 +144,7 @@ def _never_created(case: Case, workload: Workload) -> Draft:
     draft = _draft(case, workload.ref, services, summary, facts, [], commands)
     if workload.failure and workload.failure.reason is Reason.WEBHOOK_FAILED:
         hooks, name = case.index.servers_of.get(refs.API_SERVICE, ()), workload.failure.subjects.get(Subject.WEBHOOK)
-        named = (edge.server for edge in hooks if edge.seen_in.rpartition(" ")[2] == name)
+        named = (edge.server for edge in hooks if edge.seen_in.name == name)
         draft.needs = [Need(frozenset((server, ANYWHERE) for server in named))]
     return draft
 

@@ -170,7 +170,7 @@ def _should_have_answered(case: Case, agent: Agent) -> bool:
 def _agent_fix(case: Case, agent: Agent) -> str:
     if case.snapshot.installed and agent.state is not AgentState.EXEC_FORBIDDEN:
         return f"See: {case.commands.kubectl('-n', case.snapshot.agent_namespace, 'get', 'pods', '-o', 'wide')}"
-    return "" if agent.detail.startswith(Reason.WEBHOOK_FAILED) else AGENT_FIXES.get(agent.state, "")
+    return "" if agent.reason is Reason.WEBHOOK_FAILED else AGENT_FIXES.get(agent.state, "")
 
 
 def _agent_trouble(agent: Agent) -> str:

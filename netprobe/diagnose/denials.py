@@ -10,11 +10,10 @@ from netprobe.graph.readings import is_refusal, reached_application
 from netprobe.model import refs
 from netprobe.model.flow import Answer, Flow, Ruling, Stage
 from netprobe.model.interception import identity, who
-from netprobe.model.inventory import Dependency, Gap, Pod
+from netprobe.model.inventory import Dependency, Gap, Pod, SourceKind
 from netprobe.model.probe import Protocol
 from netprobe.model.report import Basis, Cause, Finding, Severity
 from netprobe.model.snapshot import Network, Role
-from netprobe.policy.flows import IMPLIED_BY_NAME
 from netprobe.policy.judge import Judgement
 from netprobe.policy.remedy import remedy
 
@@ -169,7 +168,7 @@ def _stopped(case: Case, record: enforcement.Record | None) -> list[str]:
 
 def _dependence(edge: Dependency) -> str:
     client, server = evidence.service_name(edge.client), evidence.service_name(edge.server)
-    if edge.seen_in == IMPLIED_BY_NAME:
+    if edge.seen_in.kind is SourceKind.NAME_LOOKUP:
         return f"{client} calls others by name, and so needs {server}"
     return f"{client} calls {server} (seen in {edge.seen_in})"
 
@@ -200,4 +199,4 @@ def _look_at(case: Case, denial: Denial, editing: bool) -> list[str]:
 def _is_doubtful(case: Case, edge: Dependency) -> bool:
     """A ConfigMap that several workloads share names servers that only some of them call."""
     sharing = {other.client for other in case.index.clients_of.get(edge.server, ()) if other.seen_in == edge.seen_in}
-    return edge.seen_in.startswith("the ConfigMap") and len(sharing) > 1
+    return edge.seen_in.kind is SourceKind.CONFIG_MAP and len(sharing) > 1

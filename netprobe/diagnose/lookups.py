@@ -8,7 +8,7 @@ from netprobe.diagnose import evidence
 from netprobe.diagnose.case import ANYWHERE, Case, Draft, explained, finding_id, listed
 from netprobe.graph.components import Part
 from netprobe.model import refs
-from netprobe.model.inventory import Dependency, Pod
+from netprobe.model.inventory import Dependency, Pod, SourceKind
 from netprobe.model.probe import Outcome
 from netprobe.model.report import Basis, Cause, Finding, Severity
 from netprobe.model.snapshot import Network, Observation, Role
@@ -129,4 +129,4 @@ def _own_resolver(case: Case, workload: str, pods: list[Pod]) -> Iterator[Draft]
 
 def _is_looked_up(edge: Dependency, troubled: bool) -> bool:
     """A ConfigMap may name a Service for others' sake, and a node's own resolver may know a lone word."""
-    return edge.is_certain or ("." in edge.host and (troubled or not edge.seen_in.startswith("the ConfigMap")))
+    return edge.is_certain or ("." in edge.host and (troubled or edge.seen_in.kind is not SourceKind.CONFIG_MAP))

@@ -11,7 +11,7 @@ from netprobe.diagnose.case import ANYWHERE, Case, Draft, finding_id
 from netprobe.model import refs
 from netprobe.model.inventory import Pod, Service, ServicePort
 from netprobe.model.mesh import OPAQUE_PORTS, Mesh
-from netprobe.model.probe import GREETING, Phase, Protocol, Result
+from netprobe.model.probe import Phase, Protocol, Result
 from netprobe.model.report import Basis, Cause, Finding, Severity
 from netprobe.model.snapshot import Role
 from netprobe.policy.detection import DETECTION_SECONDS, speaks_first, waits_for_client
@@ -60,7 +60,7 @@ def _signs(case: Case) -> dict[tuple[str, int], Signs]:
 
 def _draft(case: Case, service: Service, port: ServicePort, pod: Pod, number: int, signs: Signs) -> Iterator[Draft]:
     waits = [(one.timings_ms.get(Phase.RESPONSE, 0) / 1000, one) for one in signs.listened]
-    greetings = [waited for waited, one in waits if one.detail == GREETING]
+    greetings = [waited for waited, one in waits if one.greeted]
     hang_ups = [waited for waited, one in waits if not one.ok and waited >= LATE]
     hint = speaks_first(port, pod, number)
     suspected = min(greetings) >= LATE if greetings else hint or signs.timeouts.total() >= FEWEST_TIMEOUTS

@@ -56,7 +56,7 @@ def _uses(case: Case, service: str) -> list[Dependency]:
 def _unreachable(case: Case, calls: list[ApiCall], working: list[Path]) -> Draft:
     """`working` may be empty, since a webhook that can't be reached can keep the agents from being created."""
     services = sorted({call.service for call in calls})
-    uses = listed((edge.seen_in for service in services for edge in _uses(case, service)), 2)
+    uses = listed((str(edge.seen_in) for service in services for edge in _uses(case, service)), 2)
     it = f"{listed(map(refs.short, services), 3)} ({uses})"
     if not working:
         summary = f"The API server can't reach {it}, although the pods are Ready"

@@ -8,7 +8,7 @@ from netprobe.errors import NetprobeError
 from netprobe.model import addresses, refs
 from netprobe.model.gate import HOSTS, NODES, PODS, URL, Expectation, Side
 from netprobe.model.index import Index
-from netprobe.model.inventory import EXPECTED, Dependency, Service, ServicePort
+from netprobe.model.inventory import Dependency, Service, ServicePort, Source, SourceKind
 from netprobe.model.network_policy import Selector
 from netprobe.model.probe import Protocol, host_port
 from netprobe.model.question import End
@@ -72,7 +72,7 @@ class Receiver:
         return Dependency(
             client,
             server,
-            EXPECTED,
+            Source(SourceKind.EXPECTATION),
             self.port.port if self.port else probe.port if probe else 0,
             by_name,
             over_http,

@@ -9,7 +9,7 @@ from netprobe.gate.legs import Key, Receiver, Resolved, key_of, resolve
 from netprobe.model import refs
 from netprobe.model.gate import URL, Expectation, Gate
 from netprobe.model.index import Index
-from netprobe.model.inventory import EXPECTED, Dependency, Inventory
+from netprobe.model.inventory import Dependency, Inventory, SourceKind
 from netprobe.model.messages import Order
 from netprobe.model.question import End, Question
 from netprobe.model.snapshot import Check, Network, Role, Snapshot, Vantage
@@ -31,7 +31,7 @@ def prepared(inventory: Inventory, gate: Gate) -> Inventory:
 
     The stand-ins of an earlier gate stay, since observations may name them.
     """
-    dependencies = tuple(edge for edge in inventory.dependencies if edge.seen_in != EXPECTED)
+    dependencies = tuple(edge for edge in inventory.dependencies if edge.seen_in.kind is not SourceKind.EXPECTATION)
     if not gate.expectations:
         return replace(inventory, dependencies=dependencies)
     index = Index(replace(inventory, services=tuple(one for one in inventory.services if not one.stands_for)))

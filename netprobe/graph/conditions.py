@@ -11,7 +11,7 @@ from netprobe.graph.conflicts import find_conflicts
 from netprobe.graph.paths import Path
 from netprobe.graph.sites import closed_by_design
 from netprobe.model.index import Index
-from netprobe.model.probe import STARVED, Outcome
+from netprobe.model.probe import Outcome
 from netprobe.model.report import Cause
 from netprobe.model.snapshot import Network, Role, Snapshot
 
@@ -46,7 +46,7 @@ class Conditions:
 
         # It takes the agent itself to send an echo back, so one that is short of CPU would pass for a bad link.
         of_pods = (one for one in snapshot.observations if one.check.source.network is Network.POD)
-        self.starved = {one.check.source.node for one in of_pods for result in one.results if result.detail == STARVED}
+        self.starved = {one.check.source.node for one in of_pods for result in one.results if result.starved}
         measured = [
             one
             for one in quality.unchanged(snapshot.observations, snapshot.changed)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from netprobe.model.probe import GREETING, Outcome, Protocol, ProxyReply, Result
+from netprobe.model.probe import Outcome, Protocol, ProxyReply, Result
 from netprobe.model.snapshot import SIDE_ROLES, Check, Network, Observation, Role
 
 # PERMISSION_DENIED, UNIMPLEMENTED and UNAUTHENTICATED: the server is there, and won't say how it is.
@@ -84,7 +84,7 @@ def wants_credentials(check: Check, result: Result) -> bool:
 def reached_application(check: Check, result: Result) -> bool:
     """Whether the answer can only have been the server's own. A proxy makes up errors, and accepts any connection."""
     if check.probe.protocol is Protocol.TCP:
-        return result.ok and (not check.meshed or result.detail == GREETING)
+        return result.ok and (not check.meshed or result.greeted)
     unimplemented = check.probe.protocol is Protocol.GRPC and result.status == GRPC_UNIMPLEMENTED and not result.proxy
     return result.ok or result.outcome is Outcome.NOT_SERVING or unimplemented
 

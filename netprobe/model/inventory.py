@@ -8,11 +8,50 @@ from netprobe.model.diagnostic import Diagnostic, Reason
 from netprobe.model.mesh import Proxy
 from netprobe.model.rules import Rules
 
-IN_LOG = "its log"
-ASKED = "the question"
-EXPECTED = "an expectation"
 STALE_SECONDS = 90
 VIRTUAL = "it is a virtual node"
+
+
+class SourceKind(StrEnum):
+    ARGUMENTS = "arguments"
+    ENVIRONMENT = "environment"
+    CONFIG_MAP = "config-map"
+    LOG = "log"
+    WEBHOOK = "webhook"
+    API_SERVICE = "api-service"
+    QUESTION = "question"
+    """The user asked `netprobe why` about the call."""
+    EXPECTATION = "expectation"
+    NAME_LOOKUP = "name-lookup"
+    """A call to the cluster's DNS, which follows from the client's calling something by name."""
+
+
+SOURCE_WORDS = {
+    SourceKind.ARGUMENTS: "its arguments",
+    SourceKind.ENVIRONMENT: "its environment",
+    SourceKind.CONFIG_MAP: "the ConfigMap",
+    SourceKind.LOG: "its log",
+    SourceKind.WEBHOOK: "the webhook",
+    SourceKind.API_SERVICE: "the APIService",
+    SourceKind.QUESTION: "the question",
+    SourceKind.EXPECTATION: "an expectation",
+    SourceKind.NAME_LOOKUP: "its use of a name",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    """Where netprobe learned of a call."""
+
+    kind: SourceKind
+    name: str = ""
+    """The name of the ConfigMap, webhook or APIService."""
+
+    def __str__(self) -> str:
+        return f"{SOURCE_WORDS[self.kind]} {self.name}".rstrip()
+
+    def __lt__(self, other: "Source") -> bool:
+        return str(self) < str(other)
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,7 +62,7 @@ class Gateway:
     """Empty if it could not be found."""
     client: str = ""
     """The virtual kubelet's pod."""
-    seen_in: str = ""
+    seen_in: Source | None = None
     status: int = 0
     """The HTTP status that the virtual kubelet says its own ping got."""
 
@@ -222,12 +261,12 @@ class Service:
         return namespace == self.namespace and bool(self.selector) and self.selector.items() <= labels.items()
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, order=True)
 class Dependency:
     client: str
     server: str
     """A Service, or `url/HOST:PORT` for something outside the cluster."""
-    seen_in: str
+    seen_in: Source
     port: int = 0
     """Zero if the client doesn't say."""
     by_name: bool = True
@@ -241,23 +280,27 @@ class Dependency:
     @property
     def is_certain(self) -> bool:
         """A setting may name what is never called."""
-        return self.seen_in in (IN_LOG, ASKED, EXPECTED)
+        return self.seen_in.kind in (SourceKind.LOG, SourceKind.QUESTION, SourceKind.EXPECTATION)
 
 
 @dataclass(frozen=True, slots=True)
-class Detour:
+class ProxiedCall:
     """A call inside the cluster that a workload's proxy variables send to a proxy."""
 
     client: str
     server: str
     host: str
     variable: str
-    seen_in: str = ""
-    """Empty if nothing shows that the call is made."""
+    seen_in: Source | None = None
+    """None if nothing shows that the call is made."""
     range_ignored: bool = False
     """NO_PROXY does cover it, by a range, and yet the log shows it going to the proxy."""
     config_map: str = ""
     """Where the variables are set, if not in the pod's spec."""
+
+    @property
+    def is_logged(self) -> bool:
+        return self.seen_in is not None and self.seen_in.kind is SourceKind.LOG
 
 
 @dataclass(frozen=True, slots=True)
@@ -297,7 +340,7 @@ class Inventory:
     """The labels of each."""
     node_selectors: dict[str, tuple[str, str]] = field(default_factory=dict)
     """By namespace: the annotation that confines its pods to some nodes, and its value."""
-    detours: tuple[Detour, ...] = ()
+    proxied_calls: tuple[ProxiedCall, ...] = ()
     rules: Rules = field(default_factory=Rules)
     unlisted: dict[str, str] = field(default_factory=dict)
     """The kinds of object that could not be listed, each with the reason."""

@@ -1,10 +1,11 @@
 """One probe and its result, whoever sends it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 # The kernel sends a lost SYN again after 1 s, so one lost packet doesn't fail a probe.
 DEFAULT_TIMEOUT = 2.0
+# Release a5021f3 compares details with these two, so they must not be reworded while it may meet a newer agent.
 GREETING = "the server spoke first"
 STARVED = "the agent was starved of CPU"
 
@@ -138,10 +139,21 @@ class Result:
     """The forward proxy that it went through."""
     size: int | None = None
     """The largest packet that came back, in bytes with its IP header."""
+    greeted: bool = False
+    """Whether the server spoke first, while a TCP probe listened."""
+    starved: bool = False
+    """Whether the probe is void because the agent waited too long for a CPU."""
 
     @property
     def ok(self) -> bool:
         return self.outcome is Outcome.OK
+
+
+def upgrade_result(result: Result) -> Result:
+    """Set `greeted` and `starved` in a result from an agent of release a5021f3, which tells them only in `detail`."""
+    if result.detail not in (GREETING, STARVED):
+        return result
+    return replace(result, greeted=result.detail == GREETING, starved=result.detail == STARVED)
 
 
 def host_port(host: str, port: int) -> str:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from netprobe.model import refs
+from netprobe.model.diagnostic import Reason
 from netprobe.model.facts import Facts
 from netprobe.model.gate import Gate
 from netprobe.model.inventory import Gap, Inventory
@@ -73,6 +74,11 @@ class Agent:
     facts: Facts | None = None
     earlier_facts: Facts | None = None
     """A host's facts from before netprobe started a pod there, which can mend what was broken."""
+
+    @property
+    def reason(self) -> Reason | None:
+        """What the cluster gave as its reason for the agent's state, if anything."""
+        return next((reason for reason in Reason if self.detail.startswith(reason)), None)
 
 
 class Role(StrEnum):

@@ -6,11 +6,10 @@ from dataclasses import dataclass, replace
 from netprobe.model import addresses, refs
 from netprobe.model.flow import Flow, Party, Speech
 from netprobe.model.index import Index
-from netprobe.model.inventory import Dependency, Endpoint, Pod, Service, ServicePort
+from netprobe.model.inventory import Dependency, Endpoint, Pod, Service, ServicePort, Source, SourceKind
 from netprobe.policy.judge import Judge, Judgement
 
 DNS_PORT = 53
-IMPLIED_BY_NAME = "its use of a name"
 # The pods through which some API servers reach the cluster.
 TUNNELS = ("konnectivity-agent", "tunnelfront", "aks-link", "vpn-shoot")
 MOST_VARIANTS = 12
@@ -146,7 +145,7 @@ def _ports(service: Service, edge: Dependency) -> list[ServicePort]:
         port
         for port in service.ports
         if edge.port in (0, port.port) or (not service.cluster_ips and str(edge.port) == port.target)
-        if edge.seen_in != IMPLIED_BY_NAME or port.protocol == "UDP"
+        if edge.seen_in.kind is not SourceKind.NAME_LOOKUP or port.protocol == "UDP"
     ]
 
 
@@ -179,4 +178,4 @@ def _on_dns(index: Index) -> Iterator[Dependency]:
         pods = index.pods_of.get(client, ())
         by_name = any(edge.by_name and (edge.server in index.services or edge.is_certain) for edge in edges)
         if by_name and pods and not any(pod.own_resolver for pod in pods):
-            yield Dependency(client, dns.ref, IMPLIED_BY_NAME, DNS_PORT)
+            yield Dependency(client, dns.ref, Source(SourceKind.NAME_LOOKUP), DNS_PORT)

@@ -17,4 +17,4 @@ async def run(attempt: Attempt) -> None:
         # Most servers wait for the client, so silence is no failure. Being hung up on is.
         with suppress(TimeoutError):
             await asyncio.wait_for(stream.read(), min(attempt.probe.listen, attempt.remaining - MARGIN))
-            attempt.note(detail=GREETING)
+            attempt.note(detail=GREETING, greeted=True)

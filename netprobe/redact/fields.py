@@ -5,7 +5,7 @@ from collections.abc import Callable
 from netprobe.model import diagnostic, facts, gate, inventory, mesh, network_policy, probe, report, snapshot, target
 from netprobe.redact.aliases import Kind, Whole
 from netprobe.redact.names import Names
-from netprobe.redact.prose import answer, identifier, message, named, seen_in, subject, sysctl, term, version, whole
+from netprobe.redact.prose import answer, identifier, message, named, subject, sysctl, term, version, whole
 
 Treatment = Callable[[Names, str], str]
 Shape = Treatment | tuple["Shape", "Shape"]
@@ -65,7 +65,8 @@ FIELDS: dict[type, dict[str, Shape]] = {
         "proxy_pods": (node, ref),
         "lifecycle": message,
     },
-    inventory.Gateway: {"url": url, "client": ref, "seen_in": seen_in},
+    inventory.Source: {"name": name},
+    inventory.Gateway: {"url": url, "client": ref},
     inventory.Node: {
         "name": node,
         "addresses": address,
@@ -116,13 +117,12 @@ FIELDS: dict[type, dict[str, Shape]] = {
         "waypoint": name,
         "stands_for": ref,
     },
-    inventory.Dependency: {"client": ref, "server": ref, "seen_in": seen_in, "path": path, "host": host},
-    inventory.Detour: {
+    inventory.Dependency: {"client": ref, "server": ref, "path": path, "host": host},
+    inventory.ProxiedCall: {
         "client": ref,
         "server": ref,
         "host": host,
         "variable": term,
-        "seen_in": seen_in,
         "config_map": name,
     },
     inventory.Gap: {"what": ref, "why": message},

@@ -2,7 +2,7 @@
 
 import re
 
-from netprobe.model.inventory import ASKED, EXPECTED, IN_LOG, VIRTUAL
+from netprobe.model.inventory import VIRTUAL
 from netprobe.model.probe import GREETING
 from netprobe.model.question import KINDS
 
@@ -93,4 +93,4 @@ ISTIO_KEYS = words("""
 """)
 
 # Rules compare texts with these, so they stay even if one of their words is also a name.
-SENTENCES = frozenset((IN_LOG, ASKED, EXPECTED, VIRTUAL, GREETING, "its use of a name", "no answer"))
+SENTENCES = frozenset((VIRTUAL, GREETING, "no answer"))

@@ -32,7 +32,6 @@ FIGURE = re.compile(
 PORT = re.compile(r"\d{1,5}/(TCP|UDP|SCTP)")
 MAC = re.compile(r"[0-9a-f]{2}(:[0-9a-f]{2}){5}", re.IGNORECASE)
 VERSION = re.compile(r"v?\d{1,4}(\.\d{1,4}){1,2}(?![\d.])([-+](eks|gke|k3s|k0s|rke2))?")
-SEEN_IN = re.compile(r"(the (?:ConfigMap|webhook|APIService) )(.*)", re.DOTALL)
 SYSCTL = re.compile(r"(net/ipv[46]/conf/)(.+)(/forwarding)")
 SYSCTLS = ("net/ipv4/ip_forward", "net/ipv6/conf/all/forwarding", "net/bridge/bridge-nf-call-iptables")
 COUNTED = re.compile(r"(\d{1,5} )(\S+)( \d{1,15}|)|()(\S+)( up| down)")
@@ -51,12 +50,6 @@ def message(names: Names, text: str) -> str:
         return _token(names, token) + piece[len(token) :]
 
     return text if text in kept.SENTENCES else PIECE.sub(of_piece, text)
-
-
-def seen_in(names: Names, text: str) -> str:
-    if found := SEEN_IN.fullmatch(text):
-        return found[1] + names.name(found[2])
-    return message(names, text)
 
 
 def term(names: Names, text: str) -> str:

@@ -6,7 +6,9 @@ from typing import Any
 import msgspec
 
 from netprobe.model.diagnostic import Diagnostic, Reason
+from netprobe.model.inventory import SOURCE_WORDS
 from netprobe.model.message_parser import crash, parse_message
+from netprobe.model.probe import GREETING, STARVED
 from netprobe.model.snapshot import AgentState
 
 Document = dict[str, Any]
@@ -39,6 +41,7 @@ def from_format_1(document: Document) -> Document:
         for result in (*_objects(observation, "first"), *_objects(observation, "again")):
             if isinstance(detail := result.get("detail"), str):
                 result["detail"] = _without_grpc_message(detail)
+                result.update(greeted=detail == GREETING, starved=detail == STARVED)
     _reword(document, "cut_short")
     for gap in _objects(document, "gaps"):
         _reword(gap, "why")
@@ -58,6 +61,11 @@ def report_from_format_1(document: Document) -> Document:
 
 
 def _migrate_inventory(inventory: Document) -> None:
+    inventory["proxied_calls"] = inventory.pop("detours", [])
+    for path in (("dependencies",), ("proxied_calls",), ("nodes", "gateway")):
+        for part in _objects(inventory, *path):
+            if isinstance(words := part.get("seen_in"), str):
+                part["seen_in"] = _source(words)
     for trouble in _objects(inventory, "pods", "trouble"):
         _parse_field(trouble, "message", "diagnostic")
         trouble.setdefault("diagnostic", {})
@@ -69,6 +77,13 @@ def _migrate_inventory(inventory: Document) -> None:
         if bundle := service.pop("ca", ""):
             for port in _objects(service, "ports"):
                 port["ca_bundles"] = [bundle]
+
+
+def _source(text: str) -> Document | str | None:
+    for kind, words in SOURCE_WORDS.items():
+        if text.startswith(words):
+            return {"kind": kind, "name": text.removeprefix(words).strip()}
+    return text or None
 
 
 def _without_message(sentence: str) -> str:

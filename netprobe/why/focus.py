@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 
 from netprobe.model import addresses, refs
 from netprobe.model.index import Index
-from netprobe.model.inventory import ASKED, Dependency, Inventory, Service, ServicePort
+from netprobe.model.inventory import Dependency, Inventory, Service, ServicePort, Source, SourceKind
 from netprobe.model.probe import Probe, Protocol, host_port
 from netprobe.model.question import Question, Route
 from netprobe.model.url import parse_url
@@ -30,7 +30,14 @@ def focus(inventory: Inventory, question: Question, domain: str = "cluster.local
     is_http = plain.protocol is Protocol.HTTP
     number = port.port if port else probe.port if probe else 0
     edge = Dependency(
-        client, route.server, ASKED, number, bool(route.name), is_http, plain.subject if is_http else "", route.name
+        client,
+        route.server,
+        Source(SourceKind.QUESTION),
+        number,
+        bool(route.name),
+        is_http,
+        plain.subject if is_http else "",
+        route.name,
     )
     kept = {one.ref: one for one in inventory.services if one.is_dns or one.ref == refs.API_SERVICE}
     kept |= {service.ref: service} if service else {}
@@ -41,8 +48,10 @@ def focus(inventory: Inventory, question: Question, domain: str = "cluster.local
         for pod in inventory.pods
         if pod.workload != client or pod in senders or pod.ref in backends
     )
-    detours = tuple(one for one in inventory.detours if (one.client, one.server) == (client, route.server))
-    return replace(inventory, pods=pods, services=tuple(kept.values()), dependencies=(edge,), detours=detours), route
+    detours = tuple(one for one in inventory.proxied_calls if (one.client, one.server) == (client, route.server))
+    return replace(
+        inventory, pods=pods, services=tuple(kept.values()), dependencies=(edge,), proxied_calls=detours
+    ), route
 
 
 def _target(index: Index, question: Question, client: str) -> tuple[Service | None, ServicePort | None, str]:

@@ -10,13 +10,12 @@ from netprobe.graph.paths import Path
 from netprobe.graph.readings import is_refusal, reached_application
 from netprobe.model import addresses, refs
 from netprobe.model.flow import Answer, Ruling, Stage
-from netprobe.model.inventory import Endpoint, Pod, Service, ServicePort
+from netprobe.model.inventory import Endpoint, Pod, Service, ServicePort, SourceKind
 from netprobe.model.probe import Outcome, Phase, Probe, Protocol, ProxyReply, Result, host_port
 from netprobe.model.question import Route, Step, StepResult
 from netprobe.model.report import Basis
 from netprobe.model.snapshot import Network, Role, Vantage
 from netprobe.model.url import parse_url
-from netprobe.policy.flows import IMPLIED_BY_NAME
 from netprobe.why.advice import ASK_FOR_AN_ANSWER, Advice, OpenStep
 
 OK, FAILED, UNKNOWN, UNTESTED = StepResult
@@ -96,7 +95,9 @@ class Walker:
 
     def _name(self, paths: list[Path]) -> Step:
         name = self.route.name
-        denied = [one for one in self.case.judged if one.dependency.seen_in == IMPLIED_BY_NAME and one.denied]
+        denied = [
+            one for one in self.case.judged if one.dependency.seen_in.kind is SourceKind.NAME_LOOKUP and one.denied
+        ]
         if denied and not self.inside and (stage := denied[0].denied[0][1].stage):
             step = self._ruled(stage, denied[0].denied[0][1].ruling)
             if step.result is FAILED:
@@ -141,7 +142,7 @@ class Walker:
         return bool(self.pod and self.pod.own_resolver and not self.inside and self.route.port)
 
     def _policy(self, stage: Stage) -> Step:
-        asked = (one for one in self.case.judged if one.dependency.seen_in != IMPLIED_BY_NAME)
+        asked = (one for one in self.case.judged if one.dependency.seen_in.kind is not SourceKind.NAME_LOOKUP)
         rulings = [judgement.rulings[stage] for one in asked for _, judgement in one.flows]
         if not self.case.has_rules:
             return Step(STAGE_NAMES[stage], OK, f"there is no {'mesh' if stage is Stage.MESH else 'policy'}", Basis.API)

@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from netprobe.diagnose import diagnose
+from netprobe.model.inventory import Source, SourceKind
 from netprobe.model.probe import Outcome
 from netprobe.model.snapshot import Network, Role
 from tests.diagnosis.test_conditions import recording
@@ -23,19 +24,19 @@ def test_a_webhook_that_keeps_the_agents_from_starting_is_still_named():
 @pytest.mark.parametrize(
     ("seen_in", "trouble", "found"),
     [
-        ("", {"logs_network_error": True}, [("proxy-env", "error")]),
-        ("", {"logs_network_error": False}, [("backend-not-running", "warning", "proxy-env")]),
-        ("", None, []),
-        ("its arguments", {"logs_network_error": False}, [("proxy-env", "error")]),
-        ("its arguments", None, [("proxy-env", "warning")]),
+        (None, {"logs_network_error": True}, [("proxy-env", "error")]),
+        (None, {"logs_network_error": False}, [("backend-not-running", "warning", "proxy-env")]),
+        (None, None, []),
+        (Source(SourceKind.ARGUMENTS), {"logs_network_error": False}, [("proxy-env", "error")]),
+        (Source(SourceKind.ARGUMENTS), None, [("proxy-env", "warning")]),
     ],
 )
 def test_a_proxy_variable_is_blamed_as_far_as_the_evidence_goes(seen_in, trouble, found):
     snapshot = recording("proxy-captures-api")
     inventory = snapshot.inventory
     pods = [replace(one, trouble=one.trouble and trouble and replace(one.trouble, **trouble)) for one in inventory.pods]
-    detours = (replace(inventory.detours[0], seen_in=seen_in),)
-    assert told(snapshot, pods=tuple(pods), detours=detours, dependencies=()) == found
+    proxied_calls = (replace(inventory.proxied_calls[0], seen_in=seen_in),)
+    assert told(snapshot, pods=tuple(pods), proxied_calls=proxied_calls, dependencies=()) == found
 
 
 def test_a_node_whose_resolver_knows_the_cluster_clears_the_dns_policy():

@@ -8,7 +8,16 @@ import yaml
 from netprobe.diagnose import diagnose
 from netprobe.model import refs
 from netprobe.model.diagnostic import Diagnostic, Reason
-from netprobe.model.inventory import IN_LOG, Dependency, Endpoint, Service, ServicePort, Trouble, TroubleKind
+from netprobe.model.inventory import (
+    Dependency,
+    Endpoint,
+    Service,
+    ServicePort,
+    Source,
+    SourceKind,
+    Trouble,
+    TroubleKind,
+)
 from netprobe.model.mesh import Mesh, Proxy
 from netprobe.model.snapshot import Network, Role
 from netprobe.policy.reading import Fields, read_item
@@ -20,7 +29,7 @@ from tests.policy.world import app, thing
 DENY = thing("NetworkPolicy", "app/deny", {"podSelector": {}})
 NO_EGRESS = thing("NetworkPolicy", "app/out", {"podSelector": app("s0"), "policyTypes": ["Egress"]})
 CALICO = thing("GlobalNetworkPolicy", "all", {"selector": "all()"}, "projectcalico.org/v3")
-CALLS = Dependency("workload/app/s0", "service/app/s1", "its arguments", 80)
+CALLS = Dependency("workload/app/s0", "service/app/s1", Source(SourceKind.ARGUMENTS), 80)
 DENIED = ("policy-denied", "networkpolicy/app/deny", "workload/app/s0")
 
 
@@ -127,7 +136,9 @@ def test_an_egress_policy_that_forgets_dns(by_name):
     assert [one.explains for one in report.findings] == [("service/kube-system/kube-dns",)] * by_name
 
 
-@pytest.mark.parametrize(("seen_in", "is_fault"), [("its environment", False), (IN_LOG, True)])
+@pytest.mark.parametrize(
+    ("seen_in", "is_fault"), [(Source(SourceKind.ENVIRONMENT), False), (Source(SourceKind.LOG), True)]
+)
 def test_an_outside_host_counts_only_once_it_is_seen_to_be_called(seen_in, is_fault):
     call = Dependency(CALLS.client, "url/example.com:443", seen_in, 443)
     assert bool(findings(survey(ruled(NO_EGRESS, calls=[call])))) == is_fault
@@ -138,7 +149,7 @@ def test_an_outside_host_counts_only_once_it_is_seen_to_be_called(seen_in, is_fa
     [({"from": [{"podSelector": {}}]}, True), ({"from": [{"ipBlock": {"cidr": "10.0.0.0/8"}}]}, False)],
 )
 def test_a_webhook_is_denied_only_if_every_address_of_the_api_server_would_be(rule, is_fault):
-    hook = Dependency(refs.API_SERVICE, CALLS.server, "the webhook a.b", 80)
+    hook = Dependency(refs.API_SERVICE, CALLS.server, Source(SourceKind.WEBHOOK, "a.b"), 80)
     policy = thing("NetworkPolicy", "app/deny", {"ingress": [rule]})
     assert bool(findings(survey(ruled(policy, calls=[hook]), enforced))) == is_fault
 

@@ -9,7 +9,7 @@ from benchmarks.simulated.network import Network
 from benchmarks.simulated.surveying import index_of, survey
 from benchmarks.simulated.world import World
 from netprobe.diagnose import diagnose
-from netprobe.model.probe import STARVED, Outcome
+from netprobe.model.probe import Outcome
 from netprobe.model.snapshot import Role
 from netprobe.plan import service_sampling
 
@@ -34,7 +34,7 @@ def test_a_starved_agent_hides_a_narrow_link_only_if_it_echoes_and_the_report_sa
         one for one in snapshot.observations if (one.check.source.node, one.check.source.network) == (node.name, side)
     )
     seen = next(one for one in own if one.check.role is Role.CLUSTER_IP)
-    starved = replace(seen, first=(replace(seen.first[0], outcome=Outcome.NOT_SENT, detail=STARVED), *seen.first))
+    starved = replace(seen, first=(replace(seen.first[0], outcome=Outcome.NOT_SENT, starved=True), *seen.first))
     report = diagnose(
         replace(snapshot, observations=tuple(starved if one is seen else one for one in snapshot.observations))
     )

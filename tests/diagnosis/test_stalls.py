@@ -41,7 +41,14 @@ def test_a_stall_is_predicted_from_a_ports_name(mesh, port, opaque, stalls):
 
 
 def after(seconds, outcome, detail=""):
-    return Result(outcome, Phase.RESPONSE, detail, connected=True, timings_ms={Phase.RESPONSE: seconds * 1000})
+    return Result(
+        outcome,
+        Phase.RESPONSE,
+        detail,
+        connected=True,
+        greeted=detail == GREETING,
+        timings_ms={Phase.RESPONSE: seconds * 1000},
+    )
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import pytest
 
 from netprobe.diagnose import diagnose
 from netprobe.model.diagnostic import Diagnostic
-from netprobe.model.inventory import Dependency, Pod, Service, Trouble, TroubleKind, Workload
+from netprobe.model.inventory import Dependency, Pod, Service, Source, SourceKind, Trouble, TroubleKind, Workload
 from netprobe.model.report import Severity
 from netprobe.model.snapshot import Snapshot
 from tests.diagnosis import simulation as sim
@@ -24,7 +24,9 @@ def with_(pods=(), services=(), calls=(), **fields):
         base,
         pods=(*base.pods, *pods),
         services=(*base.services, *(Service("app", name, selector={"app": name}) for name in services)),
-        dependencies=tuple(Dependency(f"workload/app/{a}", f"service/app/{b}", "its log") for a, b in calls),
+        dependencies=tuple(
+            Dependency(f"workload/app/{a}", f"service/app/{b}", Source(SourceKind.LOG)) for a, b in calls
+        ),
         **fields,
     )
 

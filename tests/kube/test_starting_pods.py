@@ -9,7 +9,7 @@ from netprobe.diagnose import diagnose
 from netprobe.gate.converging import still_starting
 from netprobe.kube.agents.pod_status import read_agent_pod
 from netprobe.kube.inventory.pods import read_pod
-from netprobe.model.inventory import Dependency, TroubleKind
+from netprobe.model.inventory import Dependency, Source, SourceKind, TroubleKind
 from netprobe.model.snapshot import AgentState
 from netprobe.parsing import objects
 from tests.diagnosis import simulation as sim
@@ -37,7 +37,7 @@ def cluster_with(raw, events=(), others_ready=True):
     base = sim.cluster()
     new = replace(read_pod(raw, events, NOW, objects.Meta()), namespace="app", workload="workload/app/s0", node="m1")
     pods = [old for old in base.pods if others_ready or old.workload != new.workload]
-    calls = (Dependency("workload/app/s1", "service/app/s0", "its environment"),)
+    calls = (Dependency("workload/app/s1", "service/app/s0", Source(SourceKind.ENVIRONMENT)),)
     return replace(base, taken=NOW, pods=(*pods, replace(new, labels={"app": "s0"})), dependencies=calls)
 
 

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from netprobe.model.probe import GREETING, Protocol
+from netprobe.model.probe import Protocol
 from netprobe.model.proxy_settings import proxy_for
 from tests.probes.conftest import hangs, probe, replies
 
@@ -35,7 +35,7 @@ async def test_listening_tells_a_greeting_from_silence_and_a_hang_up(serve):
         writer.close()
 
     results = [await probe(f"tcp://{await serve(handler)}", listen=0.5) for handler in (greets, hangs, hangs_up)]
-    assert [(one.outcome, one.detail == GREETING) for one in results] == [("ok", True), ("ok", False), ("reset", False)]
+    assert [(one.outcome, one.greeted) for one in results] == [("ok", True), ("ok", False), ("reset", False)]
 
 
 async def test_denials_are_summed_from_a_large_page(serve):

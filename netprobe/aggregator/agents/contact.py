@@ -15,7 +15,7 @@ from netprobe.kube.inventory.webhook_certificates import with_certificates_judge
 from netprobe.model.facts import Facts
 from netprobe.model.link import Answer, Ask, Duty, Hello, Plan, Round, ToAgent
 from netprobe.model.messages import Reply, Request
-from netprobe.model.probe import Outcome, Probe, Result
+from netprobe.model.probe import Outcome, Probe, Result, upgrade_result
 from netprobe.model.snapshot import Check
 from netprobe.plan.follow_ups import TRIES_IN_DOUBT
 from netprobe.plan.rounds import key_of, outline_of
@@ -148,5 +148,5 @@ def _kept(probe: Probe, results: list[Result]) -> list[Result]:
         one
         if len(msgspec.json.encode(one)) <= MAX_RESULT_BYTES
         else Result(one.outcome, one.phase, one.detail[: MAX_RESULT_BYTES // 8], one.connected)
-        for one in with_certificates_judged(probe, results, time.time())
+        for one in map(upgrade_result, with_certificates_judged(probe, results, time.time()))
     ]

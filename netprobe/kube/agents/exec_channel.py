@@ -4,6 +4,7 @@ import asyncio
 import json
 import re
 from contextlib import suppress
+from dataclasses import replace
 
 import aiohttp
 import msgspec
@@ -12,6 +13,7 @@ from netprobe.kube.client.api import TRANSPORT_ERRORS, Api, describe, pause_aske
 from netprobe.model.diagnostic import Diagnostic, Reason, Subject
 from netprobe.model.message_parser import parse_message
 from netprobe.model.messages import Reply, Request
+from netprobe.model.probe import upgrade_result
 from netprobe.model.problems import Problem, problems_in
 
 PROTOCOLS = ["v5.channel.k8s.io", "v4.channel.k8s.io"]
@@ -85,7 +87,7 @@ class Channel:
             raise ChannelError(f"the agent's answer is malformed: {error}") from error
         if len(reply.results) != len(request.orders) or not all(reply.results):
             raise ChannelError("the agent answered another request")
-        return reply
+        return replace(reply, results=[list(map(upgrade_result, results)) for results in reply.results])
 
     async def _line(self) -> bytes:
         line = bytearray()

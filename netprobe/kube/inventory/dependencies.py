@@ -9,7 +9,7 @@ from netprobe.kube.inventory.pod_settings import Settings
 from netprobe.kube.inventory.pods import workload_of
 from netprobe.model import addresses, refs
 from netprobe.model.index import Index
-from netprobe.model.inventory import IN_LOG, Dependency, Pod
+from netprobe.model.inventory import Dependency, Pod, Source, SourceKind
 from netprobe.model.probe import host_port
 from netprobe.parsing import objects
 
@@ -35,7 +35,7 @@ def logged(logs: dict[str, str], index: Index) -> tuple[list[Pod], set[Dependenc
         if failed and pod.trouble:
             callers.append(replace(pod, trouble=replace(pod.trouble, logs_network_error=True)))
             found |= {
-                _dependency(pod.workload, server, IN_LOG, mention)
+                _dependency(pod.workload, server, Source(SourceKind.LOG), mention)
                 for mention in named
                 if (server := server_of(mention, pod.namespace, pod.labels, index, _may_be_called(mention, pod)))
             }
@@ -47,7 +47,7 @@ def _may_be_called(mention: Mention, pod: Pod) -> bool:
     return mention.host not in pod.addresses and not (pod.proxy and mention.port == pod.proxy.inbound_port)
 
 
-def _dependency(client: str, server: str, seen_in: str, mention: Mention) -> Dependency:
+def _dependency(client: str, server: str, seen_in: Source, mention: Mention) -> Dependency:
     by_name = not addresses.parse(mention.host)
     return Dependency(client, server, seen_in, mention.port, by_name, mention.over_http, host=mention.host)
 

@@ -3,10 +3,11 @@
 import asyncio
 from collections.abc import Iterator
 
-from netprobe.kube.client.api import Refusal, Source
+from netprobe.kube.client import api
+from netprobe.kube.client.api import Refusal
 from netprobe.kube.inventory.mesh_proxies import SIDECARS, mesh_of
 from netprobe.model.index import Index
-from netprobe.model.inventory import Pod, TroubleKind
+from netprobe.model.inventory import Pod, Source, SourceKind, TroubleKind
 from netprobe.parsing import objects
 
 MESH_CONTAINERS = {*SIDECARS, "linkerd-init", "linkerd-network-validator", "istio-init", "istio-validation"}
@@ -21,8 +22,8 @@ OPT_IN = "the aggregator reads these only if installed with --read-config"
 class Settings:
     """Keeps the ConfigMaps that it has read, so that a second look at the cluster is cheap."""
 
-    def __init__(self, api: Source, read_config: bool = True) -> None:
-        self._api = api
+    def __init__(self, cluster: api.Source, read_config: bool = True) -> None:
+        self._api = cluster
         self._read_config = read_config
         self._config_maps: dict[tuple[str, str], dict[str, str]] = {}
         self.unread: dict[str, str] = {} if read_config else dict.fromkeys(("configmaps", "pods/log"), OPT_IN)
@@ -44,18 +45,18 @@ class Settings:
         pods = list(crashing.values())[: MAX_LOGS if self._read_config else 0]
         return dict(zip((pod.ref for pod in pods), await asyncio.gather(*map(self._log, pods)), strict=True))
 
-    def of(self, pod: objects.Pod, only: objects.Container | None = None) -> Iterator[tuple[str, str, str]]:
+    def of(self, pod: objects.Pod, only: objects.Container | None = None) -> Iterator[tuple[Source, str, str]]:
         """Where each setting was seen, its key and its value."""
         for container in [only] if only else own_containers(pod):
             words = [*container.command, *container.args]
             for before, word in zip(["", *words], words, strict=False):
-                yield "its arguments", before if before.startswith("-") and "=" not in before else "", word
+                yield Source(SourceKind.ARGUMENTS), before if before.startswith("-") and "=" not in before else "", word
             for variable in container.env:
-                yield "its environment", variable.name, variable.value
+                yield Source(SourceKind.ENVIRONMENT), variable.name, variable.value
         for source in _config_maps(pod):
             for key, value in self._config_maps.get((pod.metadata.namespace, source.name), {}).items():
                 if source.key in ("", key):
-                    yield f"the ConfigMap {source.name}", key, value
+                    yield Source(SourceKind.CONFIG_MAP, source.name), key, value
 
     def environment(self, pod: objects.Pod, container: objects.Container) -> tuple[dict[str, str | None], bool]:
         """None stands for a value that wasn't read. With whether there may be variables that aren't even named."""

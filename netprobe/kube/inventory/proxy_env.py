@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import astuple
 
 from netprobe.kube.inventory import named_hosts
 from netprobe.kube.inventory.dependencies import server_of
@@ -11,25 +10,39 @@ from netprobe.kube.inventory.pod_settings import Settings, own_containers, volum
 from netprobe.kube.inventory.pods import workload_of
 from netprobe.model import addresses, refs
 from netprobe.model.index import Index
-from netprobe.model.inventory import IN_LOG, Detour
+from netprobe.model.inventory import ProxiedCall, Source, SourceKind
 from netprobe.model.proxy_settings import VARIABLES, proxy_for
 from netprobe.parsing import objects
 
+IN_LOG = Source(SourceKind.LOG)
 API_HOST = "KUBERNETES_SERVICE_HOST"
 API_ANSWERED = re.compile(r"cannot (get|list|watch|create|update|patch|delete) \w")
 REFERENCE = re.compile(r"\$\((\w+)\)")
 
 
-def find(pods: list[objects.Pod], settings: Settings, logs: dict[str, str], index: Index) -> tuple[Detour, ...]:
+def find(pods: list[objects.Pod], settings: Settings, logs: dict[str, str], index: Index) -> tuple[ProxiedCall, ...]:
     log_of = {index.pods[ref].workload: log for ref, log in logs.items()}
     found = {
-        detour
+        call
         for pod in pods
         for container in _at_fault(pod, index)
         if (environment := _proxy_variables(pod, container, settings, log_of.get(workload_of(pod), ""), index))
-        for detour in _of(pod, container, environment, settings, log_of.get(workload_of(pod), ""), index)
+        for call in _of(pod, container, environment, settings, log_of.get(workload_of(pod), ""), index)
     }
-    return tuple(sorted(found, key=astuple))
+    return tuple(
+        sorted(
+            found,
+            key=lambda call: (
+                call.client,
+                call.server,
+                call.host,
+                call.variable,
+                str(call.seen_in or ""),
+                call.range_ignored,
+                call.config_map,
+            ),
+        )
+    )
 
 
 def _at_fault(pod: objects.Pod, index: Index) -> list[objects.Container]:
@@ -62,10 +75,12 @@ def _of(
     settings: Settings,
     log: str,
     index: Index,
-) -> Iterator[Detour]:
+) -> Iterator[ProxiedCall]:
     namespace, labels = pod.metadata.namespace, pod.metadata.labels
     at_proxy = bool(named_hosts.PROXY_ERROR.search(log))
-    calls = [(IN_LOG, mention) for mention in named_hosts.in_log(log, with_urls=True)[1]]
+    calls: list[tuple[Source | None, Mention]] = [
+        (IN_LOG, mention) for mention in named_hosts.in_log(log, with_urls=True)[1]
+    ]
     calls += [
         (seen_in, mention)
         for seen_in, key, value in settings.of(pod, container)
@@ -73,7 +88,7 @@ def _of(
         for mention in named_hosts.in_setting(key, value)
     ]
     if any(source.service_account_token is not None for source in volume_sources(pod)):
-        calls.append(("", Mention(environment[API_HOST], 443, over_https=True)))
+        calls.append((None, Mention(environment[API_HOST], 443, over_https=True)))
     without_ranges = {name: _without_ranges(value) for name, value in environment.items()}
     for seen_in, call in calls:
         server = server_of(call, namespace, labels, index, outside=False)
@@ -88,7 +103,7 @@ def _of(
         inside = any(index.service_named(one.host, namespace) for one in named_hosts.in_setting("", proxy))
         if proxy and (seen_in == IN_LOG or not inside):
             variable = "HTTPS_PROXY" if call.over_https else "HTTP_PROXY"
-            yield Detour(
+            yield ProxiedCall(
                 workload_of(pod),
                 server,
                 call.host,

@@ -3,8 +3,7 @@
 import asyncio
 import difflib
 from collections import defaultdict
-from dataclasses import fields, replace
-from operator import attrgetter
+from dataclasses import replace
 from typing import Any
 
 from netprobe.errors import NetprobeError
@@ -18,14 +17,13 @@ from netprobe.kube.inventory.pods import PodReader
 from netprobe.kube.inventory.policies import read_rules
 from netprobe.model import refs
 from netprobe.model.index import Index
-from netprobe.model.inventory import Dependency, Inventory, Node, Service, Workload
+from netprobe.model.inventory import Inventory, Node, Service, Workload
 from netprobe.model.message_parser import parse_message
 from netprobe.model.snapshot import AGENT_LABELS
 from netprobe.parsing import objects
 
 CORE = "/api/v1"
 NODE_SELECTORS = ("scheduler.alpha.kubernetes.io/node-selector", "openshift.io/node-selector")
-BY_FIELDS = attrgetter(*(one.name for one in fields(Dependency)))
 
 
 class InventoryReader:
@@ -157,8 +155,8 @@ class InventoryReader:
             inventory,
             nodes=virtual_nodes.with_gateways(inventory.nodes, samples, settings),
             pods=tuple((index.pods | {pod.ref: pod for pod in callers}).values()),
-            dependencies=tuple(sorted(dependencies.declared(samples, settings, index) | logged, key=BY_FIELDS)),
-            detours=proxy_env.find(samples, settings, logs, index),
+            dependencies=tuple(sorted(dependencies.declared(samples, settings, index) | logged)),
+            proxied_calls=proxy_env.find(samples, settings, logs, index),
         )
 
 

@@ -35,7 +35,7 @@ def with_gateways(nodes: tuple[Node, ...], pods: list[objects.Pod], settings: Se
 
 def _gateway(pod: objects.Pod, settings: Settings) -> Gateway | None:
     texts = [(seen_in, f"{key}={value[:MAX_TEXT]}") for seen_in, key, value in settings.of(pod)]
-    seen_in, url = next(((seen_in, found) for seen_in, text in texts if (found := URL.search(text))), ("", None))
+    seen_in, url = next(((seen_in, found) for seen_in, text in texts if (found := URL.search(text))), (None, None))
     if not url:
         return None
     port = next((f":{found[1]}" for _, text in texts if (found := PORT.search(text))), "")

@@ -2,7 +2,7 @@
 
 import asyncio
 import base64
-from dataclasses import astuple, replace
+from dataclasses import replace
 from http import HTTPStatus
 
 from netprobe.errors import NetprobeError
@@ -10,7 +10,7 @@ from netprobe.kube.client.api import Api, Refusal
 from netprobe.model import refs
 from netprobe.model.diagnostic import Subject
 from netprobe.model.index import Index
-from netprobe.model.inventory import Dependency, Gap, Inventory, Service
+from netprobe.model.inventory import Dependency, Gap, Inventory, Service, Source, SourceKind
 from netprobe.model.problems import Problem
 from netprobe.model.snapshot import ApiCall
 from netprobe.model.target import certificates_in
@@ -35,11 +35,11 @@ def with_calls_of_api_server(
     inventory: Inventory, webhooks: list[objects.Loose], api_services: list[objects.Loose]
 ) -> Inventory:
     uses = [
-        (hook.get("clientConfig", {}), f"the webhook {hook.get('name')}")
+        (hook.get("clientConfig", {}), Source(SourceKind.WEBHOOK, hook.get("name", "")))
         for item in webhooks
         for hook in item.webhooks or []
     ]
-    uses += [(item.spec or {}, f"the APIService {item.metadata.name}") for item in api_services]
+    uses += [(item.spec or {}, Source(SourceKind.API_SERVICE, item.metadata.name)) for item in api_services]
     known, calls = {service.ref for service in inventory.services}, set(inventory.dependencies)
     bundles: dict[str, dict[str, set[str]]] = {}
     for config, seen_in in uses:
@@ -53,7 +53,7 @@ def with_calls_of_api_server(
         _with_bundles(service, bundles[service.ref]) if service.ref in bundles else service
         for service in inventory.services
     )
-    return replace(inventory, services=tuple(services), dependencies=tuple(sorted(calls, key=astuple)))
+    return replace(inventory, services=tuple(services), dependencies=tuple(sorted(calls)))
 
 
 def _with_bundles(service: Service, by_port: dict[str, set[str]]) -> Service:
