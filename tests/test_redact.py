@@ -117,7 +117,11 @@ def test_a_recording_keeps_its_causes_and_loses_its_names(name):
     assert not re.findall(r"acme|BEGIN CERT", published)
     pods = snapshot.inventory.pods
     assert not [word for one in pods for word in (one.name, one.uid, *one.addresses) if f'"{word}"' in published]
-    assert all(map(addresses.is_off_limits, set(IPV4.findall(text)) & set(IPV4.findall(published))))
+    shared = set(IPV4.findall(text)) & set(IPV4.findall(published))
+    if not all(map(addresses.is_off_limits, shared)):
+        # One subnet may be scrambled into another's place by chance. A leak would still be there under another key.
+        shared &= set(IPV4.findall(to_json(redacted(replace(snapshot, context="another key"))).decode()))
+    assert all(map(addresses.is_off_limits, shared))
 
 
 def filled(hint, text):

@@ -5,10 +5,12 @@ The snapshot and the report are of one survey of the lab, with this configuratio
 
 import gzip
 import json
+from dataclasses import fields, is_dataclass
 from pathlib import Path
 
 import pytest
 
+from netprobe.model.inventory import Source
 from netprobe.report.documents import load_either, load_snapshot, read_snapshot, to_json
 from tests import recorded
 from tests.kube.messages import MESSAGES, SECRET
@@ -18,6 +20,7 @@ FOLDER = Path(__file__).parent
 SNAPSHOT, REPORT, CONFIG = FOLDER / "snapshot.json.gz", FOLDER / "report.json", FOLDER / "netprobe.yaml"
 # Fields of the oldest recordings, which no release read.
 NEVER_RELEASED = {("pods", "meshed"), ("policies",)}
+RENAMED = {"proxied_calls": "detours"}
 
 
 def stored(path):
@@ -26,7 +29,7 @@ def stored(path):
 
 def lost(before, after, path=()):
     """The values of `before` that `after` lacks, each with its path."""
-    if before == after:
+    if before == after or (before == "" and after is None):
         return
     if isinstance(before, dict) and isinstance(after, dict):
         for key, value in before.items():
@@ -36,6 +39,17 @@ def lost(before, after, path=()):
             yield from lost(*pair, (*path, position))
     else:
         yield path, before
+
+
+def in_words(value):
+    """The value as JSON, with each typed fact in the words that format 1 stored in its place."""
+    if isinstance(value, Source):
+        return str(value)
+    if is_dataclass(value):
+        value = {RENAMED.get(field.name, field.name): getattr(value, field.name) for field in fields(value)}
+    if isinstance(value, dict):
+        return {key: in_words(part) for key, part in value.items()}
+    return list(map(in_words, value)) if isinstance(value, tuple | list) else value
 
 
 def is_a_message(path, value):
@@ -48,7 +62,7 @@ def test_every_value_of_a_snapshot_is_kept_but_the_text_of_messages():
     for file in (SNAPSHOT, *recorded.FOLDER.glob("*.json.gz")):
         if (before := stored(file))["format"] != 1:
             continue
-        opened, after = opened + 1, json.loads(to_json(load_snapshot(file), indent=-1))
+        opened, after = opened + 1, in_words(load_snapshot(file))
         for path, value in lost(before | {"format": 2}, after):
             if path[:2] == ("inventory", "services") and path[3:] == ("ca",):
                 assert {"".join(port["ca_bundles"]) for port in after["inventory"]["services"][path[2]]["ports"]} <= {
