@@ -12,7 +12,7 @@ from scapy.layers.l2 import Ether
 from scapy.layers.vxlan import VXLAN
 from scapy.utils import rdpcap
 
-from netprobe.agent.packet_capture import Tap
+from netprobe.agent.packet_capture import PacketCapture
 from netprobe.diagnose import diagnose
 from netprobe.model.messages import Packet
 from netprobe.model.probe import Probe, Protocol
@@ -57,7 +57,7 @@ def test_the_tap_keeps_the_probes_packets_and_no_others():
     with socket.create_server(("127.0.0.1", 0)) as server, socket.socket() as ours:
         ours.bind(("127.0.0.1", 0))
         source, port = ours.getsockname()[1], server.getsockname()[1]
-        tap = Tap(source, port)
+        tap = PacketCapture(source, port)
         with socket.create_connection(("127.0.0.1", port)) as other:
             other.sendall(b"private")
         ours.connect(("127.0.0.1", port))

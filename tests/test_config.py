@@ -118,7 +118,7 @@ def test_a_quoted_selector_keeps_all_its_terms(saved):
 
 def test_a_key_that_stands_twice_in_json(tmp_path):
     (tmp_path / "netprobe.json").write_text('{"targets": ["tcp://a:1"],\n"targets": []}')
-    with pytest.raises(NetprobeError, match=":2: targets stands twice"):
+    with pytest.raises(NetprobeError, match=":2: targets appears twice"):
         read_config(tmp_path / "netprobe.json")
 
 
@@ -136,7 +136,7 @@ def test_a_request_of_the_users_own(saved, monkeypatch):
 
 def test_a_file_that_merely_lies_here_is_mentioned_and_not_obeyed(saved):
     run = netprobe("map", cwd=saved("nonsense").parent)
-    assert ("used only with --config" in run.stderr, "no kubeconfig found" in run.stderr) == (True, True)
+    assert ("is ignored. To use it, pass --config" in run.stderr, "no kubeconfig found" in run.stderr) == (True, True)
 
 
 @pytest.mark.parametrize(
@@ -154,7 +154,7 @@ def test_an_empty_file_has_no_targets(text, saved):
         ("tokenFile: token", "tokenFile: absent", ":6: targets[1].tokenFile is wrong: can't read"),
         ("tokenFile: token", "tokenFile: two-lines", "one token, on one line"),
         ("caFile: ca.pem", "caFile: token", ":5: targets[1].caFile names a file that holds no certificate"),
-        ("https://gateway", "http://gateway", "has no TLS"),
+        ("https://gateway", "http://gateway", "only for URLs that use TLS"),
         ("https://gateway", "https://me:s3cret@gateway", "holds credentials"),
         ("tokenFile: token", "method: DELETE", ":6: targets[1].method"),
         ("tokenFile: token", "headers: {X-A: {file: two-lines}}", "on one line"),
@@ -164,7 +164,7 @@ def test_an_empty_file_has_no_targets(text, saved):
         ("    edge: *site\n", "", "targets[1].edge must name the edge host"),
         ("tcp://db.example.com:5432", "db:5432", ":3: targets[0].url is wrong"),
         ("tcp://db.example.com:5432", "https://gateway.example.com/pinglink", "earlier target"),
-        ("    caFile", "    edge: twice\n    caFile", "stands twice"),
+        ("    caFile", "    edge: twice\n    caFile", "appears twice"),
         (GATEWAY, "- tcp://a:1", "must be a mapping"),
         (GATEWAY, "targets:\n---\ntargets:", "a second document"),
     ],

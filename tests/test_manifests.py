@@ -9,7 +9,7 @@ import yaml
 
 from netprobe import __version__
 from netprobe.kube.install import names
-from netprobe.kube.install.manifests import everything, path_of
+from netprobe.kube.install.manifests import all_manifests, path_of
 from netprobe.model.link import AUDIENCE, LINK_PORT, SERVER_NAME
 from netprobe.model.snapshot import POD_ECHO_PORT
 from tests.running import netprobe
@@ -101,7 +101,7 @@ def test_the_command_refuses_a_mistaken_flag(flags, message):
 def test_the_files_agree_with_the_code():
     chart = yaml.safe_load((CHART / "Chart.yaml").read_text())
     assert chart["version"] == chart["appVersion"] == __version__
-    text = json.dumps(everything("netprobe"))
+    text = json.dumps(all_manifests("netprobe"))
     ports = {int(port) for port in re.findall(r'"containerPort": (\d+)', text)}
     assert ports == {LINK_PORT, names.HTTPS_PORT, POD_ECHO_PORT}
     assert f'"audience": "{AUDIENCE}"' in text
@@ -116,7 +116,7 @@ def test_the_default_roles_give_no_exec_no_logs_and_nothing_of_the_users_own():
 
 def test_the_docs_give_a_reason_for_every_resource_that_a_role_names():
     reasons = (ROOT / "docs/permissions.md").read_text().partition("## The installed")[2]
-    named = {name for one in everything("netprobe") for rule in one.get("rules", []) for name in rule["resources"]}
+    named = {name for one in all_manifests("netprobe") for rule in one.get("rules", []) for name in rule["resources"]}
     assert {name for name in named if f"`{name}`" not in reasons} == set()
 
 

@@ -88,7 +88,7 @@ def shown(snapshot):
     return read_snapshot(to_json(redacted(snapshot)), "snapshot.json")
 
 
-def outline(snapshot):
+def wording(snapshot):
     report = analyse(snapshot).report
     findings = [
         (one.cause, one.severity, one.basis, one.alternatives, one.standing, len(one.where), len(one.explains))
@@ -112,7 +112,7 @@ def test_a_recording_keeps_its_causes_and_loses_its_names(name):
     snapshot = read_snapshot(text.encode(), name)
     after = shown(snapshot)
     assert after.redacted
-    assert outline(after) == outline(load_snapshot(recorded.snapshot_of(name)))
+    assert wording(after) == wording(load_snapshot(recorded.snapshot_of(name)))
     published = (to_json(after) + to_json(analyse(after).report)).decode()
     assert not re.findall(r"acme|BEGIN CERT", published)
     pods = snapshot.inventory.pods
@@ -244,7 +244,7 @@ def test_names_that_are_also_netprobes_own_words_change_nothing():
         text = re.sub(rf"\b{old}\b", new, text)
     snapshot = read_snapshot(text.encode(), "renamed")
     after = shown(snapshot)
-    assert outline(after) == outline(snapshot)
+    assert wording(after) == wording(snapshot)
     assert {one.namespace for one in after.inventory.pods}.isdisjoint({"deny", "service"})
 
 
@@ -255,7 +255,7 @@ def test_a_webhook_still_explains_the_pods_that_it_keeps_from_being_made():
     stuck = replace(inventory.workloads[0], name="stuck", failure=parse_message(failure))
     snapshot = replace(snapshot, inventory=replace(inventory, workloads=(*inventory.workloads, stuck)))
     assert stuck.ref in analyse(snapshot).report.findings[0].explains
-    assert outline(shown(snapshot)) == outline(snapshot)
+    assert wording(shown(snapshot)) == wording(snapshot)
 
 
 def gated():
@@ -296,7 +296,7 @@ def test_the_gate_decides_alike(accepted):
     }
     snapshot = replace(snapshot, **changes[accepted])
     after = shown(snapshot)
-    assert outline(after) == outline(snapshot)
+    assert wording(after) == wording(snapshot)
     assert not SECRETS.findall((to_json(after) + to_json(analyse(after).report)).decode())
 
 

@@ -14,30 +14,30 @@ HEAD_START = 0.3
 CONNECT_SECONDS = 3
 
 
-class Line(NamedTuple):
+class Connection(NamedTuple):
     address: str
     reader: asyncio.StreamReader
     writer: asyncio.StreamWriter
 
 
-async def dial(addresses: Sequence[str], authority: str) -> Line:
+async def dial(addresses: Sequence[str], authority: str) -> Connection:
     context = trusting(authority)
-    calls = [asyncio.create_task(_call(address, context, turn * HEAD_START)) for turn, address in enumerate(addresses)]
-    line, failures = None, []
+    attempts = [asyncio.create_task(_connect(address, context, n * HEAD_START)) for n, address in enumerate(addresses)]
+    connection, failures = None, []
     try:
-        for call in asyncio.as_completed(calls):
+        for attempt in asyncio.as_completed(attempts):
             try:
-                line = await call
-                return line
+                connection = await attempt
+                return connection
             except NetprobeError as error:
                 failures.append(error.message)
     finally:
-        for task in calls:
+        for task in attempts:
             task.cancel()
-        for other in await asyncio.gather(*calls, return_exceptions=True):
-            if isinstance(other, Line) and other is not line:
+        for other in await asyncio.gather(*attempts, return_exceptions=True):
+            if isinstance(other, Connection) and other is not connection:
                 other.writer.transport.abort()
-    raise NetprobeError(f"can't reach the aggregator: {'; '.join(sorted(failures)) or 'it has published no address'}")
+    raise NetprobeError(f"can't reach the aggregator: {'; '.join(sorted(failures)) or 'no address is published'}")
 
 
 def trusting(authority: str) -> ssl.SSLContext:
@@ -50,7 +50,7 @@ def trusting(authority: str) -> ssl.SSLContext:
     return context
 
 
-async def _call(address: str, context: ssl.SSLContext, delay: float) -> Line:
+async def _connect(address: str, context: ssl.SSLContext, delay: float) -> Connection:
     await asyncio.sleep(delay)
     place = parse_url(f"tcp://{address}")
     try:
@@ -62,13 +62,13 @@ async def _call(address: str, context: ssl.SSLContext, delay: float) -> Line:
         raise NetprobeError(f"{address} is not this agent's aggregator: {error.verify_message}") from error
     except OSError as error:
         raise NetprobeError(f"{address}: {describe(error)}") from error
-    return Line(address, *streams)
+    return Connection(address, *streams)
 
 
 def describe(error: OSError) -> str:
     if isinstance(error, TimeoutError):
         return "timed out"
-    # asyncio words every failed connect alike, and TLS and the resolver number their errors in their own ways.
+    # asyncio gives every failed connect the same text. TLS and resolver errors have their own numbers, not errno's.
     if error.errno and error.errno > 0 and not isinstance(error, ssl.SSLError):
         return os.strerror(error.errno)
     return error.strerror or str(error) or "the connection was closed"

@@ -2,9 +2,10 @@
 
 import selectors
 import socket
+import threading
 from contextlib import suppress
 
-# The layout of netprobe.probes.echoes, which isn't imported: it would bring asyncio into a process that only echoes.
+# Repeats netprobe.probes.echoes, since importing that would load asyncio into a process that only echoes.
 MAGIC = b"netprobe"
 TAG_BYTES = 16
 
@@ -48,3 +49,10 @@ class Echo:
         if request.startswith(MAGIC) and request[TAG_BYTES : TAG_BYTES + 1] == b"\0":
             reply = request[:TAG_BYTES] + self._name
             listener.sendto(reply.ljust(len(request), b"\0")[: len(request)], sender)
+
+
+def start_echo(name: str, addresses: list[str], port: int = 0) -> int:
+    """Serve echoes in a background thread, and return the port."""
+    server = Echo(name, addresses, port)
+    threading.Thread(target=server.serve, daemon=True).start()
+    return server.port

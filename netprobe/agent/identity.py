@@ -1,4 +1,4 @@
-"""What an agent needs to dial in. It is read afresh for each call, since tokens and addresses change."""
+"""An agent's token, CA and aggregator addresses. They are re-read for each connection, since they change."""
 
 import json
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ class Identity:
 
 
 def of_pod(folder: Path) -> Identity:
-    """From the volume in which the kubelet joins the pod's token and the aggregator's ConfigMap."""
+    """Read the identity from the projected volume that holds the pod's token and the aggregator's ConfigMap."""
     try:
         token, authority, addresses = ((folder / name).read_text() for name in ("token", "ca.crt", "addresses"))
     except OSError as error:
@@ -30,7 +30,7 @@ def of_pod(folder: Path) -> Identity:
 
 
 def of_edge_host(file: Path, addresses: tuple[str, ...] = ()) -> Identity:
-    """From the file that `netprobe edge add` wrote. `addresses` replaces those in it."""
+    """Read the identity from the file that `netprobe edge add` wrote. `addresses` replaces those in the file."""
     fix = "Pass the file that `netprobe edge add` wrote"
     try:
         document = json.loads(file.read_bytes())

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import threading
 from collections.abc import Collection
 from contextlib import suppress
 from functools import partial
@@ -10,28 +9,27 @@ from pathlib import Path
 
 from netprobe.agent import identity
 from netprobe.agent.dial import trusting
-from netprobe.agent.echo import Echo
+from netprobe.agent.echo import start_echo
 from netprobe.agent.link import Link
 from netprobe.agent.outbox import Outbox
-from netprobe.agent.rounds import Duties
+from netprobe.agent.rounds import Prober
 from netprobe.model.snapshot import POD_ECHO_PORT
 
 
 def run_in_pod(folder: str, node: str, host_addresses: str = "") -> None:
-    """`host_addresses` is set, with commas between them, for the host-network agent."""
+    """Run a DaemonSet's agent. Only the host-network agent has `host_addresses`, separated by commas."""
     port = 0
-    # An address that isn't on the host, as behind NAT, leaves the kubelet's port to judge it by.
+    # Binding fails if the address isn't on the host, as behind NAT. Peers then probe the kubelet's port instead.
     with suppress(*([OSError] if host_addresses else [])):
-        server = Echo(node, host_addresses.split(",")) if host_addresses else Echo(node, [""], POD_ECHO_PORT)
-        threading.Thread(target=server.serve, daemon=True).start()
-        port = server.port
-    _run(Link(partial(identity.of_pod, Path(folder)), Duties(()), Outbox(), port, bool(host_addresses)))
+        port = start_echo(node, host_addresses.split(",")) if host_addresses else start_echo(node, [""], POD_ECHO_PORT)
+    identify = partial(identity.of_pod, Path(folder))
+    _run(Link(identify, Prober(()), Outbox(), echo_port=port, on_host=bool(host_addresses)))
 
 
 def run_on_edge_host(credential: Path, addresses: tuple[str, ...], allowed_sockets: Collection[str]) -> None:
     identify = partial(identity.of_edge_host, credential, addresses)
     trusting(identify().authority)
-    _run(Link(identify, Duties(allowed_sockets), Outbox()))
+    _run(Link(identify, Prober(allowed_sockets), Outbox()))
 
 
 def _run(link: Link) -> None:

@@ -9,17 +9,17 @@ from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any
 
-from netprobe.agent.dial import Line, describe, dial
+from netprobe.agent.dial import Connection, describe, dial
 from netprobe.agent.facts import read_facts
 from netprobe.agent.identity import Identity
 from netprobe.agent.outbox import Outbox
-from netprobe.agent.rounds import Duties
+from netprobe.agent.rounds import Prober
 from netprobe.errors import NetprobeError
 from netprobe.model.link import LINK_PORT, LINK_VERSION, ROUND_SECONDS, Duty, Plan
 from netprobe.model.messages import read_order, read_request
 from netprobe.model.probe import host_port
 
-# The first pause is short, and the longest is too: a repair should show soon.
+# Seconds between reconnects. Even the longest is short, so that a repair shows soon.
 PAUSES = (0.5, 1, 2, 3)
 REFUSED_PAUSE = 10
 # Admission may wait for the API server.
@@ -35,22 +35,22 @@ class RefusedError(NetprobeError):
 
 class Link:
     def __init__(
-        self, identify: Callable[[], Identity], duties: Duties, outbox: Outbox, echo_port: int = 0, on_host: bool = True
+        self, identify: Callable[[], Identity], prober: Prober, outbox: Outbox, echo_port: int = 0, on_host: bool = True
     ) -> None:
         self._identify = identify
-        self._duties = duties
+        self._prober = prober
         self._outbox = outbox
         self._hello = {"boot": os.urandom(8).hex(), "echo_port": echo_port}
         self._on_host = on_host
         self._direct: tuple[str, ...] = ()
         self._failures = 0
         self._slack = 0.0
-        self._complaint = ""
+        self._last_error = ""
         self._waiting = asyncio.Event()
         self._received = asyncio.Event()
 
     async def run(self) -> None:
-        await asyncio.gather(self._duties.run(self._finished), self._stay_connected())
+        await asyncio.gather(self._prober.run(self._finished), self._stay_connected())
 
     def _finished(self, began: float, results: dict[str, Any]) -> None:
         self._outbox.add(began, results)
@@ -60,7 +60,7 @@ class Link:
         while True:
             pause: float = 0
             try:
-                await self._converse()
+                await self._connect()
             except RefusedError as refusal:
                 pause = self._failed(f"the aggregator refused: {refusal.message}") + REFUSED_PAUSE
             except NetprobeError as error:
@@ -71,84 +71,84 @@ class Link:
                 pause = self._failed(f"the aggregator sent a malformed message: {error!r}")
             await asyncio.sleep(pause * random.uniform(0.5, 1))
 
-    def _failed(self, complaint: str) -> float:
-        if complaint != self._complaint:
-            log.warning("%s", complaint)
-        self._complaint, self._failures = complaint, self._failures + 1
+    def _failed(self, error: str) -> float:
+        if error != self._last_error:
+            log.warning("%s", error)
+        self._last_error, self._failures = error, self._failures + 1
         return PAUSES[min(self._failures, len(PAUSES)) - 1]
 
-    async def _converse(self) -> None:
+    async def _connect(self) -> None:
         identity = self._identify()
-        line = await dial(list(dict.fromkeys((*self._direct, *identity.addresses))), identity.authority)
+        connection = await dial(list(dict.fromkeys((*self._direct, *identity.addresses))), identity.authority)
         try:
-            _send(line, hello=self._hello | {"token": identity.token})
+            _send(connection, hello=self._hello | {"token": identity.token})
             async with asyncio.timeout(WELCOME_SECONDS):
-                welcome = (await _receive(line))["welcome"]
+                welcome = (await _receive(connection))["welcome"]
             known = self._direct
             self._direct = tuple(host_port(host, LINK_PORT) for host in welcome["addresses"])
-            if self._direct != known and self._direct and line.address not in self._direct:
-                # Call again, directly: a connection through the ClusterIP would fail with the node's Service proxy.
+            if self._direct != known and self._direct and connection.address not in self._direct:
+                # Reconnect to the pod's IP: a connection through the ClusterIP would fail if the Service proxy did.
                 return
-            log.info("connected to %s as %s", line.address, welcome["name"])
-            self._failures, self._complaint = 0, ""
-            _send(line, facts=asdict(read_facts(on_host=self._on_host)))
-            await self._work(line, identity.addresses)
+            log.info("connected to %s as %s", connection.address, welcome["name"])
+            self._failures, self._last_error = 0, ""
+            _send(connection, facts=asdict(read_facts(on_host=self._on_host)))
+            await self._work(connection, identity.addresses)
         finally:
-            line.writer.transport.abort()
+            connection.writer.transport.abort()
 
-    async def _work(self, line: Line, published: tuple[str, ...]) -> None:
+    async def _work(self, connection: Connection, published: tuple[str, ...]) -> None:
         try:
             async with asyncio.TaskGroup() as tasks:
-                tasks.create_task(self._deliver(line))
-                tasks.create_task(self._follow(published))
+                tasks.create_task(self._deliver(connection))
+                tasks.create_task(self._watch_for_replacement(published))
                 while True:
-                    message = await _receive(line)
+                    message = await _receive(connection)
                     if plan := message.get("plan"):
-                        self._duties.adopt(adopted := _read_plan(plan))
+                        self._prober.adopt(adopted := _read_plan(plan))
                         self._slack = adopted.slack
                     if ask := message.get("ask"):
-                        tasks.create_task(self._answer(line, ask))
+                        tasks.create_task(self._answer(connection, ask))
                     if number := message.get("received"):
                         self._outbox.acknowledge(number)
                         self._received.set()
         except ExceptionGroup as group:
             raise group.exceptions[0] from None
 
-    async def _deliver(self, line: Line) -> None:
-        """A missing receipt is how a cut link shows."""
+    async def _deliver(self, connection: Connection) -> None:
+        """Send each finished round, and wait for its receipt. A receipt that times out reveals a dead connection."""
         while True:
             self._waiting.clear()
             while message := self._outbox.oldest():
                 self._received.clear()
-                line.writer.write(message)
+                connection.writer.write(message)
                 async with asyncio.timeout(RECEIPT_SECONDS + self._slack):
                     await self._received.wait()
             await self._waiting.wait()
 
-    async def _follow(self, published: tuple[str, ...]) -> None:
-        """An aggregator on a cut-off node can outlive its replacement's start, and would keep its agents."""
+    async def _watch_for_replacement(self, published: tuple[str, ...]) -> None:
+        """Disconnect once a new aggregator is published. An old one on a cut-off node would keep its agents."""
         while self._direct:
             await asyncio.sleep(ROUND_SECONDS)
             latest = self._identify().addresses
             if latest != published and self._direct[0] not in latest:
                 self._direct = ()
-                raise ConnectionError("another has taken its place")
+                raise ConnectionError("a new aggregator has replaced it")
 
-    async def _answer(self, line: Line, ask: dict[str, Any]) -> None:
+    async def _answer(self, connection: Connection, ask: dict[str, Any]) -> None:
         request = read_request(ask["request"])
         facts = asdict(read_facts(on_host=self._on_host, about=request.about)) if request.facts else None
-        reply = {"results": await self._duties.probe(request.orders), "facts": facts}
-        _send(line, answer={"number": ask["number"], "reply": reply})
+        reply = {"results": await self._prober.probe(request.orders), "facts": facts}
+        _send(connection, answer={"number": ask["number"], "reply": reply})
 
 
-def _send(line: Line, **message: object) -> None:
-    line.writer.write(json.dumps({"version": LINK_VERSION, **message}, separators=(",", ":")).encode() + b"\n")
+def _send(connection: Connection, **message: object) -> None:
+    connection.writer.write(json.dumps({"version": LINK_VERSION, **message}, separators=(",", ":")).encode() + b"\n")
 
 
-async def _receive(line: Line) -> dict[str, Any]:
-    text = await line.reader.readline()
+async def _receive(connection: Connection) -> dict[str, Any]:
+    text = await connection.reader.readline()
     if not text.endswith(b"\n"):
-        raise ConnectionError("it hung up")
+        raise ConnectionError("the connection was closed")
     message: dict[str, Any] = json.loads(text)
     if message.get("refusal"):
         raise RefusedError(message["refusal"])
@@ -158,5 +158,5 @@ async def _receive(line: Line) -> dict[str, Any]:
 
 
 def _read_plan(plan: dict[str, Any]) -> Plan:
-    duties = {key: Duty(read_order(one["order"]), one["every"], one["turn"]) for key, one in plan["duties"].items()}
+    duties = {key: Duty(read_order(duty["order"]), duty["every"], duty["turn"]) for key, duty in plan["duties"].items()}
     return Plan(duties, plan["seconds"], float(plan.get("slack", 0)))

@@ -13,7 +13,7 @@ MAX_BYTES = 1024 * 1024
 log = logging.getLogger(__name__)
 
 
-class Kept(NamedTuple):
+class BufferedRound(NamedTuple):
     number: int
     began: float
     results: str
@@ -22,16 +22,16 @@ class Kept(NamedTuple):
 class Outbox:
     def __init__(self, max_bytes: int = MAX_BYTES) -> None:
         self._max_bytes = max_bytes
-        self._rounds: deque[Kept] = deque()
+        self._rounds: deque[BufferedRound] = deque()
         self._bytes = 0
         self._count = 0
         self._dropped = 0
         self._overflowing = False
 
     def add(self, began: float, results: dict[str, Any]) -> None:
-        """When it is full, the oldest rounds give way."""
+        """Queue a round's results. If the buffer is full, the oldest rounds are dropped."""
         self._count += 1
-        self._rounds.append(Kept(self._count, began, json.dumps(results, separators=(",", ":"))))
+        self._rounds.append(BufferedRound(self._count, began, json.dumps(results, separators=(",", ":"))))
         self._bytes += len(self._rounds[-1].results)
         while self._bytes > self._max_bytes and len(self._rounds) > 1:
             self._remove_oldest()

@@ -1,7 +1,7 @@
-"""Records netprobe's own packets on every interface of a host. It takes NET_RAW.
+"""Records netprobe's own packets on every interface of a host. It needs NET_RAW.
 
-They are known by their pair of ports, wherever in the headers that stands, so a tunnel doesn't hide them. The kernel
-does the first sifting, so that a busy node's other traffic never reaches this process.
+Packets are matched by their pair of ports, at any offset in the headers, so a tunnel doesn't hide them. A BPF filter
+in the kernel matches first, so that a busy node's other traffic never reaches this process.
 """
 
 import array
@@ -22,7 +22,7 @@ INSTRUCTION, TIME = struct.Struct("HBBI"), struct.Struct("ll")
 MAX_PACKETS = 2000
 
 
-class Tap:
+class PacketCapture:
     def __init__(self, source_port: int, *ports: int) -> None:
         pairs = [(source_port, port) for port in ports] + [(port, source_port) for port in ports]
         self._marks = {struct.pack("!HH", *pair) for pair in pairs}
@@ -33,14 +33,14 @@ class Tap:
         self._socket.setsockopt(socket.SOL_SOCKET, SO_TIMESTAMP, 1)
         self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4 * 1024 * 1024)
         self._socket.setblocking(False)
-        # What came before the filter is thrown away unread, and reading the count of drops resets it.
+        # Discard the packets that arrived before the filter was attached. Reading the drop counter resets it.
         with suppress(BlockingIOError):
             for _ in range(MAX_PACKETS):
                 self._socket.recv(1)
         self._dropped()
 
     def finish(self) -> tuple[Packet, ...] | None:
-        """None if the kernel had no room for some, since a missing packet would pass for a dropped one."""
+        """Return the packets, or None if any were missed: a missed packet would look like one lost on the network."""
         packets = []
         with self._socket, suppress(BlockingIOError):
             if self._dropped():
@@ -49,9 +49,8 @@ class Tap:
                 content, notes, _, (interface, protocol, kind, *_) = self._socket.recvmsg(LONGEST, 64)
                 if protocol in IP_PROTOCOLS and any(mark in content for mark in self._marks):
                     seconds, microseconds = TIME.unpack(notes[0][2])
-                    packets.append(
-                        Packet(interface, kind == PACKET_OUTGOING, seconds + microseconds / 1e6, content.hex())
-                    )
+                    time = seconds + microseconds / 1e6
+                    packets.append(Packet(interface, kind == PACKET_OUTGOING, time, content.hex()))
             return None
         return tuple(packets)
 

@@ -1,4 +1,4 @@
-"""An installed agent's own work: round after round of its plan, whether or not the aggregator is listening."""
+"""Runs an installed agent's plan, round after round, whether or not the aggregator is connected."""
 
 import asyncio
 import random
@@ -17,7 +17,7 @@ RESULT_FIELDS = [field.name for field in fields(Result)]
 NOT_ALLOWED = Result(Outcome.NOT_SENT, Phase.CONNECT, "the agent wasn't started with --allow-socket for this path")
 
 
-class Duties:
+class Prober:
     def __init__(self, allowed_sockets: Collection[str]) -> None:
         self._allowed_sockets = allowed_sockets
         self._plan = Plan()
@@ -38,15 +38,16 @@ class Duties:
             await asyncio.sleep(began + self._plan.seconds - time.monotonic())
 
     async def probe(self, orders: list[Order]) -> list[list[dict[str, Any]]]:
-        """The results as they are sent, without the fields that are unset."""
+        """Run the orders, and return each one's results as they go on the wire."""
         sent = iter(await run_batch([order for order in orders if self._allows(order)]))
-        return [[_plain(one) for one in (next(sent) if self._allows(order) else [NOT_ALLOWED])] for order in orders]
+        results = [next(sent) if self._allows(order) else [NOT_ALLOWED] for order in orders]
+        return [[_without_unset_fields(result) for result in attempts] for attempts in results]
 
     def _allows(self, order: Order) -> bool:
-        """Whoever controls the aggregator mustn't thereby get at this host's sockets."""
+        """Allow a Unix socket only if --allow-socket names it, so that the aggregator can't reach any other."""
         return order.probe.protocol is not Protocol.UNIX or order.probe.host in self._allowed_sockets
 
 
-def _plain(result: Result) -> dict[str, Any]:
+def _without_unset_fields(result: Result) -> dict[str, Any]:
     values = {name: getattr(result, name) for name in RESULT_FIELDS}
     return {name: value for name, value in values.items() if value is not False and value not in (None, "", ())}

@@ -13,7 +13,7 @@ TICK = 0.05
 START_STEP = 0.025
 
 
-class Stalls:
+class CpuWait:
     """Adds up the time that this process spent waiting for a CPU."""
 
     def __init__(self) -> None:
@@ -36,16 +36,16 @@ async def run_batch(orders: list[Order]) -> list[list[Result]]:
     for protocol in {order.probe.protocol for order in orders}:
         probes.load(protocol)
     slots = asyncio.Semaphore(MAX_IN_FLIGHT)
-    stalls = Stalls()
+    cpu_wait = CpuWait()
     window = sum(order.attempts for order in orders) / PROBES_PER_SECOND
 
     async def attempt(order: Order, delay: float) -> Result:
         await asyncio.sleep(delay)
         async with slots:
-            before = stalls.seconds()
+            before = cpu_wait.seconds()
             result = await probes.send(order.probe)
         missed = result.outcome in (Outcome.TIMEOUT, Outcome.BLACKHOLE) or result.loss
-        if missed and stalls.seconds() - before > order.probe.timeout / 2:
+        if missed and cpu_wait.seconds() - before > order.probe.timeout / 2:
             return replace(result, outcome=Outcome.NOT_SENT, detail=STARVED, starved=True, loss=None)
         return result
 
@@ -54,7 +54,7 @@ async def run_batch(orders: list[Order]) -> list[list[Result]]:
         start = random.uniform(0, window) // START_STEP * START_STEP
         return await asyncio.gather(*(attempt(order, start + n * order.spacing) for n in range(order.attempts)))
 
-    watcher = asyncio.create_task(stalls.watch())
+    watcher = asyncio.create_task(cpu_wait.watch())
     try:
         return await asyncio.gather(*map(attempts, orders))
     finally:

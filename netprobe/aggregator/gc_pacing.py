@@ -6,22 +6,22 @@ import sys
 
 THRESHOLDS = (20_000, 1, 2**31 - 1)
 YOUNG_SECONDS = 2
-TURNS_IN_A_SPELL = 150
+SAMPLES_PER_PERIOD = 150
 # In memory blocks. Walking this many takes a fraction of a second.
 SMALL_HEAP = 2_000_000
 GROWTH = 1.2
 
 
 async def collect_garbage() -> None:
-    """A large heap is walked whole only once it has grown, which is when there may be something to free."""
+    """Run full collections, but on a large heap only once it has grown, when there may be something to free."""
     before = gc.get_threshold()
     gc.set_threshold(*THRESHOLDS)
     try:
-        # The first spell is spent filling up.
-        await _least_in_a_spell()
+        # Skip the first period, while the heap is still filling up.
+        await _smallest_heap_in_period()
         usual = float("inf")
         while True:
-            least = await _least_in_a_spell()
+            least = await _smallest_heap_in_period()
             usual = min(usual, least)
             if least < SMALL_HEAP or least > GROWTH * usual:
                 gc.collect()
@@ -30,9 +30,9 @@ async def collect_garbage() -> None:
         gc.set_threshold(*before)
 
 
-async def _least_in_a_spell() -> int:
+async def _smallest_heap_in_period() -> int:
     sizes = []
-    for _ in range(TURNS_IN_A_SPELL):
+    for _ in range(SAMPLES_PER_PERIOD):
         await asyncio.sleep(YOUNG_SECONDS)
         # Python counts objects made less objects freed, so results that replace others would pile up unnoticed.
         gc.collect(1)

@@ -17,19 +17,19 @@ from netprobe.aggregator.agents.listener import open_port, take_calls
 from netprobe.aggregator.agents.planner import Planner
 from netprobe.aggregator.gc_pacing import collect_garbage
 from netprobe.aggregator.http import certificates
-from netprobe.aggregator.http.handlers import Site
-from netprobe.aggregator.http.metrics import Figures
-from netprobe.aggregator.http.server_thread import Front
-from netprobe.aggregator.state.main_loop import Watcher
-from netprobe.aggregator.state.probe_window import Window
-from netprobe.aggregator.state.reprobing import Inquiry
+from netprobe.aggregator.http.handlers import Handlers
+from netprobe.aggregator.http.metrics import Metrics
+from netprobe.aggregator.http.server_thread import HttpThread
+from netprobe.aggregator.state.main_loop import MainLoop
+from netprobe.aggregator.state.probe_window import ProbeWindow
+from netprobe.aggregator.state.reprobing import Reprober
 from netprobe.aggregator.state.timeline import Incidents
 from netprobe.aggregator.state.timeline_store import TimelineStore
 from netprobe.errors import NetprobeError
 from netprobe.kube.client.access_reviews import Reviews
 from netprobe.kube.client.api import Api, connect
-from netprobe.kube.client.cache import Mirror
-from netprobe.kube.client.failover import Lasting
+from netprobe.kube.client.cache import Cache
+from netprobe.kube.client.failover import Failover
 from netprobe.kube.client.kubeconfig import Context
 from netprobe.kube.install import agent_discovery, names
 from netprobe.kube.install.events import Events
@@ -49,7 +49,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Home:
+class OwnPod:
     """Where the aggregator runs."""
 
     namespace: str
@@ -58,22 +58,22 @@ class Home:
     addresses: tuple[str, ...]
 
 
-async def serve(context: Context, home: Home) -> None:
+async def serve(context: Context, own_pod: OwnPod) -> None:
     """Runs until it is cancelled. If any part fails, so does the whole, and Kubernetes starts it afresh."""
     sys.setswitchinterval(SWITCH_SECONDS)
-    lasting = Lasting()
-    async with connect(context, lasting) as api, AsyncExitStack() as listeners:
-        authority = await _authority(api, home.namespace)
-        tls = certificates.server_context(authority, [f"{names.AGGREGATOR}.{home.namespace}.svc"])
+    failover = Failover()
+    async with connect(context, failover) as api, AsyncExitStack() as listeners:
+        authority = await _authority(api, own_pod.namespace)
+        tls = certificates.server_context(authority, [f"{names.AGGREGATOR}.{own_pod.namespace}.svc"])
         async with asyncio.TaskGroup() as tasks:
-            aggregator = _Aggregator(api, home, tasks)
+            aggregator = _Aggregator(api, own_pod, tasks)
             await aggregator.listen(tls, listeners)
-            log.info("netprobe %s is listening on %s", __version__, ", ".join(home.addresses))
-            await aggregator.keep_published(authority[0], lasting)
+            log.info("netprobe %s is listening on %s", __version__, ", ".join(own_pod.addresses))
+            await aggregator.keep_published(authority[0], failover)
 
 
 async def _authority(api: Api, namespace: str) -> tuple[str, str]:
-    """At a first start, its own permissions may still be on their way."""
+    """Read or create the CA, retrying: just after an install, the aggregator's RBAC may not be in effect yet."""
     while True:
         try:
             return await agent_discovery.stored_authority(api, namespace, certificates.new_authority)
@@ -83,70 +83,70 @@ async def _authority(api: Api, namespace: str) -> tuple[str, str]:
 
 
 class _Aggregator:
-    def __init__(self, api: Api, home: Home, tasks: asyncio.TaskGroup) -> None:
-        self._api, self._home, self._tasks = api, home, tasks
+    def __init__(self, api: Api, own_pod: OwnPod, tasks: asyncio.TaskGroup) -> None:
+        self._api, self._own_pod, self._tasks = api, own_pod, tasks
         self._news, agents_changed = asyncio.Event(), asyncio.Event()
-        self._mirror = Mirror(api, tasks)
+        self._cache = Cache(api, tasks)
         self._reviews = Reviews(api)
-        self._window = Window()
+        self._window = ProbeWindow()
         self._incidents = Incidents()
-        self._store = TimelineStore(TimelineObjects(api, home.namespace), self._incidents, self._is_replaced)
-        self._events = Events(api, home.namespace)
-        admission = Admission(self._reviews, home.namespace)
-        self._switchboard = Switchboard(admission.admit, home.addresses, self._observed, agents_changed.set)
-        self._planner = Planner(self._mirror, self._reviews, admission, self._switchboard, home.namespace)
-        inquiry = Inquiry(self._planner, self._switchboard.contacts, self._window)
-        self._watcher = Watcher(self._mirror, self._planner, inquiry, self._window, self._incidents, self._record)
+        self._store = TimelineStore(TimelineObjects(api, own_pod.namespace), self._incidents, self._is_replaced)
+        self._events = Events(api, own_pod.namespace)
+        admission = Admission(self._reviews, own_pod.namespace)
+        self._switchboard = Switchboard(admission.admit, own_pod.addresses, self._observed, agents_changed.set)
+        self._planner = Planner(self._cache, self._reviews, admission, self._switchboard, own_pod.namespace)
+        reprober = Reprober(self._planner, self._switchboard.contacts, self._window)
+        self._main_loop = MainLoop(self._cache, self._planner, reprober, self._window, self._incidents, self._record)
         tasks.create_task(collect_garbage())
         tasks.create_task(self._events.run())
         tasks.create_task(self._store.run())
         tasks.create_task(self._exit_when_stopped())
         tasks.create_task(self._planner.run(agents_changed))
-        tasks.create_task(self._watcher.run(self._news, self._store.loaded, home.namespace, home.node))
+        tasks.create_task(self._main_loop.run(self._news, self._store.loaded, own_pod.namespace, own_pod.node))
 
     async def listen(self, tls: ssl.SSLContext, listeners: AsyncExitStack) -> None:
-        site = Site(
-            view=lambda: self._watcher.view,
+        handlers = Handlers(
+            view=lambda: self._main_loop.view,
             is_ready=self._planner.ready.is_set,
-            figures=self._figures,
+            metrics=self._metrics,
             incidents=self._incidents,
             snapshot_of=self._store.snapshot,
             is_timeline_loaded=self._store.loaded.is_set,
         )
-        front = await listeners.enter_async_context(Front().running())
-        await front.listen(site.application(self._reviews), None, names.HTTPS_PORT, tls)
-        await front.listen(site.application(None), "127.0.0.1", names.FORWARD_PORT, None)
+        http = await listeners.enter_async_context(HttpThread().running())
+        await http.listen(handlers.application(self._reviews), None, names.HTTPS_PORT, tls)
+        await http.listen(handlers.application(None), "127.0.0.1", names.FORWARD_PORT, None)
         await self._planner.ready.wait()
         self._tasks.create_task(take_calls(listeners.enter_context(open_port(LINK_PORT)), tls, self._switchboard))
 
-    async def keep_published(self, authority: str, lasting: Lasting) -> None:
+    async def keep_published(self, authority: str, failover: Failover) -> None:
         while True:
             if service := self._planner.scene.index.services.get(refs.API_SERVICE):
-                lasting.endpoints = [(one.address, one.port) for port in service.ports for one in port.endpoints]
+                failover.endpoints = [(end.address, end.port) for port in service.ports for end in port.endpoints]
             pause = RETRY_SECONDS
             with suppress(NetprobeError):
                 pause = PUBLISH_SECONDS if await self._publish(authority) else RETRY_SECONDS
             await asyncio.sleep(pause)
 
     async def _publish(self, authority: str) -> bool:
-        """An aggregator that has been replaced, and hasn't been stopped yet, leaves that to its successor."""
-        namespace = self._home.namespace
-        pods = await agent_discovery.aggregator_pods(self._mirror, namespace)
-        if not pods or pods[0].metadata.name != self._home.pod:
+        """Publish the CA and the addresses, unless a newer aggregator exists. Return False to be retried soon."""
+        namespace = self._own_pod.namespace
+        pods = await agent_discovery.aggregator_pods(self._cache, namespace)
+        if not pods or pods[0].metadata.name != self._own_pod.pod:
             return False
-        cluster_ips = await agent_discovery.cluster_ips(self._mirror, namespace)
+        cluster_ips = await agent_discovery.cluster_ips(self._cache, namespace)
         try:
-            await agent_discovery.publish(self._api, namespace, authority, [*self._home.addresses, *cluster_ips])
+            await agent_discovery.publish(self._api, namespace, authority, [*self._own_pod.addresses, *cluster_ips])
         except NetprobeError as error:
-            if not self._mirror.outage:
+            if not self._cache.outage:
                 log.warning("can't publish the aggregator's address: %s", error.message)
             return False
         return bool(cluster_ips)
 
     async def _is_replaced(self) -> bool:
-        """Asks the API server itself: the mirror of an aggregator that was cut off is out of date."""
-        pods = await agent_discovery.aggregator_pods(self._api, self._home.namespace)
-        return bool(pods) and pods[0].metadata.name != self._home.pod
+        """Whether a newer aggregator exists. Ask the API server, since a cut-off aggregator's cache is out of date."""
+        pods = await agent_discovery.aggregator_pods(self._api, self._own_pod.namespace)
+        return bool(pods) and pods[0].metadata.name != self._own_pod.pod
 
     async def _exit_when_stopped(self) -> None:
         stopped = asyncio.Event()
@@ -169,11 +169,11 @@ class _Aggregator:
             if self._window.note(check, results, at):
                 self._news.set()
 
-    def _figures(self) -> Figures:
+    def _metrics(self) -> Metrics:
         contacts = self._switchboard.contacts
-        return Figures(
-            view=self._watcher.view,
-            api_server_up=not self._mirror.outage,
+        return Metrics(
+            view=self._main_loop.view,
+            api_server_up=not self._cache.outage,
             probes={vantage: dict(contact.probes) for vantage, contact in contacts.items()},
             dropped={vantage: contact.dropped for vantage, contact in contacts.items()},
             refusals=dict(self._switchboard.refusals),

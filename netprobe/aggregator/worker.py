@@ -13,12 +13,12 @@ T = TypeVar("T")
 _thread = ThreadPoolExecutor(1, "worker")
 
 
-def aside(work: Callable[..., T], *arguments: object) -> Awaitable[T]:
+def in_worker(work: Callable[..., T], *arguments: object) -> Awaitable[T]:
     return asyncio.get_running_loop().run_in_executor(_thread, work, *arguments)
 
 
-def awaited_aside(work: Coroutine[Any, Any, T]) -> Awaitable[T]:
-    return aside(asyncio.run, work)
+def run_in_worker(work: Coroutine[Any, Any, T]) -> Awaitable[T]:
+    return in_worker(asyncio.run, work)
 
 
 def on_loop(loop: asyncio.AbstractEventLoop, work: Coroutine[Any, Any, T]) -> Awaitable[T]:
@@ -26,8 +26,8 @@ def on_loop(loop: asyncio.AbstractEventLoop, work: Coroutine[Any, Any, T]) -> Aw
     return asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, loop))
 
 
-class Relayed:
-    """Lets a coroutine that runs aside read a source that belongs to the main loop."""
+class MainLoopSource:
+    """Lets a coroutine in the worker thread read a Source that belongs to the main event loop."""
 
     def __init__(self, source: Source) -> None:
         self._source, self._loop = source, asyncio.get_running_loop()

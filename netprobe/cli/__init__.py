@@ -35,8 +35,8 @@ def netprobe() -> None:
 
 
 def main() -> None:
-    """No failure of netprobe's own may exit with 1, which means that the cluster is broken."""
-    # A large cluster is millions of objects in no cycle, and by default half the time goes to walking them.
+    """Run the command line. netprobe's own failures never exit with 1, which means that the cluster is broken."""
+    # A large cluster is millions of objects with no cycles. By default, the collector would take half the time.
     gc.set_threshold(100_000, 200, 10)
     try:
         code = netprobe.main(prog_name="netprobe", standalone_mode=False)

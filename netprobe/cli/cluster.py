@@ -1,4 +1,4 @@
-"""What the commands that speak to a cluster share."""
+"""Connects a command to the cluster, and stops it cleanly on a signal."""
 
 import asyncio
 import signal
@@ -29,13 +29,13 @@ class Cluster:
         self._plugin_seconds = click.get_current_context().params.get("timeout", PLUGIN_SECONDS)
 
     def run(self, work: Callable[[Api], Awaitable[T]]) -> T:
-        # Not the task's result: asyncio.run makes that one's repr, which takes seconds for a large snapshot.
+        # Not returned from the task: asyncio.run calls repr() on a task's result, which is slow for a large snapshot.
         results: list[T] = []
 
         async def connected() -> None:
             task = asyncio.current_task()
             assert task, "asyncio.run made one"
-            # Cancelled, where a signal's default would end netprobe at once and leave a plugin running.
+            # Cancel the task, since a signal's default action would exit at once and leave an exec plugin running.
             with on_stop_signals(lambda: task.cancelling() or task.cancel()):
                 async with connect(self.context, plugin_seconds=self._plugin_seconds) as api:
                     results.append(await work(api))
@@ -47,16 +47,16 @@ class Cluster:
         return results.pop()
 
     def stamp(self, snapshot: Snapshot) -> Snapshot:
-        """So that the commands in its report address this same cluster."""
+        """Record the context and kubectl flags in the snapshot, so that its report's commands address this cluster."""
         return replace(snapshot, context=self.context.name, kubectl=("kubectl", *self._flags))
 
 
 @contextmanager
 def on_stop_signals(stop: Callable[[], object]) -> Iterator[None]:
-    """Calls `stop` in the running loop, at Ctrl-C too. A hang-up that is being ignored, as under nohup, still is."""
+    """Call `stop` in the running loop on SIGINT, SIGTERM or SIGHUP. SIGHUP stays ignored under nohup."""
     loop = asyncio.get_running_loop()
-    heeded = [number for number in STOP_SIGNALS if signal.getsignal(number) != signal.SIG_IGN] + [signal.SIGINT]
-    previous = {number: signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop)) for number in heeded}
+    handled = [number for number in STOP_SIGNALS if signal.getsignal(number) != signal.SIG_IGN] + [signal.SIGINT]
+    previous = {number: signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop)) for number in handled}
     try:
         yield
     finally:

@@ -33,6 +33,6 @@ def diff(old: Path, new: Path, output: str) -> Exit:
         raise NetprobeError(f"{old if before.redacted else new} is redacted, so its names match no other report's")
     found = changes(before, after)
     emit(to_json(found).decode() if output == "json" else render(found))
-    if any(one.severity is Severity.ERROR and one.standing is not Standing.WAIVED for one in found.broke):
+    if any(finding.severity is Severity.ERROR and finding.standing is not Standing.WAIVED for finding in found.broke):
         return Exit.BROKEN
     return Exit.INCONCLUSIVE if after.incomplete else Exit.HEALTHY

@@ -19,7 +19,7 @@ from netprobe.report.files import write_file
 from netprobe.report.text import printable
 
 if TYPE_CHECKING:
-    from netprobe.kube.install.edge_hosts import Register
+    from netprobe.kube.install.edge_hosts import EdgeHostStore
 
 T = TypeVar("T")
 
@@ -37,12 +37,12 @@ def edge() -> None:
     metavar="URL",
     multiple=True,
     callback=options.urls,
-    help="For this host to probe. Repeatable.",
+    help="A URL for this host to probe. Repeatable.",
 )
 @options.config
 @options.aggregator_addresses
 @click.option("--out", metavar="FILE", type=click.Path(dir_okay=False, path_type=Path), help="Default: NAME.json.")
-@click.option("--replace", is_flag=True, help="Revoke the host's present credential, if it has one.")
+@click.option("--replace", is_flag=True, help="Revoke the host's current credential, if it has one.")
 @options.cluster
 @options.agent_namespace
 def add(
@@ -56,24 +56,24 @@ def add(
 ) -> Exit:
     """Issue a credential that is valid for the edge host NAME and no other."""
     file = out or Path(f"{name}.json")
-    urls, chains = _duties(name, targets, config)
+    urls, chains = _host_targets(name, targets, config)
     if file.exists() and not replace:
         raise NetprobeError(f"{file} exists", "Choose another file with --out, or pass --replace")
 
-    async def issue(register: Register) -> None:
-        if name in await register.entries() and not replace:
+    async def issue(store: EdgeHostStore) -> None:
+        if name in await store.entries() and not replace:
             raise NetprobeError(f"{name} has a credential already", "Pass --replace to revoke it and issue another")
-        host, credential = await register.draft(name, urls, addresses, chains)
+        host, credential = await store.draft(name, urls, addresses, chains)
         # The working credential, on disk and in the cluster, stays until the new one is both written and stored.
         draft = file.with_name(f".{file.name}.new-{os.getpid()}")
         write_file(draft, credential, 0o600)
         try:
-            await register.store(name, host)
+            await store.save(name, host)
             draft.replace(file)
         finally:
             draft.unlink(missing_ok=True)
 
-    _with_register(issue, **where)
+    _with_store(issue, **where)
     emit(f"Wrote {printable(str(file))}. Copy it to {name}, and run there: netprobe agent --credential FILE\n")
     return Exit.HEALTHY
 
@@ -86,17 +86,17 @@ def add(
 @options.agent_namespace
 def set_targets(name: str, urls: tuple[str, ...], config: Path | None, **where: Any) -> Exit:
     """Replace what the edge host NAME probes. Its credential stays."""
-    urls, chains = _duties(name, urls, config)
+    urls, chains = _host_targets(name, urls, config)
 
-    async def change(register: Register) -> None:
-        from netprobe.kube.install.edge_hosts import EdgeHost, read_register
+    async def change(store: EdgeHostStore) -> None:
+        from netprobe.kube.install.edge_hosts import EdgeHost, read_edge_hosts
 
-        hosts, _ = read_register(await register.entries())
+        hosts, _ = read_edge_hosts(await store.entries())
         if name not in hosts:
             raise _unknown(name)
-        await register.store(name, EdgeHost(hosts[name].sha256, urls, chains))
+        await store.save(name, EdgeHost(hosts[name].sha256, urls, chains))
 
-    _with_register(change, **where)
+    _with_store(change, **where)
     return Exit.HEALTHY
 
 
@@ -107,12 +107,12 @@ def set_targets(name: str, urls: tuple[str, ...], config: Path | None, **where: 
 def revoke(name: str, **where: Any) -> Exit:
     """Revoke the credential of the edge host NAME, and end its connection."""
 
-    async def remove(register: Register) -> None:
-        if name not in await register.entries():
+    async def remove(store: EdgeHostStore) -> None:
+        if name not in await store.entries():
             raise _unknown(name)
-        await register.store(name, None)
+        await store.save(name, None)
 
-    _with_register(remove, **where)
+    _with_store(remove, **where)
     emit(f"Revoked {name}.\n")
     return Exit.HEALTHY
 
@@ -122,16 +122,16 @@ def revoke(name: str, **where: Any) -> Exit:
 @options.agent_namespace
 def list_hosts(**where: Any) -> Exit:
     """List the edge hosts that have a credential, with their targets."""
-    from netprobe.kube.install.edge_hosts import read_register
+    from netprobe.kube.install.edge_hosts import read_edge_hosts
 
-    hosts, damaged = read_register(_with_register(lambda register: register.entries(), **where))
+    hosts, damaged = read_edge_hosts(_with_store(lambda store: store.entries(), **where))
     rows = {name: " ".join(host.targets) for name, host in hosts.items()} | damaged
     emit("".join(printable(f"{name}  {text}".strip()) + "\n" for name, text in sorted(rows.items())))
     return Exit.HEALTHY
 
 
-def _duties(name: str, urls: tuple[str, ...], config: Path | None) -> tuple[tuple[str, ...], tuple[Chain, ...]]:
-    """The URLs with the configuration's hops for this host, and the chains that those belong to."""
+def _host_targets(name: str, urls: tuple[str, ...], config: Path | None) -> tuple[tuple[str, ...], tuple[Chain, ...]]:
+    """Return the host's targets, which are `urls` and its hops in `config`, and the chains that those hops are in."""
     from netprobe.cli.config import HELP, read_config
 
     for url in urls:
@@ -148,10 +148,10 @@ def _unknown(name: str) -> NetprobeError:
     return NetprobeError(f"there is no edge host {name}", "List them with: netprobe edge list")
 
 
-def _with_register(
-    work: Callable[[Register], Awaitable[T]], kubeconfig: str | None, context: str | None, agent_namespace: str
+def _with_store(
+    work: Callable[[EdgeHostStore], Awaitable[T]], kubeconfig: str | None, context: str | None, agent_namespace: str
 ) -> T:
     from netprobe.cli.cluster import Cluster
-    from netprobe.kube.install.edge_hosts import Register
+    from netprobe.kube.install.edge_hosts import EdgeHostStore
 
-    return Cluster(kubeconfig, context).run(lambda api: work(Register(api, agent_namespace)))
+    return Cluster(kubeconfig, context).run(lambda api: work(EdgeHostStore(api, agent_namespace)))

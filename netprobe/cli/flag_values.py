@@ -15,7 +15,7 @@ UNESCAPED_COMMA = re.compile(r"(?<!\\),")
 
 
 def tolerations(_context: click.Context, _option: click.Parameter, texts: tuple[str, ...]) -> list[dict[str, Any]]:
-    """Written as `kubectl taint` writes a taint."""
+    """Parse tolerations, written as `kubectl taint` writes a taint."""
     found = []
     for text in _listed(texts):
         match = TOLERATION.fullmatch(text)
@@ -48,7 +48,7 @@ def labels(_context: click.Context, _option: click.Parameter, texts: tuple[str, 
 
 
 def annotations(_context: click.Context, _option: click.Parameter, texts: tuple[str, ...]) -> dict[str, str]:
-    """One to a flag, since a value may hold commas, and even pairs, as a cloud's list of tags does."""
+    """Parse one annotation per flag. A value may itself hold commas and pairs, as a cloud's list of tags does."""
     found = _pairs(texts)
     for key, value in found.items():
         if fault := key_fault(key.lower()):

@@ -16,14 +16,14 @@ USUAL_CONFIG = Path("netprobe.yaml")
 
 
 @dataclass(frozen=True)
-class Demands:
+class GateOptions:
     urls: tuple[str, ...]
     targets: tuple[Target, ...]
     gate: Gate
     has_config: bool
 
-    def laid_on(self, snapshot: Snapshot) -> Snapshot:
-        """For one that was made earlier. What isn't given now stays as it was then."""
+    def applied_to(self, snapshot: Snapshot) -> Snapshot:
+        """Apply these options to a snapshot made earlier. Options that aren't given keep the snapshot's values."""
         if snapshot.redacted and (self.has_config or self.gate.baseline is not None):
             raise NetprobeError("the snapshot is redacted, so no name in --config or --baseline would match it")
         baseline = snapshot.gate.baseline if self.gate.baseline is None else self.gate.baseline
@@ -32,7 +32,9 @@ class Demands:
         return replace(snapshot, gate=asked.gate, targets=tuple(dict.fromkeys((*snapshot.targets, *asked.targets))))
 
 
-def read_demands(config: Path | None, baseline: Path | None, urls: tuple[str, ...], will_probe: bool) -> Demands:
+def read_gate_options(
+    config: Path | None, baseline: Path | None, urls: tuple[str, ...], will_probe: bool
+) -> GateOptions:
     targets, gate = tuple[Target, ...](), Gate()
     if config:
         from netprobe.cli.config import read_config
@@ -40,10 +42,10 @@ def read_demands(config: Path | None, baseline: Path | None, urls: tuple[str, ..
         read = read_config(config, with_secrets=will_probe)
         targets, gate = read.targets, read.gate
     elif will_probe and USUAL_CONFIG.is_file():
-        # It can send this machine's tokens anywhere, so one that merely lies in a folder is never obeyed.
-        warn(f"{USUAL_CONFIG} is here, and is used only with --config {USUAL_CONFIG}")
-    urls = tuple(dict.fromkeys(map(check_target, (*urls, *(one.url for one in targets)))))
-    return Demands(urls, targets, replace(gate, baseline=_known(baseline) if baseline else None), bool(config))
+        # A configuration can send this machine's tokens anywhere, so it is never loaded just for being here.
+        warn(f"{USUAL_CONFIG} is ignored. To use it, pass --config {USUAL_CONFIG}")
+    urls = tuple(dict.fromkeys(map(check_target, (*urls, *(target.url for target in targets)))))
+    return GateOptions(urls, targets, replace(gate, baseline=_known(baseline) if baseline else None), bool(config))
 
 
 def _known(path: Path) -> tuple[Known, ...]:
@@ -53,7 +55,5 @@ def _known(path: Path) -> tuple[Known, ...]:
     mention_kept(path)
     report = load_report(path)
     if report.redacted:
-        raise NetprobeError(
-            f"{path} is redacted, so its findings match no others", "Make the baseline without --redact"
-        )
+        raise NetprobeError(f"{path} is redacted, so its findings match no others", "Make a baseline without --redact")
     return baseline_of(report)

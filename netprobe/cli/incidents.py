@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 @click.option(
     "--carry-over",
     is_flag=True,
-    help="Instead, copy the timeline out of an older aggregator's pod. Run it before Helm or kustomize replaces that.",
+    help="Don't list: copy the timeline out of an older aggregator's pod, before Helm or kustomize replaces it.",
 )
 def incidents(kubeconfig: str | None, context: str | None, agent_namespace: str, output: str, carry_over: bool) -> Exit:
     """List the installed aggregator's recent incidents.
@@ -39,10 +39,8 @@ def incidents(kubeconfig: str | None, context: str | None, agent_namespace: str,
     if output == "json":
         emit(to_json(timeline).decode())
     elif timeline.incidents:
-        emit(
-            f"{'ID':10}{'OPENED (UTC)':21}{'LASTED':11}{'SEVERITY':10}FINDING\n"
-            + "".join(map(_row, timeline.incidents))
-        )
+        emit(f"{'ID':10}{'OPENED (UTC)':21}{'LASTED':11}{'SEVERITY':10}FINDING\n")
+        emit("".join(map(_row, timeline.incidents)))
     else:
         emit("No incidents.\n")
     return Exit.HEALTHY
@@ -50,7 +48,7 @@ def incidents(kubeconfig: str | None, context: str | None, agent_namespace: str,
 
 def _carry_over(cluster: "Cluster", namespace: str) -> Exit:
     from netprobe.aggregator.state.carry_over import carry_over
-    from netprobe.kube.install.installer import require_installed
+    from netprobe.kube.install.agent_discovery import require_installed
 
     def say(message: str) -> None:
         emit(f"{printable(message)}\n")
@@ -64,6 +62,5 @@ def _carry_over(cluster: "Cluster", namespace: str) -> Exit:
 def _row(incident: "Incident") -> str:
     opened = datetime.fromtimestamp(incident.opened, UTC).strftime("%Y-%m-%d %H:%M:%S")
     lasted = "open" if incident.closed is None else f"{incident.closed - incident.opened:.0f} s"
-    return (
-        printable(f"{incident.id:10}{opened:21}{lasted:11}{incident.finding.severity:10}{incident.finding.id}") + "\n"
-    )
+    finding = incident.finding
+    return printable(f"{incident.id:10}{opened:21}{lasted:11}{finding.severity:10}{finding.id}") + "\n"

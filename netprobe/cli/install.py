@@ -7,11 +7,10 @@ import click
 
 from netprobe.cli import flag_values, options
 from netprobe.cli.exits import Exit
-from netprobe.cli.output import emit
+from netprobe.cli.output import emit, warn
 from netprobe.errors import NetprobeError
 from netprobe.model.refs import AGENT_NAMESPACE
 from netprobe.model.url import check_target
-from netprobe.report.text import printable
 
 if TYPE_CHECKING:
     from netprobe.cli.cluster import Cluster
@@ -26,21 +25,21 @@ _names = partial(click.option, metavar="NAME", multiple=True, callback=flag_valu
 @click.command()
 @click.option("--image", metavar="IMAGE", required=True, callback=flag_values.image, help="Built from the Dockerfile.")
 @click.option(*NAMESPACE_FLAGS, metavar="NAME", default=AGENT_NAMESPACE, show_default=True, callback=options.namespace)
-@_names("--pull-secret", "pull_secrets", help="In that namespace. Repeatable.")
+@_names("--pull-secret", "pull_secrets", help="An image pull Secret in netprobe's namespace. Repeatable.")
 @options.targets
-@click.option("--host-agent/--no-host-agent", default=True, help="Without it, everything passes `restricted`.")
-@click.option("--read-config", is_flag=True, help="Let it read ConfigMaps and logs, to learn who calls whom.")
-@_toleration("--toleration", "tolerations", help="For the agents, in place of every taint. Repeatable.")
-@_toleration("--aggregator-toleration", "aggregator_tolerations", help="Repeatable.")
+@click.option("--host-agent/--no-host-agent", default=True, help="Without host agents, pods meet `restricted` PSS.")
+@click.option("--read-config", is_flag=True, help="Let the aggregator read ConfigMaps and logs, to find calls.")
+@_toleration("--toleration", "tolerations", help="For the agents, which otherwise tolerate all taints. Repeatable.")
+@_toleration("--aggregator-toleration", "aggregator_tolerations", help="For the aggregator. Repeatable.")
 @_resources("--agent-resources", help="Such as requests.cpu=10m,limits.memory=256Mi.")
-@_resources("--aggregator-resources", help="Likewise.")
-@click.option("--expose", type=click.Choice(["NodePort", "LoadBalancer"]), help="Open a way in for edge hosts.")
+@_resources("--aggregator-resources", help="Written like --agent-resources.")
+@click.option("--expose", type=click.Choice(["NodePort", "LoadBalancer"]), help="Add a Service for edge hosts.")
 @click.option("--node-port", metavar="PORT", type=click.IntRange(0, 65535), default=0, help="For --expose.")
 @_pairs("--expose-annotation", "expose_annotations", callback=flag_values.annotations, help="For --expose. Repeatable.")
-@click.option("--service-monitor", is_flag=True, help="Add one for the Prometheus Operator.")
+@click.option("--service-monitor", is_flag=True, help="Add a ServiceMonitor for the Prometheus Operator.")
 @_pairs("--service-monitor-label", "service_monitor_labels", callback=flag_values.labels, help="For --service-monitor.")
 @click.option("--discard-timeline", is_flag=True, help="Upgrade without copying the timeline out of an older pod.")
-@click.option("--dry-run", is_flag=True, help="Print the objects as YAML. No cluster is asked.")
+@click.option("--dry-run", is_flag=True, help="Print the objects as YAML, without contacting a cluster.")
 @click.option("--wait/--no-wait", default=True, help="Whether to wait for the first report.")
 @click.option("--timeout", default=180.0, metavar="SECONDS", show_default=True, callback=options.seconds)
 @options.cluster
@@ -55,8 +54,8 @@ def install(
 ) -> Exit:
     """Install the agents and the aggregator, or upgrade them in place.
 
-    The flags describe the whole installation: one that is left out goes back to its default, and what
-    is dropped is listed.
+    The flags describe the whole installation. A flag that you leave out returns to its default, and the command
+    lists each setting that it drops.
     """
     for flag, needs in (
         ("node_port", "expose"),
@@ -67,11 +66,11 @@ def install(
             raise click.UsageError(f"--{flag.removesuffix('s')} needs --{needs}.".replace("_", "-"))
     import yaml
 
-    from netprobe.kube.install.manifests import Part, Settings, render
+    from netprobe.kube.install.manifests import PodSettings, Settings, render
 
     values["targets"] = tuple(dict.fromkeys(map(check_target, values["targets"])))
-    values["agent"] = Part(values.pop("tolerations"), values.pop("agent_resources"))
-    values["aggregator"] = Part(values.pop("aggregator_tolerations"), values.pop("aggregator_resources"))
+    values["agent"] = PodSettings(values.pop("tolerations"), values.pop("agent_resources"))
+    values["aggregator"] = PodSettings(values.pop("aggregator_tolerations"), values.pop("aggregator_resources"))
     values["expose"] = values["expose"] or ""
     wanted = Settings(**values)
     if dry_run:
@@ -85,9 +84,9 @@ def install(
     plan = cluster.run(lambda api: installer.plan(api, wanted))
     if not discard_timeline:
         _carry_over(cluster, wanted.namespace)
-    cluster.run(lambda api: installer.install(api, plan, _say))
-    _say(f"applied to the namespace {wanted.namespace} of {cluster.context.name}")
-    return await_first_report(cluster, wanted.namespace, timeout, _say) if wait else Exit.HEALTHY
+    cluster.run(lambda api: installer.install(api, plan, warn))
+    warn(f"applied to the namespace {wanted.namespace} of {cluster.context.name}")
+    return await_first_report(cluster, wanted.namespace, timeout, warn) if wait else Exit.HEALTHY
 
 
 @click.command()
@@ -98,8 +97,8 @@ def uninstall(kubeconfig: str | None, context: str | None, namespace: str | None
     from netprobe.cli.cluster import Cluster
     from netprobe.kube.install import installer
 
-    if not Cluster(kubeconfig, context).run(lambda api: installer.uninstall(api, namespace, AGENT_NAMESPACE, _say)):
-        _say("there was nothing to remove")
+    if not Cluster(kubeconfig, context).run(lambda api: installer.uninstall(api, namespace, AGENT_NAMESPACE, warn)):
+        warn("there was nothing to remove")
     return Exit.HEALTHY
 
 
@@ -107,11 +106,7 @@ def _carry_over(cluster: "Cluster", namespace: str) -> None:
     from netprobe.aggregator.state.carry_over import carry_over
 
     try:
-        cluster.run(lambda api: carry_over(api, namespace, _say))
+        cluster.run(lambda api: carry_over(api, namespace, warn))
     except NetprobeError as error:
         message = f"the aggregator was not replaced, since its timeline can't be carried over: {error.message}"
         raise NetprobeError(message, "Try again, or pass --discard-timeline to upgrade without it") from error
-
-
-def _say(message: str) -> None:
-    click.echo(f"netprobe: {printable(message)}", err=True)

@@ -17,5 +17,5 @@ async def fetch_snapshot(api: Api, namespace: str, patience: float, incident: st
     snapshot = read_snapshot(await fetch(api, namespace, path, patience), "the aggregator's answer")
     age = api.now() - snapshot.inventory.taken
     if not incident and age > OLD_SECONDS and snapshot.watch and not snapshot.watch.stale:
-        return replace(snapshot, watch=replace(snapshot.watch, stale=f"the aggregator's picture is {age:.0f} s old"))
+        return replace(snapshot, watch=replace(snapshot.watch, stale=f"the aggregator's report is {age:.0f} s old"))
     return snapshot

@@ -35,8 +35,8 @@ def survey_cluster(cluster: Cluster, settings: dict[str, Any], wait: float | Non
 
     async def work(api: Api) -> Snapshot:
         if wait is None:
-            return (await _run(api, partial(Survey, api, options), "cli.answer")).snapshot()
-        return (await _run(api, partial(Waiting, api, options, wait, fail_on), "cli.answer")).snapshot()
+            return (await _run(api, partial(Survey, api, options), "cli.reporting")).snapshot()
+        return (await _run(api, partial(Waiting, api, options, wait, fail_on), "cli.reporting")).snapshot()
 
     return cluster.stamp(cluster.run(work))
 
@@ -54,15 +54,15 @@ def survey_route(
 async def _run(api: Api, make: Callable[[Callable[[str], None]], AnySurvey], reporter: str) -> AnySurvey:
     # A second signal changes nothing: cleaning up is bounded in time, and is worth finishing.
     interrupted = asyncio.Event()
-    with _progress(api.login) as progress, on_stop_signals(interrupted.set), _loading(f"netprobe.{reporter}"):
+    with _progress(api.login) as progress, on_stop_signals(interrupted.set), _preloading(f"netprobe.{reporter}"):
         survey = make(progress)
         await survey.run(interrupted)
     return survey
 
 
 @contextmanager
-def _loading(module: str) -> Iterator[None]:
-    """The report's libraries take a second or two to load, which can be spent while the agents start."""
+def _preloading(module: str) -> Iterator[None]:
+    """Import the module in a thread while the agents start. The report's libraries take a second or two to load."""
     timer = threading.Timer(LOADING_DELAY, importlib.import_module, [module])
     timer.start()
     try:
@@ -87,7 +87,7 @@ def _progress(login: Login) -> Iterator[Callable[[str], None]]:
 
 @contextmanager
 def _paused(status: Status, login: Login) -> Iterator[None]:
-    """The spinner redraws its line, which would erase a plugin's prompt."""
+    """Stop the spinner while an exec plugin runs, since redrawing would erase the plugin's prompt."""
     status.stop()
     try:
         yield

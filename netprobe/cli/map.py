@@ -44,13 +44,13 @@ out_folder = click.option(
     type=click.Choice(["error", "warning", "never"]),
     default="error",
     show_default=True,
-    help="The least severity that makes the exit code 1.",
+    help="The lowest severity that makes the exit code 1.",
 )
 @click.option(
     "--baseline",
     metavar="REPORT",
     type=click.Path(path_type=Path),
-    help="Fail only on findings that this report lacks.",
+    help="Fail only on findings that are not in this earlier report.",
 )
 @click.option(
     "--wait",
@@ -77,8 +77,8 @@ out_folder = click.option(
     help="Record failing probes at both ends, with short-lived root pods, to see where their packets are lost.",
 )
 @options.replay
-@click.option("--latest", is_flag=True, help="Fetch the installed aggregator's picture, and probe nothing.")
-@click.option("--incident", metavar="ID", help="Replay one of `netprobe incidents`.")
+@click.option("--latest", is_flag=True, help="Fetch the installed aggregator's latest report, and probe nothing.")
+@click.option("--incident", metavar="ID", help="Replay an incident that `netprobe incidents` lists.")
 @click.option("--temporary", is_flag=True, help="Start temporary agents even if there are installed ones.")
 @options.agent_namespace
 @click.option(
@@ -118,11 +118,11 @@ def map_cluster(
         options.refuse_others(LATEST_OPTIONS, f"{flag}, which shows what the aggregator has seen")
     elif survey["capture"] and survey["read_only"]:
         raise click.UsageError("--capture has no effect with --read-only, which creates nothing.")
-    from netprobe.cli.delivery import Delivery
-    from netprobe.cli.gate_options import read_demands
+    from netprobe.cli.gate_options import read_gate_options
+    from netprobe.cli.report_options import ReportOptions
 
-    demands = read_demands(config, baseline, survey["targets"], will_probe=not (replay or latest or incident))
-    delivery = Delivery(
+    gate_options = read_gate_options(config, baseline, survey["targets"], will_probe=not (replay or latest or incident))
+    reporting = ReportOptions(
         out=out, output=output, fail_on=fail_on, redact=redact, artifact=artifact, public=public, replay=replay
     )
     if replay:
@@ -130,12 +130,12 @@ def map_cluster(
         from netprobe.report.documents import load_snapshot
 
         mention_kept(replay)
-        with delivery.redacting_errors():
-            snapshot = demands.laid_on(load_snapshot(replay))
-        delivery.check_replay(snapshot)
+        with reporting.redacting_errors():
+            snapshot = gate_options.applied_to(load_snapshot(replay))
+        reporting.check_replay(snapshot)
     else:
-        delivery.check_survey(demands.gate, has_capture=survey["capture"])
-        with delivery.redacting_errors(), delivery.whatever_happens(demands.gate):
+        reporting.check_survey(gate_options.gate, has_capture=survey["capture"])
+        with reporting.redacting_errors(), reporting.reporting_failure(gate_options.gate):
             from netprobe.cli.cluster import Cluster
 
             cluster = Cluster(kubeconfig, context)
@@ -144,14 +144,14 @@ def map_cluster(
 
                 namespace, patience = survey["agent_namespace"], survey["timeout"]
                 fetched = cluster.run(lambda api: fetch_snapshot(api, namespace, patience, incident))
-                snapshot = demands.laid_on(cluster.stamp(fetched))
+                snapshot = gate_options.applied_to(cluster.stamp(fetched))
             else:
                 from netprobe.cli.live_survey import survey_cluster
 
-                survey |= {"targets": demands.urls, "described": demands.targets, "gate": demands.gate}
-                snapshot = survey_cluster(cluster, survey, wait, delivery.severity)
-    with delivery.redacting_errors():
-        return delivery.answer(snapshot)
+                survey |= {"targets": gate_options.urls, "described": gate_options.targets, "gate": gate_options.gate}
+                snapshot = survey_cluster(cluster, survey, wait, reporting.severity)
+    with reporting.redacting_errors():
+        return reporting.answer(snapshot)
 
 
 @click.command()
@@ -159,11 +159,11 @@ def map_cluster(
 @options.output_format
 def demo(out: Path, output: str) -> Exit:
     """Show a report without a cluster, by replaying a recorded incident."""
-    from netprobe.cli.delivery import Delivery
+    from netprobe.cli.report_options import ReportOptions
     from netprobe.cli.snapshot_retention import DEMO_SNAPSHOT
     from netprobe.report.documents import load_snapshot
 
-    delivery = Delivery(out=out, output=output, fail_on="never")
-    delivery.check_folders(has_capture=False)
+    reporting = ReportOptions(out=out, output=output, fail_on="never")
+    reporting.check_folders(has_capture=False)
     click.echo("Replaying a survey recorded on netprobe's four-node test cluster. Nothing is probed now.\n", err=True)
-    return delivery.answer(load_snapshot(DEMO_SNAPSHOT))
+    return reporting.answer(load_snapshot(DEMO_SNAPSHOT))

@@ -15,7 +15,7 @@ from netprobe.model.target import HOST_NAME
 from netprobe.model.url import parse_url
 
 DEFAULT_IMAGE = "python:3.13-slim"
-# A second URL would pass for the end of the first one's path, and the 404 that follows for an answer.
+# In a list, a second URL would be read as part of the first one's path, and the 404 would count as an answer.
 URL_LIST = re.compile(r",\s*[A-Za-z]+://")
 
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -32,7 +32,7 @@ output_format = click.option(
 
 def seconds(_context: click.Context, _option: click.Parameter, value: float) -> float:
     if not math.isfinite(value) or not 0 < value <= 86400:
-        raise click.BadParameter("it must be a number of seconds above 0, and a day at most")
+        raise click.BadParameter("must be a number of seconds above 0, and a day at most")
     return value
 
 
@@ -40,7 +40,7 @@ def duration(context: click.Context, option: click.Parameter, text: str | None) 
     if text is None:
         return None
     if not (parts := re.fullmatch(r"(\d{1,9}(?:\.\d+)?)([smh]?)", text)):
-        raise click.BadParameter(f"{text!r} is no time: write it like 90, 90s or 5m")
+        raise click.BadParameter(f"{text!r} is not a duration: write it like 90, 90s or 5m")
     return seconds(context, option, float(parts[1]) * {"m": 60, "h": 3600}.get(parts[2], 1))
 
 
@@ -67,13 +67,15 @@ def absolute_paths(_context: click.Context, _option: click.Parameter, paths: tup
 
 def urls(_context: click.Context, _option: click.Parameter, texts: tuple[str, ...]) -> tuple[str, ...]:
     if any(map(URL_LIST.search, texts)):
-        raise click.BadParameter("it takes one URL; repeat the flag for each, or write a comma inside a URL as %2C")
+        raise click.BadParameter(
+            "this flag takes one URL; repeat the flag for each, or write a comma inside a URL as %2C"
+        )
     return texts
 
 
 def _addresses(_context: click.Context, _option: click.Parameter, texts: tuple[str, ...]) -> tuple[str, ...]:
     if any("," in text for text in texts):
-        raise click.BadParameter("it takes one HOST:PORT; repeat the flag for each")
+        raise click.BadParameter("this flag takes one HOST:PORT; repeat the flag for each")
     try:
         return tuple(parse_url(f"tcp://{text}").address for text in texts)
     except NetprobeError as error:
@@ -92,7 +94,7 @@ agent_namespace = click.option(
     default=AGENT_NAMESPACE,
     show_default=True,
     callback=namespace,
-    help="Where netprobe's own objects are.",
+    help="The namespace of netprobe's own objects.",
 )
 aggregator_addresses = click.option(
     "--aggregator",
@@ -100,7 +102,7 @@ aggregator_addresses = click.option(
     metavar="HOST:PORT",
     multiple=True,
     callback=_addresses,
-    help="Where to dial, if not at the address that --expose gave. Repeatable.",
+    help="The aggregator's address, if not the one from `install --expose`. Repeatable.",
 )
 targets = click.option(
     "--target",
@@ -108,7 +110,7 @@ targets = click.option(
     metavar="URL",
     multiple=True,
     callback=urls,
-    help="Probe this from every node too. Repeatable.",
+    help="Probe this URL from every node too. Repeatable.",
 )
 image = click.option(
     "--image",
@@ -125,7 +127,7 @@ timeout = click.option(
     metavar="SECONDS",
     show_default=True,
     callback=seconds,
-    help="Report what is known by then.",
+    help="Stop after this long, and report what is known.",
 )
 config = click.option(
     "--config",
@@ -139,10 +141,9 @@ replay = click.option(
 
 
 def refuse_others(allowed: set[str], reason: str) -> None:
+    """Raise a usage error if the command line has any option outside `allowed`."""
     context = click.get_current_context()
     for option in context.command.params:
-        if (
-            option.name not in allowed
-            and context.get_parameter_source(option.name or "") is ParameterSource.COMMANDLINE
-        ):
+        is_given = context.get_parameter_source(option.name or "") is ParameterSource.COMMANDLINE
+        if is_given and option.name not in allowed:
             raise click.UsageError(f"{option.opts[-1]} has no effect with {reason}.")

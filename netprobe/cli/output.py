@@ -13,7 +13,7 @@ STDERR = 2
 
 
 def emit(text: str) -> None:
-    """Neither a narrow encoding nor a reader that stops early, as `head` does, changes the exit code."""
+    """Write to standard output. Unencodable text is escaped, and a closed pipe (as with `head`) is no error."""
     encoding = sys.stdout.encoding or "utf-8"
     try:
         sys.stdout.write(text.encode(encoding, "backslashreplace").decode(encoding))

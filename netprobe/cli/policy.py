@@ -26,11 +26,11 @@ STDIN = "standard input"
     default="default",
     show_default=True,
     callback=options.namespace,
-    help="For objects that name none.",
+    help="The namespace of objects whose manifests give none.",
 )
 @options.output_format
 def policy(paths: tuple[str, ...], namespace: str, output: str) -> Exit:
-    """Show who may reach whom under some manifests, without a cluster.
+    """Show which workloads may reach which, from manifests alone. No cluster is needed.
 
     Each PATH is a file of YAML or JSON, a folder of them, or - for standard input.
     """
@@ -76,17 +76,17 @@ def _contents(path: str) -> Iterator[tuple[str, bytes]]:
 def _files(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
-    if not (found := list(_below(path, set()))):
+    if not (found := list(_manifests_under(path, set()))):
         raise NetprobeError(f"{path} holds no file that ends in {', '.join(SUFFIXES)}")
     return found
 
 
-def _below(folder: Path, seen: set[Path]) -> Iterator[Path]:
-    """Hidden entries are left out: .git, and the ._ files that macOS adds."""
+def _manifests_under(folder: Path, seen: set[Path]) -> Iterator[Path]:
+    """Walk the folder for manifests, skipping hidden entries such as .git and the ._ files that macOS adds."""
     seen.add(folder.resolve())
     for entry in sorted(entry for entry in folder.iterdir() if not entry.name.startswith(".")):
         if entry.is_dir():
-            yield from () if entry.resolve() in seen else _below(entry, seen)
+            yield from () if entry.resolve() in seen else _manifests_under(entry, seen)
         elif entry.suffix.lower() in SUFFIXES:
             yield entry
 

@@ -1,4 +1,4 @@
-"""Judges a snapshot, writes its report, and shows it. It is loaded late, as its libraries are slow to."""
+"""Diagnoses a snapshot, writes its report and prints it. Imported late, since its libraries are slow to load."""
 
 import os
 import shutil
@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from netprobe.cli.delivery import Delivery
 from netprobe.cli.exits import Exit
 from netprobe.cli.output import emit, warn
+from netprobe.cli.report_options import ReportOptions
 from netprobe.cli.snapshot_retention import to_keep
 from netprobe.errors import NetprobeError
 from netprobe.gate import analyse
@@ -23,59 +23,59 @@ from netprobe.report.text import some_of
 
 class Recorded(NamedTuple):
     report: Report
-    """As it may be shown."""
+    """Redacted, if the options ask for that."""
     result: Mark
-    """The gate's."""
+    """The gate's result."""
     errors: list[NetprobeError]
     """What kept any file from being written."""
 
 
-def answer(snapshot: Snapshot, delivery: Delivery) -> Exit:
-    """A folder that can't be written to is an error, but only after the answer has been shown."""
-    report, result, errors = record(snapshot, delivery)
-    has_packets = snapshot.captures and not delivery.redact and not snapshot.redacted
-    packets = f", packets: {delivery.out / ownership.PCAP}" if has_packets else ""
-    footer = "" if errors else f"Report: {delivery.out / ownership.PAGE}{packets}"
-    emit(to_json(report).decode() if delivery.output == "json" else terminal.render(report, footer))
+def answer(snapshot: Snapshot, options: ReportOptions) -> Exit:
+    """Write and print the report, and return the exit code. A write error is raised only after printing."""
+    report, result, errors = record(snapshot, options)
+    has_packets = snapshot.captures and not options.redact and not snapshot.redacted
+    packets = f", packets: {options.out / ownership.PCAP}" if has_packets else ""
+    footer = "" if errors else f"Report: {options.out / ownership.PAGE}{packets}"
+    emit(to_json(report).decode() if options.output == "json" else terminal.render(report, footer))
     if errors:
         raise errors[0]
     if result is Mark.UNKNOWN:
         return Exit.INCONCLUSIVE
-    return Exit.BROKEN if result is Mark.FAILED and delivery.fail_on != "never" else Exit.HEALTHY
+    return Exit.BROKEN if result is Mark.FAILED and options.fail_on != "never" else Exit.HEALTHY
 
 
-def record(snapshot: Snapshot, delivery: Delivery) -> Recorded:
+def record(snapshot: Snapshot, options: ReportOptions) -> Recorded:
     errors: list[NetprobeError] = []
     snapshot = withheld(snapshot)
-    saved = _redacted(snapshot) if delivery.redact else snapshot
-    with _drafting(saved, delivery, errors) as draft:
-        with _noting(errors):
-            # Before diagnosis, so that the measurements outlive a bug in it.
+    saved = _redacted(snapshot) if options.redact else snapshot
+    with _drafting(saved, options, errors) as draft:
+        with _collecting(errors):
+            # Written before diagnosis, so that a bug there doesn't lose the measurements.
             folder.start_report(draft, saved)
-        analysis = analyse(saved, delivery.severity)
+        analysis = analyse(saved, options.severity)
         if not errors:
-            with _noting(errors):
+            with _collecting(errors):
                 folder.write_report(draft, analysis)
-    true = analysis.report if saved is snapshot else analyse(snapshot, delivery.severity).report
+    unredacted = analysis.report if saved is snapshot else analyse(snapshot, options.severity).report
 
     shown = saved
-    if delivery.public and not saved.redacted:
+    if options.public and not saved.redacted:
         shown = _redacted(snapshot)
-        analysis = analyse(shown, delivery.severity)
+        analysis = analyse(shown, options.severity)
     report = analysis.report
-    if sorted(finding.cause for finding in true.findings) != sorted(finding.cause for finding in report.findings):
-        causes = ", ".join(finding.cause for finding in true.findings) or "none"
+    if sorted(found.cause for found in unredacted.findings) != sorted(found.cause for found in report.findings):
+        causes = ", ".join(finding.cause for finding in unredacted.findings) or "none"
         warn(f"redaction has changed the causes, which is a bug. Without it they are: {causes}")
-    if delivery.artifact:
-        with _noting(errors):
-            folder.start_report(delivery.artifact, shown)
-            folder.write_report(delivery.artifact, analysis)
+    if options.artifact:
+        with _collecting(errors):
+            folder.start_report(options.artifact, shown)
+            folder.write_report(options.artifact, analysis)
     if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
         try:
             folder.append_summary(Path(summary), report)
         except OSError as error:
             warn(f"can't append to GITHUB_STEP_SUMMARY: {error.strerror}")
-    return Recorded(report, true.gate.result, errors)
+    return Recorded(report, unredacted.gate.result, errors)
 
 
 def _redacted(snapshot: Snapshot) -> Snapshot:
@@ -85,27 +85,27 @@ def _redacted(snapshot: Snapshot) -> Snapshot:
 
 
 @contextmanager
-def _drafting(snapshot: Snapshot, delivery: Delivery, errors: list[NetprobeError]) -> Iterator[Path]:
-    draft = publishing.draft_of(delivery.out)
+def _drafting(snapshot: Snapshot, options: ReportOptions, errors: list[NetprobeError]) -> Iterator[Path]:
+    draft = publishing.draft_of(options.out)
     try:
         yield draft
     finally:
         if errors:
-            message = errors.pop().message.replace(str(draft), str(delivery.out))
+            message = errors.pop().message.replace(str(draft), str(options.out))
             fix = "Any earlier report there is unchanged. Make room, or choose another folder with --out"
             errors.append(NetprobeError(message, fix))
         else:
-            with _noting(errors):
-                _publish(draft, snapshot, delivery)
+            with _collecting(errors):
+                _publish(draft, snapshot, options)
         shutil.rmtree(draft, ignore_errors=True)
 
 
-def _publish(draft: Path, snapshot: Snapshot, delivery: Delivery) -> None:
-    out, new = delivery.out, {file.name for file in draft.iterdir()}
+def _publish(draft: Path, snapshot: Snapshot, options: ReportOptions) -> None:
+    out, new = options.out, {file.name for file in draft.iterdir()}
     own = ownership.own_files(out)
-    # These have appeared since the check before the survey. The other files are still worth having.
+    # Files of the user's that have appeared since the survey began. The rest of the report is still written.
     clashes = ownership.clashes(out, new, own)
-    keep = to_keep(out, own, snapshot, is_replay=bool(delivery.replay))
+    keep = to_keep(out, own, snapshot, is_replay=bool(options.replay))
     if kept := publishing.publish(draft, out, own, keep):
         warn(f"the earlier snapshot is kept as {kept}. Replay it with --from")
     if snapshot.redacted:
@@ -118,7 +118,7 @@ def _publish(draft: Path, snapshot: Snapshot, delivery: Delivery) -> None:
 
 
 @contextmanager
-def _noting(errors: list[NetprobeError]) -> Iterator[None]:
+def _collecting(errors: list[NetprobeError]) -> Iterator[None]:
     try:
         yield
     except NetprobeError as error:

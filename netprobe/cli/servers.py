@@ -25,34 +25,36 @@ from netprobe.cli.exits import Exit
     metavar="PATH",
     multiple=True,
     callback=options.absolute_paths,
-    help="A Unix socket that may be probed. No other is. Repeatable.",
+    help="Allow probes of this Unix socket. All others are refused. Repeatable.",
 )
 def agent(credential: Path, addresses: tuple[str, ...], sockets: tuple[str, ...]) -> Exit:
     """Run an agent on an edge host, outside the cluster. It listens on no port."""
     from netprobe.agent.installed import run_on_edge_host
 
-    _end_quietly()
+    _exit_on_signals()
     run_on_edge_host(credential, addresses, sockets)
     return Exit.FAILED
 
 
 @click.command()
-@click.option("--namespace", envvar="POD_NAMESPACE", required=True, show_envvar=True, help="Its own.")
-@click.option("--pod", envvar="POD_NAME", required=True, show_envvar=True, help="Its own pod's name.")
-@click.option("--node", envvar="NODE", required=True, show_envvar=True, help="Its own node's name.")
-@click.option("--addresses", envvar="POD_IPS", required=True, show_envvar=True, help="Its own, with commas between.")
+@click.option(
+    "--namespace", envvar="POD_NAMESPACE", required=True, show_envvar=True, help="The aggregator's namespace."
+)
+@click.option("--pod", envvar="POD_NAME", required=True, show_envvar=True, help="The aggregator's pod.")
+@click.option("--node", envvar="NODE", required=True, show_envvar=True, help="The aggregator's node.")
+@click.option("--addresses", envvar="POD_IPS", required=True, show_envvar=True, help="Pod IPs, comma-separated.")
 def aggregator(namespace: str, pod: str, node: str, addresses: str) -> Exit:
     """Run the aggregator. Its Deployment does this; see `netprobe install`."""
     import asyncio
     import logging
 
-    from netprobe.aggregator.server import Home, serve
+    from netprobe.aggregator.server import OwnPod, serve
     from netprobe.kube.client.kubeconfig import find_context
 
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
-    _end_quietly()
+    _exit_on_signals()
     try:
-        asyncio.run(serve(find_context(None, None), Home(namespace, pod, node, tuple(addresses.split(",")))))
+        asyncio.run(serve(find_context(None, None), OwnPod(namespace, pod, node, tuple(addresses.split(",")))))
     except ExceptionGroup:
         logging.exception("the aggregator failed")
         # An ordinary exit would wait for the worker, which may itself be waiting for the loop that has ended.
@@ -60,9 +62,7 @@ def aggregator(namespace: str, pod: str, node: str, addresses: str) -> Exit:
     return Exit.FAILED
 
 
-def _end_quietly() -> None:
-    """Closing its connections tells the other end that it was stopped. Once it has incidents, the aggregator takes
-    these signals over, to store those first.
-    """
+def _exit_on_signals() -> None:
+    """Exit at once on SIGINT or SIGTERM. The aggregator later replaces this handler, to store its incidents first."""
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: os._exit(0))

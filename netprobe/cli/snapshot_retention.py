@@ -1,4 +1,4 @@
-"""Decides when the snapshot in a report folder must outlive its report, and says where it then is."""
+"""Decides when a report folder's old snapshot is kept, because the new run shows less of the cluster."""
 
 from contextlib import suppress
 from enum import IntEnum
@@ -25,7 +25,7 @@ class Extent(IntEnum):
 
 
 def to_keep(folder: Path, own: set[str], new: Snapshot, *, is_replay: bool) -> Keep | None:
-    """A snapshot gives way only to one that shows as much, and an unredacted one never to a redacted replay."""
+    """Choose the old snapshot to keep: one that shows more than `new`, or the original of a redacted replay."""
     extent, is_redacted_replay = _extent(new), new.redacted and is_replay
     if extent is Extent.SURVEYED and not is_redacted_replay:
         return None
@@ -44,7 +44,7 @@ def to_keep(folder: Path, own: set[str], new: Snapshot, *, is_replay: bool) -> K
 
 
 def mention_kept(path: Path) -> None:
-    """For a command that is given a report folder. It reads the last run's files, and never the kept snapshot."""
+    """Warn if the folder holds a kept snapshot, since commands that are given a folder read only the last run."""
     # The command itself says why a folder can't be read.
     with suppress(OSError):
         if (kept := path / KEPT_SNAPSHOT).is_file():

@@ -1,4 +1,4 @@
-"""Reads the text files that users save, in whatever editor."""
+"""Reads a user's text file, in any encoding that an editor may have saved it in."""
 
 from pathlib import Path
 

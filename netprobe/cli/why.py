@@ -25,7 +25,7 @@ REPLAY_OPTIONS = {"source", "target", "namespace", "output", "replay"}
 @click.option(
     "-n", "--namespace", metavar="NAME", callback=options.namespace, help="Default: the context's, or `default`."
 )
-@click.option("--attach", is_flag=True, help="Probe from inside the pod. This leaves an entry in its spec.")
+@click.option("--attach", is_flag=True, help="Probe from an ephemeral container, which stays in the pod's spec.")
 @options.image
 @options.output_format
 @options.timeout
@@ -83,9 +83,9 @@ def _from_snapshot(path: Path, question: "Question") -> "tuple[Snapshot, Route]"
     inventory, route = focus(snapshot.inventory, question, Index(snapshot.inventory, snapshot.agents).cluster_domain)
     kept = {("", ""), *((service.ref, port.key) for service in inventory.services for port in service.ports)}
     observations = tuple(
-        one
-        for one in snapshot.observations
-        if (one.check.service, one.check.service_port) in kept and one.check.url in ("", *route.targets)
+        seen
+        for seen in snapshot.observations
+        if (seen.check.service, seen.check.service_port) in kept and seen.check.url in ("", *route.targets)
     )
     targets = tuple(url for url in snapshot.targets if url in route.targets)
     return replace(snapshot, inventory=inventory, observations=observations, targets=targets, watch=None), route

@@ -43,7 +43,7 @@ class Meta(Part, frozen=True):
 
     @property
     def left_alone(self) -> bool:
-        """Of a namespace."""
+        """Whether a namespace is to be skipped: it is annotated so, or is being deleted."""
         return self.skip or bool(self.deletion_timestamp)
 
 
@@ -138,7 +138,7 @@ class HttpGet(Part, frozen=True):
 
     @property
     def bare_path(self) -> str:
-        """A query may hold a token."""
+        """The path without its query, which may hold a token."""
         return "/" + self.path.partition("?")[0].removeprefix("/")
 
     def number(self, names: dict[str, int]) -> int:
@@ -192,8 +192,8 @@ class PodSpec(Part, frozen=True):
         return self.service_account_name or "default"
 
 
-class Spell(Part, frozen=True):
-    """A stretch of a container's life: waiting, running or terminated."""
+class StateDetails(Part, frozen=True):
+    """The details of a container's state: waiting, running or terminated."""
 
     reason: str = ""
     message: str = ""
@@ -203,9 +203,9 @@ class Spell(Part, frozen=True):
 
 
 class ContainerState(Part, frozen=True):
-    waiting: Spell | None = None
-    running: Spell | None = None
-    terminated: Spell | None = None
+    waiting: StateDetails | None = None
+    running: StateDetails | None = None
+    terminated: StateDetails | None = None
 
 
 class ContainerStatus(Part, frozen=True):

@@ -36,7 +36,7 @@ def to_kubelet(index: Index, source: Vantage, name: str) -> Iterator[Check]:
 
 
 def to_gateway(index: Index, source: Vantage, name: str, family: int) -> Iterator[Check]:
-    """This goes through the tunnel, and ends at the far node without being forwarded there."""
+    """Probe a node's pod gateway. This crosses the tunnel, but needs no forwarding on the far node."""
     if gateway := index.gateway(name, family):
         yield Check(source, Role.GATEWAY, Probe(Protocol.TCP, gateway, index.nodes[name].kubelet_port), name)
 
@@ -57,11 +57,11 @@ def to_endpoint(
     if addresses.family(endpoint.address) in families(index, source):
         meshed = index.is_meshed(endpoint)
         probe = probe_of(index, service, port, endpoint.address, endpoint.port, meshed)
-        yield Check(source, Role.ENDPOINT, probe, endpoint.node, service.ref, port.key, endpoint.pod, meshed=meshed)
+        yield Check(source, Role.ENDPOINT, probe, endpoint.node, service.ref, port.key, pod=endpoint.pod, meshed=meshed)
 
 
 def to_resolver(index: Index, source: Vantage) -> Iterator[Check]:
-    """Only a resolver that the cluster's DNS Service doesn't already cover."""
+    """Probe the pod's resolver over UDP and TCP, unless probes of the cluster's DNS Service already cover it."""
     facts = index.facts(source.node, source.network)
     dns = index.dns
     # A DNS Service whose endpoints are outside the cluster isn't probed as a Service.

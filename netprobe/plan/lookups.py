@@ -23,7 +23,7 @@ def lookups(index: Index) -> Iterator[Check]:
 
 
 def looked_up(index: Index) -> list[Service]:
-    """Those that are called, and then the newest, which a server that has stopped syncing lacks."""
+    """Choose the Services to look up: called ones, then the newest, which a DNS server that stopped syncing lacks."""
     settled = (
         service
         for service in index.services.values()
@@ -36,45 +36,37 @@ def looked_up(index: Index) -> list[Service]:
 
 def _of_services(index: Index, sources: list[Vantage]) -> Iterator[Check]:
     port = index.port(index.dns.ref, f"{DNS_PORT}/UDP") if index.dns and not index.dns.skip else None
-    replicas = [one for one in port.endpoints if one.ready][:MOST_REPLICAS] if port else []
+    replicas = [endpoint for endpoint in port.endpoints if endpoint.ready][:MOST_REPLICAS] if port else []
     for replica in replicas:
         able = (source for source in sources if addresses.family(replica.address) in families(index, source))
         # From its own node, so that no fault between nodes gets in the way.
-        source = min(able, key=lambda one: one.node != replica.node, default=None)
+        source = min(able, key=lambda candidate: candidate.node != replica.node, default=None)
+        if not source:
+            continue
         for service in looked_up(index):
             probe = _query(replica.address, replica.port, f"{_name(service)}.{index.cluster_domain}", service)
-            if source:
-                yield Check(
-                    source,
-                    Role.LOOKUP,
-                    probe,
-                    replica.node,
-                    service.ref,
-                    pod=replica.pod,
-                    expects=service.cluster_ips[0],
-                )
+            expected = service.cluster_ips[0]
+            yield Check(source, Role.LOOKUP, probe, replica.node, service.ref, pod=replica.pod, expects=expected)
 
 
 def _of_search_domains(index: Index, source: Vantage) -> Iterator[Check]:
-    """A pod tries each search domain before a name itself. If one answers to anything, the name is never tried."""
+    """Look for a wildcard in the pod's search domains. Those are tried first, so a wildcard hides the real name."""
     facts = index.facts(source.node, source.network)
-    foreign = (
-        [one for one in facts.search_domains if not one.rstrip(".").endswith(index.cluster_domain)] if facts else []
-    )
+    domains = facts.search_domains if facts else ()
+    foreign = [domain for domain in domains if not domain.rstrip(".").endswith(index.cluster_domain)]
     for domain in foreign[:MOST_SEARCHED]:
         name = f"kubernetes.default.svc.{index.cluster_domain}.{domain.strip('.')}"
         yield Check(source, Role.LOOKUP, Probe(Protocol.DNS, "", DNS_PORT, name, timeout=HOST_TIMEOUT))
 
 
 def _by_hosts(index: Index) -> Iterator[Check]:
-    """Some nodes' own resolvers do know the cluster's names."""
+    """Ask the node's resolver for Services that pods call without cluster DNS. Some nodes do resolve those names."""
     for edge in index.inventory.dependencies:
         for node in _unresolving_nodes(index, edge)[:1]:
             service = index.services[edge.server]
             probe = _query("", DNS_PORT, f"{_name(service)}.{index.cluster_domain}", service, HOST_TIMEOUT)
-            yield Check(
-                Vantage(node, Network.HOST), Role.LOOKUP, probe, service=edge.server, expects=service.cluster_ips[0]
-            )
+            source = Vantage(node, Network.HOST)
+            yield Check(source, Role.LOOKUP, probe, service=edge.server, expects=service.cluster_ips[0])
 
 
 def _unresolving_nodes(index: Index, edge: Dependency) -> list[str]:

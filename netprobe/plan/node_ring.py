@@ -16,12 +16,12 @@ class Ring:
         self.is_full_mesh = len(self._nodes) <= FULL_MESH_NODES
 
     def peers(self, node: str, direction: int = 1) -> list[str]:
-        """Those that it probes, or with -1, those that probe it."""
+        """Return the nodes that this node probes, or with `direction` -1, the nodes that probe it."""
         count = len(self._nodes) - 1 if self.is_full_mesh else PEERS
         return [self._nodes[(self._places[node] + step * direction) % len(self._nodes)] for step in range(1, count + 1)]
 
     def routes_wanted(self, node: str) -> tuple[str, ...]:
-        """The addresses that its host is asked about, if its routing table is too long to send."""
+        """Return the peers' addresses. A host whose routing table is too long to send reports only routes to these."""
         names = dict.fromkeys((*self.peers(node), *self.peers(node, -1)))
         agents = (self._index.agents.get(Vantage(name, network)) for name in names for network in Network)
         return tuple(address for agent in agents if agent for address in agent.addresses)

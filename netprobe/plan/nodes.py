@@ -13,16 +13,16 @@ AGENTS_PER_NODE = 2
 
 
 def shuffled(name: str) -> int:
-    """A fixed order that has nothing to do with zones or pools, as the order of names often has."""
+    """Return a sort key that is stable but, unlike a node's name, unrelated to its zone or pool."""
     return zlib.crc32(name.encode())
 
 
 def choose_nodes(
     inventory: Inventory, limit: int, wanted: set[str] | None = None, needs_room: bool = True, first: Sequence[str] = ()
 ) -> tuple[list[Node], list[Gap]]:
-    """`wanted` holds the names that the user's selector matched, and `first` those that a sample should include.
+    """Return up to `limit` nodes across zones and pools, and a gap for each node that is left out.
 
-    The gaps are the nodes left out.
+    `wanted` holds the names that the user's selector matched, and `first` those that a sample should include.
     """
     pods = Counter(pod.node for pod in inventory.pods if not pod.ending)
     left_out = {}

@@ -52,7 +52,7 @@ def duties(index: Index, orders: dict[Check, Order]) -> dict[Vantage, dict[Check
     found: dict[Vantage, dict[Check, Duty]] = defaultdict(dict)
     for (source, kind), group in groups.items():
         every = math.ceil(sum(map(cost, group.values())) / BUDGETS[kind])
-        # Each agent has an order of its own, so that between them they visit a Service often and never all at once.
+        # Each agent uses a different order, so that a Service is probed often, but never by all agents at once.
         ranked = sorted((cost(order), _digest(check), check, order) for check, order in group.items())
         for turn, (_, digest, check, order) in enumerate(ranked):
             # What every agent probes, such as the API server, is visited by some of them in each round.
@@ -86,7 +86,7 @@ def _shakes_hands(probe: Probe) -> bool:
 
 
 def key_of(check: Check) -> str:
-    """The same in every aggregator, so that a new one can read what an agent buffered for the last."""
+    """Return a key that every aggregator agrees on, so that a new one can read results buffered for the last."""
     return f"{_digest(check)}/{check.role}/{check.probe.protocol}"
 
 
@@ -94,8 +94,8 @@ def _digest(check: Check) -> str:
     return hashlib.blake2b(msgspec.json.encode(check), digest_size=8).hexdigest()
 
 
-def outline_of(key: str, source: Vantage) -> Check | None:
-    """Enough of a check that is no longer planned to tell whether its results passed."""
+def check_from_key(key: str, source: Vantage) -> Check | None:
+    """Rebuild enough of a check that is no longer planned to tell whether its results passed."""
     try:
         _, role, protocol = key.split("/")
         return Check(source, Role(role), Probe(Protocol(protocol), ""))

@@ -14,12 +14,13 @@ FEWEST_SOURCES = 3
 POINTS_PER_SOURCE = 16
 
 
-class Shares:
-    """By consistent hashing, so that a new node or Service changes few agents' plans."""
+class ServiceSampler:
+    """Assigns agents to Service ports by consistent hashing, so that a new node or Service changes few plans."""
 
     def __init__(self, sources: list[Vantage], ports: int) -> None:
         self._sources, ports = sources, max(ports, 1)
-        self._points = sorted((_hash(f"{one.node}/{i}"), one) for one in sources for i in range(POINTS_PER_SOURCE))
+        points = ((source, i) for source in sources for i in range(POINTS_PER_SOURCE))
+        self._points = sorted((_hash(f"{source.node}/{i}"), source) for source, i in points)
         self._places = [place for place, _ in self._points]
         pairs = FULL_MESH_NODES * FULL_MESH_PORTS
         wanted = min(FULL_MESH_NODES, max(FEWEST_SOURCES, math.ceil(pairs / ports)))

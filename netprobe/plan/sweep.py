@@ -13,7 +13,7 @@ from netprobe.model.url import parse_url
 from netprobe.plan import checks
 from netprobe.plan.measurements import side_checks
 from netprobe.plan.node_ring import Ring
-from netprobe.plan.service_sampling import ENDPOINTS_PER_PORT, Shares
+from netprobe.plan.service_sampling import ENDPOINTS_PER_PORT, ServiceSampler
 
 DNS_REPLICAS = 2
 # A ClusterIP picks a backend at random, so a single try would often miss one stale rule.
@@ -23,33 +23,34 @@ TARGET_TIMEOUT = 4.0
 
 
 def sweep(index: Index, targets: tuple[str, ...], origins: Mapping[str, Selector] | None = None) -> dict[Check, Order]:
-    """`origins` holds, by URL, the nodes that a target is probed from, if not all."""
+    """Plan the first round. `origins` maps a target's URL to the nodes that probe it; by default, all do."""
     ring = Ring(index)
     pod_sources = [source for source in index.sources if source.network is Network.POD]
-    found = [check for one in index.sources for check in _between_nodes(index, one, ring)]
+    found = [check for source in index.sources for check in _between_nodes(index, source, ring)]
     found += [check for source in pod_sources for check in checks.to_resolver(index, source)]
     ports = [
         (service, port) for service in index.services.values() for port in service.ports if is_probed(service, port)
     ]
-    shares = Shares(pod_sources, len(ports))
+    sampler = ServiceSampler(pod_sources, len(ports))
     for service, port in ports:
         if service.ref == refs.API_SERVICE:
             sources, most = index.sources, ENDPOINTS_PER_PORT
         elif service.is_dns:
             sources, most = pod_sources, ENDPOINTS_PER_PORT if ring.is_full_mesh else DNS_REPLICAS
         else:
-            sources, most = shares.of(f"{service.ref}:{port.key}"), shares.endpoints
+            sources, most = sampler.of(f"{service.ref}:{port.key}"), sampler.endpoints
         for turn, source in enumerate(sources):
             found += to_service(index, source, service, port, turn, most)
     for url in targets:
         nodes = (origins or {}).get(url, Selector())
-        found += to_target(index, url, (one for one in index.sources if nodes.matches(index.labels_of(one.node))))
+        selected = (source for source in index.sources if nodes.matches(index.labels_of(source.node)))
+        found += to_target(index, url, selected)
     found += [*_to_gateways(index, targets), *side_checks(index, found)]
     return {check: Order(check.probe, _tries(index, check), spacing=0.02) for check in found}
 
 
 def from_edge_hosts(index: Index, targets: dict[str, tuple[str, ...]]) -> dict[Check, Order]:
-    """`targets` holds each edge host's own, by its name."""
+    """Plan the edge hosts' probes. `targets` maps each host's name to its URLs."""
     found = (
         Check(source, Role.TARGET, parse_url(url, TARGET_TIMEOUT), url=url)
         for source in index.edge_hosts
@@ -66,12 +67,11 @@ def is_probed(service: Service, port: ServicePort) -> bool:
 def to_service(
     index: Index, source: Vantage, service: Service, port: ServicePort, turn: int, most: int = ENDPOINTS_PER_PORT
 ) -> Iterator[Check]:
-    """Each turn takes the next few endpoints, so that the agents between them cover a large Service."""
+    """Probe a port's ClusterIPs and a few endpoints. `turn` picks which, so that together the agents cover all."""
     yield from checks.to_cluster_ips(index, source, service, port)
-    # A gRPC server that says it isn't serving makes its own pod unready, and that is what is worth hearing.
-    endpoints = [
-        one for one in port.endpoints if one.ready or (port.grpc_service is not None and one.node == source.node)
-    ]
+    # A gRPC server that answers NOT_SERVING makes its pod unready, so probe this node's unready ones too.
+    is_grpc = port.grpc_service is not None
+    endpoints = [found for found in port.endpoints if found.ready or (is_grpc and found.node == source.node)]
     for step in range(min(len(endpoints), most)):
         endpoint = endpoints[(turn * most + step) % len(endpoints)]
         yield from checks.to_endpoint(index, source, service, port, endpoint)
@@ -85,7 +85,7 @@ def _between_nodes(index: Index, source: Vantage, ring: Ring) -> Iterator[Check]
 
 
 def to_target(index: Index, url: str, sources: Iterable[Vantage]) -> Iterator[Check]:
-    """From those of the sources to which the URL means anything."""
+    """Probe a URL from the sources that can resolve it: hosts for loopback, pods for cluster names, else both."""
     probe = parse_url(url, TARGET_TIMEOUT)
     name = probe.host or probe.subject
     if addresses.is_loopback(name):
@@ -97,25 +97,22 @@ def to_target(index: Index, url: str, sources: Iterable[Vantage]) -> Iterator[Ch
     service = index.service_named(probe.host)
     port = index.port(service.ref, f"{probe.port}/TCP") if service else None
     meshed = bool(port and any(map(index.is_meshed, port.endpoints)))
-    return (Check(one, Role.TARGET, probe, url=url, meshed=meshed) for one in sources if one.network in networks)
+    able = (source for source in sources if source.network in networks)
+    return (Check(source, Role.TARGET, probe, url=url, meshed=meshed) for source in able)
 
 
 def _to_gateways(index: Index, targets: tuple[str, ...]) -> Iterator[Check]:
-    """Only from the virtual kubelet's own node, since a gateway may well admit no other."""
+    """Probe each virtual kubelet's gateway, from that kubelet's own node: the gateway may admit no other."""
     named = {parse_url(url).address for url in targets}
     for gateway in (node.gateway for node in index.nodes.values() if node.gateway and node.gateway.url):
-        probe, pod = (
-            replace(parse_url(gateway.url, TARGET_TIMEOUT), verify=False, found=True),
-            index.pods.get(gateway.client),
-        )
+        probe = replace(parse_url(gateway.url, TARGET_TIMEOUT), verify=False, found=True)
+        pod = index.pods.get(gateway.client)
         if probe.address not in named and pod:
-            sources = [one for one in index.sources if one.node == pod.node] or index.sources[:2]
+            sources = [source for source in index.sources if source.node == pod.node] or index.sources[:2]
             hosts_too = not index.service_named(probe.host, pod.namespace)
-            yield from (
-                Check(one, Role.TARGET, probe, url=gateway.url)
-                for one in sources
-                if hosts_too or one.network is Network.POD
-            )
+            for source in sources:
+                if hosts_too or source.network is Network.POD:
+                    yield Check(source, Role.TARGET, probe, url=gateway.url)
 
 
 def _tries(index: Index, check: Check) -> int:

@@ -19,10 +19,11 @@ def render(changes: Changes) -> str:
 
 
 def _lines(changes: Changes, width: int) -> Iterator[Text]:
+    unverified = [f"{_named(finding)}: gone, but not tested again" for finding in changes.unverified]
     sections = [
-        ("BROKE", "bold red", [f"{_named(one)}: {one.summary}" for one in changes.broke]),
+        ("BROKE", "bold red", [f"{_named(finding)}: {finding.summary}" for finding in changes.broke]),
         ("HEALED", "bold green", list(map(_named, changes.healed))),
-        ("NOT SEEN", "bold yellow", [f"{_named(one)}: gone, but not tested again" for one in changes.unverified]),
+        ("NOT SEEN", "bold yellow", unverified),
         ("STILL THERE", "bold", list(map(_named, changes.remaining))),
         ("CLOSED", "bold red", _paths(changes.closed)),
         ("OPENED", "bold green", _paths(changes.opened)),
@@ -32,9 +33,10 @@ def _lines(changes: Changes, width: int) -> Iterator[Text]:
     for label, style, rows in sections:
         for position, row in enumerate(rows):
             yield terminal.labelled(("" if position else label).ljust(LABEL_WIDTH), style, row, width)
-    if not any(rows for label, _, rows in sections if label not in ("STILL THERE", "INCOMPLETE")):
+    if not any((changes.broke, changes.healed, changes.unverified, changes.closed, changes.opened, changes.untested)):
         yield Text("No finding and no path has changed.")
-    yield Text(f"It was {changes.was}, and is {'still' if changes.was is changes.now else 'now'} {changes.now}.")
+    still_or_now = "still" if changes.was is changes.now else "now"
+    yield Text(f"The cluster was {changes.was}, and is {still_or_now} {changes.now}.")
 
 
 def _named(finding: Finding) -> str:
@@ -43,8 +45,8 @@ def _named(finding: Finding) -> str:
 
 def _paths(turns: tuple[Turn, ...]) -> list[str]:
     rows = [
-        f"{some_of([refs.short(ref) for ref in one.sources])} -> {one.to} (was {one.was}, now {one.now})"
-        for one in turns
+        f"{some_of([refs.short(ref) for ref in turn.sources])} -> {turn.to} (was {turn.was}, now {turn.now})"
+        for turn in turns
     ]
     rest = len(rows) - MOST_PATHS
     return rows[:MOST_PATHS] + [f"and {rest} more; --format json lists them all"] * (rest > 0)

@@ -7,7 +7,7 @@ from netprobe.errors import NetprobeError
 
 
 def write_file(path: Path, content: bytes, mode: int = 0o666) -> None:
-    """All or nothing, so that a full disk or a second run can't leave half a file in place of a good one."""
+    """Write the file atomically, so that a full disk or a second run can't replace a good file with half of one."""
     draft = path.with_name(f".{path.name}.{os.getpid()}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -23,7 +23,7 @@ def start_report(folder: Path, snapshot: Snapshot) -> None:
 
 
 def write_report(folder: Path, analysis: Analysis) -> None:
-    """The quickest first."""
+    """Write every file but the snapshot, the quickest first."""
     report = analysis.report
     write_file(folder / "report.json", to_json(report))
     write_file(folder / "report.schema.json", to_json(report_schema()))
@@ -39,6 +39,6 @@ def write_report(folder: Path, analysis: Analysis) -> None:
 
 
 def append_summary(path: Path, report: Report) -> None:
-    """An earlier step's text may not end in a line break."""
+    """Append the Markdown summary to a CI job's summary, whose earlier text may not end in a line break."""
     with path.open("ab") as file:
         file.write((b"\n\n" if file.tell() else b"") + to_markdown(report))

@@ -22,7 +22,7 @@ def to_graphml(graph: nx.DiGraph[str]) -> bytes:
     keys: dict[tuple[str, str], str] = {}
 
     def data(owner: str, attributes: Mapping[str, Any]) -> str:
-        """Empty ones are left out. Findings' ids are joined by spaces."""
+        """Return a <data> element for each attribute that isn't empty. Findings' ids are joined by spaces."""
         parts = []
         for name, given in attributes.items():
             if name != "observations" and given not in ("", ()):

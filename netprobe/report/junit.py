@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
 from netprobe.model.report import Finding, Mark, Report, Standing, WaiverState
-from netprobe.report import outline
+from netprobe.report import wording
 from netprobe.report.text import printable, some_of
 
 FAILURE, ERROR, SKIPPED = "failure", "error", "skipped"
@@ -23,7 +23,7 @@ class _Case:
 
 
 def to_junit(report: Report) -> bytes:
-    """It has a failure exactly when the gate has failed."""
+    """Return the XML, which has a failure exactly when the gate has failed."""
     suites = {
         "findings": list(_findings(report)),
         "expectations": list(_expectations(report)),
@@ -41,50 +41,43 @@ def to_junit(report: Report) -> bytes:
 
 
 def _findings(report: Report) -> Iterator[_Case]:
-    own = {one.id for one in report.gate.expectations}
-    for finding in (one for one in report.findings if one.id not in own):
-        aside = outline.STANDINGS[finding.standing] or finding.severity
-        outcome, message = (
-            (FAILURE, finding.summary) if report.gate.stops(finding) else (SKIPPED, f"{aside}: {finding.summary}")
-        )
-        yield _Case(finding.id, outcome, message, _lines(finding))
+    expectation_ids = {expectation.id for expectation in report.gate.expectations}
+    for finding in (finding for finding in report.findings if finding.id not in expectation_ids):
+        if report.gate.stops(finding):
+            yield _Case(finding.id, FAILURE, finding.summary, _lines(finding))
+        else:
+            excuse = wording.STANDINGS[finding.standing] or finding.severity
+            yield _Case(finding.id, SKIPPED, f"{excuse}: {finding.summary}", _lines(finding))
 
 
 def _expectations(report: Report) -> Iterator[_Case]:
-    findings = {one.id: one for one in report.findings}
-    waived = {one.id for one in report.gate.waivers if one.state is WaiverState.APPLIED}
-    for one in report.gate.expectations:
-        causes = [findings[key] for key in one.findings if key in findings]
-        lines = (f"{one.detail} ({one.basis})", *(line for cause in causes for line in _lines(cause)))
-        if one.result is Mark.PASSED:
-            yield _Case(one.name, lines=lines)
-        elif one.result is Mark.UNKNOWN:
-            yield _Case(one.name, SKIPPED if one.id in waived else ERROR, one.detail, lines)
+    findings = {finding.id: finding for finding in report.findings}
+    waived = {waiver.id for waiver in report.gate.waivers if waiver.state is WaiverState.APPLIED}
+    for expectation in report.gate.expectations:
+        causes = [findings[key] for key in expectation.findings if key in findings]
+        lines = (f"{expectation.detail} ({expectation.basis})", *(line for cause in causes for line in _lines(cause)))
+        if expectation.result is Mark.PASSED:
+            yield _Case(expectation.name, lines=lines)
+        elif expectation.result is Mark.UNKNOWN:
+            yield _Case(expectation.name, SKIPPED if expectation.id in waived else ERROR, expectation.detail, lines)
         elif any(map(report.gate.stops, causes)):
-            yield _Case(one.name, FAILURE, one.detail, lines)
+            yield _Case(expectation.name, FAILURE, expectation.detail, lines)
         else:
-            aside = next(
-                (outline.STANDINGS[cause.standing] for cause in causes if cause.standing is not Standing.NEW), ""
-            )
-            yield _Case(one.name, SKIPPED, f"{aside}: {one.detail}", lines)
+            excuses = (wording.STANDINGS[cause.standing] for cause in causes if cause.standing is not Standing.NEW)
+            yield _Case(expectation.name, SKIPPED, f"{next(excuses, '')}: {expectation.detail}", lines)
 
 
 def _survey(report: Report) -> Iterator[_Case]:
-    yield _Case(
-        "the survey is complete", ERROR if report.incomplete else "", report.incomplete, (outline.extent(report),)
-    )
-    for why, whats in outline.gaps(report):
+    outcome = ERROR if report.incomplete else ""
+    yield _Case("the survey is complete", outcome, message=report.incomplete, lines=(wording.totals(report),))
+    for why, whats in wording.gaps(report):
         yield _Case(f"not tested: {why}", SKIPPED, some_of(whats))
 
 
 def _lines(finding: Finding) -> tuple[str, ...]:
-    heading = f"{finding.id} ({outline.qualities(finding)})"
-    return (
-        heading,
-        finding.summary,
-        *(f"{label}: {text}" for label, text in outline.rows(finding)),
-        *finding.fix.splitlines(),
-    )
+    heading = f"{finding.id} ({wording.qualifiers(finding)})"
+    details = (f"{label}: {text}" for label, text in wording.rows(finding))
+    return (heading, finding.summary, *details, *finding.fix.splitlines())
 
 
 def _totals(cases: list[_Case]) -> dict[str, str]:

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterable, Iterator
 
 from netprobe.model.report import Finding, Mark, Report, Severity, Verdict
-from netprobe.report import outline
+from netprobe.report import wording
 from netprobe.report.text import printable, some_of
 
 VERDICT_SIGNS = {Verdict.HEALTHY: "✅", Verdict.BROKEN: "❌", Verdict.INCONCLUSIVE: "❔"}
-SEVERITY_SIGNS = {
+SIGNS = {
     Severity.ERROR: "❌",
     Severity.WARNING: "⚠️",
     Severity.INFO: "\N{INFORMATION SOURCE}\N{VARIATION SELECTOR-16}",
@@ -29,7 +29,7 @@ def to_markdown(report: Report) -> bytes:
 
 def _blocks(report: Report) -> Iterator[str]:
     yield f"## {VERDICT_SIGNS[report.verdict]} netprobe: {report.verdict}"
-    yield _text(outline.headline(report))
+    yield _text(wording.headline(report))
     if report.incomplete and report.verdict is not Verdict.INCONCLUSIVE:
         yield f"**Incomplete.** {_text(report.incomplete)}"
     for finding in report.findings[:MOST_FINDINGS]:
@@ -37,25 +37,25 @@ def _blocks(report: Report) -> Iterator[str]:
     if report.findings[MOST_FINDINGS:]:
         yield f"And {len(report.findings) - MOST_FINDINGS:,} more findings, in `report.json`."
     if (gate := report.gate).is_set:
-        yield f"### {MARK_SIGNS[gate.result]} Gate {gate.result}: {outline.gate(report)}"
+        yield f"### {MARK_SIGNS[gate.result]} Gate {gate.result}: {wording.gate(report)}"
         marked = (
-            (f"{MARK_SIGNS[one.result]} {one.result}", one.name, f"{one.detail} ({one.basis})")
-            for one in gate.expectations
+            (f"{MARK_SIGNS[judged.result]} {judged.result}", judged.name, f"{judged.detail} ({judged.basis})")
+            for judged in gate.expectations
         )
         yield _table(("Result", "Expectation", "Evidence"), marked)
-        yield _table(("Waiver", "State"), ((use.id, outline.waiver(use)) for use in gate.waivers))
-    yield _table(("Not tested", "Why"), ((some_of(whats), why) for why, whats in outline.gaps(report)))
-    yield _text(". ".join(filter(None, (outline.extent(report), outline.platform(report)))) + ".")
+        yield _table(("Waiver", "State"), ((use.id, wording.waiver(use)) for use in gate.waivers))
+    yield _table(("Not tested", "Why"), ((some_of(whats), why) for why, whats in wording.gaps(report)))
+    yield _text(". ".join(filter(None, (wording.totals(report), wording.platform(report)))) + ".")
 
 
 def _finding(finding: Finding) -> Iterator[str]:
-    yield f"### {SEVERITY_SIGNS[finding.severity]} `{finding.cause}` ({finding.severity}, {outline.qualities(finding)})"
+    yield f"### {SIGNS[finding.severity]} `{finding.cause}` ({finding.severity}, {wording.qualifiers(finding)})"
     yield _text(finding.summary)
-    rows = [*(row for row in outline.rows(finding) if row[0] != outline.NEXT), ("id", finding.id)]
+    rows = [*(row for row in wording.rows(finding) if row[0] != wording.NEXT), ("id", finding.id)]
     yield "\n".join(f"- **{_text(label)}** {_text(text)}" for label, text in rows[:MOST_ROWS])
     yield _code("sh", finding.next)
     if finding.fix:
-        yield "This would allow it. netprobe has not applied it."
+        yield "This manifest would allow the call. netprobe has not applied it."
         yield _code("yaml", finding.fix.splitlines())
 
 

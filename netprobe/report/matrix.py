@@ -10,6 +10,7 @@ from netprobe.policy.reading.network import PROTOCOLS
 from netprobe.report.text import printable
 
 EVERY_PORT = [(1, LAST_PORT)]
+FROM, UNKNOWN_FROM = "from", "unknown from"
 MESH_LABELS = {Answer.ALLOW: "mesh admits", Answer.DENY: "mesh denies", Answer.UNKNOWN: "mesh unknown"}
 
 
@@ -23,33 +24,34 @@ def as_document(matrix: Matrix, caveats: list[str]) -> dict[str, object]:
         "allowed": list(map(entry, matrix.allowed)),
         "unknown": [entry(reach) | {"by": reach.by, "why": reach.why} for reach in matrix.unknown],
         "mesh": [
-            {"from": one.source, "to": one.target, "port": one.port}
-            | {"answer": one.ruling.answer, "by": one.ruling.by, "why": one.ruling.why}
-            for one in matrix.mesh
+            {"from": call.source, "to": call.target, "port": call.port}
+            | {"answer": call.ruling.answer, "by": call.ruling.by, "why": call.ruling.why}
+            for call in matrix.mesh
         ],
         "caveats": caveats,
     }
 
 
 def as_text(matrix: Matrix) -> str:
-    """By workload, with those that are treated alike on one line, so that two runs can be compared with diff."""
+    """List each workload's peers, with those that are treated alike on one line, so that runs can be diffed."""
     rows: dict[str, dict[tuple[str, str, str], list[str]]] = {ref: defaultdict(list) for ref in matrix.workloads}
-    for prefix, reaches in (("", matrix.allowed), ("unknown ", matrix.unknown)):
+    for reaches, inbound, outbound in ((matrix.allowed, FROM, "to"), (matrix.unknown, UNKNOWN_FROM, "unknown to")):
         for reach in reaches:
-            inward = reach.target in rows
-            own, other, way = (reach.target, reach.source, "from") if inward else (reach.source, reach.target, "to")
-            rows[own][prefix + way, _ports(reach.ports), reach.why].append(other)
-    for one in matrix.mesh:
-        speaks_for_itself = one.ruling.answer is Answer.ALLOW or (one.ruling.denies and one.stage is Stage.MESH)
-        why = ", ".join(one.ruling.by[:1]) if speaks_for_itself else one.ruling.why
-        rows[one.target][MESH_LABELS[one.ruling.answer], f"TCP {one.port}", why].append(one.source)
+            if reach.target in rows:
+                rows[reach.target][inbound, _ports(reach.ports), reach.why].append(reach.source)
+            else:
+                rows[reach.source][outbound, _ports(reach.ports), reach.why].append(reach.target)
+    for call in matrix.mesh:
+        speaks_for_itself = call.ruling.answer is Answer.ALLOW or (call.ruling.denies and call.stage is Stage.MESH)
+        why = ", ".join(call.ruling.by[:1]) if speaks_for_itself else call.ruling.why
+        rows[call.target][MESH_LABELS[call.ruling.answer], f"TCP {call.port}", why].append(call.source)
     return "".join(f"{printable(line)}\n" for ref, found in rows.items() for line in _workload(ref, found, len(rows)))
 
 
 def _workload(ref: str, rows: dict[tuple[str, str, str], list[str]], workloads: int) -> Iterator[str]:
     yield refs.short(ref)
-    if not any(label.endswith("from") for label, _, _ in rows):
-        yield f"  {'from':14}no one else"
+    if not any(label in (FROM, UNKNOWN_FROM) for label, _, _ in rows):
+        yield f"  {FROM:14}no one else"
     for (label, ports, why), others in rows.items():
         inside = [refs.short(other) for other in others if refs.kind(other) == "workload"]
         outside = [refs.short(other) for other in others if refs.kind(other) == "cidr"]

@@ -55,7 +55,7 @@ def clash_error(paths: list[Path]) -> NetprobeError:
 
 
 def checksums_of(files: dict[str, Path]) -> bytes:
-    """The content of CHECKSUMS, for files by the names that they are to have."""
+    """Return the content of the checksums file. `files` maps each file's final name to where it is now."""
     return to_json({name: _checksum(path) for name, path in sorted(files.items())})
 
 
@@ -65,7 +65,7 @@ def _checksum(path: Path) -> str:
 
 
 def _read_checksums(folder: Path) -> dict[str, str] | None:
-    """A snapshot of format 1 is from a release that wrote none, so any that are there are of a run before it."""
+    """Return the checksums, or None. A format 1 snapshot's release wrote none, so any beside it are out of date."""
     checksums, snapshot = folder / CHECKSUMS, folder / SNAPSHOT
     try:
         if snapshot.is_file():
@@ -101,5 +101,5 @@ def _is_capture_of_its_snapshot(path: Path) -> bool:
 
 
 def _is_empty_file(path: Path) -> bool:
-    """The shell makes one for `--format json > report.json`, and it holds nothing to lose."""
+    """Whether the file is empty, and so safe to replace. The shell makes one for `--format json > report.json`."""
     return path.is_file() and not path.stat().st_size

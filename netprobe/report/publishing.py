@@ -30,7 +30,7 @@ def draft_of(folder: Path) -> Path:
 
 
 def publish(draft: Path, folder: Path, own: set[str], keep: Keep | None) -> Path | None:
-    """Returns where the kept snapshot is. The rest of `own` goes, so that nothing of it can pass for this run's.
+    """Move the draft into the folder, and return the kept snapshot's path. Other files in `own` are deleted.
 
     A file of the user's stays, and the draft's file of that name is left in the draft.
     """
@@ -59,21 +59,21 @@ def publish(draft: Path, folder: Path, own: set[str], keep: Keep | None) -> Path
 
 
 def remove_drafts(folder: Path) -> None:
-    """A run that was killed leaves its draft, with a snapshot that may not be redacted."""
+    """Delete the drafts that killed runs left behind, since their snapshots may not be redacted."""
     for path in folder.iterdir():
         if DRAFT_NAME.fullmatch(path.name) and SNAPSHOT in ownership.own_files(path):
             shutil.rmtree(path, ignore_errors=True)
 
 
 def _files_to_keep(folder: Path, own: set[str], keep: Keep) -> dict[str, Path]:
-    """By the names that they are to have."""
+    """Map the new name of each file to keep to its present path."""
     new_names = (SNAPSHOT, PCAP) if keep.outside else (KEPT_SNAPSHOT, KEPT_PCAP)
     names = zip(new_names, (keep.name, PCAP_OF[keep.name]), strict=True)
     return {new_name: folder / name for new_name, name in names if name in own}
 
 
 def _move_outside(files: dict[str, Path], folder: Path) -> Path:
-    """To a new folder beside this one. Returns the snapshot's path."""
+    """Move the files to a new folder beside this one, and return the snapshot's new path."""
     first = f"{folder.resolve()}.unredacted"
     names = (f"{first}-{number}" if number > 1 else first for number in count(1))
     beside = Path(next(name for name in names if not os.path.lexists(name)))

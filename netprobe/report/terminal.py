@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.text import Text
 
 from netprobe.model.report import Finding, Mark, Report, Severity, Verdict, WaiverState
-from netprobe.report import outline
+from netprobe.report import wording
 from netprobe.report.text import printable, some_of
 
 HEADING_STYLES = {Severity.ERROR: "bold red", Severity.WARNING: "bold yellow", Severity.INFO: "bold blue"}
@@ -23,11 +23,11 @@ def render(report: Report, footer: str = "") -> str:
 
 
 def capture(lines: Callable[[int], Iterator[Text]]) -> str:
-    """Coloured and wrapped to suit standard output."""
+    """Render the lines to text that is coloured and wrapped to suit standard output."""
     console = Console()
     # A log or a pipe gets whole lines, which can be searched.
     width = min(console.width, 140) if console.is_terminal else 10_000
-    # Its own capture would still touch standard output, whose errors are for the caller to name.
+    # Console.capture() would still touch standard output, whose errors the caller has to report.
     page = Console(file=(text := StringIO()), force_terminal=console.is_terminal, no_color=console.no_color)
     for line in lines(width):
         page.print(line, soft_wrap=True)
@@ -39,25 +39,25 @@ def _lines(report: Report, width: int, footer: str) -> Iterator[Text]:
         yield from finding_lines(finding, width)
         yield Text()
     if report.verdict is Verdict.HEALTHY:
-        yield Text.assemble(("HEALTHY", "bold green"), f"  {outline.headline(report)}")
+        yield Text.assemble(("HEALTHY", "bold green"), f"  {wording.headline(report)}")
     elif report.incomplete:
         heading = "INCONCLUSIVE" if report.verdict is Verdict.INCONCLUSIVE else "INCOMPLETE"
         yield labelled(f"{heading}  ", "bold yellow", report.incomplete, width)
     yield from _gaps(report, width)
     yield from _gate(report, width)
-    yield Text(printable(outline.platform(report)), "dim")
-    yield Text(printable(f"{outline.extent(report)}. {footer}".strip()))
+    yield Text(printable(wording.platform(report)), "dim")
+    yield Text(printable(f"{wording.totals(report)}. {footer}".strip()))
 
 
 def finding_lines(finding: Finding, width: int) -> Iterator[Text]:
-    heading = (outline.HEADINGS[finding.severity], HEADING_STYLES[finding.severity])
-    yield Text.assemble(heading, "  ", (finding.cause, "bold"), f"  ({outline.qualities(finding)})")
+    heading = (wording.HEADINGS[finding.severity], HEADING_STYLES[finding.severity])
+    yield Text.assemble(heading, "  ", (finding.cause, "bold"), f"  ({wording.qualifiers(finding)})")
     yield labelled("  ", "", finding.summary, width)
     previous = ""
-    for label, text in outline.rows(finding):
+    for label, text in wording.rows(finding):
         shown = printable(f"  {label if label != previous else ''}").ljust(LABEL_WIDTH)
         # A command is never wrapped, or it couldn't be pasted.
-        yield labelled(shown, LABEL_STYLES.get(label, "dim"), text, 10_000 if label == outline.NEXT else width)
+        yield labelled(shown, LABEL_STYLES.get(label, "dim"), text, 10_000 if label == wording.NEXT else width)
         previous = label
     if finding.fix:
         yield labelled("  fix".ljust(LABEL_WIDTH), LABEL_STYLES["next"], "netprobe has not applied this:", width)
@@ -66,10 +66,8 @@ def finding_lines(finding: Finding, width: int) -> Iterator[Text]:
 
 
 def _gaps(report: Report, width: int) -> Iterator[Text]:
-    reasons = outline.gaps(report)
+    reasons = wording.gaps(report)
     for position, (why, whats) in enumerate(reasons[:MOST_GAPS]):
-        # What the headline has just said needn't be said again in full.
-        why = why.partition(":")[0] if why in report.incomplete else why
         yield labelled(("" if position else "NOT TESTED").ljust(12), "bold", f"{some_of(whats)} ({why})", width)
     if rest := sum(len(whats) for _, whats in reasons[MOST_GAPS:]):
         yield Text(f"{'':12}and {rest} more, in report.json")
@@ -79,14 +77,16 @@ def _gate(report: Report, width: int) -> Iterator[Text]:
     gate = report.gate
     if not gate.is_set:
         return
-    yield labelled(f"GATE {gate.result.upper()}  ", f"bold {MARK_STYLES[gate.result]}", outline.gate(report), width)
-    for one in gate.expectations:
-        yield labelled(f"  {one.result}".ljust(LABEL_WIDTH), MARK_STYLES[one.result], one.name, width)
-        yield labelled(" " * LABEL_WIDTH, "", f"{one.detail} ({one.basis})", width)
+    yield labelled(f"GATE {gate.result.upper()}  ", f"bold {MARK_STYLES[gate.result]}", wording.gate(report), width)
+    for expectation in gate.expectations:
+        yield labelled(
+            f"  {expectation.result}".ljust(LABEL_WIDTH), MARK_STYLES[expectation.result], expectation.name, width
+        )
+        yield labelled(" " * LABEL_WIDTH, "", f"{expectation.detail} ({expectation.basis})", width)
     for use in gate.waivers:
         style = "dim" if use.state is WaiverState.APPLIED else "yellow"
-        yield labelled("  waiver".ljust(LABEL_WIDTH), style, f"{use.id} {outline.waiver(use)}", width)
-    # What a waiver has to name.
+        yield labelled("  waiver".ljust(LABEL_WIDTH), style, f"{use.id} {wording.waiver(use)}", width)
+    # Show the ids, since a waiver has to name one.
     for finding in filter(gate.stops, report.findings):
         yield labelled("  stopped by".ljust(LABEL_WIDTH), "red", finding.id, 10_000)
 

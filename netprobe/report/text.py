@@ -1,4 +1,4 @@
-"""Wording that the formats share. `printable` makes text from the cluster or from a probed server safe to show."""
+"""Small text helpers. `printable` makes text from the cluster or from a probed server safe to show."""
 
 from collections.abc import Sequence
 

@@ -7,7 +7,7 @@ from netprobe.kube.agents.installed import read_named
 from netprobe.kube.client.api import Api
 from netprobe.kube.client.port_forward import fetch
 from netprobe.kube.install import names
-from netprobe.kube.install.edge_hosts import read_register
+from netprobe.kube.install.edge_hosts import read_edge_hosts
 from netprobe.model import refs
 from netprobe.model.inventory import Gap
 from netprobe.model.secrets import masked
@@ -29,7 +29,7 @@ class Hops:
 async def read_hops(api: Api, namespace: str, declared: tuple[Chain, ...], installed: bool) -> Hops:
     chains = {chain.url: chain for chain in declared}
     try:
-        hosts, _ = read_register(await read_named(api, namespace, names.EDGE) if installed else {})
+        hosts, _ = read_edge_hosts(await read_named(api, namespace, names.EDGE) if installed else {})
         chains = {chain.url: chain for host in hosts.values() for chain in host.chains} | chains
         if not chains:
             return Hops()

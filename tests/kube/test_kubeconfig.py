@@ -98,8 +98,8 @@ def test_a_broken_file_gets_its_reason(content, reason, tmp_path):
         ({}, {"client-certificate-data": "hunter2=", "client-key-data": "hunter2="}, "aren't PEM"),
         ({}, {"client-certificate-data": "hunter2"}, "is malformed"),
         ({}, {"auth-provider": {"name": "oidc", "config": {"refresh-token": "hunter2"}}}, "OIDC token .* kubectl"),
-        ({"server": "https://127.0.0.1:1 token hunter2"}, {}, "its server is no URL"),
-        ({"server": "https://127.0.0.1:hunter2"}, {}, "its server is no URL"),
+        ({"server": "https://127.0.0.1:1 token hunter2"}, {}, "its server is not a URL"),
+        ({"server": "https://127.0.0.1:hunter2"}, {}, "its server is not a URL"),
         ({"proxy-url": "socks5://127.0.0.1:hunter2"}, {}, "SOCKS proxy's URL"),
     ],
 )

@@ -8,7 +8,7 @@ import pytest
 from aiohttp import web
 from playwright.sync_api import expect
 
-from netprobe.aggregator.http.handlers import Site
+from netprobe.aggregator.http.handlers import Handlers
 from netprobe.aggregator.state.main_loop import View
 from netprobe.aggregator.state.timeline import Incidents
 from netprobe.aggregator.state.tracker import Changes
@@ -21,7 +21,7 @@ PATIENCE = {"timeout": 30_000}
 class Served:
     def __init__(self):
         self.incidents, self.view, self.loop = Incidents(), None, asyncio.new_event_loop()
-        site = Site(lambda: self.view, lambda: True, None, self.incidents, self.snapshot_of)
+        site = Handlers(lambda: self.view, lambda: True, None, self.incidents, self.snapshot_of)
         self.runner = web.AppRunner(site.application(None))
         self.thread = threading.Thread(target=self.loop.run_forever)
         self.thread.start()
@@ -70,7 +70,7 @@ def test_a_page_that_has_lost_its_aggregator_says_so(served, visit):
     served.sees("healthy")
     page = visit(served.url)
     served.view = None
-    expect(page.get_by_role("alert")).to_contain_text("doesn't answer", **PATIENCE)
+    expect(page.get_by_role("alert")).to_contain_text("isn't answering", **PATIENCE)
     page.close()
     assert all("503" in problem for problem in visit.problems)
     visit.problems.clear()

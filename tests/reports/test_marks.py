@@ -7,8 +7,8 @@ from playwright.sync_api import expect
 
 from netprobe.graph.topology import topology
 from netprobe.model.snapshot import Role
+from netprobe.report.layout import lay_out
 from netprobe.report.page.content import Content, Limits
-from netprobe.report.sketch import sketch
 from tests.reports.samples import NAMES, analysed
 
 FAILURES = {"timeout", "blackhole", "no-route", "refused", "not-serving"}
@@ -45,8 +45,8 @@ def test_a_link_works_only_if_none_of_its_probes_failed(name):
     assert [(source, to) for source, to in open_paths for node in nodes_of[source] if (node, to) in failing] == []
 
     # The picture and the page fold links into lines.
-    drawing = sketch(analysis, graph)
-    assert [wire.pairs for wire in drawing.wires if wire.state == "ok" and failing & set(wire.pairs)] == []
+    layout = lay_out(analysis, graph)
+    assert [link.pairs for link in layout.links if link.state == "ok" and failing & set(link.pairs)] == []
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -67,9 +67,9 @@ def test_a_box_of_folded_nodes_shows_one_nodes_failures():
     analysis = analysed("edge-site-closed")
     graph = topology(analysis)
     content = Content(analysis, graph, Limits(rows=1))
-    folded = [wire for wire in content.sketch.wires if {"ok", "untested"} <= set(wire.states)]
-    failing = [wire for wire in folded if any(graph.edges[pair]["failed"] for pair in wire.pairs)]
-    assert {wire.state for wire in failing} == {"untested"}
+    folded = [link for link in content.layout.links if {"ok", "untested"} <= set(link.states)]
+    failing = [link for link in folded if any(graph.edges[pair]["failed"] for pair in link.pairs)]
+    assert {link.state for link in failing} == {"untested"}
 
 
 @pytest.mark.parametrize(

@@ -69,7 +69,7 @@ def test_the_keyboard_reaches_findings_boxes_lines_and_cells(show):
     for _ in range(100):
         page.keyboard.press("Tab")
         kind = page.evaluate("document.activeElement.classList[0] ?? document.activeElement.localName")
-        if kind in ("summary", "box", "wire", "cell") and kind not in reached:
+        if kind in ("summary", "box", "link", "cell") and kind not in reached:
             for key in ("ArrowDown", "ArrowLeft") * (kind == "cell"):
                 page.keyboard.press(key)
             page.keyboard.press("Enter")
@@ -80,7 +80,7 @@ def test_the_keyboard_reaches_findings_boxes_lines_and_cells(show):
     assert reached == {
         "summary": "overlay-broken",
         "box": "n1",
-        "wire": "Between n1 and other nodes",
+        "link": "Between n1 and other nodes",
         "cell": "n2 → n1",
     }
 

@@ -11,20 +11,20 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 
 from netprobe.gate import analyse
 from netprobe.graph.topology import topology
+from netprobe.report.layout import lay_out
 from netprobe.report.picture import STYLE, compose, draw
-from netprobe.report.sketch import sketch
 from tests.reports.samples import NAMES, analysed, hostile, large
 
 
-def sketched(analysis):
-    return sketch(analysis, topology(analysis))
+def laid_out(analysis):
+    return lay_out(analysis, topology(analysis))
 
 
 def marks(name):
-    drawing = sketched(analysed(name))
-    lines = {(wire.source.title, wire.target.title, wire.state) for wire in drawing.wires if wire.direct}
-    stubs = {(stub.box.title, stub.bus, stub.state) for stub in drawing.stubs if stub.direct}
-    return lines | stubs | {("below", box.title) for box in drawing.splits}
+    layout = laid_out(analysed(name))
+    lines = {(link.source.title, link.target.title, link.state) for link in layout.links if link.direct}
+    stubs = {(stub.box.title, stub.bus, stub.state) for stub in layout.stubs if stub.direct}
+    return lines | stubs | {("below", box.title) for box in layout.splits}
 
 
 @pytest.mark.parametrize(
@@ -47,7 +47,7 @@ def test_the_broken_link_is_what_stands_out(name, expected):
 
 
 def test_folding_keeps_the_fault_and_the_untested_apart_from_the_healthy():
-    boxes = [box for lane in sketched(analyse(large(500))).lanes for box in lane.boxes]
+    boxes = [box for zone in laid_out(analyse(large(500))).zones for box in zone.boxes]
     sizes = {health: sum(len(box.members) for box in boxes if box.health == health) for health in ("blamed", "ok")}
     assert (len(boxes) <= 12, sum(len(box.members) for box in boxes), sizes) == (True, 500, {"blamed": 20, "ok": 40})
 
@@ -62,14 +62,14 @@ def test_no_label_overlaps_another_or_leaves_the_picture(name):
     }
     analysis = analyse(made[name]()) if name in made else analysed(name)
     with matplotlib.style.context(STYLE):
-        figure = compose(analysis.report, sketched(analysis)).figure
+        figure = compose(analysis.report, laid_out(analysis)).figure
         renderer = FigureCanvasAgg(figure).get_renderer()
         labels = [
             (text.get_text(), text.get_window_extent(renderer)) for text in figure.axes[0].texts if text.get_text()
         ]
     assert len(labels) > 10
     assert [(one[0], other[0]) for one, other in combinations(labels, 2) if one[1].overlaps(other[1])] == []
-    assert [text for text, extent in labels if figure.bbox.count_contains(extent.corners()) < 4] == []
+    assert [text for text, totals in labels if figure.bbox.count_contains(totals.corners()) < 4] == []
 
 
 def test_the_picture_does_not_depend_on_the_order_of_the_lists_or_on_the_users_style():

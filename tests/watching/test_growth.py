@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from netprobe.aggregator.http.metrics import Figures
+from netprobe.aggregator.http.metrics import Metrics
 from netprobe.aggregator.state.main_loop import View
 from netprobe.diagnose import diagnose
 from netprobe.model import refs
@@ -50,7 +50,7 @@ def series(nodes, services, drops=lambda check: False):
     snapshot = survey(cluster(nodes, services), drops, targets=('https://example.com/"a"\\',))
     counts = {agent.vantage: {"passed": 1} for agent in snapshot.agents}
     view = View(snapshot, diagnose(snapshot), time.monotonic())
-    text = Figures(view, True, counts, dict.fromkeys(counts, 0), {"version": 0}).render().decode()
+    text = Metrics(view, True, counts, dict.fromkeys(counts, 0), {"version": 0}).render().decode()
     return [line for line in text.splitlines() if line.startswith("netprobe_")]
 
 

@@ -19,7 +19,7 @@ from netprobe.agent.dial import dial
 from netprobe.agent.identity import Identity
 from netprobe.agent.link import Link
 from netprobe.agent.outbox import Outbox
-from netprobe.agent.rounds import Duties
+from netprobe.agent.rounds import Prober
 from netprobe.aggregator.agents import connections, listener
 from netprobe.aggregator.agents.authentication import Caller, Rejection
 from netprobe.aggregator.agents.connections import Switchboard
@@ -70,7 +70,7 @@ class Rig:
         self.check = Check(A, Role.TARGET, parse_url(f"tcp://{target}"))
 
     async def agent(self, outbox=None, sockets=(), plan=True):
-        self.duties = Duties(sockets)
+        self.duties = Prober(sockets)
         link = Link(
             lambda: Identity("a", self.authority[0], (self.relayed,)), self.duties, outbox or Outbox(), 0, False
         )

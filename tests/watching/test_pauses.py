@@ -15,9 +15,9 @@ from pathlib import Path
 import pytest
 
 from netprobe.aggregator import gc_pacing
-from netprobe.aggregator.http.handlers import STUCK_SECONDS, Site
-from netprobe.aggregator.http.metrics import Figures
-from netprobe.aggregator.http.server_thread import Front
+from netprobe.aggregator.http.handlers import STUCK_SECONDS, Handlers
+from netprobe.aggregator.http.metrics import Metrics
+from netprobe.aggregator.http.server_thread import HttpThread
 from netprobe.aggregator.state.main_loop import View
 from netprobe.aggregator.state.timeline import Incidents
 from netprobe.model.snapshot import SNAPSHOT_FORMAT, Snapshot
@@ -41,8 +41,8 @@ async def serving(figures=None, view=None):
 
     with socket.create_server(("127.0.0.1", 0)) as spare:
         port = spare.getsockname()[1]
-    async with Front().running() as front:
-        site = Site(lambda: view, lambda: True, figures, Incidents(), None)
+    async with HttpThread().running() as front:
+        site = Handlers(lambda: view, lambda: True, figures, Incidents(), None)
         await front.listen(site.application(None), "127.0.0.1", port, None)
         yield status
     with pytest.raises(ConnectionRefusedError):
@@ -74,7 +74,7 @@ async def test_other_routes_read_the_aggregator_from_its_own_thread():
 
     def figures():
         threads.append(threading.current_thread())
-        return Figures(None, True, {}, {}, {})
+        return Metrics(None, True, {}, {}, {})
 
     async with serving(figures) as status:
         paths = "/metrics", "/report.json", "/nothing"
@@ -99,7 +99,7 @@ async def test_old_garbage_is_looked_for_only_if_that_is_cheap_or_the_heap_has_g
     ended, before, cycle = asyncio.Event(), gc.get_threshold(), Cycle()
     sizes = chain((one * 1_000_000 for one in millions), repeat(0))
     monkeypatch.setattr(gc_pacing, "YOUNG_SECONDS", 0)
-    monkeypatch.setattr(gc_pacing, "TURNS_IN_A_SPELL", 1)
+    monkeypatch.setattr(gc_pacing, "SAMPLES_PER_PERIOD", 1)
 
     def next_size():
         if size := next(sizes):

@@ -53,7 +53,7 @@ def test_another_cause_in_the_same_place_replaces_a_finding():
     tracker, deeper = Tracker([], 0), finding(Cause.NODE_UNREACHABLE)
     for now in (0, 1):
         tracker.update([OVERLAY], now)
-    assert tracker.update([deeper], 2).leads == [deeper]
+    assert tracker.update([deeper], 2).unconfirmed == [deeper]
     assert (tracker.update([deeper], 3).closed, list(tracker.open)) == ({OVERLAY.id: deeper.id}, [deeper.id])
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from netprobe.aggregator.http.metrics import Figures
+from netprobe.aggregator.http.metrics import Metrics
 from netprobe.aggregator.state.main_loop import View
 from netprobe.aggregator.state.tracker import Tracker
 from netprobe.diagnose import diagnose
@@ -87,7 +87,7 @@ def test_the_metric_keeps_its_place_until_the_nodes_have_stood_for_a_minute():
     for step, nodes in enumerate(["ab", "bc", "ac"] * 10 + ["ac"] * 20):
         tracker.update([on(nodes)], STEP * step)
         report = replace(diagnose(EMPTY), findings=tuple(tracker.open.values()))
-        metrics = Figures(View(EMPTY, report, 0, tracker.steady_ids), True, {}, {}, {}).render().decode()
+        metrics = Metrics(View(EMPTY, report, 0, tracker.steady_ids), True, {}, {}, {}).render().decode()
         places += re.findall(r'place="(.*?)"', metrics)
     assert places == ["node/b,node/c"] * 43 + ["node/a,node/c"] * 6
 
@@ -95,7 +95,7 @@ def test_the_metric_keeps_its_place_until_the_nodes_have_stood_for_a_minute():
 def test_a_second_node_that_fails_long_after_the_first_is_news():
     tracker = Tracker([], 0)
     play("a " * 200, tracker)
-    assert tracker.update([on("ab")], 800).leads == [on("ab")]
+    assert tracker.update([on("ab")], 800).unconfirmed == [on("ab")]
     changes = tracker.update([on("ab")], 804)
     assert (changes.opened, changes.closed) == ([on("ab")], {on("a").id: on("ab").id})
 

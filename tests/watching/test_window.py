@@ -1,6 +1,6 @@
 """What the sliding window keeps of a path."""
 
-from netprobe.aggregator.state.probe_window import Window
+from netprobe.aggregator.state.probe_window import ProbeWindow
 from netprobe.model.probe import Outcome, Phase, Probe, Protocol, Result
 from netprobe.model.snapshot import Check, Network, Role, Vantage
 
@@ -9,7 +9,7 @@ PASS, FAIL = Result(Outcome.OK, Phase.CONNECT), Result(Outcome.TIMEOUT, Phase.CO
 
 
 def test_an_unlucky_retest_of_a_lossy_path_gives_way_to_later_results():
-    window = Window()
+    window = ProbeWindow()
     window.note_retest(CHECK, [FAIL, *[PASS] * 11], 0)
     for moment in range(1, 40):
         window.note(CHECK, [FAIL, PASS], moment)

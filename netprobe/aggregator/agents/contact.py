@@ -18,7 +18,7 @@ from netprobe.model.messages import Reply, Request
 from netprobe.model.probe import Outcome, Probe, Result, upgrade_result
 from netprobe.model.snapshot import Check
 from netprobe.plan.follow_ups import TRIES_IN_DOUBT
-from netprobe.plan.rounds import key_of, outline_of
+from netprobe.plan.rounds import check_from_key, key_of
 
 # How late an answer or a round may be before its agent counts as silent.
 ANSWER_SLACK = 2
@@ -101,7 +101,7 @@ class Contact:
             if check := self._checks.get(key):
                 results = _kept(check.probe, results)
                 seen.append((check, results))
-            if check := check or outline_of(key, self.caller.vantage):
+            if check := check or check_from_key(key, self.caller.vantage):
                 for result in results:
                     self.probes[_reading(check, result)] += 1
         return seen

@@ -11,13 +11,13 @@ from netprobe.aggregator.agents.authentication import Admission
 from netprobe.aggregator.agents.connections import Switchboard
 from netprobe.aggregator.agents.roster import Roster, edge_agent
 from netprobe.aggregator.state.leases import Leases
-from netprobe.aggregator.worker import Relayed, aside, awaited_aside
+from netprobe.aggregator.worker import MainLoopSource, in_worker, run_in_worker
 from netprobe.errors import NetprobeError
 from netprobe.kube.agents.installed import Placed, read_named, read_placements, read_targets
 from netprobe.kube.client.access_reviews import Reviews
-from netprobe.kube.client.cache import Mirror
+from netprobe.kube.client.cache import Cache
 from netprobe.kube.install import names
-from netprobe.kube.install.edge_hosts import read_register
+from netprobe.kube.install.edge_hosts import read_edge_hosts
 from netprobe.kube.inventory.reader import InventoryReader
 from netprobe.model import refs
 from netprobe.model.index import Index
@@ -58,11 +58,11 @@ class Scene:
 
 class Planner:
     def __init__(
-        self, mirror: Mirror, reviews: Reviews, admission: Admission, switchboard: Switchboard, namespace: str
+        self, mirror: Cache, reviews: Reviews, admission: Admission, switchboard: Switchboard, namespace: str
     ) -> None:
         self._mirror, self._reviews, self._admission, self._switchboard = mirror, reviews, admission, switchboard
         self.namespace = namespace
-        self._relayed = Relayed(mirror)
+        self._relayed = MainLoopSource(mirror)
         self._reader = InventoryReader(self._relayed, (), namespace)
         self._roster = Roster()
         self._lock = asyncio.Lock()
@@ -89,7 +89,7 @@ class Planner:
 
     async def refresh(self) -> Scene:
         async with self._lock:
-            began = await aside(time.thread_time)
+            began = await in_worker(time.thread_time)
             changes, when = self._read
             if changes != self._mirror.changes or time.monotonic() - when > REREAD_SECONDS:
                 self._read = self._mirror.changes, time.monotonic()
@@ -98,17 +98,17 @@ class Planner:
                 except NetprobeError as error:
                     log.warning("can't read the cluster: %s", error.message)
             await self._plan()
-            self._cost = await aside(time.thread_time) - began
+            self._cost = await in_worker(time.thread_time) - began
             return self.scene
 
     async def _read_cluster(self) -> None:
         mirror, namespace = self._mirror, self.namespace
         read_config = False
         with suppress(NetprobeError):
-            read_config = await mirror.recall("may read config", self._reviews.may_read_config, 15)
-        listed, after, placements, changed = await awaited_aside(self._take_stock(read_config))
+            read_config = await mirror.cached("may read config", self._reviews.may_read_config, 15)
+        listed, after, placements, changed = await run_in_worker(self._take_stock(read_config))
         targets, gaps = read_targets(await read_named(mirror, namespace, names.TARGETS), namespace)
-        hosts, damaged = read_register(await read_named(mirror, namespace, names.EDGE))
+        hosts, damaged = read_edge_hosts(await read_named(mirror, namespace, names.EDGE))
         now = time.monotonic()
         recent = {ref: when for ref, when in self.changed.items() if now - when < CHANGE_MEMORY_SECONDS}
         self.changed = recent | dict.fromkeys(changed, now)
@@ -136,7 +136,9 @@ class Planner:
         hosts = self._admission.edge_hosts
         chains = tuple(dict.fromkeys(chain for host in hosts.values() for chain in host.chains))
         scene = replace(self.scene, targets=self._targets, gaps=tuple(self._gaps), chains=chains)
-        scene = await aside(self._planned, scene, self._agents(), {name: host.targets for name, host in hosts.items()})
+        scene = await in_worker(
+            self._planned, scene, self._agents(), {name: host.targets for name, host in hosts.items()}
+        )
         for count, (vantage, contact) in enumerate(list(self._switchboard.contacts.items()), 1):
             if scene.index.answers(vantage):
                 contact.assign(

@@ -22,7 +22,7 @@ USAGES_OF_A_CA = dict.fromkeys((*USAGES, "encipher_only", "decipher_only"), Fals
 
 
 def new_authority() -> tuple[str, str]:
-    """Its certificate and its key, as PEM."""
+    """Create a CA. Return its certificate and its key, as PEM."""
     key = ec.generate_private_key(ec.SECP256R1())
     name = x509.Name.from_rfc4514_string(f"CN=netprobe {os.urandom(4).hex()}")
     certificate = (
@@ -35,14 +35,14 @@ def new_authority() -> tuple[str, str]:
 
 
 def server_context(authority: tuple[str, str], more_names: list[str]) -> ssl.SSLContext:
-    """With a new key at each start."""
+    """Return a TLS context with a new key, and a certificate signed by the CA."""
     try:
         issuer = x509.load_pem_x509_certificate(authority[0].encode())
         issuer_key = serialization.load_pem_private_key(authority[1].encode(), None)
         if not isinstance(issuer_key, ec.EllipticCurvePrivateKey) or issuer_key.public_key() != issuer.public_key():
             raise ValueError("its key is not the certificate's")
     except (ValueError, TypeError) as error:
-        raise NetprobeError("the aggregator's Secret holds no usable CA", "Empty it, and a new one is made") from error
+        raise NetprobeError("the aggregator's Secret holds no usable CA", "Empty the Secret to get a new CA") from error
     key = ec.generate_private_key(ec.SECP256R1())
     certificate = (
         _draft(x509.Name.from_rfc4514_string(f"CN={SERVER_NAME}"), key, issuer.subject)
@@ -61,7 +61,7 @@ def server_context(authority: tuple[str, str], more_names: list[str]) -> ssl.SSL
 
 @contextmanager
 def _piped(content: bytes) -> Iterator[str]:
-    """Gives a path from which these few bytes can be read once. The ssl module wants paths, and a disk may be full."""
+    """Yield a path from which the bytes can be read once. The ssl module needs paths, and the disk may be full."""
     reading, writing = os.pipe()
     try:
         with os.fdopen(writing, "wb") as pipe:

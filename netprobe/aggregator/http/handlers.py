@@ -9,7 +9,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
 from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 
-from netprobe.aggregator.http.metrics import Figures
+from netprobe.aggregator.http.metrics import Metrics
 from netprobe.aggregator.http.pages import Pages
 from netprobe.aggregator.state.main_loop import View
 from netprobe.aggregator.state.timeline import Incidents
@@ -26,18 +26,18 @@ GZIP = "application/gzip"
 
 
 @dataclass(frozen=True)
-class Site:
+class Handlers:
     view: Callable[[], View | None]
     is_ready: Callable[[], bool]
-    figures: Callable[[], Figures]
+    metrics: Callable[[], Metrics]
     incidents: Incidents
     snapshot_of: Callable[[str], Awaitable[bytes | None]]
-    """An incident's, gzipped."""
+    """Fetches an incident's gzipped snapshot, by the incident's id."""
     is_timeline_loaded: Callable[[], bool] = lambda: True
     pages: Pages = field(default_factory=Pages)
 
     def application(self, reviews: Reviews | None) -> web.Application:
-        """Without `reviews` it asks no one for a token, and may listen on loopback only."""
+        """Build the app. Without `reviews` it checks no tokens, so it must listen on loopback only."""
         app = web.Application(middlewares=[_guard(reviews)] if reviews else [], client_max_size=1024)
         app.router.add_get("/healthz", self._health)
         app.router.add_get("/readyz", self._readiness)
@@ -60,13 +60,13 @@ class Site:
         return web.Response(text="ok\n")
 
     async def _readiness(self, _: web.Request) -> web.Response:
-        """It stays ready while the API server is down, or agents would lose their way to it."""
+        """Stay ready while the API server is down, or agents couldn't reach the aggregator through its Service."""
         if not self.is_ready():
             raise web.HTTPServiceUnavailable(text="the aggregator has not listed the cluster yet\n")
         return web.Response(text="ok\n")
 
     async def _metrics(self, _: web.Request) -> web.Response:
-        body = await asyncio.to_thread(self.figures().render)
+        body = await asyncio.to_thread(self.metrics().render)
         return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
 
     async def _report(self, _: web.Request) -> web.Response:

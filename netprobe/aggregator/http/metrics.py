@@ -16,7 +16,7 @@ from netprobe.model import refs
 from netprobe.model.report import Cause, Severity, Verdict
 from netprobe.model.snapshot import AgentState, Role, Snapshot, Vantage
 
-# Beyond this, the gravest keep their series and netprobe_findings still counts them all.
+# Beyond this many, only the most severe findings get a series. netprobe_findings still counts them all.
 MAX_FINDINGS = 200
 MAX_LABEL = 200
 RESULTS = ("passed", "failed", "unjudged", "not-sent")
@@ -25,7 +25,7 @@ Rows = Iterable[tuple[tuple[str, ...], float]]
 
 
 @dataclass(frozen=True, eq=False)
-class Figures(Collector):
+class Metrics(Collector):
     view: View | None
     api_server_up: bool
     probes: Mapping[Vantage, Mapping[str, int]]
@@ -44,12 +44,12 @@ class Figures(Collector):
         stored = [((), self.timeline_stored)]
         yield _gauge("timeline_stored", "Whether the timeline is being kept in the API server.", "", stored)
         sent = (
-            ((one.node, one.network, result), counts.get(result, 0))
-            for one, counts in self.probes.items()
+            ((agent.node, agent.network, result), counts.get(result, 0))
+            for agent, counts in self.probes.items()
             for result in RESULTS
         )
         yield _counter("probes", "Routine probes, by their sender.", "node network result", sent)
-        lost = (((one.node, one.network), count) for one, count in self.dropped.items())
+        lost = (((agent.node, agent.network), count) for agent, count in self.dropped.items())
         yield _counter("agent_dropped_rounds", "Rounds that a cut-off agent had no room for.", "node network", lost)
         refused = (((kind,), count) for kind, count in self.refusals.items())
         yield _counter("link_refusals", "Callers that were refused on the agents' port.", "reason", refused)
@@ -61,9 +61,8 @@ class Figures(Collector):
 def _of_report(view: View) -> Iterator[Metric]:
     report = view.report
     yield _gauge("report_age_seconds", "Since the last diagnosis.", "", [((), time.monotonic() - view.made)])
-    yield _gauge(
-        "verdict", "1 for the current verdict.", "verdict", (((one,), one is report.verdict) for one in Verdict)
-    )
+    verdicts = (((verdict,), verdict is report.verdict) for verdict in Verdict)
+    yield _gauge("verdict", "1 for the current verdict.", "verdict", verdicts)
     counts = Counter((finding.cause, finding.severity) for finding in report.findings)
     every = (((cause, severity), counts[cause, severity]) for cause in Cause for severity in Severity)
     yield _gauge("findings", "Open findings.", "cause severity", every)
@@ -72,11 +71,10 @@ def _of_report(view: View) -> Iterator[Metric]:
         place = view.steady_ids.get(finding.id, finding.id).partition(":")[2]
         each[finding.cause, finding.severity, place[:MAX_LABEL]] = 1
     yield _gauge("finding", "1 for each open finding.", "cause severity place", each.items())
-    yield _gauge(
-        "untested", "Things that the verdict doesn't cover.", "", [((), len({g.what for g in report.untested}))]
-    )
+    untested = len({gap.what for gap in report.untested})
+    yield _gauge("untested", "Things that the verdict doesn't cover.", "", [((), untested)])
     agents = (agent for agent in view.snapshot.agents if agent.state is not AgentState.ABSENT)
-    heard = (((one.vantage.node, one.vantage.network), one.state is AgentState.ANSWERED) for one in agents)
+    heard = (((agent.vantage.node, agent.vantage.network), agent.state is AgentState.ANSWERED) for agent in agents)
     yield _gauge("agent_up", "Whether the aggregator hears from the agent.", "node network", heard)
 
 

@@ -1,10 +1,10 @@
-"""What the aggregator shows of its view. Each is made when it is first asked for, and one at a time."""
+"""Renders the aggregator's reports and pages on demand, one at a time."""
 
 import asyncio
 from collections.abc import Callable
 
 from netprobe.aggregator.state.main_loop import View
-from netprobe.aggregator.worker import aside
+from netprobe.aggregator.worker import in_worker
 from netprobe.gate import analyse
 from netprobe.graph.topology import topology
 from netprobe.model.analysis import Analysis
@@ -15,23 +15,23 @@ from netprobe.report.page import to_page
 
 class Pages:
     def __init__(self) -> None:
-        self._turn = asyncio.Lock()
+        self._lock = asyncio.Lock()
         self._made: dict[str, tuple[object, bytes]] = {}
 
     async def report(self, view: View) -> bytes:
-        return await self._kept("report", view.made, lambda: to_json(analyse(view.snapshot).report))
+        return await self._cached("report", view.made, lambda: to_json(analyse(view.snapshot).report))
 
     async def live(self, view: View, timeline: Timeline) -> bytes:
-        return await self._kept("live", view.made, lambda: _page(analyse(view.snapshot), timeline))
+        return await self._cached("live", view.made, lambda: _page(analyse(view.snapshot), timeline))
 
     async def of_incident(self, snapshot: bytes) -> bytes:
-        return await self._kept("incident", snapshot, lambda: _page(analyse(read_snapshot(snapshot, "the snapshot"))))
+        return await self._cached("incident", snapshot, lambda: _page(analyse(read_snapshot(snapshot, "the snapshot"))))
 
-    async def _kept(self, name: str, version: object, make: Callable[[], bytes]) -> bytes:
-        """However many people watch an incident, the aggregator does the work once."""
-        async with self._turn:
+    async def _cached(self, name: str, version: object, make: Callable[[], bytes]) -> bytes:
+        """Render each version once, however many people are watching an incident."""
+        async with self._lock:
             if name not in self._made or self._made[name][0] != version:
-                self._made[name] = (version, await aside(make))
+                self._made[name] = (version, await in_worker(make))
             return self._made[name][1]
 
 

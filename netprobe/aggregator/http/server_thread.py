@@ -16,17 +16,17 @@ from netprobe.aggregator.worker import on_loop
 BLOCKED_SECONDS = 30
 
 
-class Front:
-    """Only the health checks are answered in the thread. Every other handler runs on the loop that made this."""
+class HttpThread:
+    """Answers health checks in its own thread, and passes every other request to the main event loop."""
 
     def __init__(self) -> None:
         self._main, self._loop = asyncio.get_running_loop(), asyncio.new_event_loop()
         self._runners = AsyncExitStack()
-        self._called: float | None = None
+        self._pinged: float | None = None
 
     @asynccontextmanager
-    async def running(self) -> AsyncIterator["Front"]:
-        (thread := Thread(target=self._loop.run_forever, name="front", daemon=True)).start()
+    async def running(self) -> AsyncIterator["HttpThread"]:
+        (thread := Thread(target=self._loop.run_forever, name="http", daemon=True)).start()
         try:
             yield self
         finally:
@@ -53,15 +53,15 @@ class Front:
         if request.path not in OPEN_PATHS:
             return await on_loop(self._main, handle())
         if self._is_blocked():
-            raise web.HTTPInternalServerError(text=f"the main loop has not turned in {BLOCKED_SECONDS} s\n")
+            raise web.HTTPInternalServerError(text=f"the main loop has been blocked for {BLOCKED_SECONDS} s\n")
         return await handle()
 
     def _is_blocked(self) -> bool:
-        """Each check calls the main loop without waiting for it, and a later one sees if that was answered."""
-        if (called := self._called) is None:
-            called = self._called = time.monotonic()
-            self._main.call_soon_threadsafe(self._answer)
-        return time.monotonic() - called > BLOCKED_SECONDS
+        """Whether the main loop has left a ping unanswered too long. One health check pings, a later one looks."""
+        if (pinged := self._pinged) is None:
+            pinged = self._pinged = time.monotonic()
+            self._main.call_soon_threadsafe(self._pong)
+        return time.monotonic() - pinged > BLOCKED_SECONDS
 
-    def _answer(self) -> None:
-        self._called = None
+    def _pong(self) -> None:
+        self._pinged = None

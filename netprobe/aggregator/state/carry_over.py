@@ -27,7 +27,7 @@ Say = Callable[[str], None]
 
 
 async def carry_over(api: Api, namespace: str, say: Say) -> bool:
-    """Returns False if no pod holds a timeline. Running it again brings the copy up to date."""
+    """Copy the timeline. Return False if no pod holds one. Running this again brings the copy up to date."""
     if not await installer.holds_timeline_in_pod(api, namespace):
         return False
     copier = Copier(api, namespace, say)
@@ -70,7 +70,7 @@ class Copier:
             self._say(f"the API server has no room for these incidents: {', '.join(sorted(left_out))}")
 
     def save_surplus(self) -> None:
-        """A pod had room for more snapshots than the API server is asked to hold. The rest become files."""
+        """Save to files the snapshots that don't fit in the API server."""
         surplus = self._snapshots.keys() - self._stored
         if not surplus:
             return
@@ -88,9 +88,8 @@ class Copier:
     async def _fetch_snapshot(self, incident_id: str) -> None:
         self._findings[incident_id] = ()
         try:
-            content = await fetch(
-                self._api, self._namespace, f"/incidents/{quote(incident_id, safe='')}/snapshot.json.gz"
-            )
+            path = f"/incidents/{quote(incident_id, safe='')}/snapshot.json.gz"
+            content = await fetch(self._api, self._namespace, path)
         except NotFound:
             return
         try:
@@ -109,7 +108,7 @@ def cleaned(content: bytes) -> tuple[bytes, tuple[Finding, ...]]:
 
 
 def reworded(incident: Incident, findings: tuple[Finding, ...]) -> Incident:
-    """Any sentence of an earlier release may quote a password, so only its names and categories are kept."""
+    """Replace the finding's text with today's wording, since an earlier release's text may quote a password."""
     finding = _without_words(incident.finding)
     if fresh := next((candidate for candidate in findings if candidate.id == finding.id), None):
         finding = replace(

@@ -1,4 +1,4 @@
-"""Recognises one fault from one inquiry to the next. A finding's id won't do, since it names the nodes."""
+"""Recognises one fault from one diagnosis to the next. A finding's id won't do, since it names the nodes."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -10,7 +10,7 @@ HOST_KINDS = ("node", "edge")
 
 
 @dataclass
-class Sightings:
+class FaultHistory:
     """Where and when one fault has been seen."""
 
     latest: Finding
@@ -22,19 +22,19 @@ class Sightings:
     """Whether it has left some hosts altogether and come back to them. It may then turn up anywhere."""
 
     @classmethod
-    def starting_with(cls, finding: Finding, now: float) -> "Sightings":
-        return cls(latest=finding, first_seen=dict.fromkeys(_marks(finding), now), changed=now)
+    def starting_with(cls, finding: Finding, now: float) -> "FaultHistory":
+        return cls(latest=finding, first_seen=dict.fromkeys(_id_and_hosts(finding), now), changed=now)
 
     def add(self, finding: Finding, now: float) -> None:
         if finding.id != self.latest.id:
             self.changed = now
             self.roams |= self.since(finding) is not None and hosts_of(finding).isdisjoint(hosts_of(self.latest))
         self.latest = finding
-        self.first_seen = dict.fromkeys(_marks(finding), now) | self.first_seen
+        self.first_seen = dict.fromkeys(_id_and_hosts(finding), now) | self.first_seen
 
     def since(self, finding: Finding) -> float | None:
         """When the fault was first seen under this finding's id or on any of its hosts, if it was."""
-        return min((self.first_seen[mark] for mark in _marks(finding) if mark in self.first_seen), default=None)
+        return min((self.first_seen[mark] for mark in _id_and_hosts(finding) if mark in self.first_seen), default=None)
 
     def new_hosts(self, finding: Finding) -> set[str]:
         return hosts_of(finding) - self.first_seen.keys()
@@ -50,14 +50,14 @@ def hosts_of(finding: Finding) -> set[str]:
 
 
 def differ_only_in_hosts(first: Finding, second: Finding) -> bool:
-    """A finding names a Service or a URL only while that alone suffers, so one that names none fits any."""
+    """Whether two findings are one cause on different hosts. One that names no Service or URL matches any."""
     if first.cause is not second.cause or not hosts_of(first) or not hosts_of(second):
         return False
     subjects = _subjects(first), _subjects(second)
     return not all(subjects) or subjects[0] == subjects[1]
 
 
-def pair_up(findings: Iterable[Finding], faults: Mapping[str, Sightings]) -> dict[str, str]:
+def pair_up(findings: Iterable[Finding], faults: Mapping[str, FaultHistory]) -> dict[str, str]:
     """Maps the id of each finding to the key of the fault that it most resembles. No fault is taken twice."""
     by_id = {finding.id: finding for finding in findings}
     pairs = {fault.latest.id: key for key, fault in faults.items() if fault.latest.id in by_id}
@@ -76,7 +76,7 @@ def pair_up(findings: Iterable[Finding], faults: Mapping[str, Sightings]) -> dic
     return pairs
 
 
-def _resemblance(finding: Finding, fault: Sightings) -> tuple[int, int]:
+def _resemblance(finding: Finding, fault: FaultHistory) -> tuple[int, int]:
     hosts = hosts_of(finding)
     return len(hosts & hosts_of(fault.latest)), len(hosts & fault.first_seen.keys())
 
@@ -85,5 +85,5 @@ def _subjects(finding: Finding) -> set[str]:
     return {ref for ref in finding.where if refs.kind(ref) not in (*HOST_KINDS, "label")}
 
 
-def _marks(finding: Finding) -> set[str]:
+def _id_and_hosts(finding: Finding) -> set[str]:
     return {finding.id, *hosts_of(finding)}

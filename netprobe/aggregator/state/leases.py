@@ -19,14 +19,14 @@ class Leases:
 
     def note(self, nodes: Iterable[Node], now: float) -> None:
         renewed = {node.name: node.lease_renewed for node in nodes if node.lease_renewed}
-        self._moved = {
-            name: last if (last := self._moved.get(name)) and last[0] == stamp else (stamp, now)
-            for name, stamp in renewed.items()
-        }
+        earlier, self._moved = self._moved, {}
+        for name, stamp in renewed.items():
+            is_unchanged = name in earlier and earlier[name][0] == stamp
+            self._moved[name] = earlier[name] if is_unchanged else (stamp, now)
         self._excused = {name: until for name, until in self._excused.items() if until > self._when(name, now)}
 
     def excuse(self, names: Iterable[str], now: float) -> None:
-        """For nodes that were cut off a moment ago, or whose renewals couldn't be seen."""
+        """Give these nodes time to renew again: they were just cut off, or their renewals couldn't be seen."""
         self._excused |= dict.fromkeys(names, now + RECOVERY_SECONDS - QUIET_SECONDS)
 
     def quiet(self, now: float) -> dict[str, float]:

@@ -1,4 +1,4 @@
-"""The aggregator's main loop: inquire, diagnose, open and close findings, and publish the result."""
+"""The aggregator's main loop: re-probe, diagnose, open and close findings, and publish the result."""
 
 import asyncio
 import logging
@@ -12,14 +12,14 @@ from typing import NamedTuple
 from netprobe import __version__
 from netprobe.aggregator.agents.listener import seconds_to_admit
 from netprobe.aggregator.agents.planner import REST, Planner, Scene
-from netprobe.aggregator.state.probe_window import Area, Window
-from netprobe.aggregator.state.reprobing import SETTLING_SECONDS, Inquiry
+from netprobe.aggregator.state.probe_window import Area, ProbeWindow
+from netprobe.aggregator.state.reprobing import SETTLING_SECONDS, Reprober
 from netprobe.aggregator.state.timeline import Incidents
 from netprobe.aggregator.state.tracker import RELEARNING_SECONDS, Tracker
-from netprobe.aggregator.worker import aside
+from netprobe.aggregator.worker import in_worker
 from netprobe.diagnose import diagnose
 from netprobe.graph.readings import tally
-from netprobe.kube.client.cache import Mirror
+from netprobe.kube.client.cache import Cache
 from netprobe.model import refs
 from netprobe.model.incident import Incident
 from netprobe.model.report import Basis, Cause, Finding, Report
@@ -51,6 +51,8 @@ log = logging.getLogger(__name__)
 
 
 class View(NamedTuple):
+    """The latest diagnosis, as the HTTP handlers serve it."""
+
     snapshot: Snapshot
     report: Report
     made: float
@@ -58,43 +60,43 @@ class View(NamedTuple):
     """What the metrics call each open finding."""
 
 
-class Watcher:
+class MainLoop:
     def __init__(
         self,
-        mirror: Mirror,
+        cache: Cache,
         planner: Planner,
-        inquiry: Inquiry,
-        window: Window,
+        reprober: Reprober,
+        window: ProbeWindow,
         incidents: Incidents,
         record: Callable[[Incident], None],
     ) -> None:
-        self._mirror, self._planner, self._inquiry, self._window = mirror, planner, inquiry, window
+        self._cache, self._planner, self._reprober, self._window = cache, planner, reprober, window
         self._incidents, self._record = incidents, record
         self._tracker = Tracker((), time.monotonic())
         self._first_diagnosis: float | None = None
-        self._leads = Area()
+        self._to_confirm = Area()
         self._suspects: dict[str, list[Check]] = {}
         self._retested = self._outage = -float("inf")
         self.view: View | None = None
 
     async def run(self, news: asyncio.Event, timeline_loaded: asyncio.Event, namespace: str, node: str) -> None:
         await self._warm_up()
-        # Without the stored timeline it would open again what is open already. It still has to watch, if that fails.
+        # Wait for the stored timeline, or open incidents would be opened again. If it can't be read, go on anyway.
         with suppress(TimeoutError):
             await asyncio.wait_for(timeline_loaded.wait(), TIMELINE_SECONDS)
         while True:
             news.clear()
-            began = await aside(time.thread_time)
+            began = await in_worker(time.thread_time)
             try:
                 await self._step(namespace, node)
             except Exception:
-                # A restart would meet the same cluster. The report's age tells of it, and in the end /healthz.
+                # A restart would hit the same bug. The report's age shows the failure, and in the end so does /healthz.
                 log.exception("diagnosis failed; this is a bug")
                 await asyncio.sleep(IDLE_SECONDS)
-            cost = await aside(time.thread_time) - began
-            # A step of many seconds would otherwise take the whole core. A lead is worth some hurry.
-            await asyncio.sleep(max(0.1, min(IDLE_SECONDS, REST * cost), cost * (0.5 if self._leads.refs else 2)))
-            if not self._leads.refs:
+            cost = await in_worker(time.thread_time) - began
+            # Rest, or slow steps would take the whole core. Rest less while a new finding awaits confirmation.
+            await asyncio.sleep(max(0.1, min(IDLE_SECONDS, REST * cost), cost * (0.5 if self._to_confirm.refs else 2)))
+            if not self._to_confirm.refs:
                 with suppress(TimeoutError):
                     await asyncio.wait_for(news.wait(), IDLE_SECONDS)
 
@@ -108,11 +110,11 @@ class Watcher:
             await asyncio.sleep(0.2)
 
     async def _step(self, namespace: str, node: str) -> None:
-        began, leads, self._leads = time.monotonic(), self._leads, Area()
+        began, to_confirm, self._to_confirm = time.monotonic(), self._to_confirm, Area()
         suspects = []
         if began - self._retested > RETEST_SECONDS:
             self._retested, suspects = began, [check for checks in self._suspects.values() for check in checks]
-        scene = await self._inquiry.run(leads, dict.fromkeys(suspects))
+        scene = await self._reprober.run(to_confirm, dict.fromkeys(suspects))
         snapshot = Snapshot(
             format=SNAPSHOT_FORMAT,
             inventory=scene.index.inventory,
@@ -121,7 +123,7 @@ class Watcher:
             installed=True,
             targets=scene.targets,
             agents=scene.agents,
-            observations=await aside(self._observations),
+            observations=await in_worker(self._observations),
             changed=tuple(ref for ref, when in self._planner.changed.items() if when > began - SETTLING_SECONDS),
             quiet_nodes=self._planner.leases.quiet(time.monotonic()),
             gaps=scene.gaps,
@@ -129,33 +131,35 @@ class Watcher:
             watch=Watch(node, self._staleness()),
             chains=scene.chains,
         )
-        await self._judge(await aside(withheld, snapshot), scene)
+        await self._judge(await in_worker(withheld, snapshot), scene)
 
     async def _judge(self, snapshot: Snapshot, scene: Scene) -> None:
-        report = await aside(diagnose, snapshot)
-        unheard = {one.vantage.ref for one in scene.agents if one.state in (AgentState.SILENT, AgentState.STARTING)}
+        report = await in_worker(diagnose, snapshot)
+        unheard_states = (AgentState.SILENT, AgentState.STARTING)
+        unheard = {agent.vantage.ref for agent in scene.agents if agent.state in unheard_states}
         left_over = self._inherit()
         changes = self._tracker.update(
             report.findings,
             time.monotonic(),
-            believed=self._is_believed,
+            believed=self._is_credible,
             watched=lambda finding: unheard.isdisjoint(finding.where),
             troubled=frozenset(pod.workload for pod in snapshot.inventory.pods if pod.trouble),
             all_agents_heard=not any(agent.state in (*AWAITED, AgentState.SILENT) for agent in scene.agents),
         )
-        standing, found = self._tracker.open, {finding.id for finding in report.findings}
-        changes.closed |= {key: "" for key in left_over if key not in standing}
-        self._note_suspects(standing, [lead for lead in changes.leads if lead.basis is Basis.OBSERVED], found)
-        if found != standing.keys() and snapshot.watch:
-            held = tuple(finding for key, finding in standing.items() if key not in found)
-            watch = replace(snapshot.watch, unconfirmed=tuple(sorted(found - standing.keys())), held=held)
+        open_findings, found = self._tracker.open, {finding.id for finding in report.findings}
+        changes.closed |= {key: "" for key in left_over if key not in open_findings}
+        observed = [finding for finding in changes.unconfirmed if finding.basis is Basis.OBSERVED]
+        self._note_suspects(open_findings, observed, found)
+        if found != open_findings.keys() and snapshot.watch:
+            held = tuple(finding for key, finding in open_findings.items() if key not in found)
+            watch = replace(snapshot.watch, unconfirmed=tuple(sorted(found - open_findings.keys())), held=held)
             snapshot = replace(snapshot, watch=watch)
-            report = await aside(diagnose, snapshot)
-        packed = await aside(gzipped, snapshot) if changes.opened else b""
-        news = self._incidents.update(standing, changes, packed, self._mirror.now())
+            report = await in_worker(diagnose, snapshot)
+        packed = await in_worker(gzipped, snapshot) if changes.opened else b""
+        news = self._incidents.update(open_findings, changes, packed, self._cache.now())
         self.view = View(snapshot, report, time.monotonic(), self._tracker.steady_ids)
-        for lead in changes.leads:
-            log.info("confirming %s", printable(lead.id))
+        for finding in changes.unconfirmed:
+            log.info("confirming %s", printable(finding.id))
         for incident in news:
             log.info("%s %s", "opened" if incident.closed is None else "closed", printable(incident.finding.id))
             self._record(incident)
@@ -172,48 +176,47 @@ class Watcher:
         if now - self._first_diagnosis > RELEARNING_SECONDS:
             return {finding.id for finding in self._incidents.open_findings} - self._tracker.open.keys()
         for finding in self._tracker.inherit(self._incidents.open_findings, now):
-            self._leads.add_finding(finding)
+            self._to_confirm.add_finding(finding)
         return set()
 
-    def _note_suspects(self, standing: dict[str, Finding], leads: list[Finding], found: set[str]) -> None:
-        """A lead has everything around it probed afresh. An open finding has only its failing paths retested."""
-        failing = self._window.failing() if standing or leads else []
+    def _note_suspects(self, open_findings: dict[str, Finding], unconfirmed: list[Finding], found: set[str]) -> None:
+        """Choose what to re-probe: all around an unconfirmed finding, but only the failing paths of an open one."""
+        failing = self._window.failing() if open_findings or unconfirmed else []
 
-        def behind(finding: Finding) -> list[Check]:
+        def failing_paths(finding: Finding) -> list[Check]:
             area = Area()
             area.add_finding(finding)
             return [check for check in failing if area.holds(check)] if finding.basis is Basis.OBSERVED else []
 
-        for lead in leads:
-            self._leads.add_finding(lead)
-            for check in behind(lead):
-                self._leads.add_path(check)
+        for finding in unconfirmed:
+            self._to_confirm.add_finding(finding)
+            for check in failing_paths(finding):
+                self._to_confirm.add_path(check)
         self._suspects = {
-            key: behind(finding) if key in found else self._suspects.get(key, []) for key, finding in standing.items()
+            key: failing_paths(finding) if key in found else self._suspects.get(key, [])
+            for key, finding in open_findings.items()
         }
 
     def _observations(self) -> tuple[Observation, ...]:
-        """If no one reaches the API server, the aggregator included, that says nothing about any node."""
+        """Return the window's results, less the API server's if no one reaches it: that is no node's fault."""
         everything = self._window.observations()
-        of_api = (
-            one for one in everything if one.check.service == refs.API_SERVICE and one.check.role is Role.ENDPOINT
-        )
-        if not self._mirror.outage or any(tally(one).passes for one in of_api):
+        of_api = (seen for seen in everything if seen.check.service == refs.API_SERVICE)
+        if not self._cache.outage or any(seen.check.role is Role.ENDPOINT and tally(seen).passes for seen in of_api):
             return tuple(everything)
         self._outage = time.monotonic()
-        return tuple(one for one in everything if one.check.service != refs.API_SERVICE)
+        return tuple(seen for seen in everything if seen.check.service != refs.API_SERVICE)
 
     def _staleness(self) -> str:
-        if not self._mirror.behind:
+        if not self._cache.behind:
             return ""
-        why = self._mirror.outage or "its watches are reconnecting"
+        why = self._cache.outage or "its watches are reconnecting"
         return f"the aggregator's list of the cluster may be out of date, so only nodes and links are judged: {why}"
 
-    def _is_believed(self, finding: Finding) -> bool:
+    def _is_credible(self, finding: Finding) -> bool:
         if finding.basis is Basis.OBSERVED and finding.cause in OF_THE_LINKS:
             return True
         if time.monotonic() - self._outage < RECOVERY_SECONDS:
             return False
         # A broken way to the API server may be the very reason why the inventory is old.
         of_api = finding.cause is Cause.SERVICE_PROXY_BROKEN and refs.API_SERVICE in (*finding.where, *finding.explains)
-        return not self._mirror.behind or of_api or finding.cause is Cause.APISERVER_UNREACHABLE
+        return not self._cache.behind or of_api or finding.cause is Cause.APISERVER_UNREACHABLE

@@ -1,4 +1,4 @@
-"""The sliding window: the latest that is known of each path, for as long as it can be believed."""
+"""The sliding window of probe results: the latest for each path, until it is too old to trust."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
@@ -47,10 +47,10 @@ class Entry(NamedTuple):
         return False in self.states
 
 
-class Window:
+class ProbeWindow:
     def __init__(self) -> None:
         self._entries: dict[Check, Entry] = {}
-        self._turned: dict[Check, bool] = {}
+        self._flipped: dict[Check, bool] = {}
 
     def __contains__(self, check: Check) -> bool:
         return check in self._entries
@@ -68,51 +68,51 @@ class Window:
         return check in self._entries and self._entries[check].states == {False}
 
     def note(self, check: Check, results: Iterable[Result], at: float) -> bool:
-        """A routine result. True if it is news: a path has turned, or fails at first sight."""
+        """Record a routine result. Return True if the path has changed state, or fails the first time it is seen."""
         new, known = _entry(Observation(check, tuple(results)), at), self._entries.get(check)
         if known and at < known.at:
             return False
-        turned = known is not None and self._turns(known, new)
-        # A retest stands for as long as routine results bear it out. Any would bear out a mixed one, so it slides.
-        if known and (again := known.seen.again) and not turned:
+        flipped = known is not None and self._flips(known, new)
+        # Keep a retest while routine results agree with it. A mixed one agrees with any, so new results displace it.
+        if known and (again := known.seen.again) and not flipped:
             again = (*again, *new.seen.first)[-TRIES_IN_DOUBT:] if len(known.states) > 1 else again
             new = _entry(replace(new.seen, again=again), at)
         self._entries[check] = new
-        return turned or (known is None and new.is_failing)
+        return flipped or (known is None and new.is_failing)
 
     def note_retest(self, check: Check, results: Iterable[Result], at: float, *, afresh: bool = False) -> None:
         known = self._entries.get(check) or _entry(Observation(check), at)
         new = _entry(replace(known.seen, again=(*(() if afresh else known.seen.again), *results)), at)
         if afresh:
-            self._turns(known, new)
+            self._flips(known, new)
         self._entries[check] = new
 
-    def take_turned(self) -> dict[Check, bool]:
+    def take_flipped(self) -> dict[Check, bool]:
         """The paths that have gone from passing to failing, or back, and whether each ended a retested failure."""
-        turned, self._turned = self._turned, {}
-        return turned
+        flipped, self._flipped = self._flipped, {}
+        return flipped
 
     def doubt(self, entries: Iterable[Entry], planned: Callable[[Check], bool]) -> None:
-        """A success from before a fault would clear the very component that has failed, so it has to be earned anew."""
+        """Discard these entries' successes: one from before a fault would clear the very component that has failed."""
         for check in (entry.seen.check for entry in entries):
             if (entry := self._entries.pop(check, None)) and entry.is_failing and planned(check):
                 self._entries[check] = entry._replace(seen=Observation(check, entry.seen.results))
 
     def forget(self, entries: Iterable[Entry]) -> None:
-        """Unless a newer result has come since."""
+        """Remove these entries, unless a newer result has come since."""
         for entry in entries:
             if self._entries.get(entry.seen.check) is entry:
                 del self._entries[entry.seen.check]
 
-    def _turns(self, known: Entry, new: Entry) -> bool:
-        if turned := bool(known.states and new.states and not new.states <= known.states):
+    def _flips(self, known: Entry, new: Entry) -> bool:
+        if flipped := bool(known.states and new.states and not new.states <= known.states):
             check = known.seen.check
-            self._turned[check] = self._turned.get(check) or bool(known.is_failing and known.seen.again)
-        return turned
+            self._flipped[check] = self._flipped.get(check) or bool(known.is_failing and known.seen.again)
+        return flipped
 
 
 def _entry(observation: Observation, at: float) -> Entry:
-    """NOT_SERVING, loss and delay are no failures of the path, but they are as much news as one."""
+    """Make an entry. NOT_SERVING, loss and delay count as bad: the path works, but they need a look too."""
     check, good, bad = observation.check, False, False
     for result in observation.results:
         reading = check.role in SIDE_ROLES or passed(check, result)

@@ -8,8 +8,8 @@ from itertools import filterfalse, islice
 
 from netprobe.aggregator.agents.contact import Contact
 from netprobe.aggregator.agents.planner import Planner, Scene
-from netprobe.aggregator.state.probe_window import Area, Entry, Window
-from netprobe.aggregator.worker import aside
+from netprobe.aggregator.state.probe_window import Area, Entry, ProbeWindow
+from netprobe.aggregator.worker import in_worker
 from netprobe.graph.reachability import destination
 from netprobe.model import refs
 from netprobe.model.link import ROUND_SECONDS
@@ -25,7 +25,7 @@ MAX_ROUNDS = 3
 WINDOW_SECONDS = 60
 # How long kube-proxy and the CNI may take to act on a change. A failure within it proves nothing.
 SETTLING_SECONDS = 5
-# For each agent, in one inquiry.
+# For each agent, in one pass.
 MAX_FRESH = 100
 MAX_SUSPECTS = 24
 # For all agents together. Their own rounds bring the rest.
@@ -37,39 +37,41 @@ LESSER_KINDS = ("services", "certificates", "others")
 Orders = dict[Check, Order]
 
 
-class Inquiry:
-    def __init__(self, planner: Planner, contacts: dict[Vantage, Contact], window: Window) -> None:
+class Reprober:
+    def __init__(self, planner: Planner, contacts: dict[Vantage, Contact], window: ProbeWindow) -> None:
         self._planner = planner
         self._contacts = contacts
         self._window = window
         self._answering: set[Vantage] = set()
 
     async def run(self, area: Area, suspects: Iterable[Check]) -> Scene:
-        """`suspects` are probed again even if nothing has changed. Returns the scene that the window then fits."""
-        # A connection table that was nearly full may have emptied, with no path turning to say so.
-        crowded = (one for one in self._contacts.values() if one.facts and one.facts.conntrack and one.is_heard)
+        """Re-probe `area`, `suspects` and what the window lacks. Return the scene that the window now matches."""
+        # Re-read nearly full conntrack tables: one may have emptied without any path changing state.
+        heard = (contact for contact in self._contacts.values() if contact.is_heard)
+        crowded = (contact for contact in heard if contact.facts and contact.facts.conntrack)
         await asyncio.gather(*(contact.ask(Request(facts=True)) for contact in crowded))
         scene = self._planner.scene
         is_large = len(scene.index.nodes) > FULL_MESH_NODES
         await self._widen(area, scene, is_large)
         await self._prune(scene, unsettled=True)
         if area.refs:
-            doubted = await aside(lambda: [one for one in self._window.entries() if area.holds(one.seen.check)])
+            doubted = await in_worker(lambda: [old for old in self._window.entries() if area.holds(old.seen.check)])
             self._window.doubt(doubted, scene.orders.__contains__)
-        fresh = await aside(self._missing, scene)
-        again = {one: Order(one.probe, RETESTS, 0.2) for one in bounded(suspects, MAX_SUSPECTS) if one in self._window}
-        policies = await aside(AgentJudge, scene.index, self._planner.namespace)
+        fresh = await in_worker(self._missing, scene)
+        retested = (check for check in bounded(suspects, MAX_SUSPECTS) if check in self._window)
+        again = {check: Order(check.probe, RETESTS, spacing=0.2) for check in retested}
+        policies = await in_worker(AgentJudge, scene.index, self._planner.namespace)
         for turn in range(MAX_ROUNDS):
-            more = await aside(follow_ups, scene.index, self._window.observations(), policies.shuts_out)
+            more = await in_worker(follow_ups, scene.index, self._window.observations(), policies.shuts_out)
             fresh = {check: order for check, order in fresh.items() if check not in more}
             if not (orders := fresh | more | again):
                 break
-            await self._send(scene, orders, fresh, again, Area() if turn else area)
+            await self._send(scene, orders, fresh=fresh, again=again, area=Area() if turn else area)
             fresh, again = {}, {}
             if not is_large:
                 scene = await self._look_again()
         failing = (check for check in self._window.failing() if self._window.always_fails(check))
-        if is_large and not await aside(all, map(policies.shuts_out, failing)):
+        if is_large and not await in_worker(all, map(policies.shuts_out, failing)):
             scene = await self._look_again()
         return scene
 
@@ -79,23 +81,23 @@ class Inquiry:
         return scene
 
     async def _widen(self, area: Area, scene: Scene, is_large: bool) -> None:
-        """Adds the paths that have turned, and the agents that have come or gone."""
-        turned = self._window.take_turned()
+        """Add to the area the paths that have changed state, and the agents that have come or gone."""
+        flipped = self._window.take_flipped()
         answering = {agent.vantage for agent in scene.agents if scene.index.answers(agent.vantage)}
         moved, self._answering = answering ^ self._answering, answering
         if is_large:
-            # Some packet is always being lost there, and doubting all around each would empty the window.
-            failing = bounded(filter(turned.__contains__, self._window.failing()), MAX_SUSPECTS)
-            retests = {check: Order(check.probe, RETESTS, 0.2) for check in islice(failing, MOST_AT_ONCE)}
-            await self._send(scene, retests, {}, {}, Area())
-            turned = {check: True for check, mended in turned.items() if mended or self._window.always_fails(check)}
+            # A large cluster always loses some packets, and re-probing all around each loss would empty the window.
+            failing = bounded(filter(flipped.__contains__, self._window.failing()), MAX_SUSPECTS)
+            retests = {check: Order(check.probe, RETESTS, spacing=0.2) for check in islice(failing, MOST_AT_ONCE)}
+            await self._send(scene, retests, fresh={}, again={}, area=Area())
+            flipped = {check: True for check, healed in flipped.items() if healed or self._window.always_fails(check)}
             moved = set() if moved == answering else moved
         area.refs |= {vantage.ref for vantage in moved}
-        for check in turned:
+        for check in flipped:
             area.add_path(check)
 
     async def _send(self, scene: Scene, orders: Orders, fresh: Orders, again: Orders, area: Area) -> None:
-        """The hosts in the area read their facts anew."""
+        """Send the orders to their agents, and record the results. Hosts in `area` also re-read their facts."""
         batches: dict[Vantage, Orders] = defaultdict(dict)
         for check, order in orders.items():
             batches[check.source][check] = order
@@ -126,10 +128,8 @@ class Inquiry:
         return {check: scene.orders[check] for check in islice(bounded(missing, MAX_FRESH), MOST_AT_ONCE)}
 
     def _is_settling(self, check: Check) -> bool:
-        return time.monotonic() - self._last_change(check) < SETTLING_SECONDS and check.role in (
-            Role.CLUSTER_IP,
-            Role.NODE_PORT,
-        )
+        is_proxied = check.role in (Role.CLUSTER_IP, Role.NODE_PORT)
+        return is_proxied and time.monotonic() - self._last_change(check) < SETTLING_SECONDS
 
     def _last_change(self, check: Check) -> float:
         if not self._planner.changed:
@@ -141,7 +141,7 @@ class Inquiry:
         index, now = scene.index, time.monotonic()
         listening = {(address, agent.echo_port) for agent in scene.agents for address in agent.addresses}
 
-        def holds(entry: Entry) -> bool:
+        def is_current(entry: Entry) -> bool:
             check, at, changed = entry.seen.check, entry.at, self._last_change(entry.seen.check)
             if not index.answers(check.source):
                 return False
@@ -154,4 +154,4 @@ class Inquiry:
                 return now - at < duty.every * ROUND_SECONDS + WINDOW_SECONDS
             return now - at < WINDOW_SECONDS and at > changed and check.role is not Role.TARGET
 
-        self._window.forget(await aside(lambda: list(filterfalse(holds, self._window.entries()))))
+        self._window.forget(await in_worker(lambda: list(filterfalse(is_current, self._window.entries()))))

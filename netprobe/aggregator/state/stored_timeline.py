@@ -27,7 +27,7 @@ SHORT_SUMMARY = 300
 @dataclass(frozen=True)
 class StoredSnapshot:
     digest: str
-    """A slot may not have been written yet, or may have been given to a newer snapshot."""
+    """To check the parts against: a slot may be unwritten yet, or reused for a newer snapshot."""
     slots: tuple[int, ...]
 
 
@@ -81,7 +81,7 @@ def within_budget(
 def _allot_slots(
     incidents: Iterable[Incident], stored: Mapping[str, StoredSnapshot], snapshots: Mapping[str, bytes]
 ) -> dict[str, StoredSnapshot]:
-    """The newest incidents come first, so the oldest snapshots give way."""
+    """Assign slots to snapshots, the newest incident's first, so that the oldest are dropped."""
     new_digests = {content: digest_of(content) for content in set(snapshots.values())}
     digests: dict[str, str] = {}
     slots_needed: dict[str, int] = {}

@@ -27,7 +27,7 @@ class Incidents:
         return [incident.finding for incident in self._incidents if incident.closed is None]
 
     def add(self, incidents: Iterable[Incident], snapshots: Mapping[str, bytes]) -> None:
-        """Those that it knows already stay as it knows them."""
+        """Merge in incidents and their snapshots. Incidents that are already known stay as they are."""
         self._incidents = merged(self._incidents, incidents)
         at_hand, self.snapshots = {**snapshots, **self.snapshots}, {}
         # Incidents that opened together share one.
@@ -38,7 +38,7 @@ class Incidents:
                 kept.add(content)
                 self.snapshots[incident.id] = content
 
-    def update(self, standing: dict[str, Finding], changes: Changes, snapshot: bytes, now: float) -> list[Incident]:
+    def update(self, findings: dict[str, Finding], changes: Changes, snapshot: bytes, now: float) -> list[Incident]:
         """Returns the incidents that opened or closed. `snapshot` is gzipped, and is kept for those that opened."""
         updated, closed = [], []
         continued: set[str] = set()
@@ -48,14 +48,14 @@ class Incidents:
             if incident.closed is None and (key in changes.closed or key in continued):
                 incident = replace(incident, closed=now, replaced_by=changes.closed.get(key, key))
                 closed.append(incident)
-            elif incident.closed is None and key in standing:
-                incident = replace(incident, finding=standing[key])
+            elif incident.closed is None and key in findings:
+                incident = replace(incident, finding=findings[key])
                 continued.add(key)
             updated.append(incident)
         self._incidents = tuple(reversed(updated))
         opened = [
             Incident(id=secrets.token_hex(4), finding=finding, opened=now)
-            for key, finding in standing.items()
+            for key, finding in findings.items()
             if key not in continued
         ]
         if opened or closed:
@@ -64,7 +64,7 @@ class Incidents:
 
 
 def merged(preferred: Iterable[Incident], others: Iterable[Incident]) -> tuple[Incident, ...]:
-    """Each incident once, the newest first, without those that closed longest ago."""
+    """Merge the incidents, newest first, keeping only the MAX_CLOSED that closed most recently."""
     by_id = {incident.id: incident for incident in preferred}
     for incident in others:
         by_id.setdefault(incident.id, incident)

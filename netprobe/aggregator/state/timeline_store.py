@@ -37,7 +37,7 @@ class TimelineStore:
         self._objects, self._incidents, self._is_replaced = objects, incidents, is_replaced
         self._written: dict[int, tuple[str, int]] = {}
         """What it has put in each slot: a snapshot's digest, and where in that the part starts."""
-        self._turn = asyncio.Lock()
+        self._lock = asyncio.Lock()
         self.stored = StoredTimeline()
         self.loaded = asyncio.Event()
         self.changed = asyncio.Event()
@@ -69,7 +69,7 @@ class TimelineStore:
 
     async def sync(self) -> int:
         """Merges what is stored with what this aggregator knows, in both directions. Returns the bytes written."""
-        async with self._turn:
+        async with self._lock:
             content, version = await self._objects.read_timeline()
             stored = await asyncio.to_thread(decode, content) if version else StoredTimeline()
             if not version:
@@ -92,7 +92,7 @@ class TimelineStore:
             return written + await self._write_parts()
 
     async def snapshot(self, incident_id: str) -> bytes | None:
-        """Gzipped. None if the incident is unknown, or its snapshot was not kept."""
+        """Return the incident's gzipped snapshot, or None if the incident is unknown or its snapshot wasn't kept."""
         if content := self._incidents.snapshots.get(incident_id):
             return content
         if not (stored := self.stored.snapshots.get(incident_id)):
@@ -121,7 +121,7 @@ class TimelineStore:
 
 
 def _essentials(timeline: StoredTimeline) -> object:
-    """What is worth a write. A finding's words change with every count of probes, and aren't."""
+    """Return the parts whose change is worth a write. A finding's text isn't: it changes with every probe count."""
     states = {
         incident.id: (incident.closed, incident.finding.id, incident.finding.severity)
         for incident in timeline.incidents

@@ -1,18 +1,18 @@
-"""Opens and closes findings. One inquiry's word is not enough for either."""
+"""Opens and closes findings. A single diagnosis is not enough for either."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
-from netprobe.aggregator.state.fault_identity import Sightings, differ_only_in_hosts, pair_up
+from netprobe.aggregator.state.fault_identity import FaultHistory, differ_only_in_hosts, pair_up
 from netprobe.diagnose.precedence import CAUSE_ORDER
 from netprobe.model.report import Basis, Cause, Finding, Severity
 
 # Objects are applied one after another, and are briefly at odds: a Service comes before its Deployment.
 API_CONFIRM_SECONDS = 10
 QUIET_SECONDS = 8
-# A fault that keeps coming back stays open between its bouts.
+# A flapping fault stays open for longer, so that it makes one incident.
 RELAPSES, RELAPSE_SECONDS, DAMPED_QUIET_SECONDS = 2, 600, 120
-# How long a finding stays open for want of the agents that could tell.
+# How long a finding stays open while the agents that could clear it are silent.
 BLIND_SECONDS = 120
 # A new aggregator needs this long to see every kind of fault: a Lease, for one, has to be watched standing still.
 RELEARNING_SECONDS = 45
@@ -20,15 +20,15 @@ RELEARNING_SECONDS = 45
 SETTLED_SECONDS = 600
 # Prometheus takes a new label for a new alert, so a metric follows a fault's nodes only once they stand this long.
 STEADY_SECONDS = 60
-# The kubelet's longest back-off: a pod that a fault made crash may sit it out after the repair.
+# The kubelet's longest back-off. A pod that crashed because of a fault may wait this long after the repair.
 AFTERMATH_SECONDS = 300
 
 
 @dataclass
 class _Open:
     finding: Finding
-    """What is reported. It is one inquiry behind the sightings while a new node is being confirmed."""
-    sightings: Sightings
+    """What is reported. It is one diagnosis behind `history` while a new node is being confirmed."""
+    history: FaultHistory
     steady_id: str
     seen: float
     unseen: float | None = None
@@ -45,16 +45,16 @@ class Changes:
     """By id, with the id of the finding that replaces it, if one does."""
     renamed: dict[str, str] = field(default_factory=dict)
     """The new id of each open finding whose nodes have changed, by its old id."""
-    leads: list[Finding] = field(default_factory=list)
+    unconfirmed: list[Finding] = field(default_factory=list)
     """Seen for the first time, or for the first time on some node. They need a second look."""
 
 
 class Tracker:
-    def __init__(self, standing: Iterable[Finding], now: float) -> None:
+    def __init__(self, open_findings: Iterable[Finding], now: float) -> None:
         self._open: dict[str, _Open] = {}
-        self._candidates: dict[str, Sightings] = {}
+        self._candidates: dict[str, FaultHistory] = {}
         self._closings: list[tuple[float, _Open]] = []
-        self.inherit(standing, now)
+        self.inherit(open_findings, now)
 
     @property
     def open(self) -> dict[str, Finding]:
@@ -65,12 +65,12 @@ class Tracker:
         """For each open finding, the last id that it kept for some time, or else the one that it opened with."""
         return {key: entry.steady_id for key, entry in self._open.items()}
 
-    def inherit(self, standing: Iterable[Finding], now: float) -> list[Finding]:
+    def inherit(self, open_findings: Iterable[Finding], now: float) -> list[Finding]:
         """Takes over the findings that another aggregator opened. Returns those that are new to this one."""
-        new = [finding for finding in standing if finding.id not in self._open]
+        new = [finding for finding in open_findings if finding.id not in self._open]
         for finding in new:
-            sightings = Sightings.starting_with(finding, now)
-            self._open[finding.id] = _Open(finding, sightings, steady_id=finding.id, seen=now, inherited=now)
+            history = FaultHistory.starting_with(finding, now)
+            self._open[finding.id] = _Open(finding, history, steady_id=finding.id, seen=now, inherited=now)
         return new
 
     def update(
@@ -105,9 +105,9 @@ class Tracker:
         for entry in missing:
             if _is_relearning(entry, now, all_agents_heard):
                 continue
-            heir = next((new.id for new in changes.opened if _overlap(new, entry.finding)), "")
-            if heir or self._has_ended(entry, now, believed(entry.finding), watched(entry.finding)):
-                changes.closed[entry.finding.id] = heir
+            successor = next((new.id for new in changes.opened if _overlap(new, entry.finding)), "")
+            if successor or self._has_ended(entry, now, believed(entry.finding), watched(entry.finding)):
+                changes.closed[entry.finding.id] = successor
                 self._closings.append((now, self._open.pop(entry.finding.id)))
         return changes
 
@@ -116,55 +116,56 @@ class Tracker:
     ) -> dict[str, str]:
         """Maps the id of each finding that shows an open fault to the id under which that is open."""
         unchanged = {key: key for key in present if key in self._open}
-        faults = {key: entry.sightings for key, entry in self._open.items() if key not in unchanged}
+        faults = {key: entry.history for key, entry in self._open.items() if key not in unchanged}
         rest = (finding for key, finding in present.items() if key not in unchanged and believed(finding))
         return unchanged | {
             finding_id: key
             for finding_id, key in pair_up(rest, faults).items()
-            if faults[key].includes(present[finding_id]) and not _is_news(present[finding_id], self._open[key], now)
+            if faults[key].includes(present[finding_id])
+            and not _is_new_fault(present[finding_id], self._open[key], now)
         }
 
     def _follow(self, entry: _Open, finding: Finding, now: float, troubled: frozenset[str], changes: Changes) -> None:
-        """A new node is named only at the next inquiry, so that a blip beside an open fault accuses no one."""
-        is_up_to_date = entry.finding.id == entry.sightings.latest.id
-        if finding.id != entry.finding.id and entry.sightings.new_hosts(finding) and is_up_to_date:
-            changes.leads.append(finding)
+        """Update an open finding. A new node is named only at the next diagnosis, so that a blip accuses no one."""
+        is_up_to_date = entry.finding.id == entry.history.latest.id
+        if finding.id != entry.finding.id and entry.history.new_hosts(finding) and is_up_to_date:
+            changes.unconfirmed.append(finding)
         else:
             if finding.id != entry.finding.id:
                 changes.renamed[entry.finding.id] = finding.id
             entry.finding = finding
-        entry.sightings.add(finding, now)
-        if now - entry.sightings.changed >= STEADY_SECONDS:
+        entry.history.add(finding, now)
+        if now - entry.history.changed >= STEADY_SECONDS:
             entry.steady_id = finding.id
         entry.seen, entry.unseen, entry.victims = now, None, troubled.intersection(finding.explains)
 
     def _confirm(self, findings: list[Finding], now: float, troubled: frozenset[str], changes: Changes) -> None:
-        """A finding opens once its cause has shown in every inquiry since it was last seen on one of its nodes."""
+        """Open each finding that was seen before on one of its nodes, if its cause has shown ever since."""
         earlier, self._candidates = self._candidates, {}
         pairs = pair_up(findings, earlier)
         for finding in findings:
             known = earlier[pairs[finding.id]] if finding.id in pairs else None
             since = known.since(finding) if known else None
-            sightings = known or Sightings.starting_with(finding, now)
-            sightings.add(finding, now)
+            history = known or FaultHistory.starting_with(finding, now)
+            history.add(finding, now)
             if since is None:
-                changes.leads.append(finding)
+                changes.unconfirmed.append(finding)
             if since is None or (finding.basis is not Basis.OBSERVED and now - since < API_CONFIRM_SECONDS):
-                self._candidates[finding.id] = sightings
+                self._candidates[finding.id] = history
             else:
                 changes.opened.append(finding)
                 victims = troubled.intersection(finding.explains)
-                self._open[finding.id] = _Open(finding, sightings, steady_id=finding.id, seen=now, victims=victims)
+                self._open[finding.id] = _Open(finding, history, steady_id=finding.id, seen=now, victims=victims)
 
     def _has_ended(self, entry: _Open, now: float, believed: bool, watched: bool) -> bool:
         if not believed or (not watched and now - entry.seen < BLIND_SECONDS):
             entry.unseen = None
             return False
         entry.unseen = now if entry.unseen is None else entry.unseen
-        # It may only have moved. The next inquiry tells.
+        # The fault may only have moved to another node. The next diagnosis will tell.
         if any(differ_only_in_hosts(candidate.latest, entry.finding) for candidate in self._candidates.values()):
             return False
-        relapses = sum(closed.sightings.includes(entry.finding) for _, closed in self._closings)
+        relapses = sum(closed.history.includes(entry.finding) for _, closed in self._closings)
         return now - entry.unseen >= (DAMPED_QUIET_SECONDS if relapses >= RELAPSES else QUIET_SECONDS)
 
     def _is_aftermath(self, finding: Finding, now: float) -> bool:
@@ -174,21 +175,21 @@ class Tracker:
         )
 
 
-def _is_news(finding: Finding, entry: _Open, now: float) -> bool:
-    """Diagnosis gives one finding for a cause on all nodes. A second fault must not hide in an old incident."""
+def _is_new_fault(finding: Finding, entry: _Open, now: float) -> bool:
+    """Whether this is a second fault. Diagnosis merges a cause's nodes, so it could hide in an old incident."""
     if entry.finding.severity is Severity.INFO and finding.severity is not Severity.INFO:
         return True
-    return bool(entry.sightings.new_hosts(finding)) and now - entry.sightings.changed >= SETTLED_SECONDS
+    return bool(entry.history.new_hosts(finding)) and now - entry.history.changed >= SETTLED_SECONDS
 
 
 def _is_relearning(entry: _Open, now: float, all_agents_heard: bool) -> bool:
-    """Any agent may have been the witness of an inherited finding, whatever place that names."""
+    """Whether it is too soon to close an inherited finding. Any agent may have been its witness."""
     patience = RELEARNING_SECONDS if all_agents_heard else BLIND_SECONDS
     return entry.inherited is not None and now - entry.inherited < patience
 
 
 def _is_symptom(finding: Finding, of: Finding) -> bool:
-    """While a fault moves, or its node's agents restart, all that shows of it may be the endpoints that it cuts off."""
+    """Whether `finding` is an effect of `of`. While a fault moves or agents restart, only its effects may show."""
     is_higher_layer = CAUSE_ORDER[finding.cause] > CAUSE_ORDER[of.cause]
     same_victims = not set(of.explains).isdisjoint((*finding.where, *finding.explains))
     return of.severity is Severity.ERROR and is_higher_layer and same_victims

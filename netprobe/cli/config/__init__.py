@@ -26,9 +26,10 @@ class Config:
 
 
 def read_config(path: Path, with_secrets: bool = True) -> Config:
-    """Without `with_secrets`, no CA, token or header is read from elsewhere, so they needn't be at hand."""
+    """Parse the file. Without `with_secrets`, the CAs, tokens and headers that it refers to needn't exist."""
     try:
-        found = [one for one in documents(text_of(path, MAX_MIB), path.suffix == ".json") if one.content is not None]
+        parsed = documents(text_of(path, MAX_MIB), path.suffix == ".json")
+        found = [document for document in parsed if document.content is not None]
         if found[1:]:
             raise Unreadable(found[1].line_of(()), "a second document starts here, and the file takes only one")
         return _config(found[0], path.parent if with_secrets else None) if found else Config()
@@ -39,9 +40,9 @@ def read_config(path: Path, with_secrets: bool = True) -> Config:
 def _config(document: Document, folder: Path | None) -> Config:
     try:
         if not isinstance(document.content, dict):
-            raise Malformed((), f"it must be a mapping, with any of the keys {', '.join(SECTIONS)}")
+            raise Malformed((), f"the file must be a mapping, with any of the keys {', '.join(SECTIONS)}")
         for repeat in document.repeated:
-            raise Malformed(repeat.path, "stands twice")
+            raise Malformed(repeat.path, "appears twice")
         # Keys that start with x- hold anchors, as in Compose files. An empty section may be written {} too.
         sections = {key: value for key, value in document.content.items() if not str(key).startswith("x-")}
         top = Fields({key: None if value == {} else value for key, value in sections.items()}, strict=True)

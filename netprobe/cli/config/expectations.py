@@ -21,7 +21,7 @@ def read_expectations(top: Fields) -> tuple[Expectation, ...]:
     for entry in top.parts("expectations"):
         expectation = _expectation(entry.only(*KEYS))
         if found.setdefault(expectation.id, expectation) is not expectation:
-            raise entry.wrong("name", "must tell it from an earlier expectation of the same name, or the same ends")
+            raise entry.wrong("name", "must be unique: an earlier expectation has the same name, or the same ends")
     return tuple(found.values())
 
 
@@ -43,23 +43,20 @@ def _expectation(entry: Fields) -> Expectation:
         raise entry.wrong("aliveFrom", f"goes only with {NOT_REACH} and a URL")
     max_ms = _quantity(entry, "maxLatency", MILLISECONDS, "a time such as 50ms or 1.5s")
     max_loss = _quantity(entry, "maxLoss", {"%": 0.01}, "a share such as 5%")
-    if max_ms == 0 or (max_loss or 0) >= 1:
-        raise (
-            entry.wrong("maxLatency", "must be above 0")
-            if max_ms == 0
-            else entry.wrong("maxLoss", "must be below 100%")
-        )
+    if max_ms == 0:
+        raise entry.wrong("maxLatency", "must be above 0")
+    if (max_loss or 0) >= 1:
+        raise entry.wrong("maxLoss", "must be below 100%")
     name = f"{_text(source)} must {'' if reach else 'not '}reach {_text(target)}"
     name += f" within {max_ms:g} ms" if max_ms else ""
     name += "" if max_loss is None else f" losing at most {max_loss * 100:g}%"
     alive_here = "aliveFrom" in entry and bool(entry.choice("aliveFrom", ("here",)))
-    return Expectation(
-        " ".join(entry.text("name").split()) or name, source, target, reach, max_ms, max_loss, alive_here
-    )
+    name = " ".join(entry.text("name").split()) or name
+    return Expectation(name, source, target, reach, max_ms=max_ms, max_loss=max_loss, alive_here=alive_here)
 
 
 def _refuse_blank(fields: Fields, *keys: str) -> None:
-    """Left out, each of these makes the expectation a looser one."""
+    """Reject keys that have no value. Treating one as absent would silently loosen the expectation."""
     for key in keys:
         if key in fields.blank:
             raise fields.wrong(key, "has no value; give it one, or remove it")
@@ -113,6 +110,6 @@ def _text(side: Side) -> str:
         return f"{side.kind} {selector}" if selector else f"all {side.kind}"
     if side.kind == PODS:
         return f"pods {selector} in {side.namespace}{port}" if selector else f"all pods in {side.namespace}{port}"
-    return (
-        masked(side.name) if side.kind == URL else "/".join(filter(None, (side.kind, side.namespace, side.name))) + port
-    )
+    if side.kind == URL:
+        return masked(side.name)
+    return "/".join(filter(None, (side.kind, side.namespace, side.name))) + port

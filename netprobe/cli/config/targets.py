@@ -17,7 +17,7 @@ from netprobe.parsing.fields import Fields
 
 MAX_MIB = 4
 KEYS = ("url", "protocol", "method", "headers", "caFile", "tokenFile", "from", "edge", "behind")
-# A probe is sent from every node, and again if it fails, so it has no business deleting or replacing anything.
+# A probe is sent from every node, and again if it fails, so it must not delete or replace anything.
 METHODS = ("GET", "HEAD", "OPTIONS", "POST")
 HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 HEADER_VALUE = re.compile(r"[ -~]{0,16384}")
@@ -25,28 +25,28 @@ FRAMING = ("connection", "content-length", "keep-alive", "proxy-connection", "te
 
 
 def read_targets(top: Fields, folder: Path | None) -> tuple[Target, ...]:
-    """With no `folder`, nothing is read from files or the environment."""
+    """Parse `targets`. Paths are relative to `folder`; with none, no file or environment variable is read."""
     targets: dict[str, Target] = {}
     for entry in top.parts("targets", shorthand="url"):
         url = _url(entry.only(*KEYS))
         probe = _probe(entry, url, from_nodes=True)
         if url in targets:
-            raise entry.wrong("url", "is that of an earlier target")
+            raise entry.wrong("url", "repeats an earlier target's")
         ca, token = (_ca(entry, probe, folder), _token(entry, probe, folder)) if folder else ("", "")
         headers = tuple(_headers(entry, probe, folder))
-        targets[url] = Target(url, ca, token, tuple(_hops(entry)), _method(entry, probe), headers)
+        targets[url] = Target(url, ca, token, tuple(_hops(entry)), method=_method(entry, probe), headers=headers)
     return tuple(targets.values())
 
 
 def read_origins(top: Fields) -> dict[str, Selector]:
-    """`from: pool=gpu` is short for `from: {nodes: pool=gpu}`, which is how an expectation says it."""
-    return {
-        _url(entry): read_selector(entry.part("from").only("nodes"), "nodes")
-        if isinstance(entry.values["from"], dict) and "nodes" in entry.values["from"]
-        else read_selector(entry, "from")
-        for entry in top.parts("targets", shorthand="url")
-        if "from" in entry
-    }
+    """Map each target's URL to the nodes that probe it. `from: pool=gpu` is short for `from: {nodes: pool=gpu}`."""
+    origins = {}
+    for entry in top.parts("targets", shorthand="url"):
+        if isinstance(entry.values.get("from"), dict) and "nodes" in entry.values["from"]:
+            origins[_url(entry)] = read_selector(entry.part("from").only("nodes"), "nodes")
+        elif "from" in entry:
+            origins[_url(entry)] = read_selector(entry, "from")
+    return origins
 
 
 def _url(entry: Fields) -> str:
@@ -71,7 +71,7 @@ def _hops(target: Fields) -> Iterator[Hop]:
         _probe(entry.only("url", "edge"), entry.required("url"), from_nodes=False)
         naming = entry if "edge" in entry else target
         if not HOST_NAME.fullmatch(naming.text("edge")):
-            raise naming.wrong("edge", "must name the edge host that probes the hops, as `netprobe edge add` was told")
+            raise naming.wrong("edge", "must name the edge host that probes the hops, as given to `netprobe edge add`")
         yield Hop(entry.text("url"), naming.text("edge"))
 
 
@@ -91,18 +91,18 @@ def _headers(entry: Fields, probe: Probe, folder: Path | None) -> Iterator[tuple
         raise entry.wrong("headers", f"has a name with no value; {hint}")
     for name, written in headers.values.items():
         if not HEADER_NAME.fullmatch(name):
-            raise headers.wrong(name, "is no header's name")
+            raise headers.wrong(name, "is not a valid header name")
         if name.lower() in FRAMING:
             raise headers.wrong(name, "is set by netprobe itself")
         if name.lower() == "authorization" and "tokenFile" in entry:
             raise headers.wrong(name, "is set by tokenFile too; leave one of them out")
-        value = _kept_elsewhere(headers.part(name), folder) if isinstance(written, dict) else headers.text(name)
+        value = _from_file_or_env(headers.part(name), folder) if isinstance(written, dict) else headers.text(name)
         if not HEADER_VALUE.fullmatch(value.strip()):
             raise headers.wrong(name, "must have a value of plain ASCII, on one line")
         yield name, value.strip()
 
 
-def _kept_elsewhere(source: Fields, folder: Path | None) -> str:
+def _from_file_or_env(source: Fields, folder: Path | None) -> str:
     if len(source.only("file", "env").values) != 1:
         raise source.wrong("file", "or env must be given, and not both")
     if not folder:
@@ -118,7 +118,7 @@ def _ca(entry: Fields, probe: Probe, folder: Path) -> str:
     if "caFile" not in entry:
         return ""
     if not probe.tls:
-        raise entry.wrong("caFile", "has no use with a URL that has no TLS")
+        raise entry.wrong("caFile", "is only for URLs that use TLS")
     # Only the certificates go to the agents. The file may hold a key as well.
     found = certificates_in(_named_file(entry, "caFile", folder))
     try:

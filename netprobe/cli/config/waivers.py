@@ -18,7 +18,7 @@ def read_waivers(top: Fields) -> tuple[Waiver, ...]:
         if not place:
             raise entry.wrong("id", f"must be one finding's whole id, as in {cause}:node/n1; see report.json")
         if key in waivers:
-            raise entry.wrong("id", "is that of an earlier waiver")
+            raise entry.wrong("id", "repeats an earlier waiver's")
         if not (reason := " ".join(entry.required("reason").split())):
             raise entry.wrong("reason", "is missing")
         waivers[key] = Waiver(key, reason, _day(entry))

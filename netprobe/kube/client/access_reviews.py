@@ -1,4 +1,4 @@
-"""Asks the API server whose a token is, and what its owner may do."""
+"""TokenReviews and SubjectAccessReviews, with a cache of approvals."""
 
 import asyncio
 import hashlib
@@ -15,10 +15,10 @@ from netprobe.kube.client.api import Api
 TRUSTED_SECONDS = 30
 # While the API server is down, an earlier answer stands: that is when reports are needed most.
 OUTAGE_SECONDS = 3600
-PATIENCE = 4
-# After one review has timed out, the next don't wait too, or a scrape would.
+TIMEOUT_SECONDS = 4
+# After a review fails, cached approvals are used without asking for this long, so that a scrape doesn't wait.
 REST_SECONDS = 10
-# Strangers can send tokens too. They get no more than this of the API server's attention, and of memory.
+# Anyone can send a token, so both the requests to the API server and the cache are bounded.
 MAX_PARALLEL = 4
 MAX_APPROVALS = 20_000
 
@@ -44,7 +44,7 @@ class _Review(Struct):
 class Reviews:
     """Each method raises NetprobeError if the API server can't say.
 
-    Of several ways to be let in, one that worked before is tried first: in an outage, only it has an answer.
+    Where several audiences or rights would do, a cached one is tried first: in an outage, only that has an answer.
     """
 
     def __init__(self, api: Api) -> None:
@@ -54,7 +54,7 @@ class Reviews:
         self._failed = -float("inf")
 
     async def owner(self, token: str, *audiences: str) -> User | None:
-        """Of a token for any of the audiences. The empty one is the API server's own."""
+        """Return the token's user, if it is valid for any of the audiences. "" is the API server's own audience."""
         digest = hashlib.sha256(token.encode(errors="replace")).digest()
         for audience in sorted(audiences, key=lambda audience: (digest, audience) not in self._approvals):
             spec = {"token": token, "audiences": [audience] if audience else []}
@@ -82,13 +82,13 @@ class Reviews:
         if earlier and time.monotonic() - approved < (OUTAGE_SECONDS if resting else TRUSTED_SECONDS):
             return earlier
         try:
-            async with asyncio.timeout(PATIENCE), self._slots:
+            async with asyncio.timeout(TIMEOUT_SECONDS), self._slots:
                 status = (await self._api.create(f"/apis/{path}", {"spec": spec}, _Review)).status
         except (NetprobeError, TimeoutError) as error:
             self._failed = time.monotonic()
             if earlier and time.monotonic() - approved < OUTAGE_SECONDS:
                 return earlier
-            raise NetprobeError("the API server can't be asked about the token just now") from error
+            raise NetprobeError("can't check the token, since the API server isn't answering") from error
         self._approvals.pop(key, None)
         if status.authenticated or status.allowed:
             self._approvals[key] = time.monotonic(), status

@@ -16,7 +16,7 @@ from aiohttp_socks import ProxyConnectionError, ProxyConnector, ProxyError, Prox
 
 from netprobe import __version__
 from netprobe.errors import NetprobeError
-from netprobe.kube.client.failover import Lasting
+from netprobe.kube.client.failover import Failover
 from netprobe.kube.client.kubeconfig import CHECK_IT, LOG_IN, Context
 from netprobe.kube.client.login import Credential, Login
 from netprobe.kube.client.pod_compaction import compact
@@ -30,7 +30,7 @@ MAX_PARALLEL = 8
 MAX_TRIES = 10
 LONGEST_PAUSE = 60
 WATCH_SECONDS = 300
-# Less than anyone waits for a socket before taking the silence for a kubelet's.
+# Shorter than any caller's timeout for a WebSocket, so that a slow login isn't mistaken for a silent kubelet.
 SOCKET_LOGIN_SECONDS = 8
 METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 TIMEOUT = aiohttp.ClientTimeout(connect=10, sock_read=30)
@@ -49,7 +49,7 @@ class Refusal(NetprobeError):
 
     @classmethod
     def parsed(cls, status: int, message: str) -> "Refusal":
-        """The API server passes on what webhooks and aggregated servers say, so its text isn't kept."""
+        """Keep only the message's parsed facts. Its text may come from a webhook, and may hold a secret."""
         diagnostic = parse_message(message)
         if not diagnostic.reason:
             diagnostic = replace(diagnostic, http_status=status)
@@ -77,7 +77,7 @@ class _Change(msgspec.Struct):
 
 
 class Source(Protocol):
-    """What reading the cluster takes. The API server is one, and the aggregator's mirror of it another."""
+    """Something that the cluster can be read from: the API server, or the aggregator's cache of it."""
 
     def now(self) -> float: ...
 
@@ -95,7 +95,7 @@ class Api:
         self._route = route
         self._slots = asyncio.Semaphore(MAX_PARALLEL)
         self._clock_offset = 0.0
-        self._resting_until = 0.0
+        self._throttled_until = 0.0
         self.server = server
 
     def now(self) -> float:
@@ -112,7 +112,7 @@ class Api:
         return (await self.list_with_version(path, kind, params))[0]
 
     async def list_metadata(self, path: str, kind: type[T]) -> list[T]:
-        """The server leaves out everything else, so a Secret's data is never sent."""
+        """List only the objects' metadata, so that a Secret's data is never sent."""
         content = await self.request("GET", path, {}, headers={"Accept": METADATA_ONLY})
         return self._decode(content, _Page[kind]).items or []  # type: ignore[valid-type]
 
@@ -131,13 +131,13 @@ class Api:
         await self.request("PATCH", path, {}, patch, {"Content-Type": "application/merge-patch+json"})
 
     async def apply(self, path: str, body: dict[str, Any], **params: str) -> dict[str, Any]:
-        """Server-side, so a field that an earlier call set and this one leaves out is removed. Returns the result."""
+        """Apply server-side, and return the result. A field that only an earlier apply set is removed."""
         params = {"fieldManager": "netprobe-install", "force": "true"} | params
         content = await self.request("PATCH", path, params, body, {"Content-Type": "application/apply-patch+yaml"})
         return self._decode(content, dict[str, Any])
 
     async def delete(self, path: str, **params: str) -> bool:
-        """False if there was nothing to delete."""
+        """Delete the object. Return False if it didn't exist."""
         try:
             await self.request("DELETE", path, params | {"propagationPolicy": "Background"})
         except Refusal as refusal:
@@ -193,11 +193,11 @@ class Api:
                 raise self._refusal(response.status, content)
             if response.status == HTTPStatus.TOO_MANY_REQUESTS:
                 # The limit is on the caller, so its other requests wait too.
-                self._resting_until = max(self._resting_until, time.monotonic() + pause)
+                self._throttled_until = max(self._throttled_until, time.monotonic() + pause)
             await asyncio.sleep(pause)
 
     async def knock(self, path: str, seconds: float) -> None:
-        """A GET that may well hang, and so takes no other request's turn. Only an error's first words are read."""
+        """Send a GET that may hang, outside the limit on parallel requests. Only an error's body is read."""
         try:
             async with await self._open("GET", path, {"allow_redirects": False}, seconds) as response:
                 if response.status >= HTTPStatus.BAD_REQUEST:
@@ -212,7 +212,7 @@ class Api:
     async def open_socket(
         self, path: str, params: list[tuple[str, str]], protocols: list[str]
     ) -> aiohttp.ClientWebSocketResponse:
-        """Raises only TRANSPORT_ERRORS."""
+        """Open a WebSocket. Raises only TRANSPORT_ERRORS."""
 
         async def send(credential: Credential) -> aiohttp.ClientWebSocketResponse:
             return await self._session.ws_connect(
@@ -225,8 +225,8 @@ class Api:
                 server_hostname=self._route["server_hostname"],
             )
 
-        # It takes no other request's turn, since it hangs for as long as the node's kubelet does.
-        await self._rested()
+        # Outside the limit on parallel requests, since this hangs for as long as the node's kubelet does.
+        await self._await_throttle()
         try:
             return await self._authenticated(send, SOCKET_LOGIN_SECONDS)
         except NetprobeError as error:
@@ -235,7 +235,7 @@ class Api:
     async def _open(
         self, method: str, path: str, options: dict[str, Any], seconds: float | None = None
     ) -> aiohttp.ClientResponse:
-        """As far as the response's headers. A wait for credentials doesn't count against `seconds`."""
+        """Send a request, and return once the headers arrive. `seconds` excludes any wait for credentials."""
 
         async def send(credential: Credential) -> aiohttp.ClientResponse:
             headers = [*credential.headers, *options.get("headers", {}).items()]
@@ -267,8 +267,8 @@ class Api:
                     raise NetprobeError(message, LOG_IN) from error
                 rejected = credential
 
-    async def _rested(self) -> None:
-        while (rest := self._resting_until - time.monotonic()) > 0:
+    async def _await_throttle(self) -> None:
+        while (rest := self._throttled_until - time.monotonic()) > 0:
             await asyncio.sleep(rest)
 
     async def _pages(self, path: str, kind: type[T], params: dict[str, str]) -> tuple[list[T], str]:
@@ -288,7 +288,7 @@ class Api:
         options = {"params": params, "allow_redirects": False, **options}
         try:
             async with self._slots:
-                await self._rested()
+                await self._await_throttle()
                 async with await self._open(method, path, options) as response:
                     with suppress(KeyError, ValueError):
                         self._clock_offset = parsedate_to_datetime(response.headers["Date"]).timestamp() - time.time()
@@ -335,7 +335,7 @@ def pause_asked(status: int, headers: Mapping[str, str]) -> float | None:
 
 
 def describe(error: Exception) -> str:
-    """Leaves out URLs, since a proxy's may hold a password."""
+    """Describe a transport error without its URL, since a proxy's URL may hold a password."""
     if isinstance(error, aiohttp.ClientResponseError):
         return f"HTTP {error.status}"
     if isinstance(error, aiohttp.InvalidURL):
@@ -347,19 +347,19 @@ def describe(error: Exception) -> str:
 
 @asynccontextmanager
 async def connect(
-    context: Context, lasting: Lasting | None = None, plugin_seconds: float | None = None
+    context: Context, failover: Failover | None = None, plugin_seconds: float | None = None
 ) -> AsyncIterator[Api]:
-    """`plugin_seconds` bounds each run of the context's exec plugin."""
+    """Open a session with the API server. `plugin_seconds` bounds each run of the context's exec plugin."""
     async with aclosing(Login(context, plugin_seconds)) as login:
         configuration = (await login.credential()).configuration
         proxy, server, name = configuration.proxy, configuration.host, configuration.tls_server_name
-        if lasting and not proxy:
-            server, name = lasting.reroute(server, name)
+        if failover and not proxy:
+            server, name = failover.reroute(server, name)
         # Every agent holds a connection open, so the pool has no limit of its own.
         if proxy and proxy.startswith("socks"):
             connector, proxy = _socks_connector(proxy), None
         else:
-            connector = aiohttp.TCPConnector(limit=0, **(lasting.options if lasting else {}))
+            connector = aiohttp.TCPConnector(limit=0, **(failover.options if failover else {}))
         headers = {"User-Agent": f"netprobe/{__version__}"}
         async with aiohttp.ClientSession(connector=connector, headers=headers, timeout=TIMEOUT) as session:
             yield Api(session, server, {"proxy": proxy, "server_hostname": name}, login)

@@ -1,4 +1,4 @@
-"""The aggregator's copy of the cluster. It is read as the API server is, and goes on answering when that doesn't."""
+"""The aggregator's cache of the cluster. It has the API client's read methods, and answers during an outage."""
 
 import asyncio
 import logging
@@ -11,10 +11,10 @@ from typing import Any, TypeVar
 
 from netprobe.errors import NetprobeError
 from netprobe.kube.client.api import Api, Refusal
-from netprobe.kube.client.watch import Feed
+from netprobe.kube.client.watch import ListWatch
 
-PULSE_SECONDS = 2
-PATIENCE = 4
+HEALTH_CHECK_SECONDS = 2
+TIMEOUT_SECONDS = 4
 # Single objects aren't watched: that would take the right to list every ConfigMap.
 OBJECT_SECONDS = 300
 LOG_SECONDS = 15
@@ -26,78 +26,78 @@ log = logging.getLogger(__name__)
 
 
 @dataclass
-class _Memo:
+class _Entry:
     value: Any = None
     refusal: Refusal | None = None
     expires: float = 0
     fetching: asyncio.Task[None] | None = None
 
 
-class Mirror:
+class Cache:
     def __init__(self, api: Api, tasks: asyncio.TaskGroup) -> None:
         self._api = api
         self._tasks = tasks
-        self._feeds: dict[Hashable, Feed] = {}
-        self._memos: dict[Hashable, _Memo] = {}
+        self._watches: dict[Hashable, ListWatch] = {}
+        self._entries: dict[Hashable, _Entry] = {}
         self.changes = 0
         self.outage = ""
         """Why the API server isn't answering, if it isn't."""
-        tasks.create_task(self._take_pulse())
+        tasks.create_task(self._check_health())
 
     @property
     def behind(self) -> bool:
-        return bool(self.outage) or any(feed.behind for feed in self._feeds.values())
+        return bool(self.outage) or any(watch.behind for watch in self._watches.values())
 
     def now(self) -> float:
         return self._api.now()
 
     async def list_all(self, path: str, kind: type[T], **params: str) -> list[T]:
-        """The first call for a list starts watching it."""
+        """Return the cached list. The first call for a list starts watching it."""
         key = (path, kind, *params.items())
-        if key not in self._feeds:
-            self._feeds[key] = Feed(self._api, path, kind, params, self._changed)
-            self._tasks.create_task(self._feeds[key].run())
-        return await self._feeds[key].items()
+        if key not in self._watches:
+            self._watches[key] = ListWatch(self._api, path, kind, params, self._changed)
+            self._tasks.create_task(self._watches[key].run())
+        return await self._watches[key].items()
 
     async def get(self, path: str, kind: type[T], **params: str) -> T:
-        return await self.recall((path, *params.items()), partial(self._api.get, path, kind, **params))
+        return await self.cached((path, *params.items()), partial(self._api.get, path, kind, **params))
 
     async def get_text(self, path: str, **params: str) -> str:
-        return await self.recall((path, *params.items()), partial(self._api.get_text, path, **params), LOG_SECONDS)
+        return await self.cached((path, *params.items()), partial(self._api.get_text, path, **params), LOG_SECONDS)
 
-    async def recall(self, key: Hashable, fetch: Callable[[], Awaitable[T]], seconds: float = OBJECT_SECONDS) -> T:
-        """Only the first call waits. Later ones get the last answer, while an old one is renewed."""
-        memo = self._memos.setdefault(key, _Memo())
-        if not memo.fetching and time.monotonic() >= memo.expires:
-            memo.fetching = self._tasks.create_task(self._renew(memo, fetch, seconds))
-        if memo.fetching and not memo.expires:
-            await asyncio.shield(memo.fetching)
-        if memo.refusal:
-            raise memo.refusal.with_traceback(None)
-        value: T = memo.value
+    async def cached(self, key: Hashable, fetch: Callable[[], Awaitable[T]], seconds: float = OBJECT_SECONDS) -> T:
+        """Return the cached result of `fetch`. Only the first call waits; later ones renew it in the background."""
+        entry = self._entries.setdefault(key, _Entry())
+        if not entry.fetching and time.monotonic() >= entry.expires:
+            entry.fetching = self._tasks.create_task(self._renew(entry, fetch, seconds))
+        if entry.fetching and not entry.expires:
+            await asyncio.shield(entry.fetching)
+        if entry.refusal:
+            raise entry.refusal.with_traceback(None)
+        value: T = entry.value
         return value
 
-    async def _renew(self, memo: _Memo, fetch: Callable[[], Awaitable[Any]], seconds: float) -> None:
+    async def _renew(self, entry: _Entry, fetch: Callable[[], Awaitable[Any]], seconds: float) -> None:
         try:
-            async with asyncio.timeout(PATIENCE):
-                memo.value, memo.refusal = await fetch(), None
+            async with asyncio.timeout(TIMEOUT_SECONDS):
+                entry.value, entry.refusal = await fetch(), None
         except (NetprobeError, TimeoutError) as error:
             if isinstance(error, Refusal) and error.status < HTTPStatus.TOO_MANY_REQUESTS and not self.outage:
-                memo.refusal = error
+                entry.refusal = error
             else:
                 seconds = RETRY_SECONDS
-                if not memo.expires:
-                    memo.refusal = Refusal(HTTPStatus.SERVICE_UNAVAILABLE, _reason(error))
-        memo.expires, memo.fetching = time.monotonic() + seconds, None
+                if not entry.expires:
+                    entry.refusal = Refusal(HTTPStatus.SERVICE_UNAVAILABLE, _reason(error))
+        entry.expires, entry.fetching = time.monotonic() + seconds, None
 
     def _changed(self) -> None:
         self.changes += 1
 
-    async def _take_pulse(self) -> None:
+    async def _check_health(self) -> None:
         while True:
             outage = ""
             try:
-                async with asyncio.timeout(PATIENCE):
+                async with asyncio.timeout(TIMEOUT_SECONDS):
                     await self._api.get_text("/readyz")
             except Refusal as refusal:
                 outage = "the API server says that it isn't ready" if refusal.status != HTTPStatus.FORBIDDEN else ""
@@ -106,10 +106,11 @@ class Mirror:
             if bool(outage) != bool(self.outage):
                 log.warning("%s", outage or "the API server answers again")
             self.outage = outage
-            forgotten = time.monotonic() - OBJECT_SECONDS
-            self._memos = {key: memo for key, memo in self._memos.items() if memo.fetching or memo.expires > forgotten}
-            await asyncio.sleep(PULSE_SECONDS)
+            cutoff = time.monotonic() - OBJECT_SECONDS
+            self._entries = {key: old for key, old in self._entries.items() if old.fetching or old.expires > cutoff}
+            await asyncio.sleep(HEALTH_CHECK_SECONDS)
 
 
 def _reason(error: Exception) -> str:
-    return error.message if isinstance(error, NetprobeError) else f"the API server gave no answer in {PATIENCE} s"
+    timed_out = f"the API server gave no answer in {TIMEOUT_SECONDS} s"
+    return error.message if isinstance(error, NetprobeError) else timed_out

@@ -22,7 +22,7 @@ from netprobe.model.proxy_settings import proxy_for
 
 
 async def configure(context: Context) -> Configuration:
-    """An exec plugin is not run here."""
+    """Load the context's cluster and user into a Configuration, without running any exec plugin."""
     configuration = Configuration()
     cluster = context.cluster | {"server": _server(context)}
     _check_files(context)
@@ -67,9 +67,8 @@ def headers(context: Context, configuration: Configuration) -> list[tuple[str, s
     ]
     given = [(name, str(value).strip()) for name, value in found if value]
     if any(not value.isprintable() for _, value in given):
-        raise NetprobeError(
-            f"the token or user name of the context {context.name!r} holds a line break or the like", CHECK_IT
-        )
+        message = f"the token or user name of the context {context.name!r} holds a line break or a control character"
+        raise NetprobeError(message, CHECK_IT)
     return given
 
 
@@ -88,7 +87,7 @@ def _server(context: Context) -> str:
     # kubectl sends no credentials that are written into the address, and error messages mustn't show them.
     server = re.sub(r"://[^/]*@", "://", server if "://" in server else f"https://{server}", count=1)
     if not re.fullmatch(r"https?://([\w.-]+|\[[\w:.%]+\])(:\d{1,5})?(/[^\s?#]*)?", server):
-        raise _unusable(context, "its server is no URL like https://HOST:PORT")
+        raise _unusable(context, "its server is not a URL like https://HOST:PORT")
     return server
 
 
@@ -114,7 +113,7 @@ def _user(context: Context) -> Entry:
 
 
 def _always_expect(tls: ssl.SSLContext, name: str) -> None:
-    """The SOCKS connector drops a request's server name, and would verify the URL's host instead."""
+    """Verify every connection against `name`. The SOCKS connector would drop that name, and use the URL's host."""
     wrap = tls.wrap_bio
 
     def wrap_bio(*buffers: Any, **options: Any) -> ssl.SSLObject:

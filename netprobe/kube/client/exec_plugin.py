@@ -49,12 +49,12 @@ class Plugin(Part, frozen=True):
 
     @property
     def title(self) -> str:
-        """Only the program's name, since arguments are sometimes written into `command` by mistake."""
+        """Name the plugin for messages, by its program alone: `command` may hold secret arguments by mistake."""
         program = self.command if Path(self.command).is_file() else re.split(r"[\s=]", self.command.strip())[0]
         return f"the kubeconfig's credential plugin {PurePath(program).name!r}"
 
 
-class Issued(Part, frozen=True):
+class ExecCredentialStatus(Part, frozen=True):
     """The status of an ExecCredential."""
 
     token: str | None = None
@@ -63,7 +63,7 @@ class Issued(Part, frozen=True):
     expiration_timestamp: Annotated[datetime, msgspec.Meta(tz=True)] | None = None
 
     def as_user(self) -> Entry:
-        """The same, in the keys of a kubeconfig's user."""
+        """Return these credentials as a kubeconfig's user entry."""
         pems = {"client-certificate-data": self.client_certificate_data, "client-key-data": self.client_key_data}
         user = {key: base64.b64encode(pem.encode()).decode() for key, pem in pems.items() if pem}
         return user | ({"token": self.token} if self.token else {})
@@ -72,7 +72,7 @@ class Issued(Part, frozen=True):
 class _ExecCredential(Part, frozen=True):
     api_version: str
     kind: Literal["ExecCredential"]
-    status: Issued
+    status: ExecCredentialStatus
 
 
 def read_plugin(entry: object) -> Plugin:
@@ -85,8 +85,8 @@ def read_plugin(entry: object) -> Plugin:
         ) from error
 
 
-async def run_plugin(plugin: Plugin, cluster: Entry, seconds: float | None) -> Issued:
-    """If it runs out of time or is cancelled, it is killed with all that it has started."""
+async def run_plugin(plugin: Plugin, cluster: Entry, seconds: float | None) -> ExecCredentialStatus:
+    """Run the plugin and parse its output. On a timeout or a cancellation, it is killed with its children."""
     interactive = _is_interactive(plugin)
     spec = {"interactive": interactive} | ({"cluster": _cluster_info(cluster)} if plugin.provide_cluster_info else {})
     request = {"apiVersion": plugin.api_version, "kind": "ExecCredential", "spec": spec}
@@ -137,19 +137,19 @@ def _cluster_info(cluster: Entry) -> Entry:
 
 
 async def _output_of(process: asyncio.subprocess.Process) -> bytes:
-    """Waits for it to end. What a plugin that succeeds leaves running, such as a browser, is left alone."""
+    """Wait for the plugin, and return its output. If it succeeds, its children (such as a browser) keep running."""
     started = set[psutil.Process]()
     reading = asyncio.create_task(_read_to_the_end(process))
     with _terminal_restored():
         try:
             while not reading.done():
                 # Noted as they appear: once a parent has died, nothing leads to its children.
-                _add_family(process, started)
+                _add_descendants(process, started)
                 await asyncio.wait([reading], timeout=POLL_SECONDS)
             return reading.result()
         finally:
             if not reading.done() or process.returncode != 0:
-                _add_family(process, started)
+                _add_descendants(process, started)
                 for member in started:
                     with suppress(psutil.Error):
                         member.kill()
@@ -169,18 +169,18 @@ async def _read_to_the_end(process: asyncio.subprocess.Process) -> bytes:
         return ended.partial
 
 
-def _add_family(process: asyncio.subprocess.Process, family: set[psutil.Process]) -> None:
+def _add_descendants(process: asyncio.subprocess.Process, processes: set[psutil.Process]) -> None:
     if process.returncode is None:
         with suppress(psutil.Error):
-            family.add(psutil.Process(process.pid))
-    for member in list(family):
+            processes.add(psutil.Process(process.pid))
+    for member in list(processes):
         with suppress(psutil.Error):
-            family.update(member.children(recursive=True))
+            processes.update(member.children(recursive=True))
 
 
 @contextmanager
 def _terminal_restored() -> Iterator[None]:
-    """A plugin that is killed at a password prompt leaves the terminal's echo off."""
+    """Restore the terminal's settings afterwards. A plugin that is killed at a password prompt leaves echo off."""
     if sys.platform == "win32" or not os.isatty(0):
         yield
         return
@@ -196,7 +196,7 @@ def _terminal_restored() -> Iterator[None]:
                 termios.tcsetattr(0, termios.TCSANOW, before)
 
 
-def _read_output(plugin: Plugin, output: bytes) -> Issued:
+def _read_output(plugin: Plugin, output: bytes) -> ExecCredentialStatus:
     try:
         credential = msgspec.json.decode(output, type=_ExecCredential)
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:

@@ -1,4 +1,4 @@
-"""What a connection to the API server needs to last for months, inside the network that it is meant to watch."""
+"""Keeps the aggregator connected to the API server when the Service proxy fails or a connection dies silently."""
 
 import socket
 from ipaddress import ip_address
@@ -10,14 +10,14 @@ from aiohttp.abc import AbstractResolver, ResolveResult
 
 from netprobe.model import addresses
 
-# Never looked up: it only makes the client ask this resolver, which it wouldn't for an address.
-STAND_IN = "kubernetes.default.svc"
+# Never looked up in DNS. aiohttp calls a resolver only for a name, not for an address.
+PLACEHOLDER_HOST = "kubernetes.default.svc"
 # A watch is silent for minutes when all is well, so only the kernel can tell that its connection has died.
 # Keep-alives stop once a request is unacknowledged, as one on a dead pooled connection is. The time-out covers that.
 KEEP_ALIVE = {"TCP_KEEPIDLE": 4, "TCP_KEEPINTVL": 1, "TCP_KEEPCNT": 4, "TCP_USER_TIMEOUT": 8000}
 
 
-class Lasting(AbstractResolver):
+class Failover(AbstractResolver):
     """Falls back from the API server's ClusterIP to its endpoints, which need no Service proxy."""
 
     def __init__(self) -> None:
@@ -29,11 +29,11 @@ class Lasting(AbstractResolver):
         if url.scheme != "https" or not url.hostname or not addresses.parse(url.hostname):
             return server, certified_name
         self._cluster_ip = url.hostname
-        return f"https://{STAND_IN}:{url.port or 443}{url.path}", certified_name or url.hostname
+        return f"https://{PLACEHOLDER_HOST}:{url.port or 443}{url.path}", certified_name or url.hostname
 
     @property
     def options(self) -> dict[str, Any]:
-        """For the connector."""
+        """Keyword arguments for aiohttp's TCPConnector."""
         routing = {"resolver": self, "use_dns_cache": False} if self._cluster_ip else {}
         return {"socket_factory": _kept_alive, **routing}
 

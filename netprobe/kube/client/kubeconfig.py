@@ -82,7 +82,7 @@ def _read(path: Path) -> Entry:
 def _choose(files: dict[Path, Entry], name: str | None) -> Context:
     clusters, contexts, users = (_merged(files, section) for section in SECTIONS)
     current = next((str(file["current-context"]) for file in files.values() if file.get("current-context")), "")
-    known = f"Pass --context with one of: {', '.join(contexts)}" if contexts else f"It has no contexts. {CHECK_IT}"
+    known = f"Pass --context with one of: {', '.join(contexts)}" if contexts else f"No contexts exist. {CHECK_IT}"
     if name and name not in contexts:
         raise NetprobeError(f"the kubeconfig has no context {name[:200]!r}", known)
     if not (name := name or current):
@@ -105,14 +105,14 @@ def _merged(files: dict[Path, Entry], section: str) -> dict[str, Entry]:
             for item in file.get(section) or []:
                 if isinstance(item["name"], dict | list):
                     raise TypeError("a name is shown in errors, so it mustn't hold other fields")
-                merged.setdefault(str(item["name"]), _anchored(item.get(SECTIONS[section]) or {}, path.parent))
+                merged.setdefault(str(item["name"]), _normalised(item.get(SECTIONS[section]) or {}, path.parent))
         except (KeyError, TypeError, AttributeError) as error:
             raise NetprobeError(f"the {section} of the kubeconfig {path} are malformed", CHECK_IT) from error
     return merged
 
 
-def _anchored(entry: Entry, folder: Path) -> Entry:
-    """The entry without empty values, and with its paths made relative to its own file's folder."""
+def _normalised(entry: Entry, folder: Path) -> Entry:
+    """Return the entry without empty values, and with its paths resolved against its own file's folder."""
     entry = {key: value for key, value in entry.items() if value not in (None, "")}
     entry |= {key: str(folder.absolute() / entry[key]) for key in PATH_KEYS if key in entry}
     if os.sep in (command := entry.get("exec", {}).get("command", "")):

@@ -46,7 +46,7 @@ class Login:
         return self._plugin is not None or "tokenFile" in self._context.user
 
     async def credential(self, rejected: Credential | None = None) -> Credential:
-        """Renews it if it has expired, or is the one that the API server has just `rejected`."""
+        """Return the credential, renewing it first if it has expired or the API server has just `rejected` it."""
         if not self._renewal or self._renewal.done():
             if self._credential and self._credential is not rejected and time.time() < self._credential.expires:
                 return self._credential
@@ -81,7 +81,7 @@ class Login:
         return self._credential
 
     async def _read_token_file(self) -> Credential:
-        """For each request anew, since the kubelet replaces a pod's token before it expires."""
+        """Re-read the token for every request, since the kubelet replaces a pod's token before it expires."""
         try:
             return await self._load(self._context, expires=0)
         except NetprobeError:

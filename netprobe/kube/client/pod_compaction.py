@@ -1,4 +1,4 @@
-"""Makes a long list of pods small. Replicas are listed side by side, and most of one is the same as the last."""
+"""Saves memory on a long list of pods. Replicas are listed together, so each can share fields with the last."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -13,10 +13,10 @@ OF_SPEC = ("containers", "init_containers", "volumes", "dns_config", "host_alias
 
 
 def compact(items: Sequence[object]) -> None:
-    """In place, and only pods."""
+    """Compact the pods among the items, in place."""
     pods = [item for item in items if isinstance(item, objects.Pod)]
     for pod in pods:
-        pod.status.conditions[:] = [one for one in pod.status.conditions if one.type in READ_CONDITIONS]
+        pod.status.conditions[:] = [found for found in pod.status.conditions if found.type in READ_CONDITIONS]
     for before, pod in pairwise(pods):
         _share(before.metadata, pod.metadata, OF_METADATA)
         _share(before.spec, pod.spec, OF_SPEC)

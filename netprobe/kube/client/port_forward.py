@@ -11,7 +11,7 @@ import msgspec
 from netprobe.errors import NetprobeError
 from netprobe.kube.client.api import TRANSPORT_ERRORS, Api, Refusal, describe
 from netprobe.kube.install import names
-from netprobe.kube.install.agent_discovery import aggregator_pods
+from netprobe.kube.install.agent_discovery import aggregator_pods, require_installed
 from netprobe.kube.inventory.pod_troubles import trouble_of
 from netprobe.model.incident import Timeline
 from netprobe.model.inventory import TroubleKind
@@ -22,10 +22,10 @@ DATA, ERRORS = 0, 1
 PORT_BYTES = 2
 SILENCE_SECONDS = 10
 STARTING_SECONDS = 45
-WITHOUT_IT = "A survey works without it: netprobe map"
+TRY_A_SURVEY = "A survey works without the aggregator: netprobe map"
 
 
-class NotYet(NetprobeError):
+class NotReady(NetprobeError):
     """The aggregator is starting."""
 
 
@@ -45,7 +45,7 @@ async def fetch(api: Api, namespace: str, path: str, patience: float = STARTING_
     while True:
         try:
             return await _fetch_once(api, namespace, path)
-        except NotYet:
+        except NotReady:
             if time.monotonic() > deadline:
                 raise
         await asyncio.sleep(0.5)
@@ -67,33 +67,32 @@ async def _fetch_once(api: Api, namespace: str, path: str) -> bytes:
         if error.status == HTTPStatus.FORBIDDEN:
             fix = "Grant get and create on pods/portforward there; see docs/permissions.md"
             raise NetprobeError(f"port-forwarding is forbidden in the namespace {namespace}", fix) from error
-        raise NetprobeError(f"{lost}: {describe(error)}", WITHOUT_IT) from error
+        raise NetprobeError(f"{lost}: {describe(error)}", TRY_A_SURVEY) from error
     except (*TRANSPORT_ERRORS, h11.ProtocolError) as error:
-        raise NetprobeError(f"{lost}: {describe(error)}", WITHOUT_IT) from error
+        raise NetprobeError(f"{lost}: {describe(error)}", TRY_A_SURVEY) from error
     if status == HTTPStatus.OK:
         return body
     message = body.decode(errors="replace").strip()
     if status == HTTPStatus.NOT_FOUND:
         raise NotFound(message)
-    raise NotYet(message, WITHOUT_IT) if status == HTTPStatus.SERVICE_UNAVAILABLE else NetprobeError(message)
+    raise NotReady(message, TRY_A_SURVEY) if status == HTTPStatus.SERVICE_UNAVAILABLE else NetprobeError(message)
 
 
 async def _running_pod(api: Api, namespace: str) -> objects.Pod:
     try:
         pods = await aggregator_pods(api, namespace)
-        if not pods and not await api.find(
-            f"/apis/apps/v1/namespaces/{namespace}/deployments/{names.AGGREGATOR}", objects.Object
-        ):
-            fix = "Pass --agent-namespace if it is elsewhere, or install it with: netprobe install --image IMAGE"
-            raise NetprobeError(f"no aggregator is installed in the namespace {namespace}", fix)
+        if not pods:
+            await require_installed(api, namespace)
     except Refusal as refusal:
-        raise NetprobeError(f"can't find the aggregator's pod: {refusal.message}", WITHOUT_IT) from refusal
+        raise NetprobeError(f"can't find the aggregator's pod: {refusal.message}", TRY_A_SURVEY) from refusal
     if not pods:
-        raise NotYet("the aggregator has no pod", WITHOUT_IT)
-    if not any(box.state.running for box in pods[0].status.container_statuses):
+        raise NotReady("the aggregator has no pod", TRY_A_SURVEY)
+    if not any(status.state.running for status in pods[0].status.container_statuses):
         trouble = trouble_of(pods[0], (), api.now())
-        error = NetprobeError if trouble and trouble.kind is TroubleKind.CANT_START else NotYet
-        raise error(f"the aggregator isn't running: {trouble.diagnostic if trouble else 'it is starting'}", WITHOUT_IT)
+        error = NetprobeError if trouble and trouble.kind is TroubleKind.CANT_START else NotReady
+        raise error(
+            f"the aggregator isn't running: {trouble.diagnostic if trouble else 'it is starting'}", TRY_A_SURVEY
+        )
     return pods[0]
 
 
@@ -110,12 +109,12 @@ async def _exchange(socket: aiohttp.ClientWebSocketResponse, path: str) -> tuple
         else:
             message = await socket.receive(SILENCE_SECONDS)
             if message.type is not aiohttp.WSMsgType.BINARY:
-                raise NotYet("the connection to the aggregator was closed", WITHOUT_IT)
+                raise NotReady("the connection to the aggregator was closed", TRY_A_SURVEY)
             stream = message.data[0]
             data = message.data[1 if stream in begun else 1 + PORT_BYTES :]
             begun.add(stream)
             if stream == ERRORS and data:
-                raise NotYet(f"the aggregator isn't listening: {data.decode(errors='replace')[-200:]}", WITHOUT_IT)
+                raise NotReady(f"the aggregator isn't listening: {data.decode(errors='replace')[-200:]}", TRY_A_SURVEY)
             if data:
                 http.receive_data(data)
     return status, bytes(body)

@@ -13,13 +13,13 @@ from netprobe.kube.client.api import Api, Refusal
 
 FIRST_PAUSE, LONGEST_PAUSE, LONGEST_REFUSED_PAUSE = 0.25, 4, 60
 # An API server that is starting refuses everything for a moment, until it has loaded its roles and custom resources.
-REFUSAL_PATIENCE = 30
-LASTING_REFUSALS = (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND)
+REFUSAL_GRACE_SECONDS = 30
+PERMANENT_REFUSALS = (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND)
 
 log = logging.getLogger(__name__)
 
 
-class Feed:
+class ListWatch:
     def __init__(
         self, api: Api, path: str, kind: type[Any], params: dict[str, str], changed: Callable[[], None]
     ) -> None:
@@ -35,7 +35,7 @@ class Feed:
         """Whether changes may have been missed since the last list."""
 
     async def items(self) -> list[Any]:
-        """The last known ones, in the API server's own order. Raises if none are known."""
+        """Return the last known objects, in the API server's order. Raise if the list has never succeeded."""
         await self._tried.wait()
         if self._items is None:
             raise (self._error or NetprobeError(f"{self._path} has not been listed")).with_traceback(None)
@@ -45,15 +45,15 @@ class Feed:
         while True:
             began = time.monotonic()
             try:
-                await self._follow()
+                await self._list_and_watch()
             except NetprobeError as error:
-                self._note(error)
+                self._handle_error(error)
             # Reset by a watch that lasted, so that a server which ends each one at once is backed off from too.
             self._failures = 0 if time.monotonic() - began > LONGEST_REFUSED_PAUSE else self._failures + 1
             longest = LONGEST_PAUSE if self._refused_since is None or self.behind else LONGEST_REFUSED_PAUSE
             await asyncio.sleep(min(FIRST_PAUSE * 2 ** min(self._failures, 10), longest) * random.uniform(0.5, 1))
 
-    async def _follow(self) -> None:
+    async def _list_and_watch(self) -> None:
         if not self._version:
             found, self._version = await self._api.list_with_version(self._path, self._kind, self._params)
             self._items = {_key(item): item for item in found}
@@ -73,7 +73,7 @@ class Feed:
     def _watching(self) -> None:
         self.behind, self._error, self._refused_since = False, None, None
 
-    def _note(self, error: NetprobeError) -> None:
+    def _handle_error(self, error: NetprobeError) -> None:
         status = error.status if isinstance(error, Refusal) else 0
         if status != HTTPStatus.GONE and not self._error:
             log.warning("can't watch %s: %s", self._path, error.message)
@@ -81,11 +81,11 @@ class Feed:
         # 504 is the answer to a version from the future, as after etcd was restored from a backup.
         if status in (HTTPStatus.GONE, HTTPStatus.GATEWAY_TIMEOUT):
             self._version = ""
-        if status not in LASTING_REFUSALS:
+        if status not in PERMANENT_REFUSALS:
             self._refused_since = None
         elif self._refused_since is None:
             self._refused_since = time.monotonic()
-        elif time.monotonic() - self._refused_since > REFUSAL_PATIENCE:
+        elif time.monotonic() - self._refused_since > REFUSAL_GRACE_SECONDS:
             self._items, self._version = None, ""
             self._changed()
         self.behind = self._items is not None

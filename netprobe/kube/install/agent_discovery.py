@@ -4,15 +4,17 @@ import base64
 from collections.abc import Callable
 from http import HTTPStatus
 
+from netprobe.errors import NetprobeError
 from netprobe.kube.client.api import Api, Refusal, Source
 from netprobe.kube.install import names
 from netprobe.parsing import objects
 
 KEYS = ("ca.crt", "ca.key")
+NOT_INSTALLED_FIX = "Pass --agent-namespace if it is elsewhere, or install it with: netprobe install --image IMAGE"
 
 
 async def stored_authority(api: Api, namespace: str, make: Callable[[], tuple[str, str]]) -> tuple[str, str]:
-    """The certificate and the key. They are made only if the Secret is empty."""
+    """Return the CA's certificate and key from its Secret, creating them first if the Secret is empty."""
     path = f"/api/v1/namespaces/{namespace}/secrets/{names.CA_SECRET}"
     secret = await api.get(path, objects.ConfigMap)
     if not all(secret.data.get(key) for key in KEYS):
@@ -41,8 +43,13 @@ async def cluster_ips(source: Source, namespace: str) -> list[str]:
     return [address for service in found for address in service.spec.cluster_ips if address != "None"]
 
 
+async def require_installed(api: Api, namespace: str) -> None:
+    if not await api.find(f"/apis/apps/v1/namespaces/{namespace}/deployments/{names.AGGREGATOR}", objects.Object):
+        raise NetprobeError(f"no aggregator is installed in the namespace {namespace}", NOT_INSTALLED_FIX)
+
+
 async def aggregator_pods(source: Source, namespace: str) -> list[objects.Pod]:
-    """Those that aren't on their way out, the newest first."""
+    """Return the aggregator's pods that are neither terminating nor failed, the newest first."""
     pods = await source.list_all(f"/api/v1/namespaces/{namespace}/pods", objects.Pod, labelSelector=names.AGGREGATORS)
     live = [pod for pod in pods if not pod.metadata.deletion_timestamp and pod.status.phase != "Failed"]
     return sorted(live, key=lambda pod: -objects.seconds(pod.metadata.creation_timestamp))

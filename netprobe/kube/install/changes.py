@@ -14,23 +14,23 @@ from netprobe.model.snapshot import AGENT_LABELS, Network
 
 INSTALL_MANAGER = "netprobe-install"
 READ_CONFIG = "netprobe-read-config"
-# Changes to these are told as flags, or are what an upgrade is for.
+# Changes to these fields are reported as flags, or are the point of an upgrade.
 FIELDS_WITH_FLAGS = {"targets", "tolerations", "resources", "image", "imagePullSecrets", "nodePort"}
 SERVICE_TYPE = ("spec", "type")
 CONSEQUENCES = {
     "--target": "it will no longer be probed",
     "--read-config": "the aggregator will no longer read ConfigMaps and logs",
-    "--expose": "edge hosts lose their way in",
+    "--expose": "edge hosts will no longer reach the aggregator",
     "--service-monitor": "Prometheus will no longer scrape through it",
-    "--no-host-agent": "the host-network agent will run on every node, which takes a privileged namespace",
+    "--no-host-agent": "the host-network agent will run on every node, which needs a privileged namespace",
 }
 
 Flags = dict[tuple[str, str], str]
-"""The value of each flag, by the flag and by what tells its repetitions apart."""
+"""Each flag's value, keyed by the flag and by what tells its repetitions apart, such as a label's key."""
 
 
 def losses(live: Mapping[str, Manifest], planned: Mapping[str, Manifest]) -> list[str]:
-    """Both map an object's path to the object. One that is not planned will be removed."""
+    """Describe each setting that is dropped or changed. Both arguments map an object's API path to the object."""
     if not live:
         return []
     before, after = _flags_of(live), _flags_of(planned)
@@ -100,7 +100,7 @@ def _pod_flags(workload: Manifest, toleration_flag: str, resources_flag: str) ->
 
 
 def _undone_edits(live: Manifest, planned: Manifest) -> Iterator[str]:
-    """A field that is overwritten is taken from whoever had set it, and the API server records that."""
+    """Describe the fields that others had set and this install would overwrite, going by managedFields."""
     still_owned = _owned_fields(planned)
     for manager, path in sorted(_owned_fields(live) - still_owned):
         if manager != INSTALL_MANAGER and FIELDS_WITH_FLAGS.isdisjoint(path) and path != SERVICE_TYPE:
@@ -119,7 +119,7 @@ def _owned_fields(item: Manifest) -> set[tuple[str, tuple[str, ...]]]:
 
 
 def _leaves(fields: dict[str, Any]) -> Iterator[tuple[str, ...]]:
-    """Each key is `f:NAME` for a field, `k:{...}` for a list's item, or `.` for the parent itself."""
+    """Yield each leaf's path. A key is `f:NAME` for a field, `k:{...}` for a list's item, or `.` for the parent."""
     for key, children in fields.items():
         if key != ".":
             step = key.partition(":")[2]

@@ -17,14 +17,14 @@ from netprobe.parsing import objects
 
 MAX_WAITING = 200
 MAX_MESSAGE = 1000
-PATIENCE = 4
+TIMEOUT_SECONDS = 4
 RETRY_SECONDS = 2
 
 log = logging.getLogger(__name__)
 
 
 class Events:
-    """They wait out an API server that can't be reached, which is likely just when a finding opens."""
+    """Queues Events and retries them, since the API server is often unreachable just when a finding opens."""
 
     def __init__(self, api: Api, namespace: str) -> None:
         self._api = api
@@ -46,7 +46,7 @@ class Events:
 
     async def _sent(self, event: dict[str, Any]) -> bool:
         try:
-            async with asyncio.timeout(PATIENCE):
+            async with asyncio.timeout(TIMEOUT_SECONDS):
                 await self._api.create(f"/api/v1/namespaces/{self._namespace}/events", event, objects.Object)
         except Refusal as refusal:
             if refusal.status >= HTTPStatus.TOO_MANY_REQUESTS:

@@ -13,7 +13,7 @@ from netprobe.kube.client.api import Api, Refusal
 from netprobe.kube.install import names
 from netprobe.kube.install.agent_discovery import aggregator_pods
 from netprobe.kube.install.changes import losses
-from netprobe.kube.install.manifests import Settings, everything, path_of, render
+from netprobe.kube.install.manifests import Settings, all_manifests, path_of, render
 from netprobe.model.snapshot import AGENT_LABELS
 from netprobe.parsing import objects
 
@@ -21,10 +21,10 @@ BINDING = f"/apis/rbac.authorization.k8s.io/v1/clusterrolebindings/{names.AGGREG
 WAIT_SECONDS = 30
 DEFINITION = "CustomResourceDefinition"
 TIMELINE_ANNOTATION = "netprobe/timeline"
-# What a user may have put beside netprobe, and would miss.
-VALUABLES = ("pods", "services", "persistentvolumeclaims", "secrets", "configmaps", "serviceaccounts")
+# If the namespace holds any of these that aren't netprobe's, uninstalling keeps it.
+USER_KINDS = ("pods", "services", "persistentvolumeclaims", "secrets", "configmaps", "serviceaccounts")
 # What a cluster adds to every namespace.
-FIXTURES = {"default", "kube-root-ca.crt", "istio-ca-root-cert", "openshift-service-ca.crt"}
+AUTOMATIC_OBJECTS = {"default", "kube-root-ca.crt", "istio-ca-root-cert", "openshift-service-ca.crt"}
 
 Say = Callable[[str], None]
 
@@ -53,8 +53,8 @@ class Plan:
 
 
 async def plan(api: Api, settings: Settings) -> Plan:
-    """Finds a bad setting before it leaves half an upgrade behind. It changes nothing, but may create the namespace."""
-    if (other := await _home(api)) not in ("", settings.namespace):
+    """Dry-run the installation, so that a bad setting can't leave half an upgrade. Only the namespace is created."""
+    if (other := await _installed_namespace(api)) not in ("", settings.namespace):
         fix = f"Pass --namespace {other} to upgrade it, or first run: netprobe uninstall"
         raise NetprobeError(f"netprobe is already installed in the namespace {other}", fix)
     namespace, *wanted = render(settings)
@@ -71,7 +71,7 @@ async def plan(api: Api, settings: Settings) -> Plan:
         wanted.insert(0, namespace)
     else:
         notes.append(f"leaving the settings of the namespace {settings.namespace} alone, as netprobe didn't make it")
-    known = [manifest for manifest in everything(settings.namespace) if manifest["kind"] != "Namespace"]
+    known = [manifest for manifest in all_manifests(settings.namespace) if manifest["kind"] != "Namespace"]
     live = await _live(api, [namespace, *known])
     planned = {
         path_of(manifest): await _apply(api, manifest, dryRun="All")
@@ -91,14 +91,8 @@ async def install(api: Api, plan: Plan, say: Say) -> None:
     await _remove(api, plan.obsolete, say)
 
 
-async def require_installed(api: Api, namespace: str) -> None:
-    if not await api.find(f"/apis/apps/v1/namespaces/{namespace}/deployments/{names.AGGREGATOR}", objects.Object):
-        fix = "Pass --agent-namespace if it is elsewhere"
-        raise NetprobeError(f"no aggregator is installed in the namespace {namespace}", fix)
-
-
 async def holds_timeline_in_pod(api: Api, namespace: str) -> bool:
-    """Whether an aggregator has run whose timeline goes with its pod."""
+    """Whether an older aggregator has run here, whose timeline is lost when its pod is replaced."""
     for pod in await aggregator_pods(api, namespace):
         has_run = any(status.state.running or status.restart_count for status in pod.status.container_statuses)
         is_stopped = any(status.state.terminated for status in pod.status.container_statuses)
@@ -112,7 +106,7 @@ async def define_timeline_kinds(api: Api, namespace: str) -> None:
     binding = await api.find(BINDING, objects.Object)
     annotations = binding.metadata.annotations if binding else {}
     release = {key: value for key, value in annotations.items() if key.startswith("meta.helm.sh/")}
-    definitions = [manifest for manifest in everything(namespace) if manifest["kind"] == DEFINITION]
+    definitions = [manifest for manifest in all_manifests(namespace) if manifest["kind"] == DEFINITION]
     for manifest in definitions:
         if release:
             # Helm takes an existing object into a release only if it bears these.
@@ -128,33 +122,32 @@ async def define_timeline_kinds(api: Api, namespace: str) -> None:
 
 
 async def uninstall(api: Api, namespace: str | None, default: str, say: Say) -> bool:
-    """False if there was nothing to remove."""
-    home = await _home(api)
-    if namespace and home not in ("", namespace):
-        raise NetprobeError(
-            f"netprobe is installed in the namespace {home}, not in {namespace}", "Leave out --namespace"
-        )
-    name = namespace or home or default
-    space, *rest = everything(name)
+    """Remove the installation. Return False if there was nothing to remove."""
+    installed_in = await _installed_namespace(api)
+    if namespace and installed_in not in ("", namespace):
+        message = f"netprobe is installed in the namespace {installed_in}, not in {namespace}"
+        raise NetprobeError(message, "Leave out --namespace")
+    name = namespace or installed_in or default
+    space, *rest = all_manifests(name)
     # Pods go first, while they have their permissions. The binding goes last: a second try finds the namespace by it.
-    removed = await _remove(api, sorted(rest, key=lambda one: (path_of(one) == BINDING, "spec" not in one)), say)
-    # A definition goes only after its objects. One that was installed again meanwhile would go too.
+    removed = await _remove(api, sorted(rest, key=lambda item: (path_of(item) == BINDING, "spec" not in item)), say)
+    # A CRD is removed only after its objects are. Wait, or a reinstall in the meantime would lose it too.
     for definition in (manifest for manifest in rest if manifest["kind"] == DEFINITION):
-        if await _lingers(api, definition):
+        if await _is_still_terminating(api, definition):
             say(f"{_name(definition)} is still being removed")
     found = await api.find(path_of(space), objects.Object)
     if not found or not _is_ours(found):
         return removed
-    if foreign := await _foreign(api, name):
+    if foreign := await _users_objects(api, name):
         say(f"keeping the namespace {name}, since it also holds {', '.join(foreign[:5])}")
         return True
     await api.delete(path_of(space))
-    lingers = await _lingers(api, space)
+    lingers = await _is_still_terminating(api, space)
     say(f"the namespace {name} goes once every node has stopped its pods" if lingers else f"removed namespace/{name}")
     return True
 
 
-async def _home(api: Api) -> str:
+async def _installed_namespace(api: Api) -> str:
     """The namespace of the installation, if there is one."""
     binding = await api.find(BINDING, dict[str, Any])
     if not binding:
@@ -167,7 +160,7 @@ async def _home(api: Api) -> str:
 
 
 async def _live(api: Api, manifests: list[Manifest]) -> dict[str, Manifest]:
-    """Those that exist and are netprobe's, by path. The Secret holds no setting, and so isn't read."""
+    """Fetch the objects that exist and are netprobe's, by path. The Secret holds no setting, so it isn't read."""
     live = {}
     for manifest in (manifest for manifest in manifests if manifest["kind"] != "Secret"):
         found = await api.find(path_of(manifest), dict[str, Any])
@@ -176,8 +169,8 @@ async def _live(api: Api, manifests: list[Manifest]) -> dict[str, Manifest]:
     return live
 
 
-async def _lingers(api: Api, manifest: Manifest) -> bool:
-    """Waits a while for a deleted object to go."""
+async def _is_still_terminating(api: Api, manifest: Manifest) -> bool:
+    """Wait for a deleted object to go. Return True if it is still there after WAIT_SECONDS."""
     deadline = time.monotonic() + WAIT_SECONDS
     while (found := await api.find(path_of(manifest), objects.Object)) and found.metadata.deletion_timestamp:
         if time.monotonic() > deadline:
@@ -191,7 +184,7 @@ async def _apply(api: Api, manifest: Manifest, **params: str) -> Manifest:
         return await api.apply(path_of(manifest), manifest, **params)
     except Refusal as refusal:
         forbidden = refusal.status == HTTPStatus.FORBIDDEN
-        fix = "Installing takes a cluster administrator; --dry-run prints the objects for one" if forbidden else ""
+        fix = "Installing needs a cluster administrator; --dry-run prints the objects to hand over" if forbidden else ""
         raise NetprobeError(f"can't apply {_name(manifest)}: {refusal.message}", fix) from refusal
 
 
@@ -205,12 +198,12 @@ async def _remove(api: Api, manifests: list[Manifest], say: Say) -> bool:
     return removed
 
 
-async def _foreign(api: Api, namespace: str) -> list[str]:
+async def _users_objects(api: Api, namespace: str) -> list[str]:
     return [
         f"{kind.removesuffix('s')}/{item.metadata.name}"
-        for kind in VALUABLES
+        for kind in USER_KINDS
         for item in await api.list_metadata(f"/api/v1/namespaces/{namespace}/{kind}", objects.Object)
-        if not _is_ours(item) and item.metadata.name not in FIXTURES
+        if not _is_ours(item) and item.metadata.name not in AUTOMATIC_OBJECTS
     ]
 
 

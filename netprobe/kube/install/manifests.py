@@ -21,7 +21,7 @@ Resources = dict[str, dict[str, str]]
 
 
 @dataclass(frozen=True)
-class Part:
+class PodSettings:
     """The settings that the agents and the aggregator each have."""
 
     tolerations: list[dict[str, Any]] = field(default_factory=list)
@@ -36,8 +36,8 @@ class Settings:
     targets: tuple[str, ...] = ()
     read_config: bool = False
     host_agent: bool = True
-    agent: Part = field(default_factory=Part)
-    aggregator: Part = field(default_factory=Part)
+    agent: PodSettings = field(default_factory=PodSettings)
+    aggregator: PodSettings = field(default_factory=PodSettings)
     expose: str = ""
     node_port: int = 0
     expose_annotations: dict[str, str] = field(default_factory=dict)
@@ -46,7 +46,7 @@ class Settings:
 
 
 def render(settings: Settings) -> list[Manifest]:
-    """In an order in which they can be created."""
+    """Return the installation's objects, in an order in which they can be created."""
     files = {
         "manifests/namespace": True,
         "manifests/access": True,
@@ -59,17 +59,16 @@ def render(settings: Settings) -> list[Manifest]:
         "optional/expose": bool(settings.expose),
         "optional/service-monitor": settings.service_monitor,
     }
-    found = [
-        manifest
-        for name, wanted in files.items()
-        for manifest in (yaml.safe_load_all((FOLDER / f"{name}.yaml").read_text()) if wanted else ())
-    ]
+    found: list[Manifest] = []
+    for name, wanted in files.items():
+        if wanted:
+            found += yaml.safe_load_all((FOLDER / f"{name}.yaml").read_text())
     for manifest in found:
         _adjust(manifest, settings)
     return found
 
 
-def everything(namespace: str) -> list[Manifest]:
+def all_manifests(namespace: str) -> list[Manifest]:
     """Every object that any settings can give."""
     return render(Settings("", namespace, read_config=True, expose="NodePort", service_monitor=True))
 

@@ -12,8 +12,8 @@ from netprobe.model.problems import Problem
 from netprobe.parsing import objects
 
 
-async def hold_up(api: Api, namespace: str) -> str:
-    """Empty once the aggregator and the agents are at their latest version. Raises if waiting won't help."""
+async def pending_step(api: Api, namespace: str) -> tuple[str, str] | None:
+    """Return what the rollout is waiting for and any detail, or None once it is done. Raise if waiting won't help."""
     apps = f"/apis/apps/v1/namespaces/{namespace}"
     deployment = await api.get(f"{apps}/deployments/{names.AGGREGATOR}", objects.Workload)
     failure = deployment.status.condition("ReplicaFailure")
@@ -21,24 +21,23 @@ async def hold_up(api: Api, namespace: str) -> str:
         fix = f"See the whole message with: kubectl -n {namespace} get events --field-selector reason=FailedCreate"
         raise NetprobeError(f"the aggregator's pod was refused: {refusal}", fix)
     pods = await aggregator_pods(api, namespace)
-    if not pods or not _is_seen(deployment) or not deployment.status.updated_replicas:
-        return "the aggregator's pod has not been created"
+    if not pods or not _is_observed(deployment) or not deployment.status.updated_replicas:
+        return "the aggregator's pod has not been created", ""
     if trouble := trouble_of(pods[0], (), api.now()):
         if trouble.kind in (TroubleKind.CANT_START, TroubleKind.CRASHING):
-            fix = (
-                f"Check --image and --pull-secret, and see: kubectl -n {namespace} describe pod {pods[0].metadata.name}"
-            )
+            describe = f"kubectl -n {namespace} describe pod {pods[0].metadata.name}"
+            fix = f"Check --image and --pull-secret, and see: {describe}"
             raise NetprobeError(f"the aggregator can't run: {trouble.diagnostic}", fix)
-        return f"the aggregator is not ready: {trouble.diagnostic}"
+        return "the aggregator is not ready", str(trouble.diagnostic)
     events = await api.list_all(f"/api/v1/namespaces/{namespace}/events", objects.Event, fieldSelector="type=Warning")
-    for one in await api.list_all(f"{apps}/daemonsets", objects.Workload, labelSelector=names.AGENTS):
-        done, wanted = one.status.updated_number_scheduled, one.status.desired_number_scheduled
-        own = [event for event in events if event.involved_object.uid == one.metadata.uid]
-        # The report tells of agents that admission refuses.
-        if not _is_seen(one) or (done < wanted and not refusal_of(one.metadata.name, own)):
-            return f"{one.metadata.name} is up to date on {done} of {wanted} nodes"
-    return ""
+    for agents in await api.list_all(f"{apps}/daemonsets", objects.Workload, labelSelector=names.AGENTS):
+        done, wanted = agents.status.updated_number_scheduled, agents.status.desired_number_scheduled
+        own = [event for event in events if event.involved_object.uid == agents.metadata.uid]
+        # Don't wait for agents that admission refuses: the report names them.
+        if not _is_observed(agents) or (done < wanted and not refusal_of(agents.metadata.name, own)):
+            return f"{agents.metadata.name} is up to date on {done} of {wanted} nodes", ""
+    return None
 
 
-def _is_seen(workload: objects.Workload) -> bool:
+def _is_observed(workload: objects.Workload) -> bool:
     return workload.status.observed_generation >= workload.metadata.generation

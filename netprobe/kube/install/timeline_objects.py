@@ -21,7 +21,7 @@ class TimelineObjects:
         self._root = f"/apis/{API_VERSION}/namespaces/{namespace}"
 
     async def read_timeline(self) -> tuple[bytes, str]:
-        """Its content and its resourceVersion. Both are empty if there is none."""
+        """Return the timeline's content and resourceVersion. Both are empty if it doesn't exist."""
         found = await self._api.find(f"{self._root}/timelines/{TIMELINE_NAME}", _Stored)
         return (found.data, found.metadata.resource_version) if found else (b"", "")
 
@@ -35,7 +35,7 @@ class TimelineObjects:
             await self._api.create(f"{self._root}/timelines", body, objects.Object)
 
     async def read_part(self, slot: int) -> bytes:
-        """Empty if there is none."""
+        """Return the part in that slot, or nothing if the slot is unused."""
         found = await self._api.find(f"{self._root}/snapshotparts/part-{slot}", _Stored)
         return found.data if found else b""
 

@@ -1,4 +1,4 @@
-"""report.html: one file, which asks nothing of any server. The verdict and the findings need no script."""
+"""report.html: one self-contained file. The verdict and the findings are readable without JavaScript."""
 
 from __future__ import annotations
 
@@ -14,18 +14,18 @@ from markupsafe import Markup
 
 from netprobe.model.analysis import Analysis
 from netprobe.model.incident import Timeline
-from netprobe.report import outline
+from netprobe.report import wording
 from netprobe.report.page import history
 from netprobe.report.page.content import Content, Limits
 from netprobe.report.text import count, printable, some_of
 
 MOST_BYTES = 4_500_000
 MOST_LETTERS = 4000
-SCRIPTS = ("elements.js", "wires.js", "inspector.js", "controls.js", "live.js")
+SCRIPTS = ("elements.js", "links.js", "inspector.js", "controls.js", "live.js")
 
 
 def to_page(analysis: Analysis, graph: nx.DiGraph[str], timeline: Timeline | None = None) -> bytes:
-    """With a timeline it is the aggregator's page, which fetches itself again every few seconds."""
+    """Render the page within MOST_BYTES. With a timeline it is the aggregator's live page, which reloads itself."""
     limits = Limits()
     while len(page := _render(analysis, Content(analysis, graph, limits), timeline)) > MOST_BYTES and limits.rows > 1:
         limits = limits.halved()
@@ -60,7 +60,7 @@ def _template() -> jinja2.Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals.update(outline=outline, count=count, some_of=some_of, moment=history.moment)
+    environment.globals.update(wording=wording, count=count, some_of=some_of, moment=history.moment)
     return environment.get_template("page.html")
 
 

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 import networkx as nx
 
 from netprobe.model.analysis import Analysis, State
+from netprobe.report.layout import lay_out
+from netprobe.report.layout.boxes import Box
+from netprobe.report.layout.links import Link, links_of
+from netprobe.report.layout.nodes import zones_of
 from netprobe.report.page.links import latency, link_data, milliseconds, words_for
-from netprobe.report.sketch import sketch
-from netprobe.report.sketch.boxes import Box
-from netprobe.report.sketch.nodes import lanes_of
-from netprobe.report.sketch.wires import Wire, wires_of
 from netprobe.report.text import printable
 
 MOST_IN_MATRIX = 20
@@ -24,10 +24,10 @@ SIGNS = {State.BROKEN: "✕", State.DENIED: "⊘", State.PREDICTED: "◇", State
 class Limits(NamedTuple):
     findings: int = 200
     rows: int = 400
-    """Of Services and workloads. Those beyond are folded."""
+    """Rows of Services and workloads. The rest are folded into summary boxes."""
     probes: int = 12_000
     names: int = 20_000
-    """Of one folded box's members, which can be searched for."""
+    """How many members of a folded box can be found by searching."""
 
     def halved(self) -> Limits:
         return Limits(*(max(limit // 2, 1) for limit in self))
@@ -48,38 +48,38 @@ class Content:
         self._graph, self._limits = graph, limits
         self.findings = analysis.report.findings[: limits.findings]
         self._numbers = {finding.id: number for number, finding in enumerate(self.findings)}
-        self.sketch = sketch(analysis, graph, limits.rows)
-        self.lanes = lanes_of(graph, MOST_IN_MATRIX)
-        self.axis = [box for lane in self.lanes for box in lane.boxes]
+        self.layout = lay_out(analysis, graph, limits.rows)
+        self.zones = zones_of(graph, MOST_IN_MATRIX)
+        self.axis = [box for zone in self.zones for box in zone.boxes]
         of_node = {ref: box for box in self.axis for ref in box.members}
-        self._between = wires_of(graph, of_node, of_node)
-        self.boxes = {box: number for number, box in enumerate((*self.sketch.boxes, *self.axis))}
-        first = len(self.sketch.wires)
-        self.cells = {(wire.source, wire.target): self._cell(first + at, wire) for at, wire in enumerate(self._between)}
-        self.namespaces = sorted({self._namespace(box) for box in self.sketch.boxes} - {""})
+        self._between = links_of(graph, of_node, of_node)
+        self.boxes = {box: number for number, box in enumerate((*self.layout.boxes, *self.axis))}
+        first = len(self.layout.links)
+        self.cells = {(link.source, link.target): self._cell(first + at, link) for at, link in enumerate(self._between)}
+        self.namespaces = sorted({self._namespace(box) for box in self.layout.boxes} - {""})
 
     def data(self) -> dict[str, Any]:
-        drawing, wires = self.sketch, (*self.sketch.wires, *self._between)
-        # Half of the room is kept for the links that aren't well.
-        unwell = sum(wire.state is not State.OK for wire in wires)
-        shares = {True: self._share(len(wires) - unwell), False: self._share(unwell)}
+        layout, links = self.layout, (*self.layout.links, *self._between)
+        # Half of the probe budget goes to the links that aren't OK.
+        not_ok = sum(link.state is not State.OK for link in links)
+        shares = {True: self._share(len(links) - not_ok), False: self._share(not_ok)}
         return {
             "boxes": [self._box(box) for box in self.boxes],
             "links": [
-                link_data(self._graph, wire, self._numbers, shares[wire.state is State.OK])
-                | {"from": self.boxes[wire.source], "to": self.boxes[wire.target], "bus": wire.bus}
-                | {"drawn": drawing.is_drawn(wire), "direct": wire.direct, "mild": drawing.is_mild(wire)}
-                for wire in wires
+                link_data(self._graph, link, self._numbers, shares[link.state is State.OK])
+                | {"from": self.boxes[link.source], "to": self.boxes[link.target], "bus": link.bus}
+                | {"drawn": layout.is_drawn(link), "direct": link.direct, "mild": layout.is_mild(link)}
+                for link in links
             ],
-            "onMap": len(drawing.wires),
+            "onMap": len(layout.links),
             "splits": [
-                [self.boxes[box], self._numbers[key]] for box, key in drawing.splits.items() if key in self._numbers
+                [self.boxes[box], self._numbers[key]] for box, key in layout.splits.items() if key in self._numbers
             ],
             "stubs": [
                 {"box": self.boxes[stub.box], "bus": stub.bus, "state": stub.state}
-                | {"direct": stub.direct, "mild": drawing.is_mild(stub.box)}
+                | {"direct": stub.direct, "mild": layout.is_mild(stub.box)}
                 | {"words": words_for(stub.state, stub.has_failed)}
-                for stub in drawing.stubs
+                for stub in layout.stubs
             ],
         }
 
@@ -100,8 +100,8 @@ class Content:
             "untested": printable(self._graph.nodes[box.members[0]]["untested"]),
         }
 
-    def _cell(self, number: int, wire: Wire) -> Cell:
-        time = latency(self._graph, wire)
-        text = " ".join(filter(None, (SIGNS.get(wire.state), "" if time is None else milliseconds(time)))) or "✓"
+    def _cell(self, number: int, link: Link) -> Cell:
+        time = latency(self._graph, link)
+        text = " ".join(filter(None, (SIGNS.get(link.state), "" if time is None else milliseconds(time)))) or "✓"
         shade = min(int(math.log10(time)) + 1, 3) if time and time >= 1 else 0
-        return Cell(number, wire.state, words_for(wire.state, wire.has_failed), text, shade)
+        return Cell(number, link.state, words_for(link.state, link.has_failed), text, shade)

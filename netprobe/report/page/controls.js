@@ -1,18 +1,18 @@
 // Selecting, searching, filtering and the keyboard.
 
-const query = () => one("#search").value.trim().toLowerCase();
+const query = () => find("#search").value.trim().toLowerCase();
 const matches = (box) => [box.title, box.note, ...box.members].some((text) => text.toLowerCase().includes(query()));
 
 // The boxes of the chosen namespace, and those that they call or are called by.
 function inNamespace() {
   const { boxes, links } = view.data;
-  const own = (box) => boxes[box].namespace === one("#namespace").value;
+  const own = (box) => boxes[box].namespace === find("#namespace").value;
   const calls = links.filter((link) => link.kind === "calls" && (own(link.from) || own(link.to)));
   return new Set([...[...boxes.keys()].filter(own), ...calls.flatMap((link) => [link.from, link.to])]);
 }
 
 function filterRows(found, light) {
-  const near = one("#namespace").value ? inNamespace() : null;
+  const near = find("#namespace").value ? inNamespace() : null;
   const rows = all("#map .frame .row").map((row) => [row, all(".box", row).map(numberOf)]);
   const hits = rows.some(([, boxes]) => boxes.some((box) => found?.has(box)));
   const isPicked = (box) => light?.boxes.has(box) && (light.kind === "link" || (light.kind === "box" && light.number === box));
@@ -20,17 +20,17 @@ function filterRows(found, light) {
     const wanted = hits ? boxes.some((box) => found.has(box)) : near || view.unfolded || !("folded" in row.dataset);
     row.hidden = !boxes.some(isPicked) && (!wanted || (near && !boxes.some((box) => near.has(box))));
   }
-  for (const frame of all("#map .services .frame")) frame.hidden = !one(".row:not([hidden])", frame);
+  for (const frame of all("#map .services .frame")) frame.hidden = !find(".row:not([hidden])", frame);
   const folded = all("#map [data-folded] .box");
   const tally = ["blamed", "affected", "denied", "untested"].map((state) => [state, folded.filter((box) => box.classList.contains(state)).length]);
   const notes = tally.filter(([, number]) => number).map(([state, number]) => `${number} ${WORDS[state] ?? state}`);
-  one("#more").hidden = !folded.length || hits || Boolean(near);
-  one("#more").textContent = view.unfolded ? "Fold them again" : `Show ${folded.length} more${notes.length ? ` (${notes.join(", ")})` : ""}`;
+  find("#more").hidden = !folded.length || hits || Boolean(near);
+  find("#more").textContent = view.unfolded ? "Fold them again" : `Show ${folded.length} more${notes.length ? ` (${notes.join(", ")})` : ""}`;
 }
 
 function refresh() {
   for (const element of all("[data-finding]")) element.classList.toggle("selected", view.selection === `finding ${element.dataset.finding}`);
-  if (!one("#map")) return;
+  if (!find("#map")) return;
   const { boxes, onMap } = view.data;
   const light = lit();
   const found = query() ? new Set([...boxes.keys()].filter((at) => matches(boxes[at]))) : null;
@@ -49,8 +49,8 @@ function refresh() {
   const hits = rows.filter((row) => found?.has(Number(row.dataset.box)));
   for (const row of rows) row.classList.toggle("dim", hits.length > 0 && !hits.includes(row));
   const shown = all("#map .box").filter((box) => box.offsetParent && found?.has(numberOf(box))).length;
-  one("#matches").textContent = found ? `${shown || "Nothing"} found` : "";
-  drawWires(onTheMap);
+  find("#matches").textContent = found ? `${shown || "Nothing"} found` : "";
+  drawLinks(onTheMap);
   inspect(light);
 }
 
@@ -98,7 +98,7 @@ function moveInMatrix(cell, [down, right]) {
   let row = grid.findIndex((cells) => cells.includes(cell.parentElement));
   let column = grid[row].indexOf(cell.parentElement);
   for (let place; (place = grid[(row += down)]?.[(column += right)]); ) {
-    const next = one("button", place);
+    const next = find("button", place);
     if (next) {
       [cell.tabIndex, next.tabIndex] = [-1, 0];
       return next.focus();
@@ -111,24 +111,24 @@ function onKey(event) {
   const step = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1] }[key];
   if (key === "Escape") return select("");
   if (event.ctrlKey || event.metaKey || event.altKey) return;
-  if (key === "/" && one("#search") && !target.matches("input")) one("#search").focus();
+  if (key === "/" && find("#search") && !target.matches("input")) find("#search").focus();
   else if (step && target.matches(".cell")) moveInMatrix(target, step);
-  else if ((key === "Enter" || key === " ") && target.matches(".wire")) onClick(event);
+  else if ((key === "Enter" || key === " ") && target.matches(".link")) onClick(event);
   else return;
   event.preventDefault();
 }
 
 const resized = new ResizeObserver(() => {
   const light = lit();
-  drawWires(light?.kind === "link" && light.number >= view.data.onMap ? null : light);
+  drawLinks(light?.kind === "link" && light.number >= view.data.onMap ? null : light);
 });
 
 function start() {
-  view.data = JSON.parse(one("#data").textContent);
+  view.data = JSON.parse(find("#data").textContent);
   resized.disconnect();
-  if (one("#map")) {
-    resized.observe(one("#map"));
-    one("#matrix button")?.setAttribute("tabindex", 0);
+  if (find("#map")) {
+    resized.observe(find("#map"));
+    find("#matrix button")?.setAttribute("tabindex", 0);
     drawKey();
   }
   refresh();

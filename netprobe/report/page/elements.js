@@ -6,7 +6,7 @@ const SIGNS = { broken: "✕", denied: "⊘", predicted: "◇", ok: "✓", untes
 // `selection` is as in the data-select attributes: "finding 0", "box 3", "link 7" or "stub 2".
 const view = { data: null, selection: "", unfolded: false };
 
-const one = (selector, within = document) => within.querySelector(selector);
+const find = (selector, within = document) => within.querySelector(selector);
 const all = (selector, within = document) => [...within.querySelectorAll(selector)];
 const numberOf = (element) => Number(element.dataset.select.split(" ")[1]);
 const counted = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
@@ -19,7 +19,7 @@ function filled(element, attributes, children) {
 
 const html = (tag, attributes = {}, ...children) => filled(document.createElement(tag), attributes, children);
 const svg = (tag, attributes = {}, ...children) =>
-  filled(document.createElementNS(one("#wires").namespaceURI, tag), attributes, children);
+  filled(document.createElementNS(find("#links").namespaceURI, tag), attributes, children);
 
 function linkTitle(link) {
   const [from, to] = [link.from, link.to].map((box) => view.data.boxes[box].title);

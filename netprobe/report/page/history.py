@@ -20,7 +20,7 @@ class Entry:
 
 def entries(timeline: Timeline, now: float) -> list[Entry]:
     incidents = timeline.incidents[:MOST_INCIDENTS]
-    span = max([SHORTEST_AXIS_SECONDS, *(now - one.opened for one in incidents)])
+    span = max([SHORTEST_AXIS_SECONDS, *(now - incident.opened for incident in incidents)])
     found = []
     for incident in incidents:
         seconds = max((incident.closed or now) - incident.opened, 0)

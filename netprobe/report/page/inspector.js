@@ -5,7 +5,7 @@ const RANKS = Object.keys(WORDS);
 // The state whose sign and colour each mark of a probe takes, in the order in which probes are listed.
 const PROBE_STATES = { failed: "broken", denied: "denied", unclear: "untested", "not-sent": "untested", passed: "ok" };
 
-const card = (number) => one(`[data-finding="${number}"]`);
+const card = (number) => find(`[data-finding="${number}"]`);
 const quiet = (text) => text && html("p", { class: "quiet" }, text);
 const heading = (text) => html("div", { class: "top" }, html("h3", {}, text), html("button", { type: "button", "data-select": "" }, "Clear"));
 
@@ -28,7 +28,7 @@ function choice(selection, tone, text, note) {
 
 function findingList(numbers) {
   const items = numbers.map((number) => {
-    const severity = one(".tag", card(number)).textContent;
+    const severity = find(".tag", card(number)).textContent;
     const [cause, ...place] = card(number).dataset.id.split(":");
     return choice(`finding ${number}`, severity, [cause, html("small", {}, place.join(":"))], severity);
   });
@@ -59,8 +59,8 @@ function probeList(links) {
 }
 
 function aboutFinding({ number, links }) {
-  const [cause, summary] = [".cause", ".summary"].map((part) => one(part, card(number)).textContent);
-  return [heading(cause), html("p", {}, summary), one("dl", card(number)).cloneNode(true), linkList("Paths that it breaks", links)];
+  const [cause, summary] = [".cause", ".summary"].map((part) => find(part, card(number)).textContent);
+  return [heading(cause), html("p", {}, summary), find("dl", card(number)).cloneNode(true), linkList("Paths that it breaks", links)];
 }
 
 function aboutBox({ number, links }) {
@@ -105,7 +105,7 @@ function inspect(light) {
   const parts = light
     ? about[light.kind](light)
     : [quiet("Select a finding to light its paths, or a box, a line or a cell to see its probes."), findingList([...all("[data-finding]").keys()])];
-  const panel = one("#inspector");
+  const panel = find("#inspector");
   const hadFocus = panel.contains(document.activeElement);
   panel.replaceChildren(...parts.flat(2).filter(Boolean));
   panel.classList.toggle("idle", !light);

@@ -13,9 +13,9 @@ from netprobe.graph.marks import MARK_RANKS, ProbeMark, marks_of
 from netprobe.model.analysis import State
 from netprobe.model.probe import Protocol
 from netprobe.model.snapshot import Check, Network, Observation, Role
-from netprobe.report.outline import STATE_WORDS
-from netprobe.report.sketch.wires import Wire
+from netprobe.report.layout.links import Link
 from netprobe.report.text import printable
+from netprobe.report.wording import STATE_WORDS
 
 MOST_LETTERS = 300
 SENDERS = {Network.POD: "pod on", Network.HOST: "host", Network.EDGE: "edge host"}
@@ -31,16 +31,16 @@ AIMS = {
 }
 
 
-def link_data(graph: nx.DiGraph[str], wire: Wire, findings: Mapping[str, int], most_probes: int) -> dict[str, Any]:
-    edges = [graph.edges[pair] for pair in wire.pairs]
+def link_data(graph: nx.DiGraph[str], link: Link, findings: Mapping[str, int], most_probes: int) -> dict[str, Any]:
+    edges = [graph.edges[pair] for pair in link.pairs]
     seen = chain.from_iterable(edge["observations"] for edge in edges)
     return {
-        "kind": wire.kind,
-        "state": wire.state,
-        "words": words_for(wire.state, wire.has_failed),
+        "kind": link.kind,
+        "state": link.state,
+        "words": words_for(link.state, link.has_failed),
         "paths": len(edges),
-        "alike": wire.states.count(wire.state),
-        "findings": [findings[key] for key in wire.findings if key in findings],
+        "alike": link.states.count(link.state),
+        "findings": [findings[key] for key in link.findings if key in findings],
         "why": _cut(edges[0]["why"]),
         "checks": sum(len(edge["observations"]) for edge in edges),
         "probes": list(map(_probe, islice(seen, most_probes))),
@@ -53,10 +53,10 @@ def words_for(state: State, has_failed: bool) -> str:
     return "not tested" if state is State.UNTESTED else STATE_WORDS[state]
 
 
-def latency(graph: nx.DiGraph[str], wire: Wire) -> float | None:
-    """None where a fault loses probes: the time of those that took another way would hide that."""
-    edges = [graph.edges[pair] for pair, state in zip(wire.pairs, wire.states, strict=True) if state is wire.state]
-    times = [edge["ms"] for edge in edges if "ms" in edge and (wire.state is State.UNTESTED or not edge["failed"])]
+def latency(graph: nx.DiGraph[str], link: Link) -> float | None:
+    """Return the link's median latency, or None if a fault loses its probes: the survivors' times would hide that."""
+    edges = [graph.edges[pair] for pair, state in zip(link.pairs, link.states, strict=True) if state is link.state]
+    times = [edge["ms"] for edge in edges if "ms" in edge and (link.state is State.UNTESTED or not edge["failed"])]
     return float(statistics.median(times)) if times else None
 
 
@@ -65,12 +65,12 @@ def milliseconds(time: float) -> str:
 
 
 def _probe(seen: Observation) -> list[object]:
-    """From, to, what it is, its mark, and what came of it."""
+    """Return a row for the inspector: sender, address, kind of probe, mark and outcome."""
     check, marks = seen.check, marks_of(seen)
     mark = min(marks, key=MARK_RANKS.__getitem__)
     result, sent = seen.results[marks.index(mark)], len(marks) - marks.count(ProbeMark.NOT_SENT)
-    times = [one.round_trip_ms for one in seen.results if one.round_trip_ms is not None]
-    losses = [one.loss for one in seen.results if one.loss is not None]
+    times = [attempt.round_trip_ms for attempt in seen.results if attempt.round_trip_ms is not None]
+    losses = [attempt.loss for attempt in seen.results if attempt.loss is not None]
     parts = [f"{result.outcome} {marks.count(mark)}/{sent}" if sent else result.outcome]
     parts += [f"{milliseconds(statistics.median(times))} ms"] if times else []
     parts += [f"{statistics.mean(losses):.0%} lost"] if any(losses) else []
@@ -83,9 +83,8 @@ def _probe(seen: Observation) -> list[object]:
 
 def _address(check: Check) -> str:
     probe = check.probe
-    return check.url or f"{probe.protocol}://{probe.address}" + (
-        f"/{probe.subject}" if probe.protocol is Protocol.DNS else ""
-    )
+    subject = f"/{probe.subject}" if probe.protocol is Protocol.DNS else ""
+    return check.url or f"{probe.protocol}://{probe.address}{subject}"
 
 
 def _cut(text: str) -> str:

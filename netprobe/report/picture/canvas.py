@@ -37,7 +37,7 @@ class Canvas:
         self._axes.set_axis_off()
 
     def text(self, at: Point, text: str, size: float, colour: str, bold: bool = False, **style: Any) -> None:
-        """`at` is on the baseline."""
+        """Draw text whose baseline starts at `at`."""
         weight = "bold" if bold else "normal"
         self._axes.text(
             *at, text, size=size, color=colour, weight=weight, family=FONTS, parse_math=False, zorder=9, **style
@@ -59,7 +59,7 @@ class Canvas:
         self._axes.add_artist(Circle(centre, radius, **style))
 
     def saved(self, suffix: str) -> bytes:
-        """With no date and no version, so that the same report gives the same bytes."""
+        """Return the file's content. It has no date or version, so that the same report gives the same bytes."""
         buffer = io.BytesIO()
         metadata = {"Software": None} if suffix == "png" else dict.fromkeys(("Creator", "Date", "Format", "Type"))
         self.figure.savefig(buffer, format=suffix, dpi=PIXELS_PER_INCH * PNG_SCALE, metadata=metadata)
@@ -71,7 +71,7 @@ def width_of(text: str, size: float, bold: bool = False) -> float:
 
 
 def fitted(text: str, room: float, size: float, bold: bool = False) -> str:
-    """Cut in the middle, since names in a cluster tend to share their start and differ at their end."""
+    """Shorten text to fit, cutting in the middle: names in a cluster tend to share a prefix and differ at the end."""
     shown = text = printable(text)
     kept = min(len(text), int(room))
     while kept and width_of(shown, size, bold) > room:
@@ -94,7 +94,7 @@ def wrapped(text: str, room: float, size: float, most: int) -> list[str]:
 
 @cache
 def _advance(letter: str, bold: bool) -> float:
-    """In ems. A letter that the font lacks is drawn as a wide box."""
+    """Return a letter's width in ems. A letter that the font lacks is drawn as a wide box."""
     font = get_font(findfont(FontProperties(family=FONTS[:1], weight="bold" if bold else "normal")))
     if not font.get_char_index(ord(letter)):
         return 1.2

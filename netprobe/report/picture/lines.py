@@ -1,4 +1,4 @@
-"""How links look. Each state has its own dashes and its own sign, so none rests on colour."""
+"""How links are drawn. Each state has its own dashes and sign, so that colour is never the only cue."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -21,7 +21,7 @@ def link(canvas: Canvas, points: Sequence[Point], state: State, heavy: bool = Fa
 
 
 def bar(canvas: Canvas, top: Point, bottom: Point) -> None:
-    """It covers the ends of its stubs, so that two which face each other aren't read as one line."""
+    """Draw a bus. It covers the ends of its stubs, so that two which face each other aren't read as one line."""
     canvas.line([top, bottom], edgecolor=BAR, linewidth=8, capstyle="round", zorder=3)
 
 

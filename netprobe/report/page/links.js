@@ -1,7 +1,7 @@
 // Draws the links over the boxes, wherever the style sheet has put those.
 
 const STUB_DROP = 12;
-const WIRE_LIFT = 4;
+const LINK_LIFT = 4;
 const BUS_TOP = 43;
 const BUS_TITLES = { mesh: "node to node", probes: "node to Service" };
 // More lines than this for one selection would be a tangle.
@@ -22,9 +22,9 @@ function arrowhead([x, y], rightwards) {
   return svg("path", { class: "solid", d: `M${x} ${y}l${rightwards ? -9 : 9} -4.5v9Z` });
 }
 
-function wire(selection, label, classes, d, ...extras) {
+function selectableLine(selection, label, classes, d, ...extras) {
   const chosen = selection === view.selection ? " selected" : "";
-  const attributes = { class: `wire ${classes}${chosen}`, "data-select": selection, role: "button", tabindex: 0 };
+  const attributes = { class: `link ${classes}${chosen}`, "data-select": selection, role: "button", tabindex: 0 };
   const line = [svg("path", { class: "reach", d }), svg("path", { class: "line", d })];
   return svg("g", attributes, svg("title", {}, label), line, extras);
 }
@@ -34,7 +34,7 @@ function classesOf({ state, kind, direct, mild }, dim) {
 }
 
 function places() {
-  const origin = one("#map").getBoundingClientRect();
+  const origin = find("#map").getBoundingClientRect();
   const found = new Map();
   for (const element of all("#map .box").filter((box) => box.offsetParent)) {
     const { left, right, top, height } = element.getBoundingClientRect();
@@ -45,7 +45,7 @@ function places() {
 }
 
 function curveOf(link, from, to) {
-  const shift = link.kind === "served-by" ? STUB_DROP : -WIRE_LIFT;
+  const shift = link.kind === "served-by" ? STUB_DROP : -LINK_LIFT;
   const [y1, y2] = [from.y + shift, to.y + shift];
   if (Math.abs(from.left - to.left) < 1) {
     const bulge = 55 + (85 * Math.abs(y2 - y1)) / (Math.abs(y2 - y1) + 160);
@@ -62,7 +62,7 @@ function drawLink(number, placed, dim) {
   const [x, y] = [0, 1].map((axis) => (curve[0][axis] + 3 * curve[1][axis] + 3 * curve[2][axis] + curve[3][axis]) / 8);
   // Both ways between two nodes are traced from the top, so that their dashes coincide.
   const traced = curve[0][1] > curve[3][1] ? curve.toReversed() : curve;
-  return wire(
+  return selectableLine(
     `link ${number}`,
     `${linkTitle(link)}: ${link.words}`,
     classesOf(link, dim),
@@ -80,7 +80,7 @@ function drawBus(bus, x, placed, isDim) {
     ...stubs.map(([number, stub], at) => {
       const { left, right } = placed.get(stub.box);
       const end = left > x ? left : right;
-      return wire(
+      return selectableLine(
         `stub ${number}`,
         `${stubTitle(stub)}: ${stub.words}`,
         classesOf(stub, isDim(number)),
@@ -98,11 +98,11 @@ function drawBus(bus, x, placed, isDim) {
 function drawSplit(x, above, heights, finding) {
   const y = (above + (heights.filter((other) => other > above).sort((a, b) => a - b)[0] ?? above)) / 2;
   const d = `M${x} ${y - 17}v34`;
-  const mark = wire(`finding ${finding}`, "The nodes above can't connect with those below", "broken heavy", d, sign("broken", x, y));
+  const mark = selectableLine(`finding ${finding}`, "The nodes above can't connect with those below", "broken heavy", d, sign("broken", x, y));
   return svg("g", {}, svg("path", { class: "gap", d }), mark);
 }
 
-function drawWires(light) {
+function drawLinks(light) {
   const { links, stubs, onMap } = view.data;
   const placed = places();
   const fits = (at) => at < onMap && links[at].from !== links[at].to && placed.has(links[at].from) && placed.has(links[at].to);
@@ -112,13 +112,13 @@ function drawWires(light) {
   const onBus = [...(light?.links ?? [])].filter((at) => !drawn.has(at)).map((at) => links[at]);
   const busy = new Set(onBus.flatMap((link) => [`${link.bus} ${link.from}`, `${link.bus} ${link.to}`]));
   const isDim = (number) => light && view.selection !== `stub ${number}` && !busy.has(`${stubs[number].bus} ${stubs[number].box}`);
-  const focused = one("#wires :focus")?.dataset.select;
-  one("#wires").replaceChildren(
-    ...drawBus("mesh", one("#map .nodes").offsetLeft - 46, placed, isDim),
-    ...drawBus("probes", one("#map .services").offsetLeft - 54, placed, isDim),
+  const focused = find("#links :focus")?.dataset.select;
+  find("#links").replaceChildren(
+    ...drawBus("mesh", find("#map .nodes").offsetLeft - 46, placed, isDim),
+    ...drawBus("probes", find("#map .services").offsetLeft - 54, placed, isDim),
     ...[...drawn].map((at) => drawLink(at, placed, light && !light.links.has(at))),
   );
-  if (focused) one(`#wires [data-select="${focused}"]`)?.focus({ preventScroll: true });
+  if (focused) find(`#links [data-select="${focused}"]`)?.focus({ preventScroll: true });
 }
 
 function drawKey() {
@@ -126,6 +126,6 @@ function drawKey() {
     const state = element.dataset.key;
     const mark = !("thin" in element.dataset) && sign(state, 23, 10);
     const line = svg("path", { class: "line", d: "M0 10H46" });
-    element.replaceChildren(svg("g", { class: `wire ${state}${mark ? " heavy" : ""}` }, line, mark));
+    element.replaceChildren(svg("g", { class: `link ${state}${mark ? " heavy" : ""}` }, line, mark));
   }
 }

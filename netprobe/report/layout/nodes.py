@@ -1,4 +1,4 @@
-"""Folds nodes into as few boxes as a map has room for, giving up what matters least first."""
+"""Groups nodes into few enough boxes to fit the map, dropping the least useful distinctions first."""
 
 from __future__ import annotations
 
@@ -11,10 +11,10 @@ import networkx as nx
 
 from netprobe.graph.topology import EDGE_ZONE, Health
 from netprobe.model import refs
-from netprobe.report.sketch.boxes import Box, Lane, box_of
+from netprobe.report.layout.boxes import Box, Zone, box_of
 from netprobe.report.text import count, some_of
 
-# At each step, what still tells boxes apart: among nodes that are blamed or affected, and among the others.
+# Groupings to try, the finest first. Each has the attributes to group troubled nodes by, and those for the others.
 STEPS = (
     (("zone", "kind", "name"), ("zone", "kind", "name")),
     (("zone", "kind", "name"), ("zone", "pool")),
@@ -27,7 +27,7 @@ STEPS = (
 )
 
 
-def lanes_of(graph: nx.DiGraph[str], most: int) -> tuple[Lane, ...]:
+def zones_of(graph: nx.DiGraph[str], most: int) -> tuple[Zone, ...]:
     nodes = sorted((ref for ref in graph if refs.kind(ref) in ("node", "edge")), key=_natural)
     for troubled, others in STEPS:
         groups = defaultdict(list)
@@ -35,13 +35,13 @@ def lanes_of(graph: nx.DiGraph[str], most: int) -> tuple[Lane, ...]:
             groups[_key(graph.nodes[ref], troubled, others)].append(ref)
         if len(groups) <= most:
             break
-    lanes = defaultdict(list)
+    zones = defaultdict(list)
     for members in groups.values():
-        lanes[graph.nodes[members[0]]["zone"] if "zone" in others else None].append(_box(graph, members))
-    zones = sorted(lanes, key=lambda zone: (zone == EDGE_ZONE, not zone, zone))
+        zones[graph.nodes[members[0]]["zone"] if "zone" in others else None].append(_box(graph, members))
+    names = sorted(zones, key=lambda zone: (zone == EDGE_ZONE, not zone, zone))
     return tuple(
-        Lane(_title(zone, len(zones)), tuple(sorted(lanes[zone], key=lambda box: len(box.members) > 1)))
-        for zone in zones
+        Zone(_title(zone, len(names)), tuple(sorted(zones[zone], key=lambda box: len(box.members) > 1)))
+        for zone in names
     )
 
 
@@ -64,14 +64,14 @@ def _box(graph: nx.DiGraph[str], members: list[str]) -> Box:
     return box_of(graph, members, title, some_of(names, 2) if vertices[0]["state"] == Health.OK else "")
 
 
-def _title(zone: str | None, lanes: int) -> str:
+def _title(zone: str | None, zones: int) -> str:
     if zone is None:
         return "all zones"
     if not zone:
-        return "no zone" if lanes > 1 else ""
+        return "no zone" if zones > 1 else ""
     return "edge" if zone == EDGE_ZONE else zone if zone.lower().startswith("zone") else f"zone {zone}"
 
 
 def _natural(ref: str) -> list[tuple[int, str]]:
-    """node-9 comes before node-10."""
+    """Return a sort key under which node-9 comes before node-10."""
     return [(len(part) if part.isdecimal() else 0, part) for part in re.split(r"(\d+)", ref)]

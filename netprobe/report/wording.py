@@ -1,4 +1,4 @@
-"""What every format says of a report, in the same words."""
+"""The sentences and labels that the terminal, the page, the picture, Markdown and JUnit share."""
 
 from collections import defaultdict
 
@@ -20,23 +20,24 @@ NEXT = "next"
 
 
 def headline(report: Report) -> str:
-    """What the verdict rests on."""
+    """Return the sentence that follows the verdict."""
     if report.verdict is Verdict.INCONCLUSIVE:
         return report.incomplete
     if report.verdict is Verdict.BROKEN:
-        errors = [one for one in report.findings if one.severity in (Severity.ERROR, report.gate.fail_on)]
-        return f"{count(len(errors), 'fault')}: {some_of(list(dict.fromkeys(one.cause for one in errors)), 3)}."
+        errors = [finding for finding in report.findings if finding.severity in (Severity.ERROR, report.gate.fail_on)]
+        causes = list(dict.fromkeys(finding.cause for finding in errors))
+        return f"{count(len(errors), 'fault')}: {some_of(causes, 3)}."
     if report.findings:
         return "No errors: nothing is known to depend on what was found."
     return "No fault found on the paths that were tested."
 
 
-def qualities(finding: Finding) -> str:
+def qualifiers(finding: Finding) -> str:
     return ", ".join(filter(None, (finding.basis, STANDINGS[finding.standing])))
 
 
 def rows(finding: Finding) -> list[tuple[str, str]]:
-    """Why to believe it, and then what to type: each line with its label."""
+    """Return a finding's details as (label, text): the evidence first, and the next commands last."""
     found = [line.partition(": ")[::2] for line in finding.evidence]
     if finding.alternatives:
         found.append(("or else", f"{', '.join(finding.alternatives)}: the evidence fits that just as well"))
@@ -47,7 +48,7 @@ def rows(finding: Finding) -> list[tuple[str, str]]:
 
 
 def gaps(report: Report) -> list[tuple[str, list[str]]]:
-    """Each reason for not testing, with what it applies to. Nodes come first."""
+    """Group what was not tested by the reason, with nodes first."""
     by_reason = defaultdict(list)
     for gap in report.untested:
         by_reason[gap.why].append(gap.what)
@@ -55,16 +56,16 @@ def gaps(report: Report) -> list[tuple[str, list[str]]]:
 
 
 def gate(report: Report) -> str:
-    """Empty unless the user has set expectations, waivers or a baseline."""
+    """Sum up the gate in one line. Empty unless the user has set expectations, waivers or a baseline."""
     result = report.gate
     if not result.is_set:
         return ""
     stopping = sum(map(result.stops, report.findings))
-    held = sum(one.result is Mark.PASSED for one in result.expectations)
+    held = sum(expectation.result is Mark.PASSED for expectation in result.expectations)
     parts = [count(stopping, "new fault") if stopping else "no new fault"]
     parts += [f"{held} of {count(len(result.expectations), 'expectation')} met"] * bool(result.expectations)
     for standing in (Standing.KNOWN, Standing.WAIVED):
-        if number := sum(one.standing is standing for one in report.findings):
+        if number := sum(finding.standing is standing for finding in report.findings):
             parts.append(f"{count(number, 'finding')} {STANDINGS[standing]}")
     return "; ".join(parts)
 
@@ -78,18 +79,11 @@ def waiver(use: WaiverUse) -> str:
 def platform(report: Report) -> str:
     cluster = report.cluster
     cni = cluster.cni or ("CNI not recognised" if cluster.nodes else "")
-    parts = (
-        cluster.context,
-        cluster.kubernetes,
-        cni,
-        cluster.service_proxy,
-        cluster.mesh,
-        "redacted" * report.redacted,
-    )
-    return ", ".join(filter(None, parts))
+    parts = (cluster.context, cluster.kubernetes, cni, cluster.service_proxy, cluster.mesh)
+    return ", ".join(filter(None, (*parts, "redacted" if report.redacted else "")))
 
 
-def extent(report: Report) -> str:
+def totals(report: Report) -> str:
     cluster = report.cluster
     counts = (count(cluster.nodes, "node"), count(cluster.services, "Service"), count(cluster.probes, "probe"))
     only = f" (only in {some_of(cluster.namespaces, 3)})" if cluster.namespaces else ""

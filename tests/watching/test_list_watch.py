@@ -10,9 +10,9 @@ from aiohttp.test_utils import TestServer
 
 from netprobe.kube.client import watch
 from netprobe.kube.client.api import Refusal, connect
-from netprobe.kube.client.failover import Lasting
+from netprobe.kube.client.failover import Failover
 from netprobe.kube.client.kubeconfig import Context
-from netprobe.kube.client.watch import Feed
+from netprobe.kube.client.watch import ListWatch
 from netprobe.parsing import objects
 from tests.watching.test_link import until
 
@@ -61,8 +61,8 @@ async def following(*script, user=None):
     app.router.add_get("/things", answer)
     async with TestServer(app) as server:
         context = Context("test", {"server": f"http://127.0.0.1:{server.port}"}, user or {})
-        async with connect(context, Lasting()) as api:
-            one = Feed(api, "/things", objects.Pod, {}, lambda: None)
+        async with connect(context, Failover()) as api:
+            one = ListWatch(api, "/things", objects.Pod, {}, lambda: None)
             task = asyncio.create_task(one.run())
             await until(lambda: len(asked) > len(script))
             yield one, asked
@@ -98,7 +98,7 @@ async def test_it_lists_again_when_its_version_has_expired(expiry):
 async def test_a_passing_refusal_keeps_the_last_list_and_a_lasting_one_doesnt(monkeypatch):
     async with following(listing("1", "a"), 403, 403) as (one, _):
         assert (await names(one), one.behind) == (["a"], True)
-    monkeypatch.setattr(watch, "REFUSAL_PATIENCE", 0)
+    monkeypatch.setattr(watch, "REFUSAL_GRACE_SECONDS", 0)
     async with following(listing("1", "a"), 403, 403) as (one, _):
         assert not one.behind
         with pytest.raises(Refusal):

@@ -1,4 +1,4 @@
-"""What a map is made of."""
+"""The map's boxes, and the groups that they are drawn in."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ class Box:
 
 
 @dataclass(frozen=True)
-class Lane:
+class Zone:
     """The nodes of one zone."""
 
     title: str
@@ -43,8 +43,8 @@ class Row:
 
 
 @dataclass(frozen=True)
-class Band:
-    """The Services and workloads of one namespace, or the like."""
+class Section:
+    """A titled group of rows, usually one namespace's Services and workloads."""
 
     title: str
     rows: tuple[Row, ...]
@@ -52,7 +52,7 @@ class Band:
 
 
 def box_of(graph: nx.DiGraph[str], members: Sequence[str], title: str, detail: str) -> Box:
-    """Its note puts its state into words, so that no state rests on colour."""
+    """Make one box for these vertices. Its note spells out its state, so that colour is never the only cue."""
     vertices = [graph.nodes[ref] for ref in members]
     health = min((Health(vertex["state"]) for vertex in vertices), key=HEALTH_RANKS.__getitem__)
     findings = tuple(dict.fromkeys(key for vertex in vertices for key in vertex["findings"]))

@@ -1,4 +1,4 @@
-"""From a snapshot to the files, the output and the exit code."""
+"""The flags that say where a report goes and who may read it, and checks of the folders that they name."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
@@ -17,7 +17,7 @@ from netprobe.report import ownership
 
 
 @dataclass(frozen=True, kw_only=True)
-class Delivery:
+class ReportOptions:
     out: Path
     output: str
     fail_on: str
@@ -25,7 +25,7 @@ class Delivery:
     artifact: Path | None = None
     """A second folder, for this run's files alone."""
     public: bool = False
-    """Whether all but `out` is redacted: the artifact, the job's summary and what is printed."""
+    """Redact the artifact, the job's summary and what is printed, but not `out`."""
     replay: Path | None = None
 
     @property
@@ -33,9 +33,9 @@ class Delivery:
         return Severity.WARNING if self.fail_on == "warning" else Severity.ERROR
 
     def check_folders(self, *, has_capture: bool) -> None:
-        """Refuses a folder that the report can't go into without a loss. It is called before any survey."""
+        """Raise if writing the report would overwrite the user's files. Called before the survey starts."""
         names = {*ownership.SIGNATURES, *([ownership.PCAP] if has_capture and not self.redact else [])}
-        # A folder that can't be read is told of after the answer, like one that can't be written to.
+        # An unreadable folder is reported after the answer is shown, like an unwritable one.
         with suppress(OSError):
             if paths := ownership.clashes(self.out, names, ownership.own_files(self.out)):
                 raise ownership.clash_error(paths)
@@ -45,13 +45,13 @@ class Delivery:
                 raise NetprobeError(f"{self.artifact} isn't empty", "Pass --artifact a new folder")
 
     def check_survey(self, gate: Gate, *, has_capture: bool) -> None:
-        """A survey that is refused its folder has still run, and the last one's report must not pass for its own."""
+        """Check the folders. If that fails, still replace any earlier report, or it would look like this run's."""
         try:
             self.check_folders(has_capture=has_capture)
         except NetprobeError:
             if not ownership.own_files(self.out):
                 raise
-            with replace(self, artifact=None).whatever_happens(gate):
+            with replace(self, artifact=None).reporting_failure(gate):
                 raise
 
     def check_replay(self, snapshot: Snapshot) -> None:
@@ -68,8 +68,8 @@ class Delivery:
         return answer(snapshot, self)
 
     @contextmanager
-    def whatever_happens(self, gate: Gate) -> Iterator[None]:
-        """A run that learns nothing still leaves a report that says so, or the last run's would pass for its own."""
+    def reporting_failure(self, gate: Gate) -> Iterator[None]:
+        """If the block fails, write a report that says so, or the last run's report would look like this one's."""
         try:
             # Progress names what is being waited for, and a credential plugin may print anything.
             with muted_stderr() if self.public else nullcontext():
@@ -77,13 +77,13 @@ class Delivery:
         except (Exception, KeyboardInterrupt) as error:
             from netprobe.cli.reporting import record
 
-            for unwritten in record(_blank(_why(error), gate), self).errors:
+            for unwritten in record(_empty_snapshot(_why(error), gate), self).errors:
                 warn(str(unwritten))
             raise
 
     @contextmanager
     def redacting_errors(self) -> Iterator[None]:
-        """An error can name the API server, a context or anything in the cluster."""
+        """Under --public, redact any error from the block: it may name the API server, a context or an object."""
         try:
             yield
         except Exception as error:
@@ -91,11 +91,11 @@ class Delivery:
                 raise
             from netprobe.redact import redacted
 
-            message = redacted(_blank(_reason(error), Gate())).cut_short
-            raise NetprobeError(message, "This is redacted. Run without --public to see it whole") from None
+            message = redacted(_empty_snapshot(_reason(error), Gate())).cut_short
+            raise NetprobeError(message, "This error is redacted. Run without --public to see all of it") from None
 
 
-def _blank(why: str, gate: Gate) -> Snapshot:
+def _empty_snapshot(why: str, gate: Gate) -> Snapshot:
     return Snapshot(SNAPSHOT_FORMAT, Inventory(), __version__, cut_short=why, gate=gate)
 
 
@@ -110,7 +110,7 @@ def _reason(error: BaseException) -> str:
 
 
 def _is_within(path: Path, folder: Path) -> bool:
-    """Through links and `..`, and on a file system that ignores case."""
+    """Whether `path` is in `folder`, allowing for links, `..` and file systems that ignore case."""
     path = path.resolve()
     if not folder.exists():
         return path.is_relative_to(folder.resolve())

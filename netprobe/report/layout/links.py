@@ -1,4 +1,4 @@
-"""Bundles the links between boxes."""
+"""Merges the graph's edges into one link for each pair of boxes."""
 
 from __future__ import annotations
 
@@ -11,12 +11,14 @@ import networkx as nx
 
 from netprobe.model import refs
 from netprobe.model.analysis import LinkKind, State, gravity
-from netprobe.report.sketch.boxes import Box
+from netprobe.report.layout.boxes import Box
 
 Pair = tuple[str, str]
 
 
 class Bus(StrEnum):
+    """A shared line that probes join, so that the map needs no line for each pair of boxes."""
+
     MESH = "mesh"
     """Between nodes."""
     PROBES = "probes"
@@ -24,19 +26,19 @@ class Bus(StrEnum):
 
 
 @dataclass(frozen=True, eq=False)
-class Wire:
+class Link:
     source: Box
     target: Box
     kind: LinkKind
     pairs: tuple[Pair, ...]
-    """The gravest first."""
+    """The graph's edges that it stands for, the worst first."""
     states: tuple[State, ...]
-    """Of each pair."""
+    """The state of each of those edges."""
     findings: tuple[str, ...]
     has_failed: bool
     """Whether any of its probes failed."""
     direct: bool = False
-    """Whether it is the very link that a finding is about, and not one that suffers from it."""
+    """Whether a finding blames this link itself, rather than a fault elsewhere."""
 
     @property
     def state(self) -> State:
@@ -53,19 +55,19 @@ class Wire:
         return Bus.MESH if refs.kind(self.pairs[0][1]) == "node" else Bus.PROBES
 
 
-def wires_of(graph: nx.DiGraph[str], leaving: Mapping[str, Box], arriving: Mapping[str, Box]) -> list[Wire]:
-    """The two mappings differ only for a workload that has a box in both columns."""
+def links_of(graph: nx.DiGraph[str], leaving: Mapping[str, Box], arriving: Mapping[str, Box]) -> list[Link]:
+    """Make the links. `leaving` and `arriving` differ only for a workload that has a box in both columns."""
     groups: dict[tuple[Box, Box, LinkKind], list[tuple[State, Pair]]] = defaultdict(list)
     for start, end, edge in graph.edges(data=True):
         kind = LinkKind(edge["kind"])
         sources, targets = (arriving, leaving) if kind is LinkKind.SERVED_BY else (leaving, arriving)
         if start in sources and end in targets:
             groups[sources[start], targets[end], kind].append((State(edge["state"]), (start, end)))
-    wires = []
+    links = []
     for key, group in groups.items():
         failing = {pair for _, pair in group if graph.edges[pair]["failed"]}
         ranked = sorted((gravity(state, pair in failing), pair, state) for state, pair in group)
         _, pairs, states = zip(*ranked, strict=True)
         findings = tuple(dict.fromkeys(name for pair in pairs for name in graph.edges[pair]["findings"]))
-        wires.append(Wire(*key, pairs, states, findings, has_failed=bool(failing)))
-    return sorted(wires, key=lambda wire: wire.pairs[0])
+        links.append(Link(*key, pairs, states, findings, has_failed=bool(failing)))
+    return sorted(links, key=lambda link: link.pairs[0])
