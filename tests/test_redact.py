@@ -16,17 +16,18 @@ from hypothesis import strategies as st
 from netprobe.diagnose.selectors import ADDED_LABELS
 from netprobe.gate import analyse
 from netprobe.gate.baseline import baseline_of
-from netprobe.kube.inventory.platform import CNIS
 from netprobe.model import addresses
 from netprobe.model.diagnostic import Diagnostic
 from netprobe.model.flow import GRPC_HEALTH, Flow, Party, Speech
 from netprobe.model.gate import HOSTS, NODES, PODS, URL, Expectation, Gate, Side, Waiver
 from netprobe.model.inventory import Dependency, Inventory, Node, Platform, Source, SourceKind, Trouble, TroubleKind
-from netprobe.model.mesh import CLUSTER_NETWORKS, Mesh, Proxy
+from netprobe.model.mesh import Mesh, Proxy
 from netprobe.model.message_parser import parse_message
 from netprobe.model.network_policy import Selector
 from netprobe.model.snapshot import Snapshot, Watch
 from netprobe.model.url import parse_url
+from netprobe.platforms.linkerd.policy import CLUSTER_NETWORKS
+from netprobe.platforms.registry import POD_NETWORKS
 from netprobe.policy.agents import POD_AGENT_LABELS
 from netprobe.policy.detection import ALSO_BY_NAME, SPEAKS_FIRST
 from netprobe.policy.flows import OPAQUE_PROTOCOLS, TUNNELS
@@ -174,12 +175,24 @@ def test_the_words_that_rules_go_by_stay():
     for treatment, texts in [
         (Names.kind, [word for kind in KINDS for word in (kind.resource, kind.ref("", "").partition("/")[0])]),
         (Names.kind, [PODS, NODES, HOSTS, URL, "CronJob", "pods/log", "endpointslices"]),
-        (Names.name, [*TUNNELS, *CNIS]),
+        (Names.name, [*TUNNELS, *(name for cni in POD_NETWORKS for name in cni.daemon_sets)]),
         (Names.port, [*SPEAKS_FIRST.values(), *ALSO_BY_NAME, *OPAQUE_PROTOCOLS[:-1]]),
         (Names.key, [*POD_AGENT_LABELS, *ADDED_LABELS[:-1]]),
         (Names.value, list(POD_AGENT_LABELS.values())),
         (Names.path, [GRPC_HEALTH]),
-        (prose.term, [*OPAQUE_PROTOCOLS, *CNIS.values(), *Mesh, "flannel (host-gw)", "HTTP/2", "PUT", "PATCH", "200"]),
+        (
+            prose.term,
+            [
+                *OPAQUE_PROTOCOLS,
+                *(cni.name for cni in POD_NETWORKS),
+                *Mesh,
+                "flannel (host-gw)",
+                "HTTP/2",
+                "PUT",
+                "PATCH",
+                "200",
+            ],
+        ),
         (prose.term, ["cluster-authenticated", "all-unauthenticated", "transport-header", "2026-01-31", "domainNames"]),
     ]:
         assert alone(treatment, *texts) == texts

@@ -11,17 +11,15 @@ from pathlib import Path
 
 from netprobe.model import addresses
 from netprobe.model.facts import Facts, Interface, Route
+from netprobe.platforms import agent_registry
 from netprobe.probes.resolv_conf import read_resolv_conf
 
 SYSCTLS = ["net/ipv4/ip_forward", "net/ipv6/conf/all/forwarding", "net/bridge/bridge-nf-call-iptables"]
-# The host ends of pods' links, as the common CNIs name them. There can be hundreds.
-POD_LINKS = ("veth", "cali", "lxc", "eni", "azv", "gke")
 # A host may have a route to each of 5,000 nodes, and with IPVS an address for each Service.
 LONG_TABLE, MOST_ADDRESSES = 512, 256
 IFF_UP = 0x1
 RTF_REJECT = 0x200
 ATF_PERMANENT = 0x4
-KUBE_PROXY_METRICS, KUBE_PROXY_HEALTH = 10249, 10256
 NEARLY_FULL = 0.9
 
 
@@ -40,8 +38,8 @@ def read_facts(*, on_host: bool, about: tuple[str, ...] = ()) -> Facts:
         neighbours=_permanent_neighbours({route.gateway for route in routes}),
         resolvers=resolver.servers,
         search_domains=resolver.search,
-        proxy_mode=_proxy_mode() if on_host else "",
-        proxy_health=_proxy_health() if on_host else "",
+        proxy_mode=agent_registry.service_proxy_mode(_get_from_loopback) if on_host else "",
+        proxy_health=agent_registry.service_proxy_health(_get_from_loopback) if on_host else "",
         addresses=_own_addresses() if on_host else (),
         conntrack=_conntrack() if on_host else (),
         routed_to=about if is_long else None,
@@ -65,7 +63,7 @@ def _routes() -> Iterator[Route]:
 
 
 def _bearing_on(routes: Iterator[Route], about: tuple[str, ...]) -> Iterator[Route]:
-    places, attached = [one for one in map(addresses.parse, about) if one], 0
+    places, attached = list(filter(None, map(addresses.parse, about))), 0
     for route in routes:
         network = ip_network(route.network, strict=False)
         attached += not route.gateway
@@ -76,7 +74,9 @@ def _bearing_on(routes: Iterator[Route], about: tuple[str, ...]) -> Iterator[Rou
 
 def _interfaces(routed: set[str]) -> tuple[Interface, ...]:
     """Some CNIs make a tunnel for each node, so beyond the first few, only those that a kept route uses."""
-    links = [link for link in sorted(Path("/sys/class/net").glob("*")) if not link.name.startswith(POD_LINKS)]
+    every_link = sorted(Path("/sys/class/net").glob("*"))
+    # Each pod has a link to the host, so there can be hundreds.
+    links = [link for link in every_link if not link.name.startswith(agent_registry.POD_LINK_PREFIXES)]
     return tuple(
         Interface(link.name, bool(int(flags, 16) & IFF_UP), _read(f"{link}/address"), int(_read(f"{link}/mtu") or 0))
         for place, link in enumerate(links)
@@ -126,24 +126,7 @@ def _conntrack() -> tuple[int, ...]:
     return (count, limit) if limit and count >= limit * NEARLY_FULL else ()
 
 
-def _proxy_mode() -> str:
-    """Asks the node's own kube-proxy, whose configuration may leave the mode to a default."""
-    with suppress(OSError):
-        mode = _ask_kube_proxy(KUBE_PROXY_METRICS, "/proxyMode").rpartition(b"\r\n")[2]
-        if mode in (b"iptables", b"ipvs", b"nftables"):
-            return mode.decode()
-    return ""
-
-
-def _proxy_health() -> str:
-    try:
-        status = _ask_kube_proxy(KUBE_PROXY_HEALTH, "/healthz")[9:12]
-    except OSError as error:
-        return "no answer" if isinstance(error, TimeoutError) else ""
-    return status.decode() if status.isdigit() else ""
-
-
-def _ask_kube_proxy(port: int, path: str) -> bytes:
+def _get_from_loopback(port: int, path: str) -> bytes:
     with socket.create_connection(("127.0.0.1", port), timeout=0.5) as connection:
         connection.sendall(f"GET {path} HTTP/1.0\r\n\r\n".encode())
         return connection.makefile("rb").read(1024)

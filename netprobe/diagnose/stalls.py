@@ -10,7 +10,7 @@ from netprobe.diagnose import evidence
 from netprobe.diagnose.case import ANYWHERE, Case, Draft, finding_id
 from netprobe.model import refs
 from netprobe.model.inventory import Pod, Service, ServicePort
-from netprobe.model.mesh import OPAQUE_PORTS, Mesh
+from netprobe.model.mesh import Mesh
 from netprobe.model.probe import Phase, Protocol, Result
 from netprobe.model.report import Basis, Cause, Finding, Severity
 from netprobe.model.snapshot import Role
@@ -109,7 +109,7 @@ def _draft(case: Case, service: Service, port: ServicePort, pod: Pod, number: in
 
 def _mark_opaque(case: Case, service: Service, port: ServicePort, pod: Pod, number: int) -> Iterator[str]:
     """The annotation replaces the list, so it repeats those of the present ones that the pod uses."""
-    present = pod.proxy.opaque_ports if pod.proxy else OPAQUE_PORTS
+    present = pod.proxy.opaque_ports if pod.proxy else ()
     used = {*pod.ports.values(), *(endpoint.port for one in service.ports for endpoint in one.endpoints)}
     kept = [(first, last) for first, last in present if any(first <= one <= last for one in used)]
     ports = [*(str(first) if first == last else f"{first}-{last}" for first, last in kept), str(number)]

@@ -6,6 +6,7 @@ from enum import StrEnum
 
 from netprobe.model.inventory import Pod
 from netprobe.model.mesh import Proxy
+from netprobe.model.network_policy import Direction
 
 Maybe = bool | None
 """None where it can't be told."""
@@ -47,6 +48,10 @@ class Party:
     def proxy(self) -> Proxy | None:
         return self.pod.proxy if self.pod else None
 
+    @property
+    def is_outside(self) -> bool:
+        return not self.pod and not self.node
+
 
 class Speech(StrEnum):
     UNKNOWN = "unknown"
@@ -69,6 +74,10 @@ class Flow:
     dialled_port: int = 0
     dialled_addresses: tuple[str, ...] = ()
     waypoint: str = ""
+
+    def ends(self, direction: Direction) -> tuple[Party, Party]:
+        """Return the end that policies for this direction select, and then the other end."""
+        return (self.client, self.server) if direction is Direction.EGRESS else (self.server, self.client)
 
 
 class Answer(StrEnum):

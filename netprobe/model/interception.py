@@ -1,7 +1,7 @@
 """Which proxies a call passes through."""
 
 from netprobe.model.flow import Flow, Party
-from netprobe.model.mesh import Mesh, Proxy, among
+from netprobe.model.mesh import Proxy, among
 from netprobe.model.network_policy import Block
 from netprobe.model.policy_scope import holds
 
@@ -22,7 +22,7 @@ def client_proxy(flow: Flow) -> Proxy | None:
 def identity(flow: Flow) -> str:
     """What the server's proxy knows the client as. Empty if the call isn't mutual TLS."""
     near, far = client_proxy(flow), server_proxy(flow)
-    return near.identity if near and far and (near.mesh is Mesh.LINKERD) == (far.mesh is Mesh.LINKERD) else ""
+    return near.identity if near and far and near.mesh.layer is far.mesh.layer else ""
 
 
 def who(flow: Flow) -> str:

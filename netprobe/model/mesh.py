@@ -1,16 +1,15 @@
-"""Service meshes: the proxy beside a pod, and what Linkerd's and Istio's objects tell it."""
+"""Service meshes: the proxy beside a pod, and what Linkerd's and Istio's objects tell it.
+
+Snapshots store these, which is why they are here and not in `platforms`. Only `platforms` gives them a meaning.
+"""
 
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
-from netprobe.model.network_policy import Block, Pods, Selector
+from netprobe.model.network_policy import Block, Layer, Pods, Selector
 
 Ranges = tuple[tuple[int, int], ...]
-# As Linkerd ships.
-CLUSTER_NETWORKS = ("10.0.0.0/8", "100.64.0.0/10", "172.16.0.0/12", "192.168.0.0/16", "fd00::/8")
-OPAQUE_PORTS: Ranges = tuple((port, port) for port in (25, 587, 3306, 4444, 5432, 6379, 9300, 11211))
-SKIPPED_PORTS: Ranges = ((4567, 4568),)
 WITHHELD = "<withheld>"
 
 
@@ -19,9 +18,16 @@ def among(port: int, ranges: Ranges) -> bool:
 
 
 class Mesh(StrEnum):
+    """How a pod is meshed."""
+
     LINKERD = "Linkerd"
     ISTIO = "Istio"
     AMBIENT = "Istio ambient"
+
+    @property
+    def layer(self) -> Layer:
+        """Whose policies its proxies enforce. Proxies of one layer trust each other's identities."""
+        return Layer.LINKERD if self is Mesh.LINKERD else Layer.ISTIO
 
 
 @dataclass(frozen=True, slots=True)

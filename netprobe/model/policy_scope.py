@@ -1,12 +1,23 @@
-"""Which pods and addresses a policy's words cover."""
+"""Which pods, addresses and ports a policy's selectors and rules cover."""
 
 from collections.abc import Iterable
 from functools import lru_cache
 from ipaddress import IPv4Network, IPv6Network, ip_network
 
-from netprobe.model.flow import Answer, Maybe, Party, Ruling, all_of
+from netprobe.model.flow import Answer, Flow, Maybe, Party, Ruling, all_of
 from netprobe.model.inventory import Inventory, Pod
-from netprobe.model.network_policy import NAMESPACE_NAME, Block, Direction, Layer, Pods, Selector
+from netprobe.model.network_policy import (
+    NAMESPACE_NAME,
+    Block,
+    Direction,
+    Layer,
+    Peer,
+    Pods,
+    Ports,
+    Rule,
+    Selector,
+    Tier,
+)
 
 # Where clusters take their pods' and nodes' addresses from.
 PRIVATE = ("10.0.0.0/8", "100.64.0.0/10", "172.16.0.0/12", "192.168.0.0/16")
@@ -15,6 +26,7 @@ PRIVATE = ("10.0.0.0/8", "100.64.0.0/10", "172.16.0.0/12", "192.168.0.0/16")
 class Scope:
     def __init__(self, inventory: Inventory) -> None:
         self._namespaces = inventory.namespaces
+        self._node_labels = {node.name: node.labels for node in inventory.nodes}
         self._unevaluated = inventory.rules.unevaluated
 
     def covers(self, pods: Pods, pod: Pod) -> Maybe:
@@ -28,17 +40,43 @@ class Scope:
             for requirement in selector.requirements
         )
 
+    def is_peer(self, peer: Peer, party: Party, tier: Tier) -> Maybe:
+        if peer.pods:
+            return party.pod is not None and self.covers(peer.pods, party.pod)
+        if peer.block:
+            held = holds([peer.block], party)
+            # An ipBlock is meant for outside addresses. Some CNIs match pods by it, and others don't.
+            return None if held and party.pod and not party.pod.host_network and tier is Tier.NAMESPACE else held
+        if peer.nodes:
+            if party.pod or not party.node:
+                return False
+            return peer.nodes.matches(self._node_labels[party.node]) if party.node in self._node_labels else None
+        return False if party.pod and peer.unevaluated == "domainNames" else None
+
     def doubt(self, layer: Layer, direction: Direction, pod: Pod) -> Ruling | None:
-        """The ruling, if something that isn't evaluated may have a say."""
-        found = [
-            one
-            for one in self._unevaluated
-            if one.layer is layer and direction in one.directions and self.covers(one.subject, pod) is not False
-        ]
+        """Return an unknown ruling if something that isn't evaluated may have a say."""
+        found = []
+        for item in self._unevaluated:
+            if item.layer is layer and direction in item.directions and self.covers(item.subject, pod) is not False:
+                found.append(item)
         if not found:
             return None
         why = f"{found[0].ref} may apply, and {found[0].why}"
-        return Ruling(Answer.UNKNOWN, why, tuple(one.ref for one in found))
+        return Ruling(Answer.UNKNOWN, why, tuple(item.ref for item in found))
+
+
+def has_port(rule: Rule, flow: Flow) -> bool:
+    return not rule.ports or any(_is_port(ports, flow) for ports in rule.ports)
+
+
+def _is_port(ports: Ports, flow: Flow) -> bool:
+    if ports.protocol not in ("", flow.protocol):
+        return False
+    if not ports.name:
+        return ports.first <= flow.port <= ports.last
+    if not (pod := flow.server.pod):
+        return False
+    return pod.ports.get(ports.name) == flow.port and pod.protocols.get(ports.name, "TCP") == flow.protocol
 
 
 @lru_cache(maxsize=4096)
@@ -58,9 +96,9 @@ def holds(blocks: Iterable[Block], party: Party) -> Maybe:
         # Which family a dual-stack client picks isn't known. It falls back to the one that works.
         return any(_holds_all(block, address) for block in blocks for address in party.addresses)
     ranges = PRIVATE if party.pod or party.node else ("0.0.0.0/0",)
-    if all(any(_holds_all(block, one) for block in blocks) for one in ranges):
+    if all(any(_holds_all(block, span) for block in blocks) for span in ranges):
         return True
-    return None if any(_holds_some(block, one) for block in blocks for one in ranges) else False
+    return None if any(_holds_some(block, span) for block in blocks for span in ranges) else False
 
 
 def _holds_all(block: Block, span: str) -> bool:

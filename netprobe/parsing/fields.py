@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection
-from dataclasses import dataclass
 from ipaddress import ip_network
 from typing import Any, TypeVar
 
@@ -166,17 +165,6 @@ class Fields:
     def _entries(self, key: str) -> list[tuple[Path, Any]]:
         entries = _checked(self.values.get(key, []), list, (*self.path, key))
         return [((*self.path, key, position), entry) for position, entry in enumerate(entries)]
-
-
-@dataclass(frozen=True)
-class Heading:
-    """What every kind has."""
-
-    ref: str
-    namespace: str
-    version: str
-    created: str
-    document: Fields
 
 
 def _requirement(entry: Fields) -> Requirement:

@@ -8,7 +8,7 @@ from typing import Any
 
 import yaml
 
-from netprobe.parsing.fields import Path
+from netprobe.parsing.fields import Fields, Path
 
 MAX_DEPTH = 100
 # How many values aliases may add to one document.
@@ -100,6 +100,15 @@ def documents(text: str, is_json: bool = False) -> list[Document]:
         except Unreadable:
             raise failure from None
     return _yaml_documents(text)
+
+
+def embedded(data: Fields, key: str) -> Fields:
+    """Parse the YAML that a ConfigMap holds under a key. Raises Malformed."""
+    try:
+        found = documents(data.text(key))
+    except Unreadable as error:
+        raise data.wrong(key, f"is {error}") from error
+    return Fields({key: found[0].content if found else None}, data.path).part(key)
 
 
 def _json_documents(text: str) -> Iterator[Document]:

@@ -7,11 +7,11 @@ from netprobe.model.flow import Stage
 from netprobe.model.index import Index
 from netprobe.model.interception import identity
 from netprobe.model.inventory import Endpoint, Pod, Service, ServicePort
-from netprobe.model.mesh import Mesh
 from netprobe.model.messages import Order
 from netprobe.model.probe import Probe, Protocol
 from netprobe.model.snapshot import NODE_NETWORKS, Check, Network, Role, Vantage
 from netprobe.plan.sweep import is_probed
+from netprobe.platforms import registry
 from netprobe.policy.detection import DETECTION_SECONDS, speaks_first, waits_for_client
 from netprobe.policy.flows import judge_dependencies
 from netprobe.policy.judge import Judge
@@ -22,7 +22,7 @@ WEB_PORTS = (80, 443, 8080, 8443)
 
 
 def mesh_checks(index: Index) -> dict[Check, Order]:
-    if not any(map(_has_linkerd, index.pods.values())):
+    if not any(map(_counters_port, index.pods.values())):
         return {}
     judge = Judge(index.inventory)
     kinds = (_denials(index, judge), _detections(index, judge), _greetings(index, judge))
@@ -65,20 +65,23 @@ def _undeclared(index: Index, judge: Judge) -> Iterator[tuple[Service, ServicePo
     """The ports whose protocol a proxy has to detect, each with one endpoint."""
     for service in (service for service in index.services.values() if not service.skip):
         for port in service.ports:
-            for endpoint in [one for one in port.endpoints if one.ready and one.pod in index.pods][:1]:
+            ready = [endpoint for endpoint in port.endpoints if endpoint.ready and endpoint.pod in index.pods]
+            for endpoint in ready[:1]:
                 if waits_for_client(judge, port, pod := index.pods[endpoint.pod], endpoint.port):
                     yield service, port, endpoint, pod
 
 
 def _counters(index: Index, kind: Protocol, pods: Iterable[Pod]) -> Iterator[Check]:
     for pod in pods:
-        if pod.proxy and _has_linkerd(pod) and pod.addresses and not pod.skip and not pod.ending:
-            probe = Probe(kind, pod.addresses[0], pod.proxy.admin_port, "/metrics", timeout=COUNTERS_TIMEOUT)
-            yield from (Check(one, Role.COUNTERS, probe, pod.node, pod=pod.ref) for one in _nearest(index, pod.node))
+        port = _counters_port(pod)
+        if port and pod.addresses and not pod.skip and not pod.ending:
+            probe = Probe(kind, pod.addresses[0], port, "/metrics", timeout=COUNTERS_TIMEOUT)
+            for source in _nearest(index, pod.node):
+                yield Check(source, Role.COUNTERS, probe, pod.node, pod=pod.ref)
 
 
-def _has_linkerd(pod: Pod) -> bool:
-    return pod.proxy is not None and pod.proxy.mesh is Mesh.LINKERD
+def _counters_port(pod: Pod) -> int:
+    return registry.mesh(pod.proxy.mesh).counters_port(pod.proxy) if pod.proxy else 0
 
 
 def _nearest(index: Index, node: str) -> list[Vantage]:

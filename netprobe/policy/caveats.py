@@ -10,10 +10,11 @@ from netprobe.policy.matrix import portless
 
 def caveats(inventory: Inventory) -> Iterator[str]:
     judge = Judge(inventory)
-    rules, root = inventory.rules, judge.istio.settings.root_namespace
-    kinds = (rules.servers, rules.authorizations, rules.peer_authentications)
-    governed = {refs.split(one.ref)[0] for objects in kinds for one in objects}
-    for namespace in sorted({pod.namespace for pod in inventory.pods if governed & {pod.namespace, root}}):
+    engines = judge.mesh_engines.values()
+    governed = {namespace for engine in engines for namespace in engine.namespaces_with_policies()}
+    has_mesh_wide_policy = any(engine.root_namespace in governed for engine in engines)
+    with_pods = {pod.namespace for pod in inventory.pods}
+    for namespace in sorted(with_pods if has_mesh_wide_policy else with_pods & governed):
         meshed = [bool(pod.proxy) for pod in inventory.pods if pod.namespace == namespace]
         if namespace not in inventory.namespaces and not all(meshed):
             yield (

@@ -2,13 +2,14 @@
 
 import re
 
-from netprobe.model.flow import Speech
 from netprobe.model.inventory import Pod, ServicePort
-from netprobe.model.mesh import Mesh, among
+from netprobe.model.mesh import among
+from netprobe.platforms import registry
 from netprobe.policy.flows import speech_of
 from netprobe.policy.judge import Judge
 
-DETECTION_SECONDS = 10
+# The longest that a proxy waits, of those that ever give up.
+DETECTION_SECONDS = max(mesh.detection_seconds for mesh in registry.MESHES)
 SPEAKS_FIRST = {
     21: "ftp",
     22: "ssh",
@@ -20,26 +21,21 @@ SPEAKS_FIRST = {
     4222: "nats",
 }
 ALSO_BY_NAME = ("mariadb", "sftp", "galera")
-# Istio takes these for plain TCP without being told.
-ISTIO_KNOWS = (25, 3306)
 
 
 def waits_for_client(judge: Judge, port: ServicePort, pod: Pod, number: int) -> bool:
+    """Tell whether the pod's proxy has to detect the protocol of a Service's port, which is `number` on the pod."""
     proxy = pod.proxy
     if not proxy or port.protocol != "TCP" or among(number, proxy.skip_inbound) or port.app_protocol:
         return False
-    if proxy.mesh is Mesh.LINKERD:
-        server = judge.linkerd.server_of(pod, number)
-        told = judge.linkerd.is_opaque(pod, proxy, number) or (server and server.protocol != "unknown")
-        return not told and speech_of(port) not in (Speech.HTTP, Speech.GRPC)
-    return proxy.mesh is Mesh.ISTIO and speech_of(port) is Speech.UNKNOWN and port.port not in ISTIO_KNOWS
+    return judge.engine_of(proxy).detects_protocol(port, speech_of(port), pod, proxy, number)
 
 
 def speaks_first(port: ServicePort, pod: Pod, number: int) -> str:
-    """What suggests that the server does, if anything."""
+    """Say what suggests that the server speaks first. Empty if nothing does."""
     for name in (port.name, *(name for name, declared in pod.ports.items() if declared == number)):
         words = set(re.split(r"[^a-z0-9]", name))
         if words & {*SPEAKS_FIRST.values(), *ALSO_BY_NAME} and words.isdisjoint(("metrics", "exporter", "monitor")):
             return f"its name, {name}"
-    known = next((one for one in (port.port, number) if one in SPEAKS_FIRST), 0)
+    known = next((candidate for candidate in (port.port, number) if candidate in SPEAKS_FIRST), 0)
     return f"its number, which is {SPEAKS_FIRST[known]}'s" if known else ""

@@ -7,13 +7,17 @@ from netprobe.model import addresses, refs
 from netprobe.model.flow import Flow, Party, Speech
 from netprobe.model.index import Index
 from netprobe.model.inventory import Dependency, Endpoint, Pod, Service, ServicePort, Source, SourceKind
+from netprobe.platforms import registry
 from netprobe.policy.judge import Judge, Judgement
 
 DNS_PORT = 53
 # The pods through which some API servers reach the cluster.
-TUNNELS = ("konnectivity-agent", "tunnelfront", "aks-link", "vpn-shoot")
+TUNNELS = ("konnectivity-agent", *(name for provider in registry.PROVIDERS for name in provider.api_server_tunnels))
 MOST_VARIANTS = 12
-OPAQUE_PROTOCOLS = ("tcp", "tls", "https", "mysql", "redis", "mongo", "postgresql", "linkerd.io/opaque")
+OPAQUE_PROTOCOLS = (
+    *("tcp", "tls", "https", "mysql", "redis", "mongo", "postgresql"),
+    *(name for mesh in registry.MESHES for name in mesh.opaque_app_protocols),
+)
 
 
 @dataclass(frozen=True)

@@ -177,9 +177,8 @@ def _known_flows(judge: Judge, server: Party) -> list[Flow]:
     """One for each port that the pod, a Server or a Service names."""
     if not (pod := server.pod) or not pod.proxy:
         return []
-    claimed = (int(one.port) for one in judge.inventory.rules.servers if one.port.isdecimal())
     declared = (number for name, number in pod.ports.items() if name not in pod.protocols and number)
-    numbers = {*declared, *(port for port in claimed if judge.linkerd.server_of(pod, port))}
+    numbers = {*declared, *judge.engine_of(pod.proxy).ports_in_policies(pod)}
     flows = {number: Flow(Party(), server, number) for number in numbers}
     for service in (one for one in judge.inventory.services if one.selects(pod.namespace, pod.labels)):
         for port in (port for port in service.ports if port.protocol == "TCP"):

@@ -8,9 +8,9 @@ from itertools import groupby
 from netprobe.model import refs
 from netprobe.model.flow import Answer, Flow, Maybe, Party, Ruling, agreed, all_of, any_of
 from netprobe.model.inventory import Inventory, Pod
-from netprobe.model.network_policy import Action, Direction, Layer, NetworkPolicy, Peer, Ports, Rule, Tier
-from netprobe.model.policy_scope import Scope, holds
-from netprobe.policy.kube_router import LOOSE_NAMES, ONE_CHAIN, KubeRouter
+from netprobe.model.network_policy import Action, Direction, Layer, NetworkPolicy, Peer, Tier
+from netprobe.model.policy_scope import Scope, has_port
+from netprobe.platforms import registry
 
 UNSELECTED = Ruling(Answer.ALLOW, "no network policy selects it")
 ON_THE_HOST = "one end is on the host network, which CNIs treat in different ways"
@@ -28,11 +28,11 @@ class _Ways:
 
 class NetworkJudge:
     def __init__(self, inventory: Inventory, scope: Scope) -> None:
-        self._scope, self._router = scope, KubeRouter(inventory)
+        self._scope = scope
+        self._engine = registry.enforcer(inventory.platform).policy_engine(inventory, scope)
         self._by_home: dict[str, list[NetworkPolicy]] = defaultdict(list)
         for policy in inventory.rules.network:
             self._by_home[policy.subject.home].append(policy)
-        self._nodes = {node.name: node.labels for node in inventory.nodes}
         self._in_namespace: dict[str, list[NetworkPolicy]] = {}
         self._selections: dict[object, dict[Tier, Selection]] = {}
 
@@ -67,7 +67,7 @@ class NetworkJudge:
         return self._in_namespace[namespace]
 
     def _judge(self, direction: Direction, flow: Flow) -> Ruling:
-        subject, other = (flow.client, flow.server) if direction is Direction.EGRESS else (flow.server, flow.client)
+        subject, other = flow.ends(direction)
         if not subject.pod:
             return Ruling(Answer.ALLOW, "network policies select only pods")
         if other.pod and other.pod.uid and other.pod.uid == subject.pod.uid:
@@ -93,7 +93,7 @@ class NetworkJudge:
                 if not doubt:
                     return _Ways([ruling])
                 ways = _Ways([*ways.rulings, ruling], doubt=ways.doubt or doubt)
-        if self._router.enforces and (doubt := self._let_through(policies, direction, other, flow)):
+        if doubt := self._engine.may_allow((policy for policy, _ in policies), direction, flow):
             ways = _Ways([*ways.rulings, Ruling(Answer.ALLOW, doubt)], doubt=ways.doubt or doubt)
         # The one that was written for these pods is the one that lacks a rule. A default deny is meant as it is.
         ranked = sorted((policy for policy, _ in policies), key=lambda policy: not policy.rules[direction])
@@ -103,23 +103,6 @@ class NetworkJudge:
         why = f"{by[0]} selects the {side} and has no {direction} rule that allows it{others if by[1:] else ''}"
         ways.rulings.append(Ruling(Answer.DENY, why, by))
         return ways
-
-    def _let_through(self, policies: Selection, direction: Direction, other: Party, flow: Flow) -> str:
-        """Why kube-router may allow what none of the policies does."""
-        subject = flow.client if direction is Direction.EGRESS else flow.server
-        for policy, _ in policies:
-            both_ends = other.pod and self._scope.covers(policy.subject, other.pod)
-            for side, rules in policy.rules.items():
-                peer = other if side is direction else subject
-                for rule in rules if side is direction or both_ends else ():
-                    admits = not rule.peers or any(
-                        self._is_peer(one, peer, policy.tier) is not False for one in rule.peers
-                    )
-                    if admits and side is not direction and _has_port(rule, flow):
-                        return f"{policy.ref} {ONE_CHAIN}"
-                    if admits and not _has_port(rule, flow) and self._router.may_open_port(policy, rule, flow):
-                        return f"{policy.ref} {LOOSE_NAMES}"
-        return ""
 
     def _in_order(self, policies: Selection, direction: Direction, other: Party, flow: Flow) -> _Ways:
         ways = _Ways()
@@ -144,51 +127,20 @@ class NetworkJudge:
     ) -> Iterator[tuple[Ruling, Action, str]]:
         """Each rule that may match, with the doubt if there is one."""
         for number, rule in enumerate(policy.rules[direction], 1):
-            peers = [self._is_peer(peer, other, policy.tier) for peer in rule.peers]
-            match = all_of((_has_port(rule, flow), any_of(peers) if peers else True))
+            peers = [self._scope.is_peer(peer, other, policy.tier) for peer in rule.peers]
+            match = all_of((has_port(rule, flow), any_of(peers) if peers else True))
             if match is not False:
                 name = f"{direction} rule {rule.name or number} of {policy.ref}"
                 denies = rule.action is Action.DENY
                 answer, verb = (Answer.DENY, "denies") if denies else (Answer.ALLOW, "allows")
                 doubt = "" if match else f"{name} {_doubt(rule.peers[peers.index(None)], other)}"
-                if self._router.enforces and policy.tier is Tier.NAMESPACE and not doubt:
-                    why = self._router.may_refuse(policy, rule, direction, other, flow)
-                    doubt = why and f"{policy.ref} {why}"
+                if policy.tier is Tier.NAMESPACE and not doubt:
+                    doubt = self._engine.may_deny(policy, rule, direction, flow)
                 yield Ruling(answer, f"{name} {verb} it", (policy.ref,)), rule.action, doubt
-
-    def _is_peer(self, peer: Peer, party: Party, tier: Tier) -> Maybe:
-        if peer.pods:
-            return bool(party.pod) and party.pod is not None and self._scope.covers(peer.pods, party.pod)
-        if peer.block:
-            held = holds([peer.block], party)
-            # An ipBlock is meant for outside addresses: Calico matches pods by it, and Cilium doesn't.
-            return None if held and party.pod and not party.pod.host_network and tier is Tier.NAMESPACE else held
-        if peer.nodes:
-            if party.pod or not party.node:
-                return False
-            return peer.nodes.matches(self._nodes[party.node]) if party.node in self._nodes else None
-        return False if party.pod and peer.unevaluated == "domainNames" else None
 
 
 def _on_host(party: Party) -> bool:
     return bool(party.pod and party.pod.host_network)
-
-
-def _has_port(rule: Rule, flow: Flow) -> bool:
-    return not rule.ports or any(_is_port(ports, flow) for ports in rule.ports)
-
-
-def _is_port(ports: Ports, flow: Flow) -> bool:
-    if ports.protocol not in ("", flow.protocol):
-        return False
-    if not ports.name:
-        return ports.first <= flow.port <= ports.last
-    pod = flow.server.pod
-    return (
-        bool(pod)
-        and pod is not None
-        and ((pod.ports.get(ports.name), pod.protocols.get(ports.name, "TCP")) == (flow.port, flow.protocol))
-    )
 
 
 def _doubt(peer: Peer, party: Party) -> str:

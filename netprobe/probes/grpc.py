@@ -6,7 +6,8 @@ from urllib.parse import unquote
 from netprobe import __version__
 from netprobe.model.probe import Outcome, Phase, Probe
 from netprobe.model.problems import problems_in
-from netprobe.probes import http2, proxy_replies
+from netprobe.platforms import agent_registry
+from netprobe.probes import http2
 from netprobe.probes.attempt import Attempt, Failure
 from netprobe.probes.forward_proxy import open_stream
 
@@ -34,7 +35,8 @@ async def run(attempt: Attempt) -> None:
     status, detail = _status(headers)
     attempt.note(status=status)
     if status:
-        attempt.note(proxy=proxy_replies.of_grpc(status, headers, unquote(headers.get("grpc-message", ""))))
+        message = unquote(headers.get("grpc-message", ""))
+        attempt.note(proxy=agent_registry.proxy_reply(status, headers, message, is_grpc=True))
         raise Failure(Outcome.STATUS, detail)
     health = _health(reply.body)
     attempt.note(detail=health)

@@ -19,5 +19,5 @@ async def run(attempt: Attempt) -> None:
     if attempt.probe.fetch_chain:
         # The public method came only with Python 3.13.
         chain = session._sslobj.get_unverified_chain() or []  # type: ignore[attr-defined]
-        certificates = (ssl.PEM_cert_to_DER_cert(one.public_bytes()) for one in chain[:MOST_CERTIFICATES])
-        attempt.note(answers=tuple(base64.b64encode(one).decode() for one in certificates))
+        certificates = (ssl.PEM_cert_to_DER_cert(link.public_bytes()) for link in chain[:MOST_CERTIFICATES])
+        attempt.note(answers=tuple(base64.b64encode(der).decode() for der in certificates))

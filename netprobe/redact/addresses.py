@@ -9,11 +9,11 @@ from functools import cache
 from ipaddress import IPv4Address, IPv6Address, ip_network
 
 from netprobe.model.addresses import METADATA, parse
-from netprobe.model.mesh import CLUSTER_NETWORKS
+from netprobe.model.policy_scope import PRIVATE
 
 # Of IPv6's link-local addresses, only those like fe80::1. The rest are often made from a MAC.
 UNCHANGED = ("0.0.0.0", "127.0.0.0/8", "169.254.0.0/16", "224.0.0.0/4", "::/127", "fe80::/112", "ff00::/8", *METADATA)
-STAY_INSIDE = (*CLUSTER_NETWORKS, "2000::/3", "::ffff:0:0/96")
+STAY_INSIDE = (*PRIVATE, "fd00::/8", "2000::/3", "::ffff:0:0/96")
 COULD_BE_ONE = re.compile(r"[0-9a-fA-F]*[.:][0-9a-fA-F.:]*")
 NO_ONES_MACS = ("00:00:00:00:00:00", "ee:ee:ee:ee:ee:ee", "ff:ff:ff:ff:ff:ff")
 

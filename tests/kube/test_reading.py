@@ -18,7 +18,7 @@ from netprobe.model.index import Index
 from netprobe.model.inventory import Inventory, Pod, Service, ServicePort, Trouble, TroubleKind
 from netprobe.model.mesh import Mesh, Proxy
 from netprobe.parsing import objects
-from netprobe.policy.kube_router import KubeRouter
+from netprobe.platforms import registry
 
 NOW = 1000
 
@@ -227,4 +227,4 @@ def test_platforms(daemon_sets, cni, proxy):
     ],
 )
 def test_kube_router_is_allowed_for_wherever_it_enforces(version, daemon_sets, enforces):
-    assert KubeRouter(Inventory(0, platform=recognise(version, [], daemon_sets, []))).enforces is enforces
+    assert (registry.enforcer(recognise(version, [], daemon_sets, [])).name == "kube-router") is enforces

@@ -7,7 +7,7 @@ import re
 import pytest
 
 from lab import stand_in
-from netprobe.probes import proxy_replies
+from netprobe.platforms.agent_registry import proxy_reply
 from tests import observed
 from tests.compatibility import requests
 
@@ -21,8 +21,8 @@ def calls():
 
 def reading(reply):
     if "grpc-status" in reply:
-        return proxy_replies.of_grpc(int(reply["grpc-status"]), reply, reply.get("grpc-message", ""))
-    return proxy_replies.of_http(int(reply[":status"]), reply, "")
+        return proxy_reply(int(reply["grpc-status"]), reply, reply.get("grpc-message", ""), is_grpc=True)
+    return proxy_reply(int(reply[":status"]), reply, "", is_grpc=False)
 
 
 def test_each_refusal_is_taken_for_the_proxys_and_no_answer_of_the_application_is(calls):

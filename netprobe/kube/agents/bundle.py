@@ -9,6 +9,7 @@ from netprobe.errors import NetprobeError
 
 LIBRARIES = ("h11", "h2", "hpack", "hyperframe", "dns")
 OWN_PARTS = ("__init__.py", "errors.py", "agent", "model", "probes")
+PLATFORM_FILES = ("__init__.py", "agent_registry.py", "agent.py")
 UNUSED = {"tests", "dnssecalgs"}
 
 
@@ -20,9 +21,13 @@ def build_bundle() -> bytes:
             folder = _folder(package)
             for file in sorted(folder.rglob("*.py")):
                 parts = file.relative_to(folder).parts
-                if parts[0] in OWN_PARTS if package == "netprobe" else UNUSED.isdisjoint(parts):
+                if _agent_needs(parts) if package == "netprobe" else UNUSED.isdisjoint(parts):
                     archive.writestr("/".join((package, *parts)), file.read_bytes())
     return buffer.getvalue()
+
+
+def _agent_needs(path: tuple[str, ...]) -> bool:
+    return path[0] in OWN_PARTS or (path[0] == "platforms" and path[-1] in PLATFORM_FILES)
 
 
 def _folder(package: str) -> Path:

@@ -116,7 +116,7 @@ class Manifests:
                 f"{file}:{document.line_of(flaw.error.path)}: {flaw.error}": flaw.words for flaw in template.flaws
             }
         elif known := kind_of(fields.text("apiVersion"), kind):
-            strict.check_policy(fields)
+            strict.check_policy(fields, known)
             self._policy_words.update(_texts_in(fields.values.get("spec")))
             self._items[known.heading(fields, self.namespace).ref] = read_item(fields, self.namespace)
         elif item := read_item(fields, self.namespace):

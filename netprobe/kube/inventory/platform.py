@@ -1,63 +1,57 @@
-"""Recognises the CNI, the Service proxy and the mesh."""
+"""Recognises the CNI, the Service proxy and the mesh, by the signs that the registry lists for each."""
 
 from netprobe.kube.inventory.mesh_proxies import mesh_of
 from netprobe.model.inventory import Platform
 from netprobe.parsing import objects
-
-# By DaemonSet. Those that sit on top of another come first.
-CNIS = {
-    "anetd": "GKE Dataplane V2",
-    "canal": "Canal",
-    "rke2-canal": "Canal",
-    "cilium": "Cilium",
-    "calico-node": "Calico",
-    "antrea-agent": "Antrea",
-    "ovnkube-node": "OVN-Kubernetes",
-    "weave-net": "Weave",
-    "kube-flannel-ds": "flannel",
-    "kube-flannel": "flannel",
-    "aws-node": "AWS VPC CNI",
-    "azure-cns": "Azure CNI",
-    "kindnet": "kindnet",
-    # Beside another, it only enforces policies.
-    "kube-router": "kube-router",
-}
-# k3s runs flannel inside its own process, so only the nodes tell of it.
-NODE_ANNOTATIONS = {
-    "flannel.alpha.coreos.com/backend-type": "flannel",
-    "projectcalico.org/IPv4Address": "Calico",
-    "network.cilium.io/ipv4-cilium-host": "Cilium",
-    "k8s.ovn.org/node-subnets": "OVN-Kubernetes",
-}
-CAN_REPLACE_KUBE_PROXY = {"GKE Dataplane V2", "Cilium", "Calico", "Antrea", "OVN-Kubernetes", "kube-router"}
+from netprobe.platforms import registry
+from netprobe.platforms.base import PodNetwork
 
 
 def recognise(version: str, nodes: list[objects.Node], daemon_sets: set[str], pods: list[objects.Pod]) -> Platform:
-    daemon_set = next((name for name in CNIS if name in daemon_sets), "")
     annotations = {key: value for node in nodes for key, value in node.metadata.annotations.items()}
-    cni = CNIS.get(daemon_set) or next((name for key, name in NODE_ANNOTATIONS.items() if key in annotations), "")
-    cni_pods = _by_node([pod for pod in pods if daemon_set in _owners(pod)])
-    proxy_pods = _by_node([pod for pod in pods if _is_kube_proxy(pod)])
-    if proxy_pods or "kube-proxy" in daemon_sets:
-        proxy = "kube-proxy"
-    elif cni in CAN_REPLACE_KUBE_PROXY:
-        proxy, proxy_pods = cni, cni_pods
+    cni, daemon_set = _find_cni(daemon_sets, annotations)
+    cni_pods = _by_node([pod for pod in pods if daemon_set in _daemon_sets_of(pod)])
+    proxy_pods = _by_node([pod for pod in pods if registry.SERVICE_PROXY.runs_in(pod)])
+    if proxy_pods or registry.SERVICE_PROXY.name in daemon_sets:
+        service_proxy = registry.SERVICE_PROXY.name
+    elif cni.can_proxy_services:
+        service_proxy, proxy_pods = cni.name, cni_pods
     else:
-        proxy = ""
-    if cni == "flannel" and (backend := annotations.get("flannel.alpha.coreos.com/backend-type")):
-        cni = f"flannel ({backend})"
-    meshes = sorted({mesh for pod in pods if (mesh := mesh_of(pod))})
-    # k3s has a copy of kube-router's enforcement built in.
-    by_router = "kube-router" in daemon_sets or ("+k3s" in version and cni.startswith("flannel"))
-    return Platform(version, cni, proxy, ", ".join(meshes), cni_pods, proxy_pods, enforcer="kube-router" * by_router)
+        service_proxy = ""
+    backend = cni.backend(annotations)
+    return Platform(
+        version=version,
+        cni=f"{cni.name} ({backend})" if backend else cni.name,
+        service_proxy=service_proxy,
+        mesh=", ".join(sorted(set(filter(None, map(mesh_of, pods))))),
+        cni_pods=cni_pods,
+        proxy_pods=proxy_pods,
+        enforcer=_find_enforcer(version, cni, daemon_sets),
+    )
 
 
-def _owners(pod: objects.Pod) -> list[str]:
+def _find_cni(daemon_sets: set[str], node_annotations: dict[str, str]) -> tuple[PodNetwork, str]:
+    """Return the CNI, and its DaemonSet if it has one."""
+    for network in registry.POD_NETWORKS:
+        for name in network.daemon_sets:
+            if name in daemon_sets:
+                return network, name
+    # Of two that have annotated the nodes, the one underneath carries the packets.
+    for network in reversed(registry.POD_NETWORKS):
+        if network.node_annotation in node_annotations:
+            return network, ""
+    return PodNetwork(), ""
+
+
+def _find_enforcer(version: str, cni: PodNetwork, daemon_sets: set[str]) -> str:
+    for network in registry.POD_NETWORKS:
+        if network.enforces_for_others and not daemon_sets.isdisjoint(network.daemon_sets):
+            return network.name
+    return next(filter(None, (provider.built_in_enforcer(version, cni) for provider in registry.PROVIDERS)), "")
+
+
+def _daemon_sets_of(pod: objects.Pod) -> list[str]:
     return [owner.name for owner in pod.metadata.owner_references if owner.kind == "DaemonSet"]
-
-
-def _is_kube_proxy(pod: objects.Pod) -> bool:
-    return "kube-proxy" in (pod.metadata.labels.get("k8s-app"), pod.metadata.labels.get("component"))
 
 
 def _by_node(pods: list[objects.Pod]) -> dict[str, str]:

@@ -9,21 +9,19 @@ import msgspec
 from netprobe.kube.client.api import Refusal
 from netprobe.kube.inventory.listing import Listing
 from netprobe.kube.inventory.mesh_proxies import mesh_of
-from netprobe.model.mesh import Mesh
 from netprobe.model.network_policy import Layer, Pods, Selector, Unevaluated
 from netprobe.model.rules import Item, Rules
 from netprobe.parsing import objects
-from netprobe.policy.reading import KINDS, Fields, Kind, Malformed, read_item
-from netprobe.policy.reading.settings import ISTIO_CONFIG, LINKERD_CONFIG
+from netprobe.parsing.policy_kinds import Kind
+from netprobe.platforms import registry
+from netprobe.policy.reading import KINDS, Fields, Malformed, read_item
+from netprobe.policy.reading.kinds import STANDARD_GROUP
 
-STANDARD_GROUP = "networking.k8s.io"
-ISTIO_HOME = "istio-system"
 UNLISTED = "netprobe may not list that kind"
 
 
 async def read_rules(listing: Listing, pods: list[objects.Pod], agent_namespace: str) -> Rules:
-    meshes = {mesh for pod in pods if (mesh := mesh_of(pod))}
-    layers = {Layer.NETWORK, *(Layer.LINKERD if mesh is Mesh.LINKERD else Layer.ISTIO for mesh in meshes)}
+    layers = {Layer.NETWORK, *(mode.layer for mode in set(map(mesh_of, pods)) if mode)}
     versions = await _versions(listing)
     lists = await asyncio.gather(
         _settings(listing, pods, layers),
@@ -41,12 +39,13 @@ async def _versions(listing: Listing) -> dict[str, list[str]]:
         groups = (await listing.api.get("/apis", dict[str, Any])).get("groups", [])
     except Refusal:
         groups = []
-    return {STANDARD_GROUP: ["v1"]} | {one["name"]: [entry["version"] for entry in one["versions"]] for one in groups}
+    served = {group["name"]: [entry["version"] for entry in group["versions"]] for group in groups}
+    return {STANDARD_GROUP: ["v1"]} | served
 
 
 async def _of_kind(listing: Listing, kind: Kind, versions: list[str], agent_namespace: str) -> list[Item]:
     """A group's kinds needn't share a version, and a kind may be missing from it altogether."""
-    version = next(iter([one for one in versions if await _serves(listing, kind, one)]), None)
+    version = next(iter([version for version in versions if await _serves(listing, kind, version)]), None)
     if not version:
         return []
     prefix, own = f"/apis/{kind.group}/{version}", Listing(listing.api, listing.namespaces)
@@ -54,16 +53,16 @@ async def _of_kind(listing: Listing, kind: Kind, versions: list[str], agent_name
     refused = [""] if own.unlisted else []
     if refused and kind.namespaced and listing.namespaces:
         refused = []
-        for name in listing.around(agent_namespace, *([ISTIO_HOME] if kind.layer is Layer.ISTIO else [])):
+        for name in listing.around(agent_namespace, *filter(None, [kind.root_namespace])):
             part = Listing(listing.api, ())
             found += await part.cluster_wide(f"{prefix}/namespaces/{name}", kind.plural, objects.Loose)
             refused += [name] if part.unlisted else []
     name = kind.plural if kind.group == STANDARD_GROUP else kind.resource
     if set(refused) & {"", *listing.namespaces}:
         listing.unlisted[name] = own.unlisted[kind.plural]
-    items: list[Item | None] = [_read(kind, version, one) for one in found]
+    items: list[Item | None] = [_read(kind, version, item) for item in found]
     for space in refused:
-        subject = Pods.of("" if space == ISTIO_HOME else space, Selector())
+        subject = Pods.of("" if space == kind.root_namespace else space, Selector())
         items.append(Unevaluated(f"kind/{name}/{space}".rstrip("/"), UNLISTED, kind.layer, subject, kind.directions))
     return [item for item in items if item]
 
@@ -86,23 +85,15 @@ def _read(kind: Kind, version: str, item: objects.Loose) -> Item | None:
         )
     except Malformed as error:
         # A later release of its CRD may have fields that this netprobe doesn't know.
-        subject = Pods.of("" if meta.namespace == ISTIO_HOME else meta.namespace, Selector())
+        subject = Pods.of("" if meta.namespace == kind.root_namespace else meta.namespace, Selector())
         why = f"netprobe can't read it: {error}"
         return Unevaluated(kind.ref(meta.namespace, meta.name), why, kind.layer, subject, kind.directions)
 
 
 async def _settings(listing: Listing, pods: list[objects.Pod], layers: set[Layer]) -> list[Item]:
     """Where these can't be read, the pods' own proxies and the meshes' defaults stand in."""
-    wanted = []
-    if Layer.LINKERD in layers:
-        homes = (pod.metadata.labels.get("linkerd.io/control-plane-ns") for pod in pods)
-        wanted.append((next(filter(None, homes), "linkerd"), LINKERD_CONFIG))
-    if Layer.ISTIO in layers:
-        istiod = next((pod.metadata for pod in pods if pod.metadata.labels.get("app") == "istiod"), objects.Meta())
-        revision = istiod.labels.get("istio.io/rev", "default")
-        wanted.append((istiod.namespace or ISTIO_HOME, f"{ISTIO_CONFIG}-{revision}".removesuffix("-default")))
     found = []
-    for namespace, name in wanted:
+    for namespace, name in (mesh.find_settings(pods) for mesh in registry.MESHES if mesh.layer in layers):
         try:
             settings = await listing.api.get(f"/api/v1/namespaces/{namespace}/configmaps/{name}", objects.ConfigMap)
             found.append(read_item(Fields(msgspec.to_builtins(settings) | {"kind": "ConfigMap"})))

@@ -2,7 +2,8 @@
 
 from netprobe.model.network_policy import Action, Block, Direction, NetworkPolicy, Peer, Pods, Ports, Rule, Tier
 from netprobe.model.policy_scope import inside
-from netprobe.parsing.fields import Fields, Heading, Malformed
+from netprobe.parsing.fields import Fields, Malformed
+from netprobe.parsing.policy_kinds import Heading
 
 PROTOCOLS = ("TCP", "UDP", "SCTP")
 PEERS = {Direction.INGRESS: "from", Direction.EGRESS: "to"}
@@ -80,7 +81,7 @@ def _admin(heading: Heading, spec: Fields, tier: Tier, priority: int) -> Network
 
 def _admin_rule(rule: Fields, key: str, actions: tuple[Action, ...]) -> Rule:
     rule.only("name", "action", key, "ports")
-    if not (peers := tuple(one for peer in rule.parts(key) for one in _admin_peers(peer))):
+    if not (peers := tuple(peer for entry in rule.parts(key) for peer in _admin_peers(entry))):
         raise rule.wrong(key, "must name at least one peer")
     ports = tuple(map(_admin_ports, rule.parts("ports")))
     return Rule(peers, ports, Action(rule.choice("action", actions)), rule.text("name"))

@@ -6,8 +6,9 @@ import re
 from netprobe.model.label_syntax import DNS_SUBDOMAIN, key_fault
 from netprobe.parsing import typos
 from netprobe.parsing.fields import Fields
+from netprobe.parsing.policy_kinds import Kind
+from netprobe.platforms import registry
 from netprobe.policy.reading.kinds import KINDS, kind_of
-from netprobe.policy.reading.linkerd import DEFAULT_POLICY, POLICIES
 
 TOP = ("apiVersion", "kind", "metadata", "spec", "status")
 METADATA = (
@@ -68,9 +69,8 @@ def _kind_meant(version: str, name: str) -> str:
     return built_in[near[0]] if near else ""
 
 
-def check_policy(document: Fields) -> None:
-    is_cilium = document.text("apiVersion").startswith("cilium.io/")
-    document.only(*TOP, *(("specs", "description") if is_cilium else ()))
+def check_policy(document: Fields, kind: Kind) -> None:
+    document.only(*TOP, *kind.beside_spec)
     check_metadata(document)
 
 
@@ -91,7 +91,8 @@ def check_metadata(document: Fields) -> None:
         if fault := key_fault(key.lower()):
             raise annotations.wrong(key, fault)
         annotations.text(key)
-    annotations.choice(DEFAULT_POLICY, POLICIES, POLICIES[0])
+    for mesh in registry.MESHES:
+        mesh.check_annotations(annotations)
     for owner in metadata.parts("ownerReferences"):
         owner.only(*OWNER).required("name")
 

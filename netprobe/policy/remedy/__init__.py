@@ -6,12 +6,12 @@ from dataclasses import replace
 import yaml
 
 from netprobe.model.flow import Flow, Stage
-from netprobe.model.mesh import Mesh
 from netprobe.model.network_policy import Direction
+from netprobe.model.policy_fix import FixWriter, Manifest
+from netprobe.platforms import registry
 from netprobe.policy.judge import Judge
 from netprobe.policy.reading import Fields, read_item
-from netprobe.policy.remedy import istio, linkerd, network
-from netprobe.policy.remedy.manifest import Manifest
+from netprobe.policy.remedy import network
 from netprobe.policy.remedy.side_effects import side_effects
 
 # Egress and ingress on two ports, then a mesh's mutual TLS, its route and its authorization.
@@ -26,16 +26,18 @@ def remedy(judge: Judge, flows: Iterable[Flow]) -> str:
         for _ in range(MOST_STEPS):
             if not judge.judge(flow).ruling.denies:
                 break
-            manifests = _step(judge, flow)
+            manifests = _end_first_denial(judge, flow)
             items = [item for manifest in manifests if (item := read_item(Fields(manifest.document)))]
             found |= {item.ref: manifest for item, manifest in zip(items, manifests, strict=True)}
             judge = Judge(replace(judge.inventory, rules=judge.inventory.rules.applying(items)))
         else:
             return ""
     warnings = "".join(f"# {' '.join(line.split())}\n" for line in side_effects(before, judge, flows))
-    return warnings + "---\n".join(
-        f"# {one.purpose}\n{yaml.dump(one.document, Dumper=_Dumper, sort_keys=False)}" for one in found.values()
-    )
+    return warnings + "---\n".join(map(_as_yaml, found.values()))
+
+
+def _as_yaml(manifest: Manifest) -> str:
+    return f"# {manifest.purpose}\n{yaml.dump(manifest.document, Dumper=_Dumper, sort_keys=False)}"
 
 
 class _Dumper(yaml.SafeDumper):
@@ -43,12 +45,9 @@ class _Dumper(yaml.SafeDumper):
         return True
 
 
-def _step(judge: Judge, flow: Flow) -> list[Manifest]:
+def _end_first_denial(judge: Judge, flow: Flow) -> list[Manifest]:
     judgement, pod, proxy = judge.judge(flow), flow.server.pod, flow.server.proxy
+    writer = FixWriter(judge.inventory, [mesh.label_domain for mesh in registry.MESHES])
     if judgement.stage is not Stage.MESH:
-        return network.allow(judge, flow, Direction(judgement.stage), judgement.ruling)
-    if not pod or not proxy:
-        return []
-    if proxy.mesh is Mesh.LINKERD:
-        return linkerd.admit(judge, flow, pod, proxy)
-    return istio.admit(judge, flow, pod, proxy, judgement.ruling)
+        return network.allow(judge, writer, flow, Direction(judgement.stage), judgement.ruling)
+    return judge.engine_of(proxy).admit(writer, flow, pod, proxy, judgement.ruling) if pod and proxy else []

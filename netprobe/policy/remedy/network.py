@@ -5,19 +5,19 @@ from typing import Any
 from netprobe.model.flow import Flow, Party, Ruling
 from netprobe.model.inventory import Pod
 from netprobe.model.network_policy import NAMESPACE_NAME, Action, Direction, NetworkPolicy, Tier
+from netprobe.model.policy_fix import ApiKind, FixWriter, Manifest, manifest, name_for, name_of
 from netprobe.model.policy_scope import network
 from netprobe.policy.judge import Judge
 from netprobe.policy.reading.network import PEERS
-from netprobe.policy.remedy.manifest import Manifest, free_name, manifest, name_of, selector, title
 
-STANDARD = ("networking.k8s.io/v1", "NetworkPolicy")
-ADMIN = ("policy.networking.k8s.io/v1alpha1", "AdminNetworkPolicy")
+STANDARD = ApiKind("networking.k8s.io/v1", "NetworkPolicy")
+ADMIN = ApiKind("policy.networking.k8s.io/v1alpha1", "AdminNetworkPolicy")
 LAST_PRIORITY = 1000
 DNS_PORT = 53
 
 
-def allow(judge: Judge, flow: Flow, direction: Direction, ruling: Ruling) -> list[Manifest]:
-    subject, other = (flow.client, flow.server) if direction is Direction.EGRESS else (flow.server, flow.client)
+def allow(judge: Judge, writer: FixWriter, flow: Flow, direction: Direction, ruling: Ruling) -> list[Manifest]:
+    subject, other = flow.ends(direction)
     denier = next(policy for policy in judge.inventory.rules.network if policy.ref == ruling.by[0])
     if not subject.pod:
         return []
@@ -25,26 +25,26 @@ def allow(judge: Judge, flow: Flow, direction: Direction, ruling: Ruling) -> lis
     protocols = ("UDP", "TCP") if (flow.port, flow.protocol) == (DNS_PORT, "UDP") else (flow.protocol,)
     ports = [{"protocol": protocol, "port": port} for protocol in protocols for port in judge.wire_ports(flow)]
     purpose = f"Allows the {direction} of {name_of(flow.client)} to {name_of(flow.server)}, which {denier.ref} denies."
-    if other.pod and not other.pod.host_network and not selector(judge, other.pod):
+    if other.pod and not other.pod.host_network and not writer.selector(other.pod):
         purpose += f" Give {name_of(other)} a label: with none, this stands for every pod of its namespace."
-    wanted = f"allow-{title(flow)}-{direction}"
+    wanted = f"allow-{name_for(flow)}-{direction}"
     if denier.tier is not Tier.NAMESPACE:
-        spec = _admin(judge, denier, direction, subject.pod, other, ports)
-        return [manifest(purpose, *ADMIN, "", free_name(judge, *ADMIN, "", wanted), spec)] if spec else []
-    namespace, peers = subject.pod.namespace, _peers(judge, other, subject.pod.namespace)
+        spec = _admin(judge, writer, denier, direction, subject.pod, other, ports)
+        return [manifest(purpose, ADMIN, "", writer.free_name(ADMIN, "", wanted), spec)] if spec else []
+    namespace, peers = subject.pod.namespace, _peers(judge, writer, other, subject.pod.namespace)
     spec = {
         # A policy shuts off whatever it selects, so this selects nothing that isn't shut off already.
-        "podSelector": selector(judge, subject.pod, denier.subject.labels),
+        "podSelector": writer.selector(subject.pod, denier.subject.labels),
         "policyTypes": [direction.title()],
         direction.value: [({PEERS[direction]: peers} if peers else {}) | {"ports": ports}],
     }
     purpose += "" if peers else " The other end has no known address, so the port is opened for any."
-    return [manifest(purpose, *STANDARD, namespace, free_name(judge, *STANDARD, namespace, wanted), spec)]
+    return [manifest(purpose, STANDARD, namespace, writer.free_name(STANDARD, namespace, wanted), spec)]
 
 
-def _peers(judge: Judge, party: Party, home: str) -> list[dict[str, Any]]:
+def _peers(judge: Judge, writer: FixWriter, party: Party, home: str) -> list[dict[str, Any]]:
     if party.pod and not party.pod.host_network:
-        pods = _pods(judge, party.pod)
+        pods = _pods(writer, party.pod)
         return [{"podSelector": pods["podSelector"]} if party.pod.namespace == home else pods]
     return [{"ipBlock": {"cidr": cidr}} for cidr in _ranges(judge, party)]
 
@@ -55,12 +55,18 @@ def _ranges(judge: Judge, party: Party) -> list[str]:
     return [str(network(address)) for address in sorted(known)]
 
 
-def _pods(judge: Judge, pod: Pod) -> dict[str, Any]:
-    return {"namespaceSelector": {"matchLabels": {NAMESPACE_NAME: pod.namespace}}, "podSelector": selector(judge, pod)}
+def _pods(writer: FixWriter, pod: Pod) -> dict[str, Any]:
+    return {"namespaceSelector": {"matchLabels": {NAMESPACE_NAME: pod.namespace}}, "podSelector": writer.selector(pod)}
 
 
 def _admin(
-    judge: Judge, denier: NetworkPolicy, direction: Direction, subject: Pod, other: Party, ports: list[dict[str, Any]]
+    judge: Judge,
+    writer: FixWriter,
+    denier: NetworkPolicy,
+    direction: Direction,
+    subject: Pod,
+    other: Party,
+    ports: list[dict[str, Any]],
 ) -> dict[str, Any]:
     """Empty if no priority is free ahead of the denier. A NetworkPolicy would beat a baseline, and shut others out."""
     taken = {policy.priority for policy in judge.inventory.rules.network if policy.tier is Tier.ADMIN}
@@ -69,11 +75,11 @@ def _admin(
         policy.priority for policy in ahead if any(rule.action is Action.PASS for rule in policy.rules[direction])
     )
     below = denier.priority if denier.tier is Tier.ADMIN else min(passing, default=LAST_PRIORITY + 1)
-    if (priority := next((one for one in reversed(range(below)) if one not in taken), None)) is None:
+    if (priority := next((free for free in reversed(range(below)) if free not in taken), None)) is None:
         return {}
     if other.pod and not other.pod.host_network:
-        peer: dict[str, Any] = {"pods": _pods(judge, other.pod)}
+        peer: dict[str, Any] = {"pods": _pods(writer, other.pod)}
     else:
         peer = {"networks": _ranges(judge, other) or ["0.0.0.0/0"]}
     rule = {"action": "Allow", PEERS[direction]: [peer], "ports": [{"portNumber": port} for port in ports]}
-    return {"priority": priority, "subject": {"pods": _pods(judge, subject)}, direction.value: [rule]}
+    return {"priority": priority, "subject": {"pods": _pods(writer, subject)}, direction.value: [rule]}

@@ -7,22 +7,21 @@ from typing import TypeVar
 from netprobe.model import refs
 from netprobe.model.flow import Answer, Flow, Maybe, Ruling, Speech, agreed
 from netprobe.model.interception import client_proxy, identity, who
-from netprobe.model.inventory import Inventory, Pod
+from netprobe.model.inventory import Pod
 from netprobe.model.mesh import Authorization, IstioSettings, Mesh, PeerAuthentication, Proxy
-from netprobe.model.network_policy import Direction, Layer
-from netprobe.model.policy_scope import Scope
-from netprobe.policy.istio_rules import Request, asks_identity, matches
+from netprobe.model.rules import Rules
+from netprobe.platforms.istio.rules import Request, asks_identity, matches
 
 Selecting = TypeVar("Selecting", Authorization, PeerAuthentication)
 
 
-class IstioJudge:
-    def __init__(self, inventory: Inventory, scope: Scope) -> None:
-        rules = inventory.rules
-        self._scope = scope
+class InboundPolicy:
+    def __init__(self, rules: Rules) -> None:
         self.settings = rules.istio[0] if rules.istio else IstioSettings("")
         self._authorizations = rules.authorizations
-        self._peer_authentications = sorted(rules.peer_authentications, key=lambda one: (one.created or "~", one.ref))
+        self._peer_authentications = sorted(
+            rules.peer_authentications, key=lambda item: (item.created or "~", item.ref)
+        )
 
     def mode(self, pod: Pod, port: int) -> tuple[str, PeerAuthentication | None]:
         """The port's mutual TLS mode, and the object that sets it."""
@@ -35,25 +34,23 @@ class IstioJudge:
     def peer_authentications(self, pod: Pod) -> list[PeerAuthentication | None]:
         """The workload's, the namespace's and the mesh's. Of several at one level, the oldest counts."""
         root = self.settings.root_namespace
-        found = [
-            (refs.split(one.ref)[0], one)
-            for one in self._selecting(self._peer_authentications, pod)
-            if not (one.labels and refs.split(one.ref)[0] == root)
-        ]
-        levels = ((pod.namespace, True), (pod.namespace, False), (root, False))
-        return [next((one for home, one in found if (home, bool(one.labels)) == level), None) for level in levels]
+        oldest: dict[tuple[str, bool], PeerAuthentication] = {}
+        for item in self._selecting(self._peer_authentications, pod):
+            namespace, has_selector = refs.split(item.ref)[0], bool(item.labels)
+            # Istio ignores one with a selector in the root namespace.
+            if not (has_selector and namespace == root):
+                oldest.setdefault((namespace, has_selector), item)
+        return [oldest.get(level) for level in ((pod.namespace, True), (pod.namespace, False), (root, False))]
 
     def request(self, flow: Flow, pod: Pod, proxy: Proxy) -> Request:
         plain = proxy.mesh is Mesh.ISTIO and self.mode(pod, flow.port)[0] == "DISABLE"
         client = flow.client.pod if identity(flow) and not plain else None
-        names = [f"{one}/ns/{client.namespace}/sa/{client.account}" for one in self._domains() if client]
+        names = [f"{domain}/ns/{client.namespace}/sa/{client.account}" for domain in self._domains() if client]
         # ztunnel sees connections, and never the requests in them.
         return Request(replace(flow, speech=Speech.OPAQUE) if proxy.mesh is Mesh.AMBIENT else flow, client, names)
 
     def judge(self, flow: Flow, pod: Pod, proxy: Proxy) -> Ruling:
         request, (mode, setter) = self.request(flow, pod, proxy), self.mode(pod, flow.port)
-        if doubt := self._scope.doubt(Layer.ISTIO, Direction.INGRESS, pod):
-            return doubt
         waypoint = flow.waypoint or proxy.waypoint
         if waypoint and proxy.mesh is Mesh.AMBIENT and client_proxy(flow):
             why = f"it may go through the waypoint {waypoint}, whose policies netprobe doesn't evaluate"
@@ -72,8 +69,9 @@ class IstioJudge:
         return tuple(dict.fromkeys((*self.settings.trust_domains, "cluster.local")))
 
     def _selecting(self, objects: Iterable[Selecting], pod: Pod) -> list[Selecting]:
-        homes = (pod.namespace, self.settings.root_namespace)
-        return [one for one in objects if refs.split(one.ref)[0] in homes and one.labels.items() <= pod.labels.items()]
+        namespaces = (pod.namespace, self.settings.root_namespace)
+        nearby = (item for item in objects if refs.split(item.ref)[0] in namespaces)
+        return [item for item in nearby if item.labels.items() <= pod.labels.items()]
 
 
 def ways_to_read(request: Request) -> list[Request]:
@@ -83,16 +81,12 @@ def ways_to_read(request: Request) -> list[Request]:
 
 def _authorize(policies: list[Authorization], request: Request) -> Ruling:
     def first(action: str, wanted: Maybe) -> tuple[Authorization, int] | None:
-        return next(
-            (
-                (policy, number)
-                for policy in policies
-                if policy.action == action
-                for number, rule in enumerate(policy.rules, 1)
-                if matches(rule, request, policy) is wanted
-            ),
-            None,
-        )
+        """Find the first rule of that action whose match is as wanted, as its policy and its number there."""
+        for policy in policies:
+            for number, rule in enumerate(policy.rules, 1):
+                if policy.action == action and matches(rule, request, policy) is wanted:
+                    return policy, number
+        return None
 
     asker = f"the identity {request.principals[0]}" if request.client else "a client with no mesh identity"
     allowing = [policy for policy in policies if policy.action == "ALLOW"]
@@ -102,7 +96,7 @@ def _authorize(policies: list[Authorization], request: Request) -> Ruling:
     allowed = first("ALLOW", True)
     if allowing and not allowed and not first("ALLOW", None):
         by = tuple(policy.ref for policy in sorted(allowing, key=lambda policy: not policy.rules))
-        wants_identity = not request.client and any(asks_identity(rule) for one in allowing for rule in one.rules)
+        wants_identity = not request.client and any(asks_identity(rule) for policy in allowing for rule in policy.rules)
         why = f"{by[0]} selects the server, and no ALLOW rule there matches {asker}"
         return Ruling(Answer.DENY, why, by, wants_identity)
     if found := first("CUSTOM", True) or first("CUSTOM", None):

@@ -54,15 +54,19 @@ def matches(rule: dict[str, Any], request: Request, policy: Authorization) -> Ma
     written = parts = list(conditions(rule))
     # On a connection that isn't HTTP, Istio fails closed: a DENY loses such conditions, an ALLOW the whole rule.
     if request.flow.speech is Speech.OPAQUE:
-        parts = [[[one for one in entry if not one.key.startswith("request.")] for entry in part] for part in parts]
+        parts = [[_without_http(entry) for entry in part] for part in parts]
     if policy.action == "ALLOW" and parts != written:
         return False
     home = refs.split(policy.ref)[0]
-    return all_of(any_of(all_of(_holds(one, request, home) for one in entry) for entry in part) for part in parts)
+    return all_of(any_of(all_of(_holds(term, request, home) for term in entry) for entry in part) for part in parts)
 
 
 def asks_identity(rule: dict[str, Any]) -> bool:
-    return any(one.key in IDENTITY_KEYS for part in conditions(rule) for entry in part for one in entry)
+    return any(term.key in IDENTITY_KEYS for part in conditions(rule) for entry in part for term in entry)
+
+
+def _without_http(entry: list[Condition]) -> list[Condition]:
+    return [condition for condition in entry if not condition.key.startswith("request.")]
 
 
 def _field(name: str, values: list[str]) -> Condition:
@@ -98,7 +102,9 @@ def _is_among(key: str, values: list[str], request: Request, home: str) -> Maybe
 
 def _fits_any(patterns: list[str], text: str) -> Maybe:
     """`text` is empty if it isn't known. Path templates, which have braces, aren't evaluated."""
-    return any_of(one in ("*", "/*") or (_fits(one, text) if text and "{" not in one else None) for one in patterns)
+    if "*" in patterns or "/*" in patterns:
+        return True
+    return any_of(_fits(pattern, text) if text and "{" not in pattern else None for pattern in patterns)
 
 
 def _fits(pattern: str, text: str) -> bool:

@@ -1,17 +1,19 @@
-"""Linkerd's policy objects, and the Gateway API routes that attach to its Servers."""
+"""Reads Linkerd's settings, its policy objects, and the Gateway API routes that attach to its Servers."""
 
 from collections.abc import Callable
 
 from netprobe.model import refs
-from netprobe.model.mesh import Authentication, Clients, Grant, Match, Route, Server
-from netprobe.model.network_policy import Block, Direction, Layer, Pods, Selector, Unevaluated
-from netprobe.parsing.fields import Fields, Heading
-from netprobe.policy.reading.foreign import NOT_EVALUATED
+from netprobe.model.mesh import Authentication, Clients, Grant, LinkerdSettings, Match, Route, Server
+from netprobe.model.network_policy import Block, Layer, Pods, Selector, Unevaluated
+from netprobe.parsing.fields import Fields, checked_network
+from netprobe.parsing.policy_kinds import EGRESS_ONLY, INGRESS_ONLY, NOT_EVALUATED, Heading, Kind
+from netprobe.parsing.text import embedded
 
 GROUP = "policy.linkerd.io"
-DEFAULT_POLICY = "config.linkerd.io/default-inbound-policy"
+GATEWAY_GROUP = "gateway.networking.k8s.io"
+SHIPPED_POLICY = "all-unauthenticated"
 POLICIES = (
-    "all-unauthenticated",
+    SHIPPED_POLICY,
     "all-authenticated",
     "cluster-unauthenticated",
     "cluster-authenticated",
@@ -25,6 +27,20 @@ REFERENCE = ("group", "kind", "name", "namespace")
 HTTP_MATCH = ("path", "method", "headers", "queryParams")
 # An EgressNetwork here applies to the clients of every namespace.
 GLOBAL_EGRESS = "linkerd-egress"
+
+
+def settings(namespace: str, name: str, data: Fields) -> LinkerdSettings:
+    values = embedded(data, "values")
+    proxy = values.part("proxy")
+    networks = filter(None, map(str.strip, values.text("clusterNetworks").split(",")))
+    return LinkerdSettings(
+        ref=refs.namespaced("configmap", namespace, name),
+        default_policy=proxy.choice("defaultInboundPolicy", POLICIES, SHIPPED_POLICY),
+        cluster_networks=tuple(checked_network(network, values.path) for network in networks),
+        probe_networks=values.part("policyController").networks("probeNetworks"),
+        # Releases from before this setting always used the application's port.
+        transport=proxy.text("outboundTransportMode") or "transparent",
+    )
 
 
 def server(heading: Heading, spec: Fields) -> Server | None:
@@ -53,7 +69,7 @@ def server_authorization(heading: Heading, spec: Fields) -> Grant:
     )
     client = spec.part("client").only(*CLIENT)
     tls = client.part("meshTLS").expect("unauthenticatedTLS", "identities", "serviceAccounts", elsewhere=CLIENT)
-    accounts = (_account(one, heading.namespace) for one in tls.parts("serviceAccounts"))
+    accounts = (_account(entry, heading.namespace) for entry in tls.parts("serviceAccounts"))
     identities = ("*",) if tls.flag("unauthenticatedTLS") else (*tls.texts("identities"), *accounts)
     networks = _blocks(client) or None
     return Grant(
@@ -72,25 +88,25 @@ def authorization(heading: Heading, spec: Fields) -> Grant:
     if "requiredAuthenticationRefs" not in spec:
         raise spec.wrong("requiredAuthenticationRefs", "is missing; to ask for nothing, write []")
     required = spec.parts("requiredAuthenticationRefs")
-    if len({one.text("kind") for one in required}) < len(required):
+    if len({entry.text("kind") for entry in required}) < len(required):
         raise spec.wrong(
             "requiredAuthenticationRefs",
             "may hold only one of each kind; a MeshTLSAuthentication lists several accounts",
         )
     accounts, others = [], []
-    for one in required:
-        if (wanted := one.choice("kind", AUTHENTICATIONS)) == "ServiceAccount":
-            accounts.append(_account(one, heading.namespace))
+    for entry in required:
+        if (wanted := entry.choice("kind", AUTHENTICATIONS)) == "ServiceAccount":
+            accounts.append(_account(entry, heading.namespace))
         else:
-            others.append(f"{wanted.lower()}/{_account(one, heading.namespace)}")
+            others.append(f"{wanted.lower()}/{_account(entry, heading.namespace)}")
     ref = refs.namespaced(kind, "" if kind == "namespace" else heading.namespace, target.required("name"))
     return Grant(heading.ref, ref, None, Clients(None, tuple(accounts) or None), tuple(others))
 
 
 def mesh_tls_authentication(heading: Heading, spec: Fields) -> Authentication:
     accounts = (
-        f"{one.required('name')}/*" if one.text("kind") == "Namespace" else _account(one, heading.namespace)
-        for one in spec.only("identities", "identityRefs").parts("identityRefs")
+        f"{entry.required('name')}/*" if entry.text("kind") == "Namespace" else _account(entry, heading.namespace)
+        for entry in spec.only("identities", "identityRefs").parts("identityRefs")
     )
     return Authentication(heading.ref, Clients(None, (*spec.texts("identities"), *accounts)))
 
@@ -111,7 +127,7 @@ def egress_network(heading: Heading, spec: Fields) -> Unevaluated | None:
     if spec.expect("trafficPolicy").text("trafficPolicy") != "Deny":
         return None
     subject = Pods.of("" if heading.namespace == GLOBAL_EGRESS else heading.namespace, Selector())
-    return Unevaluated(heading.ref, NOT_EVALUATED, Layer.LINKERD, subject, (Direction.EGRESS,))
+    return Unevaluated(heading.ref, NOT_EVALUATED, Layer.LINKERD, subject, EGRESS_ONLY)
 
 
 def _account(entry: Fields, namespace: str) -> str:
@@ -132,7 +148,7 @@ def _route(heading: Heading, spec: Fields, read: Callable[[Fields], Match]) -> R
         accepted = {
             status.part("parentRef").text("name")
             for status in heading.document.part("status").parts("parents")
-            if any((one.text("type"), one.text("status")) == ("Accepted", "True") for one in status.parts("conditions"))
+            if any(map(_is_accepted, status.parts("conditions")))
         }
         parents = [parent for parent in parents if parent.text("name") in accepted]
     servers = tuple(refs.namespaced("server", heading.namespace, parent.required("name")) for parent in parents)
@@ -142,6 +158,10 @@ def _route(heading: Heading, spec: Fields, read: Callable[[Fields], Match]) -> R
     rules = [rule.expect("matches", elsewhere=HTTP_MATCH) for rule in spec.parts("rules")]
     matches = (read(match) for rule in rules or everything for match in rule.parts("matches") or everything)
     return Route(heading.ref, servers, tuple(matches), heading.created)
+
+
+def _is_accepted(condition: Fields) -> bool:
+    return condition.text("type") == "Accepted" and condition.text("status") == "True"
 
 
 def _http_match(match: Fields) -> Match:
@@ -158,11 +178,24 @@ def _http_match(match: Fields) -> Match:
 
 
 def _grpc_match(match: Fields) -> Match:
-    flow = match.expect("method", "headers", elsewhere=("service",)).part("method").expect("type", "service", "method")
+    call = match.expect("method", "headers", elsewhere=("service",)).part("method").expect("type", "service", "method")
     unevaluated = "headers" if match.parts("headers") else ""
-    if flow.text("type") == "RegularExpression":
+    if call.text("type") == "RegularExpression":
         return Match(unevaluated="a regular expression")
-    service, method = flow.text("service"), flow.text("method")
+    service, method = call.text("service"), call.text("method")
     if service and method:
         return Match(exact=f"/{service}/{method}", unevaluated=unevaluated)
     return Match(prefix=f"/{service}", grpc_method=method, unevaluated=unevaluated)
+
+
+KINDS = (
+    Kind(GROUP, "Server", server, Layer.LINKERD, INGRESS_ONLY),
+    Kind(GROUP, "ServerAuthorization", server_authorization, Layer.LINKERD, INGRESS_ONLY),
+    Kind(GROUP, "AuthorizationPolicy", authorization, Layer.LINKERD, INGRESS_ONLY, qualified=True),
+    Kind(GROUP, "MeshTLSAuthentication", mesh_tls_authentication, Layer.LINKERD, INGRESS_ONLY),
+    Kind(GROUP, "NetworkAuthentication", network_authentication, Layer.LINKERD, INGRESS_ONLY),
+    Kind(GROUP, "HTTPRoute", http_route, Layer.LINKERD, INGRESS_ONLY, qualified=True),
+    Kind(GROUP, "EgressNetwork", egress_network, Layer.LINKERD, EGRESS_ONLY),
+    Kind(GATEWAY_GROUP, "HTTPRoute", http_route, Layer.LINKERD, INGRESS_ONLY),
+    Kind(GATEWAY_GROUP, "GRPCRoute", grpc_route, Layer.LINKERD, INGRESS_ONLY),
+)

@@ -15,7 +15,7 @@ def possible_routes(routes: list[Route], flow: Flow) -> list[Route | None]:
         if sure:
             # How a pattern or a header ranks against this match isn't evaluated.
             rest = candidates[position + 1 :]
-            return found + [other for one, other in rest if one.unevaluated and _matches(one, flow) is None]
+            return found + [other for later, other in rest if later.unevaluated and _matches(later, flow) is None]
     return [*found, None]
 
 

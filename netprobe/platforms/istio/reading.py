@@ -1,13 +1,19 @@
-"""Istio's security objects, and the reach of those others that can change whether a call is let in."""
+"""Reads Istio's settings and security objects. Of others that can turn a call away, it reads only what they select."""
 
 import re
+from functools import partial
 from typing import Any
 
+from netprobe.model import refs
 from netprobe.model.mesh import WITHHELD, Authorization, IstioSettings, PeerAuthentication
 from netprobe.model.network_policy import Direction, Layer, Pods, Selector, Unevaluated
-from netprobe.parsing.fields import Fields, Heading
-from netprobe.policy.istio_rules import ADDRESS_KEYS
+from netprobe.parsing.fields import Fields
+from netprobe.parsing.policy_kinds import EGRESS_ONLY, INGRESS_ONLY, Heading, Kind
+from netprobe.parsing.text import embedded
+from netprobe.platforms.istio.rules import ADDRESS_KEYS
 
+SECURITY_GROUP, NETWORKING_GROUP = "security.istio.io", "networking.istio.io"
+ROOT_NAMESPACE = IstioSettings("").root_namespace
 MODES = ("UNSET", "DISABLE", "PERMISSIVE", "STRICT")
 GATEKEEPERS = re.compile("rbac|authz|lua|wasm|ext_proc", re.IGNORECASE)
 MAY_BE_SECRET = ("request.headers", "request.auth.claims", "experimental")
@@ -23,6 +29,16 @@ FIELDS = {
     ),
     "operation": ("hosts", "ports", "methods", "paths"),
 }
+
+
+def settings(namespace: str, name: str, data: Fields) -> IstioSettings:
+    mesh = embedded(data, "mesh")
+    return IstioSettings(
+        ref=refs.namespaced("configmap", namespace, name),
+        root_namespace=mesh.text("rootNamespace") or namespace,
+        trust_domains=(mesh.text("trustDomain") or "cluster.local", *mesh.texts("trustDomainAliases")),
+        registry_only=mesh.part("outboundTrafficPolicy").text("mode") == "REGISTRY_ONLY",
+    )
 
 
 def authorization(heading: Heading, spec: Fields) -> Authorization | None:
@@ -49,7 +65,7 @@ def envoy_filter(heading: Heading, spec: Fields) -> Unevaluated | None:
     patches = [patch for patch in spec.parts("configPatches") if patch.part("match").text("context") != "GATEWAY"]
     if not any(GATEKEEPERS.search(str(patch.part("patch").values)) for patch in patches):
         return None
-    return _reach(heading, spec, "it adds a filter that can refuse requests", Direction.INGRESS)
+    return _unevaluated(heading, spec, "it adds a filter that can refuse requests", Direction.INGRESS)
 
 
 def destination_rule(heading: Heading, spec: Fields) -> Unevaluated | None:
@@ -59,7 +75,7 @@ def destination_rule(heading: Heading, spec: Fields) -> Unevaluated | None:
     policies += [port for policy in policies for port in policy.parts("portLevelSettings")]
     for policy in policies:
         policy.expect("tls", "portLevelSettings", elsewhere=("mode",)).part("tls").expect("mode")
-    if all(one.part("tls").text("mode", "DISABLE") == "ISTIO_MUTUAL" for one in policies if "tls" in one):
+    if all(policy.part("tls").text("mode", "DISABLE") == "ISTIO_MUTUAL" for policy in policies if "tls" in policy):
         return None
     match spec.required("host").split("."):
         case ["*"] | ["*", "local"] | ["*", "svc" | "cluster", *_]:
@@ -71,7 +87,7 @@ def destination_rule(heading: Heading, spec: Fields) -> Unevaluated | None:
         case _:
             return None
     why = "it changes the TLS that clients use, which netprobe doesn't evaluate"
-    return Unevaluated(heading.ref, why, Layer.ISTIO, Pods.of(namespace, Selector()), (Direction.INGRESS,))
+    return Unevaluated(heading.ref, why, Layer.ISTIO, Pods.of(namespace, Selector()), INGRESS_ONLY)
 
 
 def sidecar(heading: Heading, spec: Fields) -> Unevaluated | None:
@@ -80,11 +96,11 @@ def sidecar(heading: Heading, spec: Fields) -> Unevaluated | None:
     hosts = [host for listener in spec.parts("egress") for host in listener.expect("hosts").texts("hosts")]
     if spec.part("outboundTrafficPolicy").text("mode") != "REGISTRY_ONLY" and (not hosts or "*/*" in hosts):
         return None
-    return _reach(heading, spec, "it limits the hosts that a client's proxy knows", Direction.EGRESS)
+    return _unevaluated(heading, spec, "it limits the hosts that a client's proxy knows", Direction.EGRESS)
 
 
-def _reach(heading: Heading, spec: Fields, why: str, direction: Direction) -> Unevaluated:
-    namespace = "" if heading.namespace == IstioSettings("").root_namespace else heading.namespace
+def _unevaluated(heading: Heading, spec: Fields, why: str, direction: Direction) -> Unevaluated:
+    namespace = "" if heading.namespace == ROOT_NAMESPACE else heading.namespace
     subject = Pods.of(namespace, Selector.of(spec.part("workloadSelector").expect("labels").labels("labels")))
     return Unevaluated(heading.ref, why, Layer.ISTIO, subject, (direction,))
 
@@ -113,3 +129,13 @@ def _when(when: Fields) -> dict[str, Any]:
     read = when.networks if key in ADDRESS_KEYS else when.texts
     lists = {name: list(read(name)) for name in ("values", "notValues") if name in when}
     return {"key": key} | ({name: [WITHHELD] for name in lists} if key.startswith(MAY_BE_SECRET) else lists)
+
+
+_kind = partial(Kind, layer=Layer.ISTIO, directions=INGRESS_ONLY, root_namespace=ROOT_NAMESPACE)
+KINDS = (
+    _kind(SECURITY_GROUP, "AuthorizationPolicy", authorization),
+    _kind(SECURITY_GROUP, "PeerAuthentication", peer_authentication),
+    _kind(NETWORKING_GROUP, "EnvoyFilter", envoy_filter),
+    _kind(NETWORKING_GROUP, "DestinationRule", destination_rule),
+    _kind(NETWORKING_GROUP, "Sidecar", sidecar, directions=EGRESS_ONLY),
+)

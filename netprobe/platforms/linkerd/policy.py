@@ -6,24 +6,25 @@ from dataclasses import replace
 from netprobe.model import refs
 from netprobe.model.flow import Answer, Flow, Maybe, Ruling, Speech, agreed, all_of
 from netprobe.model.interception import identity, who
-from netprobe.model.inventory import Inventory, Pod
-from netprobe.model.mesh import CLUSTER_NETWORKS, Clients, Grant, LinkerdSettings, Proxy, Route, Server, among
-from netprobe.model.network_policy import Block, Direction, Layer
-from netprobe.model.policy_scope import Scope, holds
-from netprobe.policy.linkerd_routes import possible_routes
+from netprobe.model.inventory import Pod
+from netprobe.model.mesh import Clients, Grant, LinkerdSettings, Proxy, Route, Server, among
+from netprobe.model.network_policy import Block
+from netprobe.model.policy_scope import holds
+from netprobe.model.rules import Rules
+from netprobe.platforms.linkerd.reading import SHIPPED_POLICY
+from netprobe.platforms.linkerd.routes import possible_routes
 
-SHIPPED_POLICY = "all-unauthenticated"
+# As Linkerd ships.
+CLUSTER_NETWORKS = ("10.0.0.0/8", "100.64.0.0/10", "172.16.0.0/12", "192.168.0.0/16", "fd00::/8")
 OPAQUE_PROTOCOLS = ("opaque", "TLS")
 HTTP_PROTOCOLS = ("HTTP/1", "HTTP/2", "gRPC")
 ANY_IDENTITY = ("*",)
 
 
-class LinkerdJudge:
-    def __init__(self, inventory: Inventory, scope: Scope) -> None:
-        rules = inventory.rules
-        self._scope = scope
+class InboundPolicy:
+    def __init__(self, rules: Rules) -> None:
         self.settings = rules.linkerd[0] if rules.linkerd else LinkerdSettings("")
-        self._authentications = {one.ref: one.clients for one in rules.authentications}
+        self._authentications = {item.ref: item.clients for item in rules.authentications}
         self._servers, self._grants, self._routes = defaultdict(list), defaultdict(list), defaultdict(list)
         for server in sorted(rules.servers, key=lambda server: (server.created or "~", server.ref)):
             self._servers[refs.split(server.ref)[0]].append(server)
@@ -34,16 +35,12 @@ class LinkerdJudge:
                 self._routes[ref].append(route)
 
     def server_of(self, pod: Pod, port: int) -> Server | None:
-        """Of several that claim a port, the oldest has it."""
-        return next(
-            (
-                server
-                for server in self._servers[pod.namespace]
-                if server.subject.labels.matches(pod.labels)
-                and port == (int(server.port) if server.port.isdecimal() else pod.ports.get(server.port))
-            ),
-            None,
-        )
+        """Find the Server that selects the port. Of several that claim it, the oldest has it."""
+        for server in self._servers[pod.namespace]:
+            claimed = int(server.port) if server.port.isdecimal() else pod.ports.get(server.port)
+            if claimed == port and server.subject.labels.matches(pod.labels):
+                return server
+        return None
 
     def is_opaque(self, pod: Pod, proxy: Proxy, port: int) -> bool:
         """Whether a client's proxy sends it as plain bytes. The list of opaque ports decides even beside a Server."""
@@ -84,8 +81,6 @@ class LinkerdJudge:
         return proxy.default_policy or self.settings.default_policy or proxy.injected_policy or SHIPPED_POLICY
 
     def judge(self, flow: Flow, pod: Pod, proxy: Proxy) -> Ruling:
-        if doubt := self._scope.doubt(Layer.LINKERD, Direction.INGRESS, pod):
-            return doubt
         server, opaque = self.server_of(pod, flow.port), self._takes_bytes(flow, pod, proxy)
         if server and identity(flow) and (why := self._mismatch(flow, pod, proxy, server)):
             return Ruling(Answer.DENY, why, (server.ref,))
@@ -174,7 +169,7 @@ def _admits(clients: Clients, flow: Flow) -> Maybe:
     name, pod = identity(flow), flow.client.pod
     if clients.identities is not None:
         accounts = (f"{pod.namespace}/{pod.account}", f"{pod.namespace}/*") if pod else ()
-        if not name or not any(one in (name, *accounts) or _is_suffix(one, name) for one in clients.identities):
+        if not name or not any(entry in (name, *accounts) or _is_suffix(entry, name) for entry in clients.identities):
             return False
     return clients.networks is None or holds(clients.networks, flow.client)
 

@@ -1,0 +1,82 @@
+"""What every fix for a denied call is written with: manifests, names that are free, and selectors that will last."""
+
+import re
+from itertools import count
+from typing import Any, NamedTuple
+
+from netprobe.model import refs
+from netprobe.model.flow import Flow, Party
+from netprobe.model.inventory import Inventory, Pod
+from netprobe.model.network_policy import Operator, Selector
+
+# The endings of label keys whose values change with every rollout, or from pod to pod.
+PER_ROLLOUT = ("hash", "generation", "controller-uid", "pod-name", "-index")
+# And of those that may change with a release.
+PER_RELEASE = ("job-name", "version", "chart", "managed-by")
+
+
+class ApiKind(NamedTuple):
+    api_version: str
+    kind: str
+
+
+class Manifest(NamedTuple):
+    purpose: str
+    document: dict[str, Any]
+
+
+def manifest(purpose: str, kind: ApiKind, namespace: str, name: str, spec: dict[str, Any]) -> Manifest:
+    metadata = {"name": name} | ({"namespace": namespace} if namespace else {})
+    document = {"apiVersion": kind.api_version, "kind": kind.kind, "metadata": metadata, "spec": spec}
+    # The purpose becomes a comment, which a line break would end.
+    return Manifest(" ".join(purpose.split()), document)
+
+
+def name_of(party: Party) -> str:
+    return refs.split(party.pod.workload)[1] if party.pod else party.node or "outside"
+
+
+def name_for(flow: Flow) -> str:
+    return f"{name_of(flow.client)}-to-{name_of(flow.server)}-{flow.port}"
+
+
+class FixWriter:
+    def __init__(self, inventory: Inventory, mesh_label_domains: list[str]) -> None:
+        self._inventory = inventory
+        self._mesh_labels = [f"{domain}/" for domain in mesh_label_domains]
+
+    def free_name(self, kind: ApiKind, namespace: str, wanted: str) -> str:
+        """Return a valid name near the wanted one. Applying a manifest must not replace an object of the user's."""
+        taken, group = self._inventory.rules.items(), kind.api_version.partition("/")[0]
+        # The references of some kinds carry the group.
+        spellings = (kind.kind.lower(), f"{kind.kind.lower()}.{group}")
+        name = wanted = re.sub("[^a-z0-9]+", "-", wanted.lower())[:58].strip("-")
+        numbers = count(2)
+        while any(refs.namespaced(spelling, namespace, name) in taken for spelling in spellings):
+            name = f"{wanted}-{next(numbers)}"
+        return name
+
+    def lasting_labels(self, pod: Pod) -> dict[str, str]:
+        """Pick the labels to select a pod's workload by. One that a release may change is used only if needed."""
+        usable = {key: value for key, value in sorted(pod.labels.items()) if self._is_usable(key)}
+        chosen = {key: value for key, value in usable.items() if not key.endswith(PER_RELEASE)}
+        neighbours = [other for other in self._inventory.pods if other.namespace == pod.namespace]
+        rivals = [other.labels for other in neighbours if other.workload != pod.workload]
+        for key, value in usable.items():
+            if not chosen or any(chosen.items() <= labels.items() and labels.get(key) != value for labels in rivals):
+                chosen[key] = value
+        return chosen
+
+    def selector(self, pod: Pod, within: Selector | None = None) -> dict[str, Any]:
+        """Write a selector for the pod's workload, which selects no pod that `within` leaves out."""
+        labels, expressions = self.lasting_labels(pod), []
+        for requirement in within.requirements if within else ():
+            if requirement.operator is Operator.IN and len(requirement.values) == 1:
+                labels[requirement.key] = requirement.values[0]
+            elif requirement.key not in labels:
+                values = {"values": list(requirement.values)} if requirement.values else {}
+                expressions.append({"key": requirement.key, "operator": requirement.operator.value} | values)
+        return ({"matchLabels": labels} if labels else {}) | ({"matchExpressions": expressions} if expressions else {})
+
+    def _is_usable(self, key: str) -> bool:
+        return not key.endswith(PER_ROLLOUT) and not any(domain in key for domain in self._mesh_labels)

@@ -1,0 +1,16 @@
+"""Antrea."""
+
+from netprobe.parsing.policy_kinds import Kind, read_unevaluated
+from netprobe.platforms.base import PodNetwork
+
+GROUP = "crd.antrea.io"
+
+
+class Antrea(PodNetwork):
+    name = "Antrea"
+    daemon_sets = ("antrea-agent",)
+    can_proxy_services = True
+    policy_kinds = (
+        Kind(GROUP, "NetworkPolicy", read_unevaluated, qualified=True),
+        Kind(GROUP, "ClusterNetworkPolicy", read_unevaluated, qualified=True, namespaced=False),
+    )

@@ -1,0 +1,11 @@
+"""Google Kubernetes Engine."""
+
+from netprobe.parsing.policy_kinds import Kind, read_unevaluated_egress
+from netprobe.platforms.base import PodNetwork
+
+
+class DataplaneV2(PodNetwork):
+    name = "GKE Dataplane V2"
+    daemon_sets = ("anetd",)
+    can_proxy_services = True
+    policy_kinds = (Kind("networking.gke.io", "FQDNNetworkPolicy", read_unevaluated_egress, qualified=True),)

@@ -1,0 +1,1 @@
+"""kube-proxy, the Service proxy that Kubernetes ships."""

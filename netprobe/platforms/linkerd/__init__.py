@@ -1,0 +1,1 @@
+"""Linkerd: its proxy, its policy objects and its counters."""

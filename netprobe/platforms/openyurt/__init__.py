@@ -1,0 +1,1 @@
+"""OpenYurt, whose edge nodes reach the API server through a local cache called the hub."""

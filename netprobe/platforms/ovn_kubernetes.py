@@ -1,0 +1,12 @@
+"""OVN-Kubernetes."""
+
+from netprobe.parsing.policy_kinds import Kind, read_unevaluated_egress
+from netprobe.platforms.base import PodNetwork
+
+
+class OvnKubernetes(PodNetwork):
+    name = "OVN-Kubernetes"
+    daemon_sets = ("ovnkube-node",)
+    node_annotation = "k8s.ovn.org/node-subnets"
+    can_proxy_services = True
+    policy_kinds = (Kind("k8s.ovn.org", "EgressFirewall", read_unevaluated_egress, qualified=True),)

@@ -1,0 +1,8 @@
+"""Weave Net."""
+
+from netprobe.platforms.base import PodNetwork
+
+
+class Weave(PodNetwork):
+    name = "Weave"
+    daemon_sets = ("weave-net",)
