@@ -1,4 +1,4 @@
-"""What the evaluators are asked, and what they answer."""
+"""A flow, which is what policy engines are asked about, and the ruling that they answer with."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -110,7 +110,7 @@ class Ruling:
 
 
 def agreed(rulings: list[Ruling], doubt: str) -> Ruling:
-    """One ruling from those of each way that things might be. `doubt` says what isn't known."""
+    """Merge the rulings for each way that things might be into one. `doubt` says what isn't known."""
     if len({ruling.answer for ruling in rulings}) == 1:
         return rulings[0]
     if unknown := next((ruling for ruling in rulings if ruling.answer is Answer.UNKNOWN), None):

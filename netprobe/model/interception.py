@@ -20,7 +20,7 @@ def client_proxy(flow: Flow) -> Proxy | None:
 
 
 def identity(flow: Flow) -> str:
-    """What the server's proxy knows the client as. Empty if the call isn't mutual TLS."""
+    """Return the name that the server's proxy knows the client by. Empty if the call isn't mutual TLS."""
     near, far = client_proxy(flow), server_proxy(flow)
     return near.identity if near and far and near.mesh.layer is far.mesh.layer else ""
 

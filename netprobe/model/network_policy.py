@@ -65,8 +65,11 @@ class Pods:
     @property
     def home(self) -> str:
         """The one namespace that they must be in, if there is such."""
-        named = (one for one in self.namespaces.requirements if one.key == NAMESPACE_NAME)
-        return next((one.values[0] for one in named if one.operator is Operator.IN and len(one.values) == 1), "")
+        for requirement in self.namespaces.requirements:
+            is_equality = requirement.operator is Operator.IN and len(requirement.values) == 1
+            if is_equality and requirement.key == NAMESPACE_NAME:
+                return requirement.values[0]
+        return ""
 
 
 @dataclass(frozen=True, slots=True)

@@ -47,7 +47,7 @@ class Rules:
     peer_authentications: tuple[mesh.PeerAuthentication, ...] = ()
 
     def items(self) -> dict[str, Item]:
-        """By reference."""
+        """Return every object, by its reference."""
         return {item.ref: item for name in FIELDS.values() for item in getattr(self, name)}
 
     def applying(self, items: Iterable[Item]) -> "Rules":

@@ -48,19 +48,19 @@ class Fields:
         return Malformed((*self.path, key), reason)
 
     def only(self, *known: str) -> "Fields":
-        """A misspelt field would silently widen or narrow a rule."""
+        """Refuse any other field, since a misspelt one would silently widen or narrow a rule."""
         for key in (*self.values, *(self.blank if self.strict else ())):
             if key not in known:
                 raise self.unknown(key, known)
         return self
 
     def expect(self, *known: str, elsewhere: Collection[str] = ()) -> "Fields":
-        """Where there are other fields too, or later versions may add some, refuses only what looks like a slip.
+        """Refuse only what looks like a typo, for where there are other fields too or later versions may add some.
 
         `elsewhere` names fields that belong on another level.
         """
         for key in (*self.values, *self.blank) if self.strict else ():
-            if key not in known and (key in elsewhere or typos.is_slip(key, known)):
+            if key not in known and (key in elsewhere or typos.is_typo(key, known)):
                 raise self.unknown(key, known)
         return self
 
@@ -96,22 +96,22 @@ class Fields:
 
     def parts(self, key: str, shorthand: str = "") -> "list[Fields]":
         """With `shorthand`, an entry that is plain text stands for a mapping with that one key."""
-        entries = (
-            (path, {shorthand: one} if shorthand and isinstance(one, str) else one) for path, one in self._entries(key)
-        )
-        return [
-            Fields(_checked({} if one is None else one, dict, path), path, strict=self.strict) for path, one in entries
-        ]
+        found = []
+        for path, entry in self._entries(key):
+            if shorthand and isinstance(entry, str):
+                entry = {shorthand: entry}
+            found.append(Fields(_checked({} if entry is None else entry, dict, path), path, strict=self.strict))
+        return found
 
     def texts(self, key: str) -> tuple[str, ...]:
-        return tuple(_checked(one, str, path) for path, one in self._entries(key))
+        return tuple(_checked(entry, str, path) for path, entry in self._entries(key))
 
     def labels(self, key: str) -> dict[str, str]:
         part = self.part(key)
         return {name: part.text(name) for name in part.values}
 
     def wanted_labels(self, key: str) -> dict[str, str]:
-        """Those of a selector, which would select more if one with no value were left out."""
+        """Read a selector's labels. One with no value is refused, since leaving it out would select more."""
         labels, part = self.valid_labels(key), self.part(key)
         for name in part.blank:
             raise part.wrong(name, 'has no value; for an empty one, write ""')
@@ -152,7 +152,7 @@ class Fields:
         return network
 
     def networks(self, key: str) -> tuple[str, ...]:
-        return tuple(checked_network(_checked(one, str, path), path) for path, one in self._entries(key))
+        return tuple(checked_network(_checked(entry, str, path), path) for path, entry in self._entries(key))
 
     def network(self, key: str) -> str:
         return checked_network(self.required(key), (*self.path, key))

@@ -53,7 +53,7 @@ class Document:
     repeated: tuple[Repeat, ...] = ()
 
     def line_of(self, path: Path) -> int:
-        """Of the field, or of the nearest one around it that is there."""
+        """Return the line of a field or, if it is absent, of the nearest one around it."""
         try:
             node = self.node or yaml.compose(self.json_text.replace("\t", " "), Loader)
         except yaml.YAMLError:
@@ -66,7 +66,7 @@ class Document:
             if isinstance(node, yaml.MappingNode):
                 found = [pair for pair in entries if pair[0].value == str(step)]
             else:
-                found = [(one, one) for position, one in enumerate(entries) if position == step]
+                found = [(entry, entry) for position, entry in enumerate(entries) if position == step]
             if not found:
                 break
             line, node = found[-1][0].start_mark.line, found[-1][1]
@@ -191,7 +191,7 @@ def _repeated_keys(node: yaml.Node, path: Path, seen: set[int]) -> Iterator[Repe
 
 
 def _check_size(text: str) -> None:
-    """Before anything is built, since a few aliases can stand for billions of values."""
+    """Refuse too large a text before anything is built, since a few aliases can stand for billions of values."""
     sizes: dict[str | None, int] = {}
     opened: list[tuple[str | None, int]] = []
     total = repeated = 0

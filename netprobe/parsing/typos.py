@@ -22,8 +22,8 @@ PLACES = {
 OTHER_LEVELS = {*PLACES, "metadata", "spec", "template", "selector", "ports", "podSelector", "from", "to"}
 
 
-def is_slip(key: str, known: Collection[str]) -> bool:
-    """Whether no version of Kubernetes would have this key beside the known ones."""
+def is_typo(key: str, known: Collection[str]) -> bool:
+    """Tell whether no version of Kubernetes would have this key beside the known ones."""
     if not CAMEL_CASE.fullmatch(key):
         return True
     return any(is_misspelling(key, field) for field in known)
@@ -38,12 +38,12 @@ def is_misspelling(word: str, field: str) -> bool:
 
 
 def explain(key: str, known: Collection[str], *, is_blank: bool) -> str:
-    """Empty only if nothing is `known` and nothing can be guessed."""
+    """Say what was probably meant. Empty only if nothing is `known` and nothing can be guessed."""
     if is_blank and ":" in key:
         return f"put a space after the colon, as in `{key.replace(':', ': ', 1)}`"
     if is_blank and re.search(r"[=!() ]", key):
         return "write `key: value`, and inside { } put quotes around a value that has a comma"
-    if key in OTHER_LEVELS and not is_slip(key, known):
+    if key in OTHER_LEVELS and not is_typo(key, known):
         return f"check its indentation, as it belongs {PLACES.get(key, 'on another level')}"
     if near := nearest(key, known):
         return f"did you mean {near}?"

@@ -1,1 +1,1 @@
-"""Who may reach whom. Each evaluator is pure, and answers allow, deny or unknown with the deciding rule."""
+"""Who may reach whom: Kubernetes' own policies, and how their answers combine with those of the platforms."""

@@ -29,7 +29,7 @@ class AgentJudge:
         self._judged: dict[Check, list[Judgement]] = {}
 
     def of(self, check: Check, client: Party | None = None) -> list[Judgement]:
-        """One for each place that the probe may end up. `client` is who sent it, if no agent did."""
+        """Judge a probe once for each place where it may end up. `client` is who sent it, if no agent did."""
         if client:
             return [self.judge.judge(flow) for flow in self.flows(check, client)]
         if check not in self._judged:
@@ -37,16 +37,16 @@ class AgentJudge:
         return self._judged[check]
 
     def may_deny(self, check: Check) -> bool:
-        """A quick look, which spares judging most of a large cluster's endpoints."""
+        """Tell cheaply whether any policy could apply, which spares judging most of a large cluster's endpoints."""
         client, server, network = self._party(check.source).pod, self._index.pods.get(check.pod), self.judge.network
         if not server or server.proxy or network.selecting(Direction.INGRESS, server):
             return self.judge.has_rules
         return bool(client and network.selecting(Direction.EGRESS, client))
 
     def shuts_out(self, check: Check) -> bool:
-        """Whether a network policy surely denies it, wherever it ends up."""
+        """Tell whether a network policy surely denies the probe, wherever it ends up."""
         judged = self.of(check) if self.may_deny(check) else []
-        return bool(judged) and all(one.of_network().ruling.denies for one in judged)
+        return bool(judged) and all(judgement.of_network().ruling.denies for judgement in judged)
 
     def of_lookups(self, source: Vantage) -> list[Judgement]:
         dns, client = self._index.dns, self._party(source)
@@ -73,19 +73,20 @@ class AgentJudge:
     def _to_service(self, client: Party, service: Service, key: str) -> list[Flow]:
         if not (port := self._index.port(service.ref, key)):
             return []
-        return [to_endpoint(self._index, client, service, port, one) for one in self._sorts(port.endpoints)]
+        return [to_endpoint(self._index, client, service, port, end) for end in self._sample(port.endpoints)]
 
-    def _sorts(self, endpoints: tuple[Endpoint, ...]) -> list[Endpoint]:
-        """The ready ones. Of many, two of each sort, since a client's own node is a case apart."""
-        ready = [one for one in endpoints if one.ready]
+    def _sample(self, endpoints: tuple[Endpoint, ...]) -> list[Endpoint]:
+        """Pick ready endpoints. Of many that policies treat alike, two on different nodes stand for the rest."""
+        ready = [endpoint for endpoint in endpoints if endpoint.ready]
         if len(ready) <= FEW_ENDPOINTS:
             return ready
-        sorts: dict[object, dict[str, Endpoint]] = defaultdict(dict)
-        for one in ready:
-            pod = self._index.pods.get(one.pod)
-            sort = (pod.account, pod.proxy, pod.host_network, *pod.labels.items()) if pod else one.address
-            sorts[one.port, sort].setdefault(one.node, one)
-        return [one for by_node in sorts.values() for one in islice(by_node.values(), 2)]
+        alike: dict[object, dict[str, Endpoint]] = defaultdict(dict)
+        for endpoint in ready:
+            pod = self._index.pods.get(endpoint.pod)
+            traits = (pod.account, pod.proxy, pod.host_network, *pod.labels.items()) if pod else endpoint.address
+            alike[endpoint.port, traits].setdefault(endpoint.node, endpoint)
+        # Two, since policies spare traffic from the server's own node.
+        return [endpoint for by_node in alike.values() for endpoint in islice(by_node.values(), 2)]
 
     def _party(self, vantage: Vantage) -> Party:
         if vantage not in self._parties:

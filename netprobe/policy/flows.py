@@ -40,7 +40,7 @@ def judge_dependencies(index: Index, judge: Judge) -> Iterator[Judged]:
 
 
 def judge_dependency(index: Index, judge: Judge, edge: Dependency) -> Judged | None:
-    """Where a client names no port, or may have one of several addresses, it is denied only if each way is."""
+    """Judge one dependency. If its port or its origin is in doubt, it is denied only if every way is."""
     return _judged(_Ends(index), judge, edge)
 
 
@@ -59,7 +59,7 @@ def to_endpoint(index: Index, client: Party, service: Service, port: ServicePort
 
 
 def endpoints_of(index: Index, service: Service, port: ServicePort) -> list[Endpoint]:
-    """With the pods that will be endpoints once they run."""
+    """Return a port's endpoints or, if it has none, the pods that will be its endpoints once they run."""
     if port.endpoints:
         return list(port.endpoints)
     return [
@@ -78,7 +78,7 @@ def speech_of(port: ServicePort) -> Speech:
 
 
 def as_dialled(flow: Flow, edge: Dependency) -> Flow:
-    """With what the client's own settings tell of the request."""
+    """Add to a flow what the client's own settings tell of the request."""
     speech = Speech.HTTP if edge.over_http and flow.speech is Speech.UNKNOWN else flow.speech
     speech = Speech.GRPC if edge.path and not edge.over_http else speech
     return replace(flow, speech=speech, method="GET" if edge.path and edge.over_http else "", path=edge.path)
@@ -116,8 +116,10 @@ class _Ends:
     def servers(self, service: Service, port: ServicePort) -> list[Endpoint]:
         if (key := (service.ref, port.key)) not in self._servers:
             pods, endpoints = self.index.pods, endpoints_of(self.index, service, port)
-            kept = {pod.ref for pod in _variants(pods[one.pod] for one in endpoints if one.pod in pods)}
-            self._servers[key] = [one for one in endpoints if one.pod in kept or one.pod not in pods][:MOST_VARIANTS]
+            variants = _variants(pods[endpoint.pod] for endpoint in endpoints if endpoint.pod in pods)
+            kept = {pod.ref for pod in variants}
+            chosen = [endpoint for endpoint in endpoints if endpoint.pod in kept or endpoint.pod not in pods]
+            self._servers[key] = chosen[:MOST_VARIANTS]
         return self._servers[key]
 
 
@@ -127,6 +129,7 @@ def _judged(ends: _Ends, judge: Judge, edge: Dependency) -> Judged | None:
 
 
 def _ways(ends: _Ends, edge: Dependency) -> Iterator[list[Flow]]:
+    """Yield the flows of each way that the call may be made: by each port, and from each origin."""
     index, groups = ends.index, ends.clients(edge.client)
     service = index.services.get(edge.server)
     # A setting often names an outside host that is never called. A log shows that it is.
@@ -154,7 +157,7 @@ def _ports(service: Service, edge: Dependency) -> list[ServicePort]:
 
 
 def _variants(pods: Iterable[Pod]) -> list[Pod]:
-    """One of each sort that a policy can tell apart, and a failing one where there is a choice."""
+    """Pick one of each group of pods that policies treat alike, and a failing one where there is a choice."""
     found: dict[object, Pod] = {}
     for pod in sorted(pods, key=lambda pod: (not pod.trouble, not pod.addresses)):
         found.setdefault((pod.account, pod.proxy, pod.host_network and pod.node, *pod.labels.items()), pod)
@@ -162,17 +165,16 @@ def _variants(pods: Iterable[Pod]) -> list[Pod]:
 
 
 def _api_server(index: Index) -> list[list[Party]]:
-    """Its calls may arrive from its node, from a tunnel's pod, or from an address that nothing tells of."""
+    """List where the API server's calls may come from: an unknown address, its own node, or a tunnel's pod."""
     api = index.services.get(refs.API_SERVICE)
     nodes = {endpoint.node for port in (api.ports if api else ()) for endpoint in port.endpoints} - {""}
     tunnels = (pod for pod in index.pods_in["kube-system"] if refs.split(pod.workload)[1] in TUNNELS)
-    return [
-        [one] for one in (Party(), *(Party(node=node) for node in sorted(nodes)), *map(Party.of, _variants(tunnels)))
-    ]
+    origins = [Party(), *(Party(node=node) for node in sorted(nodes)), *map(Party.of, _variants(tunnels))]
+    return [[origin] for origin in origins]
 
 
 def _on_dns(index: Index) -> Iterator[Dependency]:
-    """Whoever calls something by name depends on DNS. Behind a node's own cache, it isn't the client that asks."""
+    """Make each client that calls by name depend on DNS, unless a cache on its node asks in its place."""
     dns = index.dns
     resolvers = {server for agent in index.agents.values() if agent.facts for server in agent.facts.resolvers}
     cached = any("local-dns" in ref or "localdns" in ref for ref in index.workloads)

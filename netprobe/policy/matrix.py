@@ -28,7 +28,7 @@ class Reach:
     target: str
     ports: PortSet
     by: tuple[str, ...] = ()
-    """Of one that is in doubt."""
+    """The objects that leave it in doubt, if it is."""
     why: str = ""
 
 
@@ -62,23 +62,22 @@ def matrix(inventory: Inventory) -> Matrix:
     for pod in inventory.pods:
         variants[pod.workload][pod.account, pod.proxy, *pod.labels.items()] = Party(pod)
     parties = {ref: list(found.values()) for ref, found in sorted(variants.items())}
-    outcomes = [(one, other, _outcome(judge, parties[one], parties[other])) for one, other in permutations(parties, 2)]
+    outcomes = []
+    for source, target in permutations(parties, 2):
+        outcomes.append((source, target, _outcome(judge, parties[source], parties[target])))
     pieces = _address_pieces(inventory.rules.network)
     for ref, pods in parties.items():
         outward = [_outcome(judge, pods, [Party(addresses=(str(first),))]) for first, _ in pieces]
         inward = [_outcome(judge, [Party(addresses=(str(first),))], pods) for first, _ in pieces]
         outcomes += [(ref, cidr, outcome) for cidr, outcome in _by_range(pieces, outward)]
         outcomes += [(cidr, ref, outcome) for cidr, outcome in _by_range(pieces, inward)]
-    return Matrix(
-        list(parties),
-        [Reach(source, target, one.allowed) for source, target, one in outcomes if one.allowed],
-        [
-            Reach(source, target, one.unknown, one.doubt.by, one.doubt.why)
-            for source, target, one in outcomes
-            if one.doubt
-        ],
-        list(_through_meshes(judge, parties)),
-    )
+    allowed, unknown = [], []
+    for source, target, outcome in outcomes:
+        if outcome.allowed:
+            allowed.append(Reach(source, target, outcome.allowed))
+        if outcome.doubt:
+            unknown.append(Reach(source, target, outcome.unknown, outcome.doubt.by, outcome.doubt.why))
+    return Matrix(list(parties), allowed, unknown, list(_through_meshes(judge, parties)))
 
 
 def _outcome(judge: Judge, clients: list[Party], servers: list[Party]) -> _Outcome:
@@ -113,7 +112,7 @@ def _ruling(judge: Judge, flow: Flow) -> Ruling:
 
 
 def _spans(judge: Judge, client: Party, server: Party) -> Iterator[Span]:
-    """Ranges of ports within which no rule starts or ends, so that one port speaks for each."""
+    """Cut the ports into ranges within which no rule starts or ends, so that one port speaks for each."""
     edges = {protocol: {1, LAST_PORT + 1} for protocol in PROTOCOLS}
     for direction, pod in ((Direction.EGRESS, client.pod), (Direction.INGRESS, server.pod)):
         tiers = judge.network.selecting(direction, pod).values() if pod else ()
@@ -141,12 +140,12 @@ Piece = tuple[IPv4Address, IPv4Address] | tuple[IPv6Address, IPv6Address]
 
 
 def _address_pieces(policies: Iterable[NetworkPolicy]) -> list[Piece]:
-    """The same for addresses. IPv6 is left out unless a policy speaks of it."""
+    """Cut the addresses into ranges within which no ipBlock starts or ends. IPv6 counts only if one names it."""
     rules = (rule for policy in policies for side in policy.rules.values() for rule in side)
     blocks = (peer.block for rule in rules for peer in rule.peers if peer.block)
     edges = {4: {0, 2**32}, 6: set[int]()}
-    for one in (network(text) for block in blocks for text in (block.cidr, *block.excepted)):
-        edges[one.version] |= {0, int(one.network_address), int(one.broadcast_address) + 1, 2**one.max_prefixlen}
+    for cidr in (network(text) for block in blocks for text in (block.cidr, *block.excepted)):
+        edges[cidr.version] |= {0, int(cidr.network_address), int(cidr.broadcast_address) + 1, 2**cidr.max_prefixlen}
     return [
         *((IPv4Address(first), IPv4Address(end - 1)) for first, end in pairwise(sorted(edges[4]))),
         *((IPv6Address(first), IPv6Address(end - 1)) for first, end in pairwise(sorted(edges[6]))),
@@ -161,7 +160,7 @@ def _by_range(pieces: list[Piece], outcomes: list[_Outcome]) -> Iterator[tuple[s
 
 
 def _through_meshes(judge: Judge, parties: dict[str, list[Party]]) -> Iterator[MeshReach]:
-    """Each known port of each meshed workload, for each client that the network policies let get that far."""
+    """Judge each known port of each meshed workload, for each client that the network policies let get that far."""
     clients = {ref: found[0] for ref, found in parties.items()} | {ANY_ADDRESS: Party()}
     for target, (server, *_) in parties.items():
         for known, (source, client) in product(_known_flows(judge, server), clients.items()):
@@ -174,20 +173,22 @@ def _through_meshes(judge: Judge, parties: dict[str, list[Party]]) -> Iterator[M
 
 
 def _known_flows(judge: Judge, server: Party) -> list[Flow]:
-    """One for each port that the pod, a Server or a Service names."""
+    """Make a flow to each port that the pod, a Service or the mesh's policies name."""
     if not (pod := server.pod) or not pod.proxy:
         return []
     declared = (number for name, number in pod.ports.items() if name not in pod.protocols and number)
     numbers = {*declared, *judge.engine_of(pod.proxy).ports_in_policies(pod)}
     flows = {number: Flow(Party(), server, number) for number in numbers}
-    for service in (one for one in judge.inventory.services if one.selects(pod.namespace, pod.labels)):
-        for port in (port for port in service.ports if port.protocol == "TCP"):
-            if number := port.number_on(pod):
+    for service in judge.inventory.services:
+        if not service.selects(pod.namespace, pod.labels):
+            continue
+        for port in service.ports:
+            if port.protocol == "TCP" and (number := port.number_on(pod)):
                 flows[number] = Flow(Party(), server, number, speech=speech_of(port), waypoint=service.waypoint)
     return [flow for _, flow in sorted(flows.items())]
 
 
 def portless(judge: Judge) -> list[str]:
-    """The meshed workloads for which no port is known, and so no answer is given."""
+    """List the meshed workloads for which no port is known, and so no answer is given."""
     pods = judge.inventory.pods
     return sorted({pod.workload for pod in pods if pod.proxy and not _known_flows(judge, Party(pod))})

@@ -18,8 +18,8 @@ Selection = list[tuple[NetworkPolicy, Maybe]]
 
 
 @dataclass
-class _Ways:
-    """How one tier may turn out."""
+class _Outcomes:
+    """The rulings that one tier may give, whether a flow may get past it undecided, and why that is in doubt."""
 
     rulings: list[Ruling] = field(default_factory=list)
     goes_on: bool = False
@@ -37,17 +37,17 @@ class NetworkJudge:
         self._selections: dict[object, dict[Tier, Selection]] = {}
 
     def judge(self, direction: Direction, flow: Flow) -> Ruling:
-        if not any(party.pod and party.pod.host_network for party in (flow.client, flow.server)):
+        if not _on_host(flow.client) and not _on_host(flow.server):
             return self._judge(direction, flow)
         # Most CNIs see only the node. Kubernetes lets them see the pod too.
-        client, server = (replace(one, pod=None) if _on_host(one) else one for one in (flow.client, flow.server))
+        client, server = (replace(end, pod=None) if _on_host(end) else end for end in (flow.client, flow.server))
         return agreed(
             [self._judge(direction, replace(flow, client=client, server=server)), self._judge(direction, flow)],
             ON_THE_HOST,
         )
 
     def selecting(self, direction: Direction, pod: Pod) -> dict[Tier, Selection]:
-        """The policies that may select the pod, each with whether it surely does."""
+        """Find the policies that may select the pod, each with whether it surely does."""
         key = (direction, pod.namespace, *pod.labels.items())
         if key not in self._selections:
             found = self._selections[key] = defaultdict[Tier, Selection](list)
@@ -76,56 +76,58 @@ class NetworkJudge:
             return Ruling(Answer.ALLOW, "a node may always reach its own pods")
         if doubt := self._scope.doubt(Layer.NETWORK, direction, subject.pod):
             return doubt
-        selected, total = self.selecting(direction, subject.pod), _Ways()
+        selected, total = self.selecting(direction, subject.pod), _Outcomes()
         for tier in (tier for tier in Tier if tier in selected):
             judge_tier = self._added_up if tier is Tier.NAMESPACE else self._in_order
-            ways = judge_tier(selected[tier], direction, other, flow)
-            total = _Ways(total.rulings + ways.rulings, doubt=total.doubt or ways.doubt)
-            if not ways.goes_on:
+            outcomes = judge_tier(selected[tier], direction, other, flow)
+            total = _Outcomes(total.rulings + outcomes.rulings, doubt=total.doubt or outcomes.doubt)
+            if not outcomes.goes_on:
                 return agreed(total.rulings, total.doubt)
         last = Ruling(Answer.ALLOW, "no network policy denies it") if selected else UNSELECTED
         return agreed([*total.rulings, last], total.doubt)
 
-    def _added_up(self, policies: Selection, direction: Direction, other: Party, flow: Flow) -> _Ways:
-        ways = _Ways()
+    def _added_up(self, policies: Selection, direction: Direction, other: Party, flow: Flow) -> _Outcomes:
+        """Judge by NetworkPolicies, which have no order: a flow passes if any rule allows it."""
+        outcomes = _Outcomes()
         for policy, _ in policies:
             for ruling, _, doubt in self._matching(policy, direction, other, flow):
                 if not doubt:
-                    return _Ways([ruling])
-                ways = _Ways([*ways.rulings, ruling], doubt=ways.doubt or doubt)
+                    return _Outcomes([ruling])
+                outcomes = _Outcomes([*outcomes.rulings, ruling], doubt=outcomes.doubt or doubt)
         if doubt := self._engine.may_allow((policy for policy, _ in policies), direction, flow):
-            ways = _Ways([*ways.rulings, Ruling(Answer.ALLOW, doubt)], doubt=ways.doubt or doubt)
+            outcomes = _Outcomes([*outcomes.rulings, Ruling(Answer.ALLOW, doubt)], doubt=outcomes.doubt or doubt)
         # The one that was written for these pods is the one that lacks a rule. A default deny is meant as it is.
         ranked = sorted((policy for policy, _ in policies), key=lambda policy: not policy.rules[direction])
         by = tuple(policy.ref for policy in ranked)
         others = f", nor has any of the {len(by) - 1} others that do" if by[2:] else f", nor has {by[-1]}"
         side = "client" if direction is Direction.EGRESS else "server"
         why = f"{by[0]} selects the {side} and has no {direction} rule that allows it{others if by[1:] else ''}"
-        ways.rulings.append(Ruling(Answer.DENY, why, by))
-        return ways
+        outcomes.rulings.append(Ruling(Answer.DENY, why, by))
+        return outcomes
 
-    def _in_order(self, policies: Selection, direction: Direction, other: Party, flow: Flow) -> _Ways:
-        ways = _Ways()
+    def _in_order(self, policies: Selection, direction: Direction, other: Party, flow: Flow) -> _Outcomes:
+        """Judge by admin or baseline policies, of which the first rule that matches decides."""
+        outcomes = _Outcomes()
         for priority, peers in groupby(policies, key=lambda entry: entry[0].priority):
             deciding = []
             for policy, selects in peers:
                 for ruling, action, doubt in self._matching(policy, direction, other, flow):
                     doubt = doubt or ("" if selects else f"{policy.ref} selects by namespace labels that aren't known")
-                    ways.doubt = ways.doubt or doubt
-                    ways.goes_on |= action is Action.PASS
-                    ways.rulings += [] if action is Action.PASS else [ruling]
+                    outcomes.doubt = outcomes.doubt or doubt
+                    outcomes.goes_on |= action is Action.PASS
+                    outcomes.rulings += [] if action is Action.PASS else [ruling]
                     if not doubt:
                         deciding.append(policy.ref)
                         break
             if deciding:
                 tie = f"{' and '.join(deciding)} share priority {priority}, so which one decides is undefined"
-                return replace(ways, doubt=ways.doubt or (tie if deciding[1:] else ""))
-        return replace(ways, goes_on=True)
+                return replace(outcomes, doubt=outcomes.doubt or (tie if deciding[1:] else ""))
+        return replace(outcomes, goes_on=True)
 
     def _matching(
         self, policy: NetworkPolicy, direction: Direction, other: Party, flow: Flow
     ) -> Iterator[tuple[Ruling, Action, str]]:
-        """Each rule that may match, with the doubt if there is one."""
+        """Yield the ruling and action of each rule that may match, and why the match is in doubt if it is."""
         for number, rule in enumerate(policy.rules[direction], 1):
             peers = [self._scope.is_peer(peer, other, policy.tier) for peer in rule.peers]
             match = all_of((has_port(rule, flow), any_of(peers) if peers else True))

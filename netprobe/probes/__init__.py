@@ -5,13 +5,15 @@ import importlib
 from collections.abc import Awaitable, Callable
 
 from netprobe.model.probe import Probe, Protocol, Result
-from netprobe.platforms.agent_registry import METRICS_READERS
 from netprobe.probes.attempt import Attempt, Failure
+
+# These share one module, as each only reads a page of metrics.
+FROM_METRICS = (Protocol.DENIALS, Protocol.DETECTIONS, Protocol.HUB)
 
 
 def load(protocol: Protocol) -> Callable[[Attempt], Awaitable[None]]:
     """Imports a protocol on first use, so that an agent pays only for those that it speaks."""
-    module = "metrics" if protocol in METRICS_READERS else protocol
+    module = "metrics" if protocol in FROM_METRICS else protocol
     run: Callable[[Attempt], Awaitable[None]] = importlib.import_module(f"{__name__}.{module}").run
     return run
 

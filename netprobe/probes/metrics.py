@@ -5,7 +5,7 @@ from http import HTTPStatus
 import h11
 
 from netprobe.model.probe import Outcome
-from netprobe.platforms.agent_registry import METRICS_READERS
+from netprobe.platforms.probe_registry import METRICS_READERS
 from netprobe.probes.attempt import Attempt, Failure
 from netprobe.probes.http import get, next_event
 

@@ -18,8 +18,8 @@ from netprobe.model.inventory import Inventory, Pod
 from netprobe.model.rules import Item, Rules
 from netprobe.parsing import objects
 from netprobe.parsing.text import Document, Unreadable, documents
-from netprobe.policy.reading import Fields, Malformed, kind_of, read_item, strict, workloads
-from netprobe.policy.reading.listing import objects_in
+from netprobe.policy.reading import Fields, Malformed, kind_of, object_checks, read_item, workload_checks
+from netprobe.policy.reading.unpacking import objects_in
 
 Key = tuple[str, str, str]
 """Namespace, kind and name."""
@@ -53,7 +53,7 @@ class Manifests:
                     for fields in objects_in(document, follows_object):
                         try:
                             self._add(fields, name, document)
-                        except workloads.NoTemplate as error:
+                        except workload_checks.NoTemplate as error:
                             self._without_template.append(f"{name}:{document.line_of(error.path)}: {error}")
                         follows_object = "metadata" in fields
                 except Malformed as error:
@@ -97,30 +97,30 @@ class Manifests:
 
     def _add(self, fields: Fields, file: str, document: Document) -> None:
         kind = fields.text("kind")
-        strict.check_type(fields)
+        object_checks.check_type(fields)
         if (fields.text("apiVersion"), kind) == ("v1", "Service"):
-            workloads.check_service(fields)
+            workload_checks.check_service(fields)
             service = _convert(fields, objects.Service)
             meta = msgspec.structs.replace(service.metadata, namespace=service.metadata.namespace or self.namespace)
             self._services[f"{meta.namespace}/{meta.name}"] = objects.Service(meta, service.spec)
         elif (fields.text("apiVersion"), kind) == ("v1", "Namespace"):
-            strict.check_namespace(fields)
+            object_checks.check_namespace(fields)
             self._namespaces[fields.part("metadata").required("name")] = _convert(fields, objects.Object).metadata
-        elif template := workloads.pod_template(fields):
+        elif template := workload_checks.pod_template(fields):
             meta = _convert(fields, objects.Object).metadata
             name = meta.name or fields.part("metadata").text("generateName") or fields.part("metadata").required("name")
             if (key := (meta.namespace or self.namespace, kind, name)) in self._templates:
-                workloads.check_replacement(fields)
+                workload_checks.check_replacement(fields)
             self._templates[key] = meta, _convert(template.fields, objects.Pod)
             self._flaws[key] = {
                 f"{file}:{document.line_of(flaw.error.path)}: {flaw.error}": flaw.words for flaw in template.flaws
             }
         elif known := kind_of(fields.text("apiVersion"), kind):
-            strict.check_policy(fields, known)
+            object_checks.check_policy(fields, known)
             self._policy_words.update(_texts_in(fields.values.get("spec")))
             self._items[known.heading(fields, self.namespace).ref] = read_item(fields, self.namespace)
         elif item := read_item(fields, self.namespace):
-            strict.check_metadata(fields)
+            object_checks.check_metadata(fields)
             self._items[item.ref] = item
         else:
             self.skipped[kind or "object with no kind"] += 1

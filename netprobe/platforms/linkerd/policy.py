@@ -43,19 +43,19 @@ class InboundPolicy:
         return None
 
     def is_opaque(self, pod: Pod, proxy: Proxy, port: int) -> bool:
-        """Whether a client's proxy sends it as plain bytes. The list of opaque ports decides even beside a Server."""
+        """Tell whether clients' proxies send plain bytes. The list of opaque ports decides even beside a Server."""
         server = self.server_of(pod, port)
         return among(port, proxy.opaque_ports) or bool(server and server.protocol == "opaque")
 
     def _takes_bytes(self, flow: Flow, pod: Pod, proxy: Proxy) -> bool:
-        """Whether the server's proxy judges the connection, and no request. With a Server, it ignores that list."""
+        """Tell whether the server's proxy judges the connection and no request. A Server overrides the opaque list."""
         server = self.server_of(pod, flow.port)
         if server and server.protocol in OPAQUE_PROTOCOLS:
             return True
         return self.is_opaque(pod, proxy, flow.port) and (not server or bool(identity(flow)))
 
     def _mismatch(self, flow: Flow, pod: Pod, proxy: Proxy, server: Server) -> str:
-        """The two proxies can disagree on the protocol, and then no authorization helps."""
+        """Say how the two proxies disagree on the protocol, if they do. No authorization helps then."""
         says, is_opaque = f"{server.ref} has proxyProtocol {server.protocol}", self.is_opaque(pod, proxy, flow.port)
         if is_opaque and server.protocol in HTTP_PROTOCOLS:
             return (

@@ -5,7 +5,7 @@ from netprobe.model.mesh import Match, Route
 
 
 def possible_routes(routes: list[Route], flow: Flow) -> list[Route | None]:
-    """All that it might take, given what is known of it. None stands for matching no route."""
+    """List the routes that a request might take, given what is known of it. None stands for matching no route."""
     candidates = [(match, route) for route in routes for match in route.matches]
     candidates.sort(key=lambda entry: (_vagueness(entry[0]), entry[1].created or "~", entry[1].ref))
     found: list[Route | None] = []

@@ -1,6 +1,6 @@
 """Mistakes in workloads and Services that the API server would refuse, and that would change an answer.
 
-Only the fields that netprobe reads are known here. Any other is let by unless it looks like a slip for one of them,
+Only the fields that netprobe reads are known here. Any other is let by unless it looks like a typo for one of them,
 so the fields of later Kubernetes versions load.
 """
 
@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from netprobe.model.network_policy import Selector
 from netprobe.parsing.fields import Fields, Malformed
 from netprobe.policy.reading.network import PROTOCOLS
-from netprobe.policy.reading.strict import (
+from netprobe.policy.reading.object_checks import (
     TOP,
     check_dns_label,
     check_dns_subdomain,
@@ -36,7 +36,7 @@ DECIDING = {
     *(*STRUCTURE, "name", "namespace", "labels", "annotations", "ownerReferences"),
     *(*POD, *CONTAINER, *CONTAINER_PORT, "httpGet", *HTTP_GET, *SERVICE, *SERVICE_PORT),
 }
-# A slip of indentation leaves these in a place where no version of Kubernetes has them.
+# Wrong indentation leaves these in a place where no version of Kubernetes has them.
 MISPLACED = (*STRUCTURE, "namespace", "labels", "annotations", *POD, "ports", "containerPort", "targetPort", "httpGet")
 # Mappings whose keys are the user's own.
 FREE_FORM = ("nodeSelector", "overhead")
@@ -88,7 +88,7 @@ def pod_template(document: Fields) -> PodTemplate | None:
 
 
 def check_replacement(document: Fields) -> None:
-    """Of a workload that takes an earlier one's place. A patch would leave it without its labels and ports."""
+    """Check a workload that takes an earlier one's place. A patch would leave it without its labels and ports."""
     if document.text("apiVersion") == "apps/v1" and "selector" not in document.part("spec"):
         raise document.part("spec").wrong("selector", PATCH)
 
@@ -98,7 +98,7 @@ def check_service(document: Fields) -> None:
     if "generateName" not in document.part("metadata"):
         document.part("metadata").required("name")
     spec = _check_keys(document.part("spec"), SERVICE, also_misplaced=("port", "protocol", "appProtocol"))
-    _check_stand_ins(spec, selector="selector")
+    _refuse_synonyms(spec, selector="selector")
     spec.valid_labels("selector")
     is_alias = spec.choice("type", SERVICE_TYPES, "ClusterIP") == "ExternalName"
     is_headless = "None" in (spec.text("clusterIP"), *spec.texts("clusterIPs"))
@@ -107,7 +107,7 @@ def check_service(document: Fields) -> None:
         raise spec.wrong("ports", PATCH)
     for port in ports:
         port.expect(*SERVICE_PORT, elsewhere=(*MISPLACED, *SERVICE)).number("port")
-        _check_stand_ins(port, targetPort="target|dest|backend", protocol="^proto")
+        _refuse_synonyms(port, targetPort="target|dest|backend", protocol="^proto")
         port.choice("protocol", PROTOCOLS, "TCP")
         check_dns_label(port, "name")
         if len(ports) > 1:
@@ -141,7 +141,7 @@ def _check_keys(fields: Fields, known: tuple[str, ...], also_misplaced: Collecti
     return fields
 
 
-def _check_stand_ins(fields: Fields, **patterns: str) -> None:
+def _refuse_synonyms(fields: Fields, **patterns: str) -> None:
     """Refuses another word for a field that is absent, as `podSelector` for a Service's `selector`."""
     for meant, pattern in patterns.items():
         for key in fields.values if meant not in fields else ():
@@ -157,7 +157,7 @@ def _mappings(fields: Fields, key: str) -> list[Fields]:
 def _check_pod(spec: Fields) -> Iterator[Flaw]:
     _check_keys(spec, POD, also_misplaced=("name", "env", "args", *PROBES))
     if "serviceAccount" not in spec:
-        _check_stand_ins(spec, serviceAccountName="^(service)?acc")
+        _refuse_synonyms(spec, serviceAccountName="^(service)?acc")
     if not spec.parts("containers"):
         yield Flaw(spec.wrong("containers", "is missing"))
     check_dns_subdomain(spec, "serviceAccountName")

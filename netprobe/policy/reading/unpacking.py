@@ -6,8 +6,8 @@ from netprobe.parsing import typos
 from netprobe.parsing.fields import Fields, Malformed, Path
 from netprobe.parsing.text import Document, Repeat
 from netprobe.policy.reading.kinds import KINDS, kind_of
-from netprobe.policy.reading.strict import BUILT_IN, TOP
-from netprobe.policy.reading.workloads import DECIDING, WORKLOADS
+from netprobe.policy.reading.object_checks import BUILT_IN, TOP
+from netprobe.policy.reading.workload_checks import DECIDING, WORKLOADS
 
 READ = {*BUILT_IN, *WORKLOADS, *(kind.name for kind in KINDS)}
 SPLIT_OFF = "has no apiVersion and kind; is the line of --- above it in the middle of an object?"

@@ -39,7 +39,7 @@ def is_built_in(document: Fields) -> bool:
 
 
 def check_type(document: Fields) -> None:
-    """An object with a slip in its kind or version would be skipped."""
+    """Refuse a typo in an object's kind or version, which would get it skipped."""
     version, name = document.text("apiVersion"), document.text("kind")
     group, _, number = version.rpartition("/")
     if name in BUILT_IN and is_built_in(document):
@@ -81,7 +81,7 @@ def check_namespace(document: Fields) -> None:
 
 
 def check_metadata(document: Fields) -> None:
-    """Of an object or a pod template. The API server ignores a template's namespace."""
+    """Check an object or a pod template. The API server ignores a template's namespace."""
     metadata = document.part("metadata").only(*METADATA)
     if "kind" in document:
         check_dns_label(metadata, "namespace")

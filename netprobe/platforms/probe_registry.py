@@ -1,0 +1,41 @@
+"""What probes know of products' replies and metrics. An agent imports it only once it speaks HTTP or gRPC."""
+
+import typing
+
+from netprobe.model.probe import Protocol, ProxyReply
+from netprobe.platforms.istio import agent as istio
+from netprobe.platforms.linkerd import agent as linkerd
+from netprobe.platforms.openyurt import agent as openyurt
+
+
+class MetricsReader(typing.Protocol):
+    """Sums up one page of Prometheus metrics, a line at a time."""
+
+    def read_line(self, line: str) -> None: ...
+
+    def answers(self) -> list[str]: ...
+
+
+METRICS_READERS: dict[Protocol, type[MetricsReader]] = {
+    Protocol.DENIALS: linkerd.Denials,
+    Protocol.DETECTIONS: linkerd.Detections,
+    Protocol.HUB: openyurt.HubServers,
+}
+PROXY_ERRORS = linkerd.ERRORS | istio.ERRORS
+
+body_may_be_a_proxys = istio.may_explain_in_body
+
+
+def proxy_reply(status: int, headers: dict[str, str], text: str, *, is_grpc: bool) -> ProxyReply | None:
+    """Tell a mesh proxy's error from the application's, where the wire allows. `text` is the body or grpc-message."""
+    if linkerd.ERROR_HEADER in headers:
+        return _proxy_error_in(headers[linkerd.ERROR_HEADER]) or ProxyReply.OTHER
+    if linkerd.is_bare(headers, is_grpc=is_grpc):
+        return linkerd.BARE_STATUSES.get(status)
+    reply = _proxy_error_in(text)
+    # A client's own proxy relays the denial of the server's. A relayed failure may be of the application's own calls.
+    return reply if reply is ProxyReply.DENIED or istio.RELAYED_HEADER not in headers else None
+
+
+def _proxy_error_in(text: str) -> ProxyReply | None:
+    return next((reply for phrase, reply in PROXY_ERRORS.items() if phrase in text), None)
