@@ -24,7 +24,9 @@ from netprobe.model.inventory import Dependency, Inventory, Node, Platform, Sour
 from netprobe.model.mesh import Mesh, Proxy
 from netprobe.model.message_parser import parse_message
 from netprobe.model.network_policy import Selector
-from netprobe.model.snapshot import Snapshot, Watch
+from netprobe.model.note import Note, NoteKind, message_note
+from netprobe.model.probe import Outcome, Phase, Probe, Protocol, Result
+from netprobe.model.snapshot import Attachment, Check, Network, Observation, Role, Snapshot, Vantage, Watch
 from netprobe.model.url import parse_url
 from netprobe.platforms.linkerd.policy import CLUSTER_NETWORKS
 from netprobe.platforms.registry import POD_NETWORKS
@@ -33,7 +35,7 @@ from netprobe.policy.detection import ALSO_BY_NAME, SPEAKS_FIRST
 from netprobe.policy.flows import OPAQUE_PROTOCOLS, TUNNELS
 from netprobe.policy.judge import Judge
 from netprobe.policy.reading import KINDS
-from netprobe.redact import prose, redacted
+from netprobe.redact import redacted, values
 from netprobe.redact.addresses import AddressMap
 from netprobe.redact.aliases import Aliases, Census
 from netprobe.redact.fields import FIELDS
@@ -132,6 +134,8 @@ def filled(hint, text):
         return text
     if hint is Any:
         return [{"source": {"principals": [text], text: [text]}, "key": text, "values": [text]}]
+    if hint is Note:
+        return Note(NoteKind.TEXT, text, text, text, Note(NoteKind.TEXT, text, text, text), filled(Diagnostic, text))
     if origin is UnionType:
         return filled(inner[0], text)
     if origin is tuple:
@@ -156,7 +160,7 @@ def test_no_mixture_of_texts_crashes_it_or_gets_through(text):
 def text_fields(hint, owner=None):
     if hint is str:
         yield owner
-    elif is_dataclass(hint):
+    elif is_dataclass(hint) and owner != (Note, "cause"):
         hints = get_type_hints(hint)
         for field in fields(hint):
             yield from text_fields(hints[field.name], (hint, field.name))
@@ -168,7 +172,8 @@ def text_fields(hint, owner=None):
 def test_each_field_that_holds_text_has_been_given_a_treatment():
     listed = {(sort, name) for sort, names in FIELDS.items() for name in names}
     unlisted = {f"{sort.__name__}.{name}" for sort, name in set(text_fields(Snapshot)) ^ listed}
-    assert unlisted == {"Snapshot.kubectl", "Authorization.rules"}
+    rebuilt = {"Snapshot.kubectl", "Authorization.rules", "Diagnostic.subjects", "Result.detail", "Unevaluated.why"}
+    assert unlisted == rebuilt
 
 
 def test_the_words_that_rules_go_by_stay():
@@ -181,7 +186,7 @@ def test_the_words_that_rules_go_by_stay():
         (Names.value, list(POD_AGENT_LABELS.values())),
         (Names.path, [GRPC_HEALTH]),
         (
-            prose.term,
+            values.term,
             [
                 *OPAQUE_PROTOCOLS,
                 *(cni.name for cni in POD_NETWORKS),
@@ -193,23 +198,58 @@ def test_the_words_that_rules_go_by_stay():
                 "200",
             ],
         ),
-        (prose.term, ["cluster-authenticated", "all-unauthenticated", "transport-header", "2026-01-31", "domainNames"]),
+        (values.term, ["cluster-authenticated", "all-unauthenticated", "transport-header", "2026-01-31", "domainNames"]),
     ]:
         assert alone(treatment, *texts) == texts
 
 
 @pytest.mark.parametrize(
-    ("text", "expected"),
+    ("note", "expected"),
     [
-        ("exit code 137 (OOMKilled), restarts: 2", "exit code 137 (OOMKilled), restarts: 2"),
-        ("0/4 nodes are available: 4 Insufficient cpu.", "0/4 nodes are available: 4 Insufficient cpu."),
-        ('ErrImagePull: failed to pull "acme/server:1"', 'ErrImagePull: failed to pull "host-1/host-2:1"'),
-        ('denied: "ask the team, project node label"', 'denied: "text-1"'),
-        ("Acme denied the request", "name-1 denied the request"),
+        (Note(NoteKind.NOT_TCP, value="UDP"), "UDP gives no answer without knowing the application's protocol"),
+        (
+            Note(NoteKind.POD_ON_UNFIT_NODE, name="acme", cause=Note(NoteKind.NOT_LINUX, value="Windows")),
+            "one of its pods is on node-1, and it runs Windows",
+        ),
+        (Note(NoteKind.LONG_GRACE, value="5m0s"), "kube-controller-manager runs with --node-monitor-grace-period=5m0s"),
+        (
+            message_note(parse_message('pods is forbidden: User "acme" cannot list resource "pods" in API group ""')),
+            "forbidden by RBAC: user name-1, verb list, resource pods",
+        ),
+        (Note(NoteKind.TEXT, text="the server denied the request"), "text-1"),
     ],
 )
-def test_a_message_stays_readable(text, expected):
-    assert alone(prose.message, text) == [expected]
+def test_a_note_stays_readable(note, expected):
+    assert str(shown(Snapshot(2, Inventory(nodes=(Node("acme"),)), cut_short=note)).cut_short) == expected
+
+
+@pytest.mark.parametrize(
+    ("outcome", "detail", "more", "expected"),
+    [
+        ("tls-invalid", "unable to get local issuer certificate", {}, "certificate signed by unknown authority"),
+        ("tls-invalid", "certificate has expired", {}, "certificate has expired or is not yet valid"),
+        ("tls-invalid", "self-signed certificate in certificate chain", {}, "self-signed certificate"),
+        (
+            "tls-invalid",
+            "Hostname mismatch, certificate is not valid for 'acme.io'.",
+            {},
+            "certificate is valid for another name",
+        ),
+        (
+            "tls-invalid",
+            "its subjectAltName doesn't list acme",
+            {"flaw": Note(NoteKind.WRONG_ALT_NAME, name="acme")},
+            "its subjectAltName doesn't list node-1",
+        ),
+        ("status", "HTTP 502 Bad Gateway", {"status": 502}, "HTTP 502"),
+        ("no-such-name", "NXDOMAIN for privileged.acme", {"status": 3}, "no such name"),
+    ],
+)
+def test_a_result_still_says_why_it_failed(outcome, detail, more, expected):
+    check = Check(Vantage("acme", Network.POD), Role.TARGET, Probe(Protocol.TLS, "acme"))
+    observation = Observation(check, (Result(Outcome(outcome), Phase.TLS, detail, **more),))
+    after = shown(Snapshot(2, Inventory(), attachment=Attachment("", (observation,))))
+    assert after.attachment.observations[0].first[0].detail == expected
 
 
 def test_aliases_keep_the_order_and_none_is_another_nodes_name():
@@ -305,7 +345,7 @@ def test_the_gate_decides_alike(accepted):
         "waivers": {"gate": waived("2026-07-01")},
         "expired": {"gate": waived("2026-05-01")},
         "baseline": {"gate": replace(snapshot.gate, baseline=baseline_of(analyse(snapshot).report))},
-        "watch": {"watch": Watch("m0", "", (found[0].id,), found[-1:])},
+        "watch": {"watch": Watch("m0", None, (found[0].id,), found[-1:])},
     }
     snapshot = replace(snapshot, **changes[accepted])
     after = shown(snapshot)

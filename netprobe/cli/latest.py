@@ -5,6 +5,7 @@ from urllib.parse import quote
 
 from netprobe.kube.client.api import Api
 from netprobe.kube.client.port_forward import fetch
+from netprobe.model.note import Note, NoteKind
 from netprobe.model.snapshot import Snapshot
 from netprobe.report.documents import read_snapshot
 
@@ -17,5 +18,6 @@ async def fetch_snapshot(api: Api, namespace: str, patience: float, incident: st
     snapshot = read_snapshot(await fetch(api, namespace, path, patience), "the aggregator's answer")
     age = api.now() - snapshot.inventory.taken
     if not incident and age > OLD_SECONDS and snapshot.watch and not snapshot.watch.stale:
-        return replace(snapshot, watch=replace(snapshot.watch, stale=f"the aggregator's report is {age:.0f} s old"))
+        stale = Note(NoteKind.OLD_SNAPSHOT, value=f"{age:.0f}")
+        return replace(snapshot, watch=replace(snapshot.watch, stale=stale))
     return snapshot

@@ -61,7 +61,7 @@ def probe(urls: tuple[str, ...], output: str, timeout: float, ca_file: str | Non
 
 
 def _row(url: str, result: Result) -> dict[str, object]:
-    shown = {name: value for name, value in asdict(result).items() if name not in ("greeted", "starved")}
+    shown = {name: value for name, value in asdict(result).items() if name not in ("greeted", "starved", "flaw")}
     return {"url": url, "ok": result.ok, **shown}
 
 

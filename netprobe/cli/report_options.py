@@ -11,6 +11,7 @@ from netprobe.cli.output import muted_stderr, warn
 from netprobe.errors import NetprobeError
 from netprobe.model.gate import Gate
 from netprobe.model.inventory import Inventory
+from netprobe.model.note import Note, NoteKind, error_note
 from netprobe.model.report import Severity
 from netprobe.model.snapshot import SNAPSHOT_FORMAT, Snapshot
 from netprobe.report import ownership
@@ -91,22 +92,25 @@ class ReportOptions:
                 raise
             from netprobe.redact import redacted
 
-            message = redacted(_empty_snapshot(_reason(error), Gate())).cut_short
+            why = error_note(error) if isinstance(error, NetprobeError) else _reason(error)
+            message = str(redacted(_empty_snapshot(why, Gate())).cut_short)
             raise NetprobeError(message, "This error is redacted. Run without --public to see all of it") from None
 
 
-def _empty_snapshot(why: str, gate: Gate) -> Snapshot:
+def _empty_snapshot(why: Note, gate: Gate) -> Snapshot:
     return Snapshot(SNAPSHOT_FORMAT, Inventory(), __version__, cut_short=why, gate=gate)
 
 
-def _why(error: BaseException) -> str:
+def _why(error: BaseException) -> Note:
     if isinstance(error, KeyboardInterrupt):
-        return "the survey was interrupted"
-    return f"nothing was surveyed: {_reason(error)}"
+        return Note(NoteKind.INTERRUPTED)
+    return Note(NoteKind.NOTHING_SURVEYED, cause=_reason(error))
 
 
-def _reason(error: BaseException) -> str:
-    return str(error) if isinstance(error, NetprobeError) else f"internal error: {type(error).__name__}"
+def _reason(error: BaseException) -> Note:
+    if not isinstance(error, NetprobeError):
+        return Note(NoteKind.INTERNAL_ERROR, text=type(error).__name__)
+    return Note(NoteKind.WITH_FIX, cause=error_note(error), text=error.fix) if error.fix else error_note(error)
 
 
 def _is_within(path: Path, folder: Path) -> bool:

@@ -54,9 +54,9 @@ LIST_LOSSES = {
 def incomplete(case: Case, findings: tuple[Finding, ...]) -> str:
     snapshot, unlisted = case.snapshot, case.snapshot.inventory.unlisted
     if snapshot.cut_short:
-        return _sentence(snapshot.cut_short)
+        return _sentence(str(snapshot.cut_short))
     if snapshot.watch and snapshot.watch.stale:
-        return _sentence(snapshot.watch.stale)
+        return _sentence(str(snapshot.watch.stale))
     if kind := next((kind for kind in ESSENTIAL_LISTS if kind in unlisted), None):
         return f"Can't list {kind}: {unlisted[kind]}. Grant that, or narrow the survey with -n; {PERMISSIONS}."
     if snapshot.read_only:
@@ -86,7 +86,7 @@ def incomplete(case: Case, findings: tuple[Finding, ...]) -> str:
 def untested(case: Case, findings: tuple[Finding, ...]) -> tuple[Gap, ...]:
     blamed = {ref for finding in findings for ref in (*finding.where, *finding.explains)}
     gaps = [
-        *case.snapshot.gaps,
+        *(Gap(gap.what, str(gap.why)) for gap in case.snapshot.gaps),
         *_of_agents(case),
         *(gap for service in case.index.services.values() for gap in _of_service(case, service, blamed)),
         *_of_paths(case),
@@ -105,7 +105,7 @@ def untested(case: Case, findings: tuple[Finding, ...]) -> tuple[Gap, ...]:
         *_of_sites(case),
     ]
     for kind, why in case.snapshot.inventory.unlisted.items():
-        gaps.append(Gap(f"kind/{kind}", "; ".join(filter(None, (why, LIST_LOSSES.get(kind))))))
+        gaps.append(Gap(f"kind/{kind}", "; ".join(filter(None, (str(why), LIST_LOSSES.get(kind))))))
     if refs.API_SERVICE not in case.index.services:
         gaps.append(Gap(refs.API_SERVICE, "it could not be listed"))
     if case.snapshot.read_only:
@@ -175,7 +175,7 @@ def _agent_fix(case: Case, agent: Agent) -> str:
 
 def _agent_trouble(agent: Agent) -> str:
     what = AGENT_TROUBLES.get(agent.state, "didn't answer")
-    return f"the {agent.vantage.network}-network agent {what}: {agent.detail.rstrip('.')}"
+    return f"the {agent.vantage.network}-network agent {what}: {agent.detail or ''}"
 
 
 def _of_agents(case: Case) -> Iterator[Gap]:
@@ -194,7 +194,7 @@ def _of_agents(case: Case) -> Iterator[Gap]:
 
 def _of_service(case: Case, service: Service, blamed: set[str]) -> Iterator[Gap]:
     if service.skip:
-        yield Gap(service.ref, service.skip)
+        yield Gap(service.ref, str(service.skip))
         return
     for port in service.ports:
         if port.skip:

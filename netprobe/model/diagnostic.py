@@ -108,7 +108,10 @@ class Diagnostic:
         if self.restarts is not None:
             return f"exit code {self.exit_code} ({self.reason or Reason.ERROR}), restarts: {self.restarts}"
         subjects = [f"{kind} {self.subjects[kind]}" for kind in Subject if kind in self.subjects]
-        problems = [f"{one} on {self.nodes[one]} node(s)" if one in self.nodes else one for one in self.problems]
+        problems = [
+            f"{problem} on {self.nodes[problem]} node(s)" if problem in self.nodes else problem
+            for problem in self.problems
+        ]
         if self.http_status:
             problems.insert(0, f"HTTP {self.http_status}")
         if self.exit_code is not None:

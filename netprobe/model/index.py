@@ -79,8 +79,10 @@ class Index:
         hosts = ((name, facts) for name in peers.values() if (facts := self.facts(name, Network.HOST)))
         votes = [
             way == facts.way_to_hosts(self.nodes[peers[address]].addresses)
-            for name, facts in islice((one for one in hosts if one[1].routed_to != ()), ROUTES_COMPARED)
-            for address in islice((one for one in facts.routed_to or peers if one in peers), ROUTES_COMPARED)
+            for name, facts in islice(
+                ((name, facts) for name, facts in hosts if facts.routed_to != ()), ROUTES_COMPARED
+            )
+            for address in islice((peer for peer in facts.routed_to or peers if peer in peers), ROUTES_COMPARED)
             if peers[address] != name and (way := facts.way_to_hosts((address,)))
         ]
         return sum(votes) * 2 > len(votes)

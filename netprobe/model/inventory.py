@@ -6,10 +6,10 @@ from enum import StrEnum
 from netprobe.model import refs
 from netprobe.model.diagnostic import Diagnostic, Reason
 from netprobe.model.mesh import Proxy
+from netprobe.model.note import Note, NoteKind
 from netprobe.model.rules import Rules
 
 STALE_SECONDS = 90
-VIRTUAL = "it is a virtual node"
 
 
 class SourceKind(StrEnum):
@@ -82,7 +82,7 @@ class Node:
     lease_renewed: float | None = None
     tunnel_mac: str = ""
     """The address that the CNI has told other nodes to send tunnelled packets to."""
-    unfit: str = ""
+    unfit: Note | None = None
     """Why no agent can run here."""
     edge: str = ""
     """The edge platform, if it is an edge node."""
@@ -95,7 +95,7 @@ class Node:
 
     @property
     def is_virtual(self) -> bool:
-        return self.unfit == VIRTUAL
+        return self.unfit is not None and self.unfit.kind is NoteKind.VIRTUAL_NODE
 
     def looks_stale(self, now: float) -> bool:
         """The Lease bears the node's own time, so only watching it can tell a stale one from a slow clock."""
@@ -215,16 +215,16 @@ class ServicePort:
     http_path: str | None = None
     """Set if it is declared to speak plain HTTP."""
     app_protocol: str = ""
-    skip: str = ""
+    skip: Note | None = None
     """Why this port is not probed."""
     node_port: int = 0
     """Zero unless every node is to answer on it."""
-    skip_cluster_ip: str = ""
+    skip_cluster_ip: Note | None = None
     """Why only its endpoints are: the ClusterIP may lead to a pod that isn't to be probed."""
     endpoints: tuple[Endpoint, ...] = ()
     ca_bundles: tuple[str, ...] = ()
     """What the API server trusts when it calls this port. Each webhook has a caBundle of its own."""
-    may_drop_some: str = ""
+    may_drop_some: Note | None = None
     """Why its ClusterIP may fail some probes with nothing wrong. It is at fault then only if it fails them all."""
 
     @property
@@ -245,7 +245,7 @@ class Service:
     node_local: bool = False
     """internalTrafficPolicy is Local, so the ClusterIP works only on nodes that have an endpoint."""
     is_dns: bool = False
-    skip: str = ""
+    skip: Note | None = None
     created: float = 0
     waypoint: str = ""
     asked: bool = False
@@ -312,7 +312,7 @@ class Platform:
     cni_pods: dict[str, str] = field(default_factory=dict)
     """By node."""
     proxy_pods: dict[str, str] = field(default_factory=dict)
-    lifecycle: tuple[str, ...] = ()
+    lifecycle: tuple[Note, ...] = ()
     """Signs that no controller is marking silent nodes. They are looked for only if a Lease is stale."""
     enforcer: str = ""
     """What enforces network policies, if its ways are known to matter. It need not be the CNI."""
@@ -320,10 +320,18 @@ class Platform:
 
 @dataclass(frozen=True, slots=True)
 class Gap:
-    """Something that was not tested, and why."""
+    """Something that was not tested and why, in a report's words."""
 
     what: str
     why: str
+
+
+@dataclass(frozen=True, slots=True)
+class Untested:
+    """Something that a survey left out and why, as a snapshot stores it."""
+
+    what: str
+    why: Note
 
 
 @dataclass(frozen=True, slots=True)
@@ -342,5 +350,5 @@ class Inventory:
     """By namespace: the annotation that confines its pods to some nodes, and its value."""
     proxied_calls: tuple[ProxiedCall, ...] = ()
     rules: Rules = field(default_factory=Rules)
-    unlisted: dict[str, str] = field(default_factory=dict)
+    unlisted: dict[str, Note] = field(default_factory=dict)
     """The kinds of object that could not be listed, each with the reason."""

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
+from netprobe.model.note import Note
+
 # The kernel sends a lost SYN again after 1 s, so one lost packet doesn't fail a probe.
 DEFAULT_TIMEOUT = 2.0
 # Release a5021f3 compares details with these two, so they must not be reworded while it may meet a newer agent.
@@ -143,6 +145,8 @@ class Result:
     """Whether the server spoke first, while a TCP probe listened."""
     starved: bool = False
     """Whether the probe is void because the agent waited too long for a CPU."""
+    flaw: Note | None = None
+    """Why the API server would refuse the certificate that was fetched. The asker sets this, never the agent."""
 
     @property
     def ok(self) -> bool:

@@ -51,6 +51,7 @@ class Problem(StrEnum):
     EOF = "EOF"
     UNKNOWN_AUTHORITY = "certificate signed by unknown authority"
     EXPIRED_CERTIFICATE = "certificate has expired or is not yet valid"
+    SELF_SIGNED = "self-signed certificate"
     MISNAMED_CERTIFICATE = "certificate is valid for another name"
     LEGACY_CERTIFICATE = "certificate relies on legacy Common Name field"
     PLAIN_HTTP = "server gave HTTP response to HTTPS client"
@@ -190,7 +191,10 @@ class Problem(StrEnum):
 WORDINGS = {
     Problem.EOF: r"(?-i:\bEOF\b)",
     Problem.TIMED_OUT: r"timed out|\btimeout: ",
-    Problem.MISNAMED_CERTIFICATE: r"certificate is valid for|certificate is not valid for any names",
+    Problem.MISNAMED_CERTIFICATE: r"certificate is valid for|certificate is not valid for",
+    Problem.UNKNOWN_AUTHORITY: r"certificate signed by unknown authority|unable to get (?:local )?issuer certificate",
+    Problem.SELF_SIGNED: r"self.signed certificate",
+    Problem.EXPIRED_CERTIFICATE: r"certificate (?:has expired|is not yet valid)",
     Problem.RATE_LIMITED: r"too ?many ?requests",
     Problem.WRONG_PLATFORM: r"no match for platform|no matching manifest for",
     Problem.NO_EXECUTABLE: r"executable file (?:`[^`]*` )?not found",

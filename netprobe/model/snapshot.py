@@ -7,7 +7,8 @@ from netprobe.model import refs
 from netprobe.model.diagnostic import Reason
 from netprobe.model.facts import Facts
 from netprobe.model.gate import Gate
-from netprobe.model.inventory import Gap, Inventory
+from netprobe.model.inventory import Inventory, Untested
+from netprobe.model.note import Note
 from netprobe.model.probe import Probe, Result
 from netprobe.model.report import Finding
 from netprobe.model.target import Chain
@@ -67,7 +68,7 @@ class AgentState(StrEnum):
 class Agent:
     vantage: Vantage
     state: AgentState
-    detail: str = ""
+    detail: Note | None = None
     addresses: tuple[str, ...] = ()
     echo_port: int = 0
     """Zero unless it is known to be listening."""
@@ -78,7 +79,7 @@ class Agent:
     @property
     def reason(self) -> Reason | None:
         """What the cluster gave as its reason for the agent's state, if anything."""
-        return next((reason for reason in Reason if self.detail.startswith(reason)), None)
+        return self.detail.diagnostic.reason if self.detail and self.detail.diagnostic else None
 
 
 class Role(StrEnum):
@@ -186,7 +187,7 @@ class Watch:
 
     node: str = ""
     """Where the aggregator runs."""
-    stale: str = ""
+    stale: Note | None = None
     """Why the inventory can't be relied on, if it can't."""
     unconfirmed: tuple[str, ...] = ()
     """The ids of findings that the snapshot shows, and that haven't lasted long enough to open."""
@@ -200,7 +201,7 @@ class Attachment:
 
     pod: str
     observations: tuple[Observation, ...] = ()
-    caveat: str = ""
+    caveat: Note | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -211,7 +212,7 @@ class ApiCall:
     port: int
     tries: int
     failures: int
-    detail: str = ""
+    detail: Note | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -257,8 +258,8 @@ class Snapshot:
     """Nodes, pods and Services that changed while they were probed. Their failures prove nothing."""
     quiet_nodes: dict[str, float] = field(default_factory=dict)
     """Nodes whose Lease was watched and not renewed, with the seconds it was watched for."""
-    gaps: tuple[Gap, ...] = ()
-    cut_short: str = ""
+    gaps: tuple[Untested, ...] = ()
+    cut_short: Note | None = None
     """Why the survey ended early, if it did."""
     seconds: float = 0
     watch: Watch | None = None

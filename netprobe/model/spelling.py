@@ -5,11 +5,11 @@ from collections.abc import Iterable
 
 
 def nearest(word: str, known: Iterable[str]) -> str:
-    """Empty if none is near. Case counts for nothing, so `MUST_REACH` finds `mustReach`."""
-    by_lower = {one.lower(): one for one in known}
-    return next((by_lower[one] for one in difflib.get_close_matches(word.lower(), by_lower, 1)), "")
+    """Find the nearest known word, or "" if none is near. Case is ignored, so `MUST_REACH` finds `mustReach`."""
+    by_lower = {spelling.lower(): spelling for spelling in known}
+    return next((by_lower[match] for match in difflib.get_close_matches(word.lower(), by_lower, 1)), "")
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:
-    """To end a sentence with."""
+    """Suggest the nearest known word, in a clause that ends a sentence."""
     return f"; did you mean {near}?" if (near := nearest(word, known)) else ""

@@ -25,15 +25,18 @@ class _Urls(dict[str, str]):
 def withheld(snapshot: Snapshot) -> Snapshot:
     urls, gate = _Urls(), snapshot.gate
 
-    def of_expectation(one: Expectation) -> Expectation:
-        return replace(one, target=replace(one.target, name=urls[one.target.name])) if one.target.kind == URL else one
+    def of_expectation(expectation: Expectation) -> Expectation:
+        target = expectation.target
+        if target.kind != URL:
+            return expectation
+        return replace(expectation, target=replace(target, name=urls[target.name]))
 
-    def of_observation(one: Observation) -> Observation:
-        check = one.check
+    def of_observation(observation: Observation) -> Observation:
+        check = observation.check
         if not check.url or urls[check.url] == check.url:
-            return one
+            return observation
         probe = replace(check.probe, subject=masked(check.probe.subject))
-        return replace(one, check=replace(check, url=urls[check.url], probe=probe))
+        return replace(observation, check=replace(check, url=urls[check.url], probe=probe))
 
     return replace(
         snapshot,

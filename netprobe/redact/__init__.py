@@ -9,7 +9,7 @@ from netprobe.redact.walk import Walk
 
 
 def redacted(snapshot: Snapshot) -> Snapshot:
-    """The first walk only learns the names: an alias depends on all the others, and a message may precede its name."""
+    """Replace a snapshot's names. The first walk only collects them, since each alias depends on all the others."""
     census = Census()
     learning = Walk(Names(census), snapshot)
     learning.over(snapshot)

@@ -42,7 +42,6 @@ class Whole(StrEnum):
 
 
 RANKS = {kind: rank for rank, kind in enumerate(Kind)}
-OBJECTS = (Kind.NODE, Kind.NAMESPACE, Kind.APP, Kind.POD, Kind.ACCOUNT, Kind.CONTAINER)
 
 
 class Census:
@@ -62,9 +61,6 @@ class Census:
         self.wholes[sort].add(text)
         return text
 
-    def names_an_object(self, word: str) -> bool:
-        return False
-
     def is_key(self, text: str) -> bool:
         return False
 
@@ -79,18 +75,12 @@ class Aliases:
         self._units = {unit: alias for kind in by_kind for unit, alias in _numbered(kind, by_kind[kind], taken).items()}
         self._wholes = {sort: _numbered(sort, sorted(census.wholes[sort]), taken) for sort in Whole}
         self._wholes[Whole.KEY] = _among_kept_keys(self._wholes[Whole.KEY])
-        self._objects = {unit.lower() for kind in OBJECTS for unit in by_kind[kind]}
-        self._objects |= {text.lower() for sort in (Whole.CONTEXT, Whole.POLICY) for text in self._wholes[sort]}
 
     def unit(self, unit: str, kind: Kind, order: str) -> str:
-        """The census didn't take a plain word for a name, so it may lack one that is written with a capital."""
-        return self._units.get(unit) or self._units.get(unit.lower(), kind.value)
+        return self._units.get(unit, kind.value)
 
     def whole(self, text: str, sort: Whole) -> str:
         return self._wholes[sort][text]
-
-    def names_an_object(self, word: str) -> bool:
-        return word.lower() in self._objects
 
     def is_key(self, text: str) -> bool:
         return text in self._wholes[Whole.KEY]

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
-from netprobe.model import diagnostic, facts, gate, inventory, mesh, network_policy, probe, report, snapshot, target
+from netprobe.model import facts, gate, inventory, mesh, network_policy, note, probe, report, snapshot, target
 from netprobe.redact.aliases import Kind, Whole
 from netprobe.redact.names import Names
-from netprobe.redact.prose import answer, identifier, message, named, subject, sysctl, term, version, whole
+from netprobe.redact.values import answer, named, subject, sysctl, term, version, whole
 
 Treatment = Callable[[Names, str], str]
 Shape = Treatment | tuple["Shape", "Shape"]
@@ -37,23 +37,22 @@ FIELDS: dict[type, dict[str, Shape]] = {
         "targets": url,
         "changed": ref,
         "quiet_nodes": node,
-        "cut_short": message,
         "alive": url,
         "namespaces": namespace,
         "with_credentials": url,
     },
     snapshot.Vantage: {"node": node},
-    snapshot.Agent: {"detail": message, "addresses": address},
+    snapshot.Agent: {"addresses": address},
     snapshot.Check: {"node": node, "service": ref, "service_port": term, "pod": ref, "url": url, "expects": address},
-    snapshot.Watch: {"node": node, "stale": message, "unconfirmed": finding_id},
-    snapshot.Attachment: {"pod": ref, "caveat": message},
-    snapshot.ApiCall: {"service": ref, "detail": message},
+    snapshot.Watch: {"node": node, "unconfirmed": finding_id},
+    snapshot.Attachment: {"pod": ref},
+    snapshot.ApiCall: {"service": ref},
     snapshot.Sighting: {"node": node, "interface": interface, "tunnel": term, "packet": no_packet},
     snapshot.Capture: {"watched": node},
     inventory.Inventory: {
         "namespaces": (namespace, labels),
         "node_selectors": (namespace, (Names.key, Names.labels)),
-        "unlisted": (kind, message),
+        "unlisted": kind,
     },
     inventory.Platform: {
         "version": version,
@@ -63,7 +62,6 @@ FIELDS: dict[type, dict[str, Shape]] = {
         "mesh": term,
         "cni_pods": (node, ref),
         "proxy_pods": (node, ref),
-        "lifecycle": message,
     },
     inventory.Source: {"name": name},
     inventory.Gateway: {"url": url, "client": ref},
@@ -74,12 +72,11 @@ FIELDS: dict[type, dict[str, Shape]] = {
         "pod_ranges": address,
         "ready": term,
         "tunnel_mac": mac,
-        "unfit": message,
         "edge": term,
         "site": Names.value,
         "autonomy": Names.labels,
     },
-    diagnostic.Diagnostic: {"subjects": identifier},
+    note.Note: {"name": host, "value": term, "text": opaque},
     inventory.Trouble: {"container": named(Kind.CONTAINER), "node_selector": labels},
     inventory.Pod: {
         "namespace": namespace,
@@ -103,17 +100,13 @@ FIELDS: dict[type, dict[str, Shape]] = {
         "grpc_service": name,
         "http_path": path,
         "app_protocol": term,
-        "skip": message,
-        "skip_cluster_ip": message,
         "ca_bundles": opaque,
-        "may_drop_some": message,
     },
     inventory.Service: {
         "namespace": namespace,
         "name": app,
         "cluster_ips": address,
         "selector": labels,
-        "skip": message,
         "waypoint": name,
         "stands_for": ref,
     },
@@ -125,7 +118,7 @@ FIELDS: dict[type, dict[str, Shape]] = {
         "variable": term,
         "config_map": name,
     },
-    inventory.Gap: {"what": ref, "why": message},
+    inventory.Untested: {"what": ref},
     probe.Probe: {
         "host": host,
         "subject": subject,
@@ -137,7 +130,7 @@ FIELDS: dict[type, dict[str, Shape]] = {
         "headers": opaque,
         "method": term,
     },
-    probe.Result: {"detail": message, "address": host, "answers": answer, "timings_ms": term, "via": url},
+    probe.Result: {"address": host, "answers": answer, "timings_ms": term, "via": url},
     facts.Interface: {"name": interface, "mac": mac},
     facts.Route: {"network": address, "interface": interface, "gateway": address},
     facts.Facts: {
@@ -156,7 +149,7 @@ FIELDS: dict[type, dict[str, Shape]] = {
     network_policy.Ports: {"protocol": term, "name": port},
     network_policy.Rule: {"name": opaque},
     network_policy.NetworkPolicy: {"ref": ref},
-    network_policy.Unevaluated: {"ref": ref, "why": message},
+    network_policy.Unevaluated: {"ref": ref},
     mesh.Proxy: {
         "identity": name,
         "skip_subnets": address,
@@ -199,12 +192,12 @@ FIELDS: dict[type, dict[str, Shape]] = {
     report.Finding: {
         "id": finding_id,
         "where": ref,
-        "summary": message,
-        "evidence": message,
-        "ruled_out": message,
+        "summary": nothing,
+        "evidence": nothing,
+        "ruled_out": nothing,
         "alternatives": term,
         "explains": ref,
-        "next": message,
+        "next": nothing,
         "fix": nothing,
     },
 }

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from netprobe.model.gate import URL
 from netprobe.model.mesh import WITHHELD
 from netprobe.model.snapshot import Snapshot
-from netprobe.redact import kept, prose
+from netprobe.redact import kept, values
 from netprobe.redact.aliases import Whole
 from netprobe.redact.names import LETTER, Names
 
@@ -43,11 +43,10 @@ class IstioRules:
         if isinstance(value, dict):
             return self.rule(value)
         if isinstance(value, list | tuple):
-            return [
-                shown
-                for one in value
-                for shown in (self._pattern(one, field) if isinstance(one, str) else [self._any(one, field)])
-            ]
+            shown: list[object] = []
+            for item in value:
+                shown += self._pattern(item, field) if isinstance(item, str) else [self._any(item, field)]
+            return shown
         return self._key(str(value)) if field == "key" else self._names.whole(str(value))
 
     def _key(self, key: str) -> str:
@@ -62,14 +61,14 @@ class IstioRules:
             return [self._text(pattern, field)]
         known = self._known.get(field, ())
         if pattern.startswith("*"):
-            alias, matched = "*{}", [one for one in known if one.endswith(pattern[1:])]
+            alias, matched = "*{}", [name for name in known if name.endswith(pattern[1:])]
         else:
-            alias, matched = "{}*", [one for one in known if one.startswith(pattern[:-1])]
-        return [alias.format(self._names.whole(pattern, Whole.PATTERN)), *(self._text(one, field) for one in matched)]
+            alias, matched = "{}*", [name for name in known if name.startswith(pattern[:-1])]
+        return [alias.format(self._names.whole(pattern, Whole.PATTERN)), *(self._text(name, field) for name in matched)]
 
     def _text(self, text: str, field: str) -> str:
         if field in ("ports", "methods"):
-            return prose.term(self._names, text)
+            return values.term(self._names, text)
         if field == "paths":
             return self._names.path(text)
         return text if text == WITHHELD else self._names.name(text)
@@ -79,13 +78,16 @@ class IstioRules:
         """All that the judge may hold a pattern against."""
         snapshot, inventory = self._snapshot, self._snapshot.inventory
         accounts = {(pod.namespace, pod.account) for pod in inventory.pods} | {(snapshot.agent_namespace, "default")}
-        domains = {"cluster.local", *(domain for one in inventory.rules.istio for domain in one.trust_domains)}
-        urls = [one.target.name for one in snapshot.gate.expectations if one.target.kind == URL]
+        domains = {
+            "cluster.local",
+            *(domain for settings in inventory.rules.istio for domain in settings.trust_domains),
+        }
+        urls = [expectation.target.name for expectation in snapshot.gate.expectations if expectation.target.kind == URL]
         paths = {
             GRPC_HEALTH,
             *(edge.path for edge in inventory.dependencies),
             *(port.http_path or "" for service in inventory.services for port in service.ports),
-            *(one.check.probe.subject for one in snapshot.observations),
+            *(observation.check.probe.subject for observation in snapshot.observations),
             *(urlsplit(url).path for url in urls),
         }
         return {

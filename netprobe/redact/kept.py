@@ -2,8 +2,6 @@
 
 import re
 
-from netprobe.model.inventory import VIRTUAL
-from netprobe.model.probe import GREETING
 from netprobe.model.question import KINDS
 
 
@@ -92,5 +90,29 @@ ISTIO_KEYS = words("""
     request.headers request.method request.path
 """)
 
-# Rules compare texts with these, so they stay even if one of their words is also a name.
-SENTENCES = frozenset((VIRTUAL, GREETING, "no answer"))
+# The values of fields that hold a setting or a product, and never a name. Each is compared in lower case, word by word.
+SETTINGS = frozenset().union(
+    # Protocols, DNS records, HTTP methods and a probe's phases.
+    words("tcp udp sctp tls http https http1 http2 h2c grpc ws wss mysql redis mongo postgresql vxlan geneve ipip"),
+    words("a aaaa cname mx ns ptr soa srv txt get head post put patch delete options trace connect resolve response"),
+    words("proxy"),
+    # Kubernetes.
+    words("true false unknown default none clusterfirst clusterfirstwithhostnet windows darwin freebsd kubernetes io"),
+    words("list watch create update baseline restricted latest v1 v1alpha1 v1beta1 nodes networks domainnames"),
+    words("nodelifecycle node-lifecycle node-lifecycle-controller nodelifecycle-controller"),
+    # kube-proxy.
+    words("kube-proxy iptables ipvs nftables kernelspace userspace"),
+    # flannel and its backends.
+    words("flannel host-gw wireguard ipsec extension"),
+    # The other CNIs.
+    words("canal cilium calico antrea ovn-kubernetes weave kube-router kindnet aws vpc azure cni gke dataplane v2"),
+    # Linkerd.
+    words("linkerd all-authenticated all-unauthenticated cluster-authenticated cluster-unauthenticated deny audit"),
+    words("opaque transport-header transparent headers queryparams"),
+    # Istio.
+    words("istio ambient allow custom unset disable permissive strict"),
+    # Edge and serverless nodes.
+    words("openyurt kubeedge fargate"),
+)
+# The values of such fields that are compared whole.
+SETTING_PHRASES = ("no answer", "a regular expression", "an empty peer")

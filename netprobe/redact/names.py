@@ -94,7 +94,7 @@ class Names:
         if re.fullmatch(r"\d{0,5}", text) or kept.PORT_WORDS.issuperset(parts):
             return text
         start = [first] if first in kept.PORT_WORDS else []
-        return "-".join((*start, self.whole(text, Whole.PORT), *(one for one in others if one in kept.PORT_WORDS)))
+        return "-".join((*start, self.whole(text, Whole.PORT), *(word for word in others if word in kept.PORT_WORDS)))
 
     def interface(self, text: str) -> str:
         return text if kept.INTERFACE.fullmatch(text) else self.name(text, Kind.INTERFACE)
@@ -123,9 +123,9 @@ class Names:
         if cause == Cause.EXPECTATION_FAILED:
             return f"{cause}:{self.whole(key, Whole.EXPECTATION)}"
         places = [key] if key in kept.ID_KEYS else NEXT_REF.split(key)
-        shown = [one if one in kept.ID_KEYS else self.ref(one) for one in places]
+        shown = [place if place in kept.ID_KEYS else self.ref(place) for place in places]
         # Diagnosis sorts these, and a name that stays may have changed places with an alias.
-        is_sorted = {refs.kind(one) for one in places} in ({"node"}, {"service"}) and places == sorted(places)
+        is_sorted = {refs.kind(place) for place in places} in ({"node"}, {"service"}) and places == sorted(places)
         return f"{cause}:{','.join(sorted(shown) if is_sorted else shown)}"
 
     def _after_kind(self, kind: str, text: str) -> str:

@@ -6,13 +6,17 @@ from enum import Enum
 from functools import cache
 from typing import Any, TypeVar, cast
 
+from netprobe.model.diagnostic import Diagnostic
 from netprobe.model.gate import URL, Side, expectation_id
 from netprobe.model.mesh import Authorization
-from netprobe.model.network_policy import Selector
-from netprobe.model.snapshot import Snapshot
+from netprobe.model.network_policy import Selector, Unevaluated
+from netprobe.model.probe import Result
+from netprobe.model.snapshot import Snapshot, Watch
+from netprobe.redact import sentences
 from netprobe.redact.fields import FIELDS, Shape, Treatment, finding_id, opaque, url
 from netprobe.redact.istio import IstioRules
 from netprobe.redact.names import Names
+from netprobe.redact.values import named_in_message
 
 T = TypeVar("T")
 HOLDS_NO_TEXT = (int, float, Enum, type(None))
@@ -30,7 +34,7 @@ class Walk:
         return value if isinstance(value, HOLDS_NO_TEXT) else cast(T, self._rebuilt(value, shape))
 
     def digest(self) -> bytes:
-        """Of every text as it was. The pods' uids are among them, so no reader of the output can guess it."""
+        """Hash every text as it was. The pods' uids are among them, so no reader of the output can guess it."""
         return hashlib.blake2b("\0".join(text for _, text in self._done).encode(errors="replace")).digest()
 
     def _rebuilt(self, value: object, shape: Shape) -> object:
@@ -38,11 +42,11 @@ class Walk:
             return self._text(value, shape if callable(shape) else opaque)
         if isinstance(value, tuple):
             if callable(shape):
-                return tuple([self.over(one, shape) for one in value])
-            return tuple(self.over(one, half) for one, half in zip(value, shape, strict=True))
+                return tuple([self.over(part, shape) for part in value])
+            return tuple(self.over(part, half) for part, half in zip(value, shape, strict=True))
         if isinstance(value, dict):
             of_keys, of_values = (shape, shape) if callable(shape) else shape
-            return {self.over(key, of_keys): self.over(one, of_values) for key, one in value.items()}
+            return {self.over(key, of_keys): self.over(part, of_values) for key, part in value.items()}
         sort: type = type(value)
         shown = self._own_fields(value)
         for name, own_shape in _shapes(sort):
@@ -57,7 +61,17 @@ class Walk:
         return shown
 
     def _own_fields(self, value: object) -> dict[str, Any]:
-        """Those that a table of treatments can't describe."""
+        """Redact the fields that a table of treatments can't describe, as they depend on the fields beside them."""
+        if isinstance(value, Result):
+            flaw = self.over(value.flaw)
+            return {"flaw": flaw, "detail": value.detail and sentences.result_detail(value, flaw)}
+        if isinstance(value, Diagnostic):
+            named = value.subjects.items()
+            return {"subjects": {kind: named_in_message(self._names, kind, text) for kind, text in named}}
+        if isinstance(value, Unevaluated):
+            return {"why": sentences.unevaluated_reason(value)}
+        if isinstance(value, Watch):
+            return {"held": tuple(map(sentences.with_summary, self.over(value.held)))}
         if isinstance(value, Authorization):
             return {"rules": tuple(map(self._istio.rule, value.rules))}
         if isinstance(value, Side) and value.kind == URL:

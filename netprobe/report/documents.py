@@ -142,12 +142,13 @@ def _unpacked(content: bytes, name: str) -> bytes:
 
 def _check_references(snapshot: Snapshot) -> None:
     known = {node.name for node in snapshot.inventory.nodes} | {ref.partition("/")[2] for ref in snapshot.changed}
-    if unknown := {one.vantage.node for one in snapshot.agents if one.vantage.network is not Network.EDGE} - known:
+    with_agents = {agent.vantage.node for agent in snapshot.agents if agent.vantage.network is not Network.EDGE}
+    if unknown := with_agents - known:
         raise ValueError(f"it has an agent on the node {min(unknown)}, which it doesn't list")
     agents = {agent.vantage for agent in snapshot.agents}
     for observation in snapshot.observations:
         if observation.check.source not in agents or not observation.results:
             raise ValueError(f"an observation from {observation.check.source.node} has no agent or no result")
-    for sighting in (one for capture in snapshot.captures for one in capture.sightings):
+    for sighting in (sighting for capture in snapshot.captures for sighting in capture.sightings):
         if not 0 <= sighting.time < 2**32 or not bytes.fromhex(sighting.packet):
             raise ValueError("a captured packet is empty, or its time is out of range")

@@ -9,8 +9,9 @@ from netprobe.kube.agents.capture import record
 from netprobe.kube.agents.fleet import Fleet
 from netprobe.kube.agents.manifests import Run
 from netprobe.kube.client.api import Api
-from netprobe.model.inventory import Gap
+from netprobe.model.inventory import Untested
 from netprobe.model.messages import Order, Request
+from netprobe.model.note import Note, NoteKind
 from netprobe.model.probe import Probe, Protocol
 from netprobe.model.snapshot import Capture, Check, Snapshot
 from netprobe.plan.captures import worth_capturing
@@ -19,18 +20,18 @@ from netprobe.survey.packets import sightings
 LIFETIME = 90
 # Above the range that Linux picks from, so that no other connection has it.
 SOURCE_PORTS = range(61000, 65535)
-NOTHING = "only a probe that fails to connect from one node to another, with no Service in between, is captured"
 
 
-async def capture(api: Api, fleet: Fleet, snapshot: Snapshot, image: str) -> tuple[list[Capture], list[Gap]]:
+async def capture(api: Api, fleet: Fleet, snapshot: Snapshot, image: str) -> tuple[list[Capture], list[Untested]]:
     case = Case(snapshot)
     checks = worth_capturing(case.faults, case.index)
     if not checks:
-        return [], [Gap("kind/packets", NOTHING)] if case.faults else []
+        return [], [Untested("kind/packets", Note(NoteKind.NOTHING_TO_CAPTURE))] if case.faults else []
     port = secrets.choice(SOURCE_PORTS)
-    probes = {one: Probe(Protocol.TCP, one.probe.host, one.probe.port, source_port=port) for one in checks}
+    probes = {check: Probe(Protocol.TCP, check.probe.host, check.probe.port, source_port=port) for check in checks}
     nodes = [
-        case.index.nodes[name] for name in sorted({name for one in checks for name in (one.source.node, one.node)})
+        case.index.nodes[name]
+        for name in sorted({name for check in checks for name in (check.source.node, check.node)})
     ]
     run = Run(secrets.token_hex(4), snapshot.agent_namespace, image, tuple(node.name for node in nodes), LIFETIME)
     failed: list[Check] = []
@@ -48,6 +49,6 @@ async def capture(api: Api, fleet: Fleet, snapshot: Snapshot, image: str) -> tup
     found = []
     for check in (check for check in checks if check in failed):
         watched = tuple(name for name in (check.source.node, check.node) if name in packets)
-        seen = (one for name in watched for one in sightings(name, packets[name], probes[check]))
+        seen = (sighting for name in watched for sighting in sightings(name, packets[name], probes[check]))
         found.append(Capture(check, watched, tuple(seen)))
     return found, gaps

@@ -9,13 +9,14 @@ from netprobe.kube.client.port_forward import fetch
 from netprobe.kube.install import names
 from netprobe.kube.install.edge_hosts import read_edge_hosts
 from netprobe.model import refs
-from netprobe.model.inventory import Gap
+from netprobe.model.inventory import Untested
+from netprobe.model.note import Note, NoteKind, error_note
 from netprobe.model.secrets import masked
-from netprobe.model.snapshot import Agent, Network, Observation
+from netprobe.model.snapshot import Agent, Network, Observation, Vantage
 from netprobe.model.target import Chain
 from netprobe.report.documents import read_snapshot
 
-PATIENCE = 5
+FETCH_SECONDS = 5
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,7 @@ class Hops:
     chains: tuple[Chain, ...] = ()
     agents: tuple[Agent, ...] = ()
     observations: tuple[Observation, ...] = ()
-    gaps: tuple[Gap, ...] = ()
+    gaps: tuple[Untested, ...] = ()
 
 
 async def read_hops(api: Api, namespace: str, declared: tuple[Chain, ...], installed: bool) -> Hops:
@@ -33,19 +34,19 @@ async def read_hops(api: Api, namespace: str, declared: tuple[Chain, ...], insta
         chains = {chain.url: chain for host in hosts.values() for chain in host.chains} | chains
         if not chains:
             return Hops()
-        snapshot = read_snapshot(await fetch(api, namespace, "/snapshot.json.gz", PATIENCE), "the aggregator's answer")
+        snapshot = read_snapshot(
+            await fetch(api, namespace, "/snapshot.json.gz", FETCH_SECONDS), "the aggregator's answer"
+        )
     except NetprobeError as error:
-        why = f"only the aggregator hears from edge hosts, and {error.message}"
+        why = Note(NoteKind.EDGE_HOST_UNHEARD, cause=error_note(error))
         hops = (hop for chain in chains.values() for hop in chain.hops)
-        return Hops(tuple(chains.values()), gaps=tuple(Gap(refs.url(hop.url), why) for hop in hops))
+        return Hops(tuple(chains.values()), gaps=tuple(Untested(refs.url(hop.url), why) for hop in hops))
     wanted = {(hop.host, masked(hop.url)) for chain in chains.values() for hop in chain.hops}
-    ours = {host for host, _ in wanted}
-    return Hops(
-        tuple(chains.values()),
-        tuple(one for one in snapshot.agents if one.vantage.network is Network.EDGE and one.vantage.node in ours),
-        tuple(
-            one
-            for one in snapshot.observations
-            if one.check.source.network is Network.EDGE and (one.check.source.node, one.check.url) in wanted
-        ),
-    )
+    hop_hosts = {Vantage(host, Network.EDGE) for host, _ in wanted}
+    agents = tuple(agent for agent in snapshot.agents if agent.vantage in hop_hosts)
+    observations = []
+    for observation in snapshot.observations:
+        check = observation.check
+        if check.source in hop_hosts and (check.source.node, check.url) in wanted:
+            observations.append(observation)
+    return Hops(tuple(chains.values()), agents, tuple(observations))

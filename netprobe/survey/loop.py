@@ -22,8 +22,9 @@ from netprobe.kube.inventory.webhooks import call_from_api_server
 from netprobe.model import refs
 from netprobe.model.gate import Gate
 from netprobe.model.index import Index
-from netprobe.model.inventory import Gap, Inventory, Node
+from netprobe.model.inventory import Inventory, Node, Untested
 from netprobe.model.messages import Order, Request
+from netprobe.model.note import Note, NotedError, NoteKind, error_note
 from netprobe.model.snapshot import (
     SNAPSHOT_FORMAT,
     AgentState,
@@ -91,10 +92,10 @@ class Survey:
         self._deployment: Deployment | None = None
         self._installed: Installed | None = None
         self._observations: dict[Check, Observation] = {}
-        self._gaps: list[Gap] = []
+        self._gaps: list[Untested] = []
         self._changed: tuple[str, ...] | None = None
         self._quiet: dict[str, float] = {}
-        self._cut_short = ""
+        self._cut_short: Note | None = None
         self._hops = Hops()
         self._api_calls: list[ApiCall] = []
         self._captures: list[Capture] = []
@@ -108,21 +109,21 @@ class Survey:
             if work.done():
                 work.result()
             elif interrupted.is_set():
-                self._cut_short = "the survey was interrupted"
+                self._cut_short = Note(NoteKind.INTERRUPTED)
             else:
-                self._cut_short = f"the survey ran out of its {self._options.timeout:g} s; raise --timeout"
+                self._cut_short = Note(NoteKind.OUT_OF_TIME, value=f"{self._options.timeout:g}")
         except NetprobeError as error:
             if not self._inventory.taken or (error.fix and not self._fleet):
                 raise
-            self._cut_short = error.message
+            self._cut_short = error_note(error)
         finally:
             work.cancel()
             stop.cancel()
             await asyncio.gather(work, stop, return_exceptions=True)
             await self._clean_up()
         if not self._inventory.taken and not interrupted.is_set():
-            message = f"{self._api.server} had not listed the cluster after {self._options.timeout:g} s"
-            raise NetprobeError(message, "Check the connection with kubectl get nodes, or raise --timeout")
+            why = Note(NoteKind.API_SLOW, text=self._api.server, value=f"{self._options.timeout:g}")
+            raise NotedError(why, "Check the connection with kubectl get nodes, or raise --timeout")
 
     def snapshot(self) -> Snapshot:
         return Snapshot(
@@ -134,7 +135,7 @@ class Survey:
             installed=self._installed is not None,
             targets=self._options.targets,
             agents=(*(self._fleet.agents if self._fleet else ()), *self._hops.agents),
-            observations=(*self._believed(), *self._hops.observations),
+            observations=(*self._reliable_observations(), *self._hops.observations),
             changed=self._unverified() if self._changed is None else self._changed,
             quiet_nodes=self._quiet,
             gaps=(*self._gaps, *self._hops.gaps),
@@ -146,12 +147,12 @@ class Survey:
             gate=self._options.gate,
             alive=self._alive,
             namespaces=self._options.namespaces,
-            with_credentials=tuple(one.url for one in self._options.described if one.has_credentials),
+            with_credentials=tuple(target.url for target in self._options.described if target.has_credentials),
         )
 
     def _unverified(self) -> tuple[str, ...]:
-        """The failing pods and Services of a survey that ended before it could look at them again."""
-        failed = [one.check for one in self._observations.values() if tally(one).failures]
+        """List the failing pods and Services, if the survey ended before it could look at them again."""
+        failed = [observation.check for observation in self._observations.values() if tally(observation).failures]
         return tuple(sorted({check.pod or check.service for check in failed} - {"", refs.API_SERVICE}))
 
     async def _work(self) -> None:
@@ -160,14 +161,16 @@ class Survey:
         listed = time.monotonic()
         fleet = None if self._options.read_only else await self._start_agents()
         if fleet:
-            await asyncio.gather(self._rounds(fleet, MAX_ROUNDS), self._ask_others(), self._try_from_here())
-        if watching := self._doubts_leases():
+            await asyncio.gather(
+                self._rounds(fleet, MAX_ROUNDS), self._ask_api_server_and_edge_hosts(), self._try_from_here()
+            )
+        if watching := self._needs_to_watch_leases():
             self._progress("waiting to see whether silent nodes renew their Lease")
             await asyncio.sleep(listed + LEASE_WATCH_SECONDS - time.monotonic())
             if fleet:
                 # A node that was only slow can still be probed.
                 await self._rounds(fleet, MAX_ROUNDS - 1)
-        if watching or (fleet and self._is_troubled(fleet)):
+        if watching or (fleet and self._has_failures(fleet)):
             await self._look_again(time.monotonic() - listed)
         if fleet and self._options.capture:
             from netprobe.survey.captures import capture
@@ -176,7 +179,7 @@ class Survey:
             self._captures, gaps = await capture(self._api, fleet, self.snapshot(), self._options.image)
             self._gaps += gaps
 
-    async def _ask_others(self) -> None:
+    async def _ask_api_server_and_edge_hosts(self) -> None:
         """The API server and the edge hosts have views that no agent of the survey's shares."""
         options = self._options
         (self._api_calls, gaps), self._hops = await asyncio.gather(
@@ -190,7 +193,7 @@ class Survey:
         results = await run_batch([Order(parse_url(url, TARGET_TIMEOUT)) for url in urls])
         self._alive = tuple(url for url, (result,) in zip(urls, results, strict=True) if result.connected)
 
-    def _doubts_leases(self) -> bool:
+    def _needs_to_watch_leases(self) -> bool:
         # An installed agent's pod still shows as running when its kubelet has died.
         doubtful = AgentState.EXEC_FAILED if self._installed else AgentState.UNSEEN
         agents = self._fleet.agents if self._fleet else ()
@@ -201,11 +204,11 @@ class Survey:
             if not node.is_virtual
         )
 
-    def _is_troubled(self, fleet: Fleet) -> bool:
+    def _has_failures(self, fleet: Fleet) -> bool:
         return (
             any(pod.trouble for pod in self._inventory.pods)
             or any(agent.state is not AgentState.ANSWERED for agent in fleet.agents)
-            or any(one.again or tally(one).failures for one in self._observations.values())
+            or any(observation.again or tally(observation).failures for observation in self._observations.values())
             or any(call.failures for call in self._api_calls)
         )
 
@@ -236,7 +239,7 @@ class Survey:
 
     def _deploy(self, nodes: list[Node]) -> Deployment:
         options = self._options
-        expected = [one.target.name for one in options.gate.expectations]
+        expected = [expectation.target.name for expectation in options.gate.expectations]
         run = manifests.Run(
             id=secrets.token_hex(4),
             namespace=options.agent_namespace,
@@ -266,16 +269,15 @@ class Survey:
             if not await self._round(fleet):
                 break
         # An agent that has died since its last answer leaves a silence that its peers take for the network's.
-        doubtful = {one.check.agent for one in self._observations.values() if not one.is_clean}
+        doubtful = {observation.check.agent for observation in self._observations.values() if not observation.is_clean}
         await asyncio.gather(*(fleet.ask(source, Request()) for source in self._index.sources if source in doubtful))
 
-    def _believed(self) -> Iterable[Observation]:
+    def _reliable_observations(self) -> Iterable[Observation]:
+        """Leave out failures from or to an agent that has died, as its death may be what caused them."""
         lost = self._fleet.lost if self._fleet else set()
-        return (
-            one
-            for one in self._observations.values()
-            if not lost or one.is_clean or lost.isdisjoint((one.check.source, one.check.agent))
-        )
+        for observation in self._observations.values():
+            if not lost or observation.is_clean or lost.isdisjoint((observation.check.source, observation.check.agent)):
+                yield observation
 
     async def _round(self, fleet: Fleet) -> bool:
         """Sends whatever is still to be sent, which includes the sweep of any agent that has come up late."""
@@ -283,7 +285,9 @@ class Survey:
         index, fresh = self._index, {}
         if index.inventory is not self._inventory or tuple(index.agents.values()) != fleet.agents:
             ring = Ring(index := Index(self._inventory, fleet.agents))
-            await asyncio.gather(*(fleet.read_routes(one, ring.routes_wanted(one.node)) for one in index.sources))
+            await asyncio.gather(
+                *(fleet.read_routes(source, ring.routes_wanted(source.node)) for source in index.sources)
+            )
             index = self._index = Index(self._inventory, fleet.agents)
             self._policies = AgentJudge(index, self._options.agent_namespace)
             fresh = {check: order for check, order in self._sweep(index).items() if check not in self._observations}
@@ -296,7 +300,7 @@ class Survey:
             batches[check.source][check] = order
 
         async def send(source: Vantage, batch: dict[Check, Order]) -> None:
-            reply = await fleet.ask(source, Request([self._equipped(*item) for item in batch.items()]))
+            reply = await fleet.ask(source, Request([self._with_credentials(*item) for item in batch.items()]))
             for check, results in zip(batch, reply.results if reply else [], strict=False):
                 if before := self._observations.get(check):
                     self._observations[check] = Observation(check, before.first, (*before.again, *results))
@@ -308,7 +312,7 @@ class Survey:
         await asyncio.gather(*(send(source, batch) for source, batch in batches.items()))
         return True
 
-    def _equipped(self, check: Check, order: Order) -> Order:
+    def _with_credentials(self, check: Check, order: Order) -> Order:
         """A target's CA, token and headers are added to the order alone, so that no snapshot holds them."""
         for target in self._options.described if check.role is Role.TARGET else ():
             if check.url == target.url:
@@ -339,12 +343,12 @@ class Survey:
     async def _read_again(self) -> Inventory | None:
         inventory = await self._read()
         if inventory.unlisted.keys() - self._inventory.unlisted.keys():
-            self._cut_short = "the cluster could not be listed a second time"
+            self._cut_short = Note(NoteKind.NOT_LISTED_AGAIN)
             return None
         return inventory
 
     def _forget_probes_under_old_rules(self, before: Inventory, after: Inventory, fleet: Fleet) -> bool:
-        """True if there were any."""
+        """Drop the probes that a changed policy treats differently, and tell whether there were any."""
         if not rules_differ(before, after):
             return False
         is_judged_otherwise = judged_otherwise(before, after, self._options.agent_namespace, fleet.agents)
@@ -360,5 +364,5 @@ class Survey:
             self._progress("removing the agents")
             if not await self._deployment.remove():
                 run = self._deployment.run
-                why = f"it could not be removed, and expires by itself within {run.lifetime} s"
-                self._gaps.append(Gap(refs.namespaced("job", run.namespace, run.name), why))
+                why = Note(NoteKind.NOT_REMOVED, value=str(run.lifetime))
+                self._gaps.append(Untested(refs.namespaced("job", run.namespace, run.name), why))

@@ -65,7 +65,7 @@ class Asking(Survey):
         self.route = self.route if self.route.client else route
         return inventory
 
-    async def _ask_others(self) -> None:
+    async def _ask_api_server_and_edge_hosts(self) -> None:
         """Neither is on the route."""
 
     async def _selected_nodes(self) -> set[str]:

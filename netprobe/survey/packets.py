@@ -19,7 +19,7 @@ SHORTEST_SYN = 40
 
 
 def sightings(node: str, packets: Iterable[Packet], probe: Probe) -> Iterator[Sighting]:
-    """Of the probe's SYN and of the answer to it. What follows those says nothing more about the way."""
+    """Find the probe's SYN and the answer to it. Later packets say nothing more about the path."""
     for packet in packets:
         content = bytes.fromhex(packet.content)
         if len(content) < SHORTEST_SYN:
@@ -33,7 +33,8 @@ def sightings(node: str, packets: Iterable[Packet], probe: Probe) -> Iterator[Si
         reply, inner = "A" in tcp.flags, headers[-1]
         server, ports = (inner.src, (tcp.dport, tcp.sport)) if reply else (inner.dst, (tcp.sport, tcp.dport))
         if addresses.parse(server) == addresses.parse(probe.host) and ports == (probe.source_port, probe.port):
-            tunnel = next((TUNNELS[type(one)] for one in layers if type(one) in TUNNELS), "IPIP" if headers[1:] else "")
+            tunnels = (TUNNELS[type(layer)] for layer in layers if type(layer) in TUNNELS)
+            tunnel = next(tunnels, "IPIP" if len(headers) > 1 else "")
             yield Sighting(node, packet.interface, packet.outgoing, reply, tunnel, packet.time, packet.content)
 
 

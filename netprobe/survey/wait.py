@@ -12,6 +12,7 @@ from netprobe.gate import analyse
 from netprobe.gate.converging import still_starting
 from netprobe.kube.client.api import Api, Refusal
 from netprobe.model import refs
+from netprobe.model.note import Note, NoteKind, error_note
 from netprobe.model.report import Mark, Severity
 from netprobe.model.snapshot import Snapshot
 from netprobe.model.url_masking import withheld
@@ -51,9 +52,7 @@ class Waiting:
             if failure and not self._last:
                 raise failure
             if failure and self._last:
-                self._last = replace(
-                    self._last, cut_short=f"this is an earlier survey, as the last one failed: {obstacle}"
-                )
+                self._last = replace(self._last, cut_short=Note(NoteKind.EARLIER_SURVEY, cause=error_note(failure)))
             return
 
     def snapshot(self) -> Snapshot:
@@ -70,11 +69,11 @@ class Waiting:
         self._last = snapshot
         if starting := listed(map(refs.short, still_starting(snapshot.inventory))):
             waited = time.monotonic() - self._began
-            unfinished = f"after {waited:.0f} s, pods of {starting} were still starting"
+            unfinished = Note(NoteKind.PODS_STARTING, value=f"{waited:.0f}", text=starting)
             self._last = replace(snapshot, cut_short=snapshot.cut_short or unfinished)
         report = analyse(withheld(snapshot), self._fail_on).report
         if report.gate.result is Mark.FAILED:
-            return listed(one.id for one in report.findings if report.gate.stops(one))
+            return listed(finding.id for finding in report.findings if report.gate.stops(finding))
         if starting:
             return f"pods of {starting} are starting"
         # A read-only survey never vouches for a cluster.

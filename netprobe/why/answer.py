@@ -54,7 +54,7 @@ def walk(snapshot: Snapshot, route: Route, *, is_replay: bool = False) -> Walk:
         in_order(findings),
         (
             *(gap for gap in report.untested if refs.kind(gap.what) == "kind"),
-            *([Gap(route.client, caveat)] if caveat else []),
+            *([Gap(route.client, str(caveat))] if caveat else []),
         ),
         incomplete,
         report.cluster,

@@ -7,6 +7,7 @@ from netprobe.errors import NetprobeError
 from netprobe.model import refs
 from netprobe.model.index import Index
 from netprobe.model.inventory import Endpoint, Pod, Service, ServicePort
+from netprobe.model.note import Note, NoteKind
 from netprobe.model.probe import host_port
 from netprobe.model.question import End
 from netprobe.model.spelling import nearest
@@ -69,11 +70,11 @@ def _standing_for(index: Index, end: End) -> Service:
         port = known.get(number) or ServicePort(number, first.protocols.get(name, "TCP"))
         unsafe = port.protocol != "TCP" or number == UNSAFE_PORT
         endpoints = (Endpoint(pod.addresses[0], number, pod.node, pod.ref, pod.ready) for pod in pods if pod.addresses)
-        skip = port.skip or ("it isn't TCP, or is MySQL's, which blocks a host that keeps connecting" if unsafe else "")
+        skip = port.skip or (Note(NoteKind.UNSAFE_PORT) if unsafe else None)
         ports.append(replace(port, port=number, name=name, target=str(number), skip=skip, endpoints=tuple(endpoints)))
     kind = workload.kind.lower() if workload and end.kind != "pod" else "pod"
     ref = refs.namespaced(kind, end.namespace, end.name) if kind != "pod" else first.ref
-    skip = "it is annotated netprobe/skip" if first.skip else ""
+    skip = Note(NoteKind.OPTED_OUT) if first.skip else None
     return Service(end.namespace, end.name, ports=tuple(ports), skip=skip, stands_for=ref)
 
 

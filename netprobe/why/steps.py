@@ -171,7 +171,7 @@ class Walker:
         return answered and not any(path.failures for path in paths)
 
     def _service(self, service: Service, port: ServicePort, paths: list[Path], whole: list[Path]) -> Iterator[Step]:
-        skip = service.skip or port.skip
+        skip = str(service.skip or port.skip or "")
         for address in service.cluster_ips[:1]:
             through = [path for path in paths if path.check.role is Role.CLUSTER_IP]
             named = [path for path in whole if path.check.probe.host == address and not _is_proxied([path])]

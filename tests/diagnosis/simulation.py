@@ -6,6 +6,7 @@ from dataclasses import replace
 from netprobe.diagnose import diagnose
 from netprobe.model.index import Index
 from netprobe.model.inventory import Endpoint, Inventory, Node, Pod, Service, ServicePort
+from netprobe.model.note import Note, NoteKind
 from netprobe.model.probe import Outcome, Phase, Result
 from netprobe.model.snapshot import Agent, AgentState, Network, Observation, Role, Snapshot, Vantage
 from netprobe.plan.follow_ups import follow_ups
@@ -54,9 +55,9 @@ def agents_of(inventory, host_agents=True):
     found = []
     for i, node in enumerate(inventory.nodes):
         address = f"172.31.{i // 250}.{i % 250}"
-        found.append(Agent(Vantage(node.name, Network.POD), AgentState.ANSWERED, "", (address,), 7979))
-        host = Agent(Vantage(node.name, Network.HOST), AgentState.ANSWERED, "", node.addresses, 40000)
-        found.append(host if host_agents else Agent(host.vantage, AgentState.REFUSED, "no"))
+        found.append(Agent(Vantage(node.name, Network.POD), AgentState.ANSWERED, None, (address,), 7979))
+        host = Agent(Vantage(node.name, Network.HOST), AgentState.ANSWERED, None, node.addresses, 40000)
+        found.append(host if host_agents else Agent(host.vantage, AgentState.REFUSED, Note(NoteKind.TEXT, text="no")))
     return tuple(found)
 
 

@@ -6,16 +6,17 @@ import msgspec
 import pytest
 
 from netprobe.diagnose import diagnose
-from netprobe.kube.inventory.nodes import JOINING, LEAVING
 from netprobe.kube.inventory.services import ServiceReader
 from netprobe.model.diagnostic import Diagnostic
-from netprobe.model.inventory import VIRTUAL, Node, Pod, Trouble, TroubleKind
+from netprobe.model.inventory import Node, Pod, Trouble, TroubleKind
+from netprobe.model.note import Note, NoteKind
 from netprobe.model.probe import Protocol
 from netprobe.model.snapshot import Role
 from netprobe.parsing import objects
 from tests.diagnosis import simulation as sim
 
-FARGATE = "Fargate runs no DaemonSets"
+FARGATE = Note(NoteKind.NO_DAEMON_SETS, value="Fargate")
+VIRTUAL, JOINING, LEAVING = map(Note, (NoteKind.VIRTUAL_NODE, NoteKind.JOINING, NoteKind.LEAVING))
 LABELS = {"k8s-app": "kube-dns"}
 
 
@@ -53,7 +54,7 @@ def replicas_dead(check):
     return check.pod.startswith("pod/kube-system/dns")
 
 
-@pytest.mark.parametrize("unfit", [FARGATE, VIRTUAL, LEAVING, JOINING, ""])
+@pytest.mark.parametrize("unfit", [FARGATE, VIRTUAL, LEAVING, JOINING, None])
 def test_a_total_outage_is_found_and_working_dns_is_healthy(unfit):
     inventory = with_dns_on(unfit, unfit)
     assert diagnose(survey(inventory)).verdict == "healthy"

@@ -7,6 +7,7 @@ import pytest
 from netprobe.diagnose import diagnose
 from netprobe.model.index import Index
 from netprobe.model.mesh import Mesh, Proxy
+from netprobe.model.note import Note, NoteKind
 from netprobe.model.probe import GREETING, Outcome, Phase, Protocol, Result
 from netprobe.model.snapshot import Observation
 from netprobe.plan.mesh import mesh_checks
@@ -25,7 +26,7 @@ def with_port(inventory, **changes):
 @pytest.mark.parametrize(
     ("mesh", "port", "opaque", "stalls"),
     [
-        (Mesh.LINKERD, {"name": "mysql", "skip": "not safe"}, (), True),
+        (Mesh.LINKERD, {"name": "mysql", "skip": Note(NoteKind.MYSQL)}, (), True),
         (Mesh.LINKERD, {"name": "mysql"}, ((8001, 8001),), False),
         (Mesh.LINKERD, {"name": "mysql", "app_protocol": "tcp"}, (), False),
         (Mesh.LINKERD, {"name": "mysql-metrics"}, (), False),

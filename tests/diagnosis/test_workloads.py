@@ -7,6 +7,7 @@ import pytest
 from netprobe.diagnose import diagnose
 from netprobe.model.diagnostic import Diagnostic
 from netprobe.model.inventory import Dependency, Pod, Service, Source, SourceKind, Trouble, TroubleKind, Workload
+from netprobe.model.note import Note, NoteKind
 from netprobe.model.report import Severity
 from netprobe.model.snapshot import Snapshot
 from tests.diagnosis import simulation as sim
@@ -85,7 +86,7 @@ def test_two_that_wait_for_each_other_are_still_reported():
         ({}, True),
         ({"workloads": (Workload("app", "w", "Deployment", {"app": "w"}, wanted=0),)}, False),
         ({"pods": [Pod("app", "w-1", "workload/app/w", labels={"app": "w"}, ending=True, batch=True)]}, False),
-        ({"unlisted": {"deployments": "forbidden"}}, False),
+        ({"unlisted": {"deployments": Note(NoteKind.TEXT, text="forbidden")}}, False),
     ],
 )
 def test_an_empty_service_is_a_mismatch_only_if_nothing_would_ever_match(fields, mismatch):

@@ -10,7 +10,10 @@ from pathlib import Path
 
 import pytest
 
+from netprobe.model.diagnostic import Diagnostic, Reason
 from netprobe.model.inventory import Source
+from netprobe.model.note import Note, NoteKind, message_note
+from netprobe.model.problems import Problem
 from netprobe.report.documents import load_either, load_snapshot, read_snapshot, to_json
 from tests import recorded
 from tests.kube.messages import MESSAGES, SECRET
@@ -43,7 +46,7 @@ def lost(before, after, path=()):
 
 def in_words(value):
     """The value as JSON, with each typed fact in the words that format 1 stored in its place."""
-    if isinstance(value, Source):
+    if isinstance(value, Source | Note):
         return str(value)
     if is_dataclass(value):
         value = {RENAMED.get(field.name, field.name): getattr(value, field.name) for field in fields(value)}
@@ -89,7 +92,34 @@ def test_a_new_report_opens_unchanged(tmp_path):
 def test_what_a_credential_plugin_printed_is_dropped():
     why = "nothing was surveyed: the kubeconfig's credential plugin 'login' failed"
     document = {"format": 1, "inventory": {}, "cut_short": f"{why}: {SECRET}. Log in"}
-    assert read_snapshot(json.dumps(document).encode(), "blank").cut_short == why
+    assert str(read_snapshot(json.dumps(document).encode(), "blank").cut_short) == why
+
+
+@pytest.mark.parametrize(
+    ("sentence", "note"),
+    [
+        ("it is a virtual node", Note(NoteKind.VIRTUAL_NODE)),
+        (
+            "one of its pods is on w1, and it runs Windows",
+            Note(NoteKind.POD_ON_UNFIT_NODE, name="w1", cause=Note(NoteKind.NOT_LINUX, value="Windows")),
+        ),
+        ("only 300 of 412 were read; narrow the survey with -n", Note(NoteKind.MANY_CONFIG_MAPS, value="300 of 412")),
+        ("no route to host", message_note(Diagnostic(problems=(Problem.NO_ROUTE,)))),
+        ("a sentence that no note has", Note(NoteKind.TEXT, text="a sentence that no note has")),
+    ],
+)
+def test_a_sentence_becomes_the_note_that_prints_it(sentence, note):
+    document = {"format": 1, "inventory": {"unlisted": {"pods": sentence}}, "gaps": [{"what": "a", "why": sentence}]}
+    snapshot = read_snapshot(json.dumps(document).encode(), "old")
+    assert (snapshot.inventory.unlisted["pods"], snapshot.gaps[0].why, str(note)) == (note, note, sentence)
+
+
+def test_an_agents_reason_is_found_in_the_message_that_format_1_stored():
+    document = stored(SNAPSHOT)
+    message = f'Internal error occurred: failed calling webhook "a.b": Post "https://a.b.svc/{SECRET}"'
+    document["agents"][0] |= {"state": "refused", "detail": message}
+    agent = read_snapshot(json.dumps(document).encode(), "old").agents[0]
+    assert (agent.reason, SECRET in repr(agent)) == (Reason.WEBHOOK_FAILED, False)
 
 
 def test_a_replay_gives_the_stored_report_without_its_passwords(tmp_path, monkeypatch):

@@ -10,6 +10,7 @@ from netprobe.gate.changes import changes
 from netprobe.gate.converging import still_starting
 from netprobe.model.diagnostic import Diagnostic
 from netprobe.model.inventory import Trouble, TroubleKind, Workload
+from netprobe.model.note import Note, NoteKind
 from netprobe.report.documents import load_snapshot
 from tests import recorded
 from tests.diagnosis import simulation
@@ -90,7 +91,9 @@ def test_a_baseline_does_not_outlive_a_waiver(gated):
 
 
 def test_neither_excuses_an_incomplete_survey(gated):
-    snapshot = replace(load_snapshot(recorded.snapshot_of("tunnel-filtered")), cut_short="it ran out of time")
+    snapshot = replace(
+        load_snapshot(recorded.snapshot_of("tunnel-filtered")), cut_short=Note(NoteKind.OUT_OF_TIME, value="120")
+    )
     assert gated(snapshot, WAIVER, today="2030-01-01").gate.result == "unknown"
 
 

@@ -86,7 +86,7 @@ def test_troubles(container, ready, kind):
     ],
 )
 def test_nodes_that_take_no_agent(node, reason):
-    assert read_node(msgspec.convert(node, objects.Node), None, NOW).unfit == reason
+    assert str(read_node(msgspec.convert(node, objects.Node), None, NOW).unfit or "") == reason
 
 
 def read_port(port, backend=None, endpoint=None):
@@ -117,10 +117,10 @@ def test_grpc_is_sent_only_where_it_is_declared(port, container, service):
 
 
 def test_what_must_not_be_probed():
-    assert "MySQL" in read_port({"port": 3306}).skip
-    assert "MySQL" in read_port({"name": "mariadb"}).skip
-    assert "UDP" in read_port({"protocol": "UDP"}).skip
-    assert "outside" in read_port({}, endpoint={"conditions": {}}).skip
+    assert "MySQL" in str(read_port({"port": 3306}).skip)
+    assert "MySQL" in str(read_port({"name": "mariadb"}).skip)
+    assert "UDP" in str(read_port({"protocol": "UDP"}).skip)
+    assert "outside" in str(read_port({}, endpoint={"conditions": {}}).skip)
     opted_out = read_port({}, pod(annotations={"netprobe/skip": "true"}))
     assert (opted_out.endpoints, bool(opted_out.skip_cluster_ip)) == ((), True)
 

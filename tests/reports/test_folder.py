@@ -17,6 +17,7 @@ from scapy.utils import wrpcap
 
 from netprobe.cli import main
 from netprobe.model.inventory import Inventory
+from netprobe.model.note import Note, NoteKind
 from netprobe.report.documents import load_snapshot, to_json
 from tests import recorded
 from tests.running import FILES, netprobe
@@ -221,8 +222,14 @@ def test_runs_that_survey_nothing_keep_the_last_snapshot_and_its_capture(inciden
 @pytest.mark.parametrize(
     ("changes", "is_kept"),
     [
-        ({"cut_short": "the survey was interrupted"}, True),
-        ({"inventory": Inventory(taken=1, unlisted={"nodes": "forbidden"}), "read_only": True}, True),
+        ({"cut_short": Note(NoteKind.INTERRUPTED)}, True),
+        (
+            {
+                "inventory": Inventory(taken=1, unlisted={"nodes": Note(NoteKind.TEXT, text="forbidden")}),
+                "read_only": True,
+            },
+            True,
+        ),
         ({"read_only": True}, False),
     ],
     ids=["interrupted before any probe", "allowed to list nothing", "read-only"],

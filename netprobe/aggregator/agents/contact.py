@@ -143,10 +143,11 @@ def _reading(check: Check, result: Result) -> str:
 
 
 def _kept(probe: Probe, results: list[Result]) -> list[Result]:
-    """These are kept for minutes, so one agent's mustn't be able to fill the aggregator's memory."""
-    return [
-        one
-        if len(msgspec.json.encode(one)) <= MAX_RESULT_BYTES
-        else Result(one.outcome, one.phase, one.detail[: MAX_RESULT_BYTES // 8], one.connected)
-        for one in map(upgrade_result, with_certificates_judged(probe, results, time.time()))
-    ]
+    """Prepare results for storing. They are kept for minutes, so no agent's may fill the aggregator's memory."""
+    kept = []
+    for result in map(upgrade_result, with_certificates_judged(probe, results, time.time())):
+        if len(msgspec.json.encode(result)) > MAX_RESULT_BYTES:
+            kept.append(Result(result.outcome, result.phase, result.detail[: MAX_RESULT_BYTES // 8], result.connected))
+        else:
+            kept.append(result)
+    return kept

@@ -21,9 +21,10 @@ from netprobe.kube.install.edge_hosts import read_edge_hosts
 from netprobe.kube.inventory.reader import InventoryReader
 from netprobe.model import refs
 from netprobe.model.index import Index
-from netprobe.model.inventory import Gap, Inventory
+from netprobe.model.inventory import Inventory, Untested
 from netprobe.model.link import ROUND_SECONDS, Duty
 from netprobe.model.messages import Order
+from netprobe.model.note import Note, NoteKind
 from netprobe.model.snapshot import Agent, AgentState, Check, Network, Vantage
 from netprobe.model.target import Chain
 from netprobe.plan.lookups import looked_up
@@ -50,7 +51,7 @@ class Scene:
     index: Index
     agents: tuple[Agent, ...] = ()
     targets: tuple[str, ...] = ()
-    gaps: tuple[Gap, ...] = ()
+    gaps: tuple[Untested, ...] = ()
     chains: tuple[Chain, ...] = ()
     orders: dict[Check, Order] = field(default_factory=dict)
     duties: dict[Vantage, dict[Check, Duty]] = field(default_factory=dict)
@@ -69,7 +70,7 @@ class Planner:
         self._inventory = Inventory()
         self._placements: dict[Vantage, Placed] = {}
         self._targets: tuple[str, ...] = ()
-        self._gaps: list[Gap] = []
+        self._gaps: list[Untested] = []
         self._read = (-1, 0.0)
         self._basis: object = None
         self._cost = 0.0
@@ -115,8 +116,8 @@ class Planner:
         self._inventory, self._placements, self._targets = after, placements, targets
         self._gaps = [
             *gaps,
-            *(Gap(refs.node(node.name), node.unfit) for node in after.nodes if node.unfit),
-            *(Gap(refs.edge(name), why) for name, why in damaged.items()),
+            *(Untested(refs.node(node.name), node.unfit) for node in after.nodes if node.unfit),
+            *(Untested(refs.edge(name), Note(NoteKind.TEXT, text=why)) for name, why in damaged.items()),
         ]
         self._admission.pods = {placed.pod: vantage for vantage, placed in placements.items() if placed.pod}
         self._admission.edge_hosts = hosts
@@ -165,7 +166,9 @@ class Planner:
         known = {check: check for check in scene.orders}
         wanted = sweep(scene.index, scene.targets) | from_edge_hosts(scene.index, own_targets)
         orders = {known.get(check, check): _or_same(order, scene.orders.get(check)) for check, order in wanted.items()}
-        plans = {one: _or_same(plan, scene.duties.get(one)) for one, plan in duties(scene.index, orders).items()}
+        plans = {
+            source: _or_same(plan, scene.duties.get(source)) for source, plan in duties(scene.index, orders).items()
+        }
         return replace(scene, orders=orders, duties=plans)
 
     def _agents(self) -> tuple[Agent, ...]:

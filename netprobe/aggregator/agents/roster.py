@@ -5,6 +5,7 @@ from dataclasses import replace
 from netprobe.aggregator.agents.contact import Contact
 from netprobe.aggregator.agents.listener import seconds_to_admit
 from netprobe.kube.agents.installed import Placed
+from netprobe.model.note import Note, NoteKind
 from netprobe.model.snapshot import Agent, AgentState, Network, Vantage
 
 # Python's start, the longest pause between two calls, and the Service's new endpoint reaching the node.
@@ -19,7 +20,11 @@ class Roster:
         self, placements: dict[Vantage, Placed], contacts: dict[Vantage, Contact], doubtful: set[str], now: float
     ) -> list[Agent]:
         """`doubtful` holds the nodes on which a pod that shows as running may well not be."""
-        runs = [(one.pod, one.restarts) for one in placements.values() if one.agent.state is AgentState.EXEC_FAILED]
+        runs = [
+            (placed.pod, placed.restarts)
+            for placed in placements.values()
+            if placed.agent.state is AgentState.EXEC_FAILED
+        ]
         self._running = {run: self._running.get(run, now) for run in runs}
         return [
             self._agent(placed, contacts.get(vantage), vantage.node in doubtful, now)
@@ -33,13 +38,13 @@ class Roster:
         if contact and contact.caller.proof != placed.pod:
             contact = None
         if contact and contact.is_heard and contact.facts and agent.addresses:
-            return Agent(agent.vantage, AgentState.ANSWERED, "", agent.addresses, contact.echo_port, contact.facts)
+            return Agent(agent.vantage, AgentState.ANSWERED, None, agent.addresses, contact.echo_port, contact.facts)
         if not contact or contact.hung_up is not None or contact.is_heard:
             since = max(self._running[placed.pod, placed.restarts], (contact and contact.hung_up) or 0)
             # Its port may be closed, and a peer that found it so would blame the network.
             if now - since < DIALLING_SECONDS + seconds_to_admit(len(self._running)) or (contact and contact.is_heard):
-                return Agent(agent.vantage, AgentState.STARTING, "it has not dialled in yet")
-        silent = replace(agent, state=AgentState.SILENT, detail="its pod runs, but the aggregator doesn't hear from it")
+                return Agent(agent.vantage, AgentState.STARTING, Note(NoteKind.NOT_DIALLED_IN))
+        silent = replace(agent, state=AgentState.SILENT, detail=Note(NoteKind.UNHEARD))
         if doubtful:
             return replace(silent, echo_port=0)
         if not contact or contact.hung_up is not None:
@@ -52,9 +57,9 @@ class Roster:
 def edge_agent(name: str, contact: Contact | None) -> Agent:
     vantage = Vantage(name, Network.EDGE)
     if not contact:
-        return Agent(vantage, AgentState.STARTING, "it has not dialled in to this aggregator")
+        return Agent(vantage, AgentState.STARTING, Note(NoteKind.EDGE_NOT_DIALLED_IN))
     if contact.is_heard:
         return Agent(vantage, AgentState.ANSWERED)
     if contact.hung_up is not None:
-        return Agent(vantage, AgentState.FAILED, "it closed its connection, as it does when it is stopped")
-    return Agent(vantage, AgentState.SILENT, "its connection went silent")
+        return Agent(vantage, AgentState.FAILED, Note(NoteKind.HUNG_UP))
+    return Agent(vantage, AgentState.SILENT, Note(NoteKind.WENT_SILENT))

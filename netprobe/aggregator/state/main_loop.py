@@ -22,6 +22,7 @@ from netprobe.graph.readings import tally
 from netprobe.kube.client.cache import Cache
 from netprobe.model import refs
 from netprobe.model.incident import Incident
+from netprobe.model.note import Note, NoteKind
 from netprobe.model.report import Basis, Cause, Finding, Report
 from netprobe.model.snapshot import SNAPSHOT_FORMAT, AgentState, Check, Observation, Role, Snapshot, Watch
 from netprobe.model.url_masking import withheld
@@ -206,11 +207,11 @@ class MainLoop:
         self._outage = time.monotonic()
         return tuple(seen for seen in everything if seen.check.service != refs.API_SERVICE)
 
-    def _staleness(self) -> str:
+    def _staleness(self) -> Note | None:
         if not self._cache.behind:
-            return ""
+            return None
         why = self._cache.outage or "its watches are reconnecting"
-        return f"the aggregator's list of the cluster may be out of date, so only nodes and links are judged: {why}"
+        return Note(NoteKind.AGGREGATOR_BEHIND, text=why)
 
     def _is_credible(self, finding: Finding) -> bool:
         if finding.basis is Basis.OBSERVED and finding.cause in OF_THE_LINKS:

@@ -15,6 +15,7 @@ from netprobe.kube.inventory.mesh_proxies import SIDECARS
 from netprobe.model.inventory import Pod
 from netprobe.model.message_parser import parse_container_state
 from netprobe.model.messages import Reply, Request
+from netprobe.model.note import Note, NoteKind
 from netprobe.model.proxy_settings import VARIABLES
 from netprobe.parsing import objects
 
@@ -53,11 +54,10 @@ sys.argv[1:] = ["stdin"]
 from netprobe.agent.main import main
 main()
 """
-FROM_A_SECRET = "its proxy settings may come from a Secret, which netprobe doesn't read"
 
 
-async def probe_from_inside(api: Api, pod: Pod, image: str, request: Request) -> tuple[Reply, str]:
-    """With what of the pod's settings could not be taken over."""
+async def probe_from_inside(api: Api, pod: Pod, image: str, request: Request) -> tuple[Reply, Note | None]:
+    """Return the reply, and a note if some of the pod's settings could not be taken over."""
     path, name = f"/api/v1/namespaces/{pod.namespace}/pods/{pod.name}", f"netprobe-{secrets.token_hex(3)}"
     try:
         container, caveat = _container(await api.get(path, dict[str, Any]), name, image)
@@ -73,7 +73,7 @@ async def probe_from_inside(api: Api, pod: Pod, image: str, request: Request) ->
                 await channel.opened()
                 return await channel.ask(request), caveat
         except TimeoutError as error:
-            raise ChannelError("its agent gave no answer") from error
+            raise ChannelError(Note(NoteKind.TEXT, text="its agent gave no answer")) from error
         finally:
             await channel.close()
     except (Refusal, ChannelError) as error:
@@ -82,11 +82,11 @@ async def probe_from_inside(api: Api, pod: Pod, image: str, request: Request) ->
         raise NetprobeError(f"can't attach to {pod.name}: {error}{more}") from error
 
 
-def _container(pod: dict[str, Any], name: str, image: str) -> tuple[dict[str, Any], str]:
+def _container(pod: dict[str, Any], name: str, image: str) -> tuple[dict[str, Any], Note | None]:
     own: dict[str, Any] = next((box for box in pod["spec"]["containers"] if box["name"] not in SIDECARS), {})
-    variables = [one for one in own.get("env", ()) if one["name"].upper() in VARIABLES]
-    env = [one for one in variables if "secretKeyRef" not in one.get("valueFrom", {})]
-    sources = [one for one in own.get("envFrom", ()) if "configMapRef" in one]
+    variables = [variable for variable in own.get("env", ()) if variable["name"].upper() in VARIABLES]
+    env = [variable for variable in variables if "secretKeyRef" not in variable.get("valueFrom", {})]
+    sources = [source for source in own.get("envFrom", ()) if "configMapRef" in source]
     security = {
         "runAsNonRoot": True,
         "allowPrivilegeEscalation": False,
@@ -106,25 +106,26 @@ def _container(pod: dict[str, Any], name: str, image: str) -> tuple[dict[str, An
         "envFrom": sources,
         "securityContext": security,
     }
-    return container, FROM_A_SECRET if (env, sources) != (variables, own.get("envFrom", [])) else ""
+    is_complete = env == variables and sources == own.get("envFrom", [])
+    return container, None if is_complete else Note(NoteKind.PROXY_IN_SECRET)
 
 
 async def _wait(api: Api, path: str, name: str) -> None:
     """For as long as the survey's own time-out allows."""
     while True:
         pod = await api.get(path, objects.Pod)
-        found = (one.state for one in pod.status.ephemeral_container_statuses if one.name == name)
+        found = (status.state for status in pod.status.ephemeral_container_statuses if status.name == name)
         state = next(found, objects.ContainerState())
         if state.running:
             return
         if pod.metadata.deletion_timestamp or pod.status.phase in ("Succeeded", "Failed"):
-            raise ChannelError("the pod has ended")
+            raise ChannelError(Note(NoteKind.TEXT, text="the pod has ended"))
         stuck = (
             state.waiting
             if state.waiting and state.waiting.reason not in ("ContainerCreating", "PodInitializing")
             else None
         )
-        if spell := state.terminated or stuck:
-            why = parse_container_state(spell.reason, spell.message)
-            raise ChannelError(f"{why}; is --image one with python3 that it can pull?")
+        if failure := state.terminated or stuck:
+            why = parse_container_state(failure.reason, failure.message)
+            raise ChannelError(Note(NoteKind.TEXT, text=f"{why}; is --image one with python3 that it can pull?"))
         await asyncio.sleep(POLL_SECONDS)

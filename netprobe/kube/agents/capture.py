@@ -7,8 +7,9 @@ from netprobe.kube.agents.manifests import Run
 from netprobe.kube.agents.temporary import Deployment
 from netprobe.kube.client.api import Api
 from netprobe.model import refs
-from netprobe.model.inventory import Gap, Node
+from netprobe.model.inventory import Node, Untested
 from netprobe.model.messages import Packet, Request
+from netprobe.model.note import Note, NoteKind
 from netprobe.model.snapshot import AgentState, Network
 
 STARTING_SECONDS = 30
@@ -16,7 +17,7 @@ STARTING_SECONDS = 30
 
 async def record(
     api: Api, run: Run, nodes: list[Node], ports: tuple[int, ...], send: Callable[[], Awaitable[None]]
-) -> tuple[dict[str, tuple[Packet, ...]], list[Gap]]:
+) -> tuple[dict[str, tuple[Packet, ...]], list[Untested]]:
     """What each node saw while `send` ran."""
     deployment = Deployment(api, run)
     fleet = Fleet(api, deployment, nodes)
@@ -32,11 +33,9 @@ async def record(
     finally:
         await fleet.close()
         await deployment.remove()
-    gaps = [
-        Gap(
-            refs.node(agent.vantage.node), f"nothing was captured there: {agent.detail or 'it was too busy to keep up'}"
-        )
-        for agent in fleet.agents
-        if agent.vantage.network is Network.HOST and agent.vantage.node not in found
-    ]
+    gaps = []
+    for agent in fleet.agents:
+        if agent.vantage.network is Network.HOST and agent.vantage.node not in found:
+            cause = agent.detail or Note(NoteKind.CAPTURE_OVERRUN)
+            gaps.append(Untested(refs.node(agent.vantage.node), Note(NoteKind.NOT_CAPTURED, cause=cause)))
     return found, gaps

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 
 from netprobe.errors import NetprobeError
 from netprobe.kube.client.api import Api, Refusal
+from netprobe.model.note import Note
 from netprobe.model.snapshot import Network
 from netprobe.parsing import objects
 
@@ -32,9 +33,9 @@ class AgentSet(ABC):
     @abstractmethod
     def daemon_set_name(self, network: Network) -> str: ...
 
-    def left_out(self, network: Network, pods: list[objects.Pod]) -> str:
-        """Why a node that has none of these pods isn't going to get one, if it isn't."""
-        return ""
+    def left_out(self, network: Network, pods: list[objects.Pod]) -> Note | None:
+        """Tell why a node that has none of these pods isn't going to get one, if it isn't."""
+        return None
 
     async def pods(self) -> list[objects.Pod]:
         return await self._api.list_all(f"{self._core}/pods", objects.Pod, labelSelector=self._selector)

@@ -13,6 +13,7 @@ from netprobe.kube.client.api import TRANSPORT_ERRORS, Api, describe, pause_aske
 from netprobe.model.diagnostic import Diagnostic, Reason, Subject
 from netprobe.model.message_parser import parse_message
 from netprobe.model.messages import Reply, Request
+from netprobe.model.note import Note, NoteKind, message_note
 from netprobe.model.probe import upgrade_result
 from netprobe.model.problems import Problem, problems_in
 
@@ -28,6 +29,10 @@ EXCEPTION = re.compile(r"^([A-Z][A-Za-z]{1,40}Error)(?::|$)", re.MULTILINE)
 class ChannelError(Exception):
     """The agent was reached, and then failed or was lost."""
 
+    def __init__(self, note: Note) -> None:
+        super().__init__(str(note))
+        self.note = note
+
 
 class KubeletError(ChannelError):
     """The API server could not open the way to the agent."""
@@ -39,14 +44,14 @@ class ForbiddenError(ChannelError):
 
 class ThrottledError(ChannelError):
     def __init__(self, pause: float) -> None:
-        super().__init__("the API server is throttling exec (HTTP 429)")
+        super().__init__(Note(NoteKind.EXEC_THROTTLED))
         self.pause = pause
 
 
 class Channel:
     def __init__(self, socket: aiohttp.ClientWebSocketResponse) -> None:
         self._socket = socket
-        self._complaints = b""
+        self._stderr = b""
 
     @classmethod
     async def open(cls, api: Api, namespace: str, pod: str, command: list[str], container: str = "agent") -> "Channel":
@@ -56,14 +61,14 @@ class Channel:
             return cls(await api.open_socket(f"/api/v1/namespaces/{namespace}/pods/{pod}/exec", params, PROTOCOLS))
         except aiohttp.WSServerHandshakeError as error:
             if error.status == 403:
-                raise ForbiddenError(f"exec is forbidden in the namespace {namespace}") from error
+                raise ForbiddenError(Note(NoteKind.EXEC_FORBIDDEN, name=namespace)) from error
             if error.status == 429:
                 raise ThrottledError(pause_asked(error.status, error.headers or {}) or 0) from error
             if error.status >= 500:
-                raise KubeletError(f"exec failed with HTTP {error.status}") from error
-            raise ChannelError(f"exec failed with HTTP {error.status}; does a proxy block WebSockets?") from error
+                raise KubeletError(Note(NoteKind.EXEC_STATUS, value=str(error.status))) from error
+            raise ChannelError(Note(NoteKind.NO_WEB_SOCKET, value=str(error.status))) from error
         except TRANSPORT_ERRORS as error:
-            raise ChannelError(f"exec failed: {describe(error)}") from error
+            raise ChannelError(Note(NoteKind.EXEC_ERROR, text=describe(error))) from error
 
     async def opened(self) -> None:
         """Waits for the agent's greeting. The API server accepts the socket before it dials the kubelet."""
@@ -84,9 +89,9 @@ class Channel:
         try:
             reply = msgspec.json.decode(await self._line(), type=Reply)
         except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-            raise ChannelError(f"the agent's answer is malformed: {error}") from error
+            raise ChannelError(Note(NoteKind.MALFORMED_ANSWER, text=str(error))) from error
         if len(reply.results) != len(request.orders) or not all(reply.results):
-            raise ChannelError("the agent answered another request")
+            raise ChannelError(Note(NoteKind.WRONG_ANSWER))
         return replace(reply, results=[list(map(upgrade_result, results)) for results in reply.results])
 
     async def _line(self) -> bytes:
@@ -94,30 +99,32 @@ class Channel:
         while not line.endswith(b"\n"):
             message = await self._socket.receive()
             if message.type is not aiohttp.WSMsgType.BINARY:
-                raise ChannelError(self._last_words() or "the connection was lost")
+                raise ChannelError(self._exit_reason() or Note(NoteKind.CONNECTION_LOST))
             stream, data = message.data[:1], message.data[1:]
             if stream == STDOUT:
                 line += data
             elif stream == STDERR:
-                self._complaints = (self._complaints + data)[-2000:]
+                self._stderr = (self._stderr + data)[-2000:]
             elif stream == STATUS and data:
                 raise self._ended(data)
             if len(line) > MAX_REPLY_BYTES:
-                raise ChannelError("the agent's answer has no end")
+                raise ChannelError(Note(NoteKind.ENDLESS_ANSWER))
         return bytes(line)
 
     def _ended(self, status: bytes) -> ChannelError:
         try:
             why = parse_message(str(json.loads(status)["message"]))
         except (ValueError, KeyError, TypeError):
-            return ChannelError(self._last_words() or "the agent exited")
+            return ChannelError(self._exit_reason() or Note(NoteKind.EXITED))
         if why.reason is Reason.KUBELET_UNREACHABLE and Problem.NOT_FOUND not in why.problems:
-            return KubeletError(str(why))
-        return ChannelError(self._last_words() or str(why))
+            return KubeletError(message_note(why))
+        return ChannelError(self._exit_reason() or message_note(why))
 
-    def _last_words(self) -> str:
-        """What the agent's standard error tells of why it ended, if anything."""
-        text = self._complaints.decode(errors="replace").strip()
+    def _exit_reason(self) -> Note | None:
+        """Tell from the agent's standard error why it ended, if that shows."""
+        text = self._stderr.decode(errors="replace").strip()
         subjects = {Subject.EXCEPTION: names[-1]} if (names := EXCEPTION.findall(text)) else {}
         problems = problems_in(text.rpartition("\n")[2])
-        return f"the agent exited: {Diagnostic(subjects=subjects, problems=problems)}" if subjects or problems else ""
+        if not subjects and not problems:
+            return None
+        return Note(NoteKind.EXITED_WITH_ERROR, diagnostic=Diagnostic(subjects=subjects, problems=problems))

@@ -12,18 +12,19 @@ from netprobe.kube.client.api import MAX_TRIES, Api, Refusal
 from netprobe.kube.inventory.webhook_certificates import with_certificates_judged
 from netprobe.model.inventory import Node
 from netprobe.model.messages import Reply, Request
+from netprobe.model.note import Note, NoteKind
 from netprobe.model.snapshot import NODE_NETWORKS, Agent, AgentState, Network, Vantage
 from netprobe.parsing import objects
 
 POLL_SECONDS = 0.25
 # A live kubelet acknowledges a pod, and accepts an exec, in about a second. One that takes longer is not given up on:
 # the survey starts without it, and it joins if it can.
-STRAGGLER_SECONDS = 4
+SLOW_NODE_SECONDS = 4
 # With no other node to compare against, slowness may be the control plane's.
-LONELY_SECONDS = 12
+FIRST_AGENT_SECONDS = 12
 # Starting Python on a node that has no CPU to spare.
 REPLY_SECONDS = 20
-DEAD_ENDS = {AgentState.UNSEEN, AgentState.EXEC_FAILED}
+KUBELET_UNREACHED = {AgentState.UNSEEN, AgentState.EXEC_FAILED}
 
 
 class Fleet:
@@ -49,15 +50,15 @@ class Fleet:
             await self._deployment.prepare()
         except Refusal as refusal:
             for network in NODE_NETWORKS:
-                self._set_all(network, AgentState.REFUSED, refusal.message)
+                self._set_all(network, AgentState.REFUSED, refusal.note)
             return
         for network, share in [(Network.HOST, 1.0)] if hosts_only else [(Network.HOST, 0.75), (Network.POD, 1.0)]:
             progress(f"{self._deployment.verb} {network}-network agents on {len(self._nodes)} nodes")
-            self._set_all(network, AgentState.STARTING, "its pod was never created")
+            self._set_all(network, AgentState.STARTING, Note(NoteKind.NEVER_CREATED))
             try:
                 await self._deployment.start(network)
             except Refusal as refusal:
-                self._set_all(network, AgentState.REFUSED, refusal.message)
+                self._set_all(network, AgentState.REFUSED, refusal.note)
             await self._wait(network, deadline - patience * (1 - share))
         await asyncio.gather(*(self._reread(vantage) for vantage in self._channels if vantage.network is Network.HOST))
 
@@ -86,7 +87,8 @@ class Fleet:
         except (ChannelError, TimeoutError) as error:
             self._channels.pop(vantage, None)
             self.lost.add(vantage)
-            self._change(vantage, AgentState.FAILED, str(error) or "it stopped answering")
+            why = error.note if isinstance(error, ChannelError) else Note(NoteKind.STOPPED_ANSWERING)
+            self._change(vantage, AgentState.FAILED, why)
             self._set(replace(self._agents[vantage], echo_port=0))
             return None
         answered = zip(request.orders, reply.results, strict=True)
@@ -104,7 +106,7 @@ class Fleet:
         for vantage, task in self._connections.items():
             # A survey that ends early must not take its own haste for a kubelet's silence.
             if not task.done() and self._agents[vantage].state is AgentState.EXEC_FAILED and self._has_time(vantage):
-                self._change(vantage, AgentState.STARTING, "it is running, but the survey ended before exec answered")
+                self._change(vantage, AgentState.STARTING, Note(NoteKind.EXEC_UNFINISHED))
             task.cancel()
         await asyncio.gather(*self._connections.values(), return_exceptions=True)
 
@@ -119,15 +121,15 @@ class Fleet:
         host = self._agents[Vantage(vantage.node, Network.HOST)]
         if node.ready == "Unknown" or (vantage.network is Network.POD and node.ready == "False"):
             return False
-        if agent.state not in DEAD_ENDS:
+        if agent.state not in KUBELET_UNREACHED:
             return agent.state is AgentState.STARTING and not (host is not agent and host.state is AgentState.UNSEEN)
         connecting = vantage not in self._connections or not self._connections[vantage].done()
-        if not connecting or (host is not agent and host.state in DEAD_ENDS):
+        if not connecting or (host is not agent and host.state in KUBELET_UNREACHED):
             return False
         return self._has_time(vantage)
 
     def _has_time(self, vantage: Vantage) -> bool:
-        return time.monotonic() - self._since[vantage] < (STRAGGLER_SECONDS if self._channels else LONELY_SECONDS)
+        return time.monotonic() - self._since[vantage] < (SLOW_NODE_SECONDS if self._channels else FIRST_AGENT_SECONDS)
 
     def _update(self, agent: Agent, pod: objects.Pod) -> None:
         self._set(agent)
@@ -137,31 +139,31 @@ class Fleet:
     async def _connect(self, vantage: Vantage, pod: str) -> None:
         echo = [vantage.node, *self._nodes[vantage.node].addresses] if vantage.network is Network.HOST else []
         command = [*self._deployment.command, "stdin", *echo]
-        second_opinion = asyncio.create_task(self._doubt_kubelet(vantage, pod, STRAGGLER_SECONDS / 2))
+        log_check = asyncio.create_task(self._check_logs(vantage, pod, SLOW_NODE_SECONDS / 2))
         try:
             async with asyncio.timeout(REPLY_SECONDS * 2):
                 channel = await self._open(vantage, pod, command)
                 await channel.opened()
-                second_opinion.cancel()
-                self._change(vantage, AgentState.STARTING, "it started, but had not answered")
+                log_check.cancel()
+                self._change(vantage, AgentState.STARTING, Note(NoteKind.NO_ANSWER_YET))
                 reply = await channel.ask(Request(facts=True))
         except ForbiddenError as error:
-            self._change(vantage, AgentState.EXEC_FORBIDDEN, str(error))
+            self._change(vantage, AgentState.EXEC_FORBIDDEN, error.note)
         except KubeletError as error:
-            self._change(vantage, AgentState.EXEC_FAILED, str(error))
+            self._change(vantage, AgentState.EXEC_FAILED, error.note)
             if await self._deployment.has_logs(pod):
-                self._change(vantage, AgentState.FAILED, f"{error}, though logs work; does a proxy block WebSockets?")
+                self._change(vantage, AgentState.FAILED, Note(NoteKind.ONLY_LOGS_WORK, cause=error.note))
         except ChannelError as error:
-            self._change(vantage, AgentState.FAILED, str(error))
+            self._change(vantage, AgentState.FAILED, error.note)
         except TimeoutError:
             if self._agents[vantage].state is AgentState.STARTING:
-                self._change(vantage, AgentState.FAILED, "it is running, but did not answer")
+                self._change(vantage, AgentState.FAILED, Note(NoteKind.NEVER_ANSWERED))
         else:
             self._channels[vantage] = channel
-            agent = replace(self._agents[vantage], state=AgentState.ANSWERED, detail="", facts=reply.facts)
+            agent = replace(self._agents[vantage], state=AgentState.ANSWERED, detail=None, facts=reply.facts)
             self._set(replace(agent, echo_port=reply.echo_port or agent.echo_port))
         finally:
-            second_opinion.cancel()
+            log_check.cancel()
 
     async def _open(self, vantage: Vantage, pod: str, command: list[str]) -> Channel:
         for _ in range(MAX_TRIES - 1):
@@ -169,16 +171,16 @@ class Fleet:
                 return await Channel.open(self._api, self._deployment.namespace, pod, command)
             except ThrottledError as error:
                 # The wait is the API server's, and mustn't pass for the kubelet's silence.
-                self._change(vantage, AgentState.STARTING, str(error))
+                self._change(vantage, AgentState.STARTING, error.note)
                 await asyncio.sleep(error.pause)
-                self._change(vantage, AgentState.EXEC_FAILED, "exec has not answered")
+                self._change(vantage, AgentState.EXEC_FAILED, Note(NoteKind.EXEC_UNANSWERED))
         return await Channel.open(self._api, self._deployment.namespace, pod, command)
 
-    async def _doubt_kubelet(self, vantage: Vantage, pod: str, after: float) -> None:
+    async def _check_logs(self, vantage: Vantage, pod: str, after: float) -> None:
         """Logs take the same way as exec, and need no process started. If they come, the node is only slow."""
         await asyncio.sleep(after)
         if await self._deployment.has_logs(pod) and self._agents[vantage].state is AgentState.EXEC_FAILED:
-            self._change(vantage, AgentState.STARTING, "it is running, but exec is slow")
+            self._change(vantage, AgentState.STARTING, Note(NoteKind.EXEC_SLOW))
 
     async def _reread(self, vantage: Vantage) -> None:
         if reply := await self.ask(vantage, Request(facts=True)):
@@ -187,11 +189,11 @@ class Fleet:
             if before and after and (before.sysctls, before.interfaces) != (after.sysctls, after.interfaces):
                 self._set(replace(agent, facts=after, earlier_facts=before))
 
-    def _set_all(self, network: Network, state: AgentState, detail: str) -> None:
+    def _set_all(self, network: Network, state: AgentState, detail: Note) -> None:
         for node in self._nodes:
             self._set(Agent(Vantage(node, network), state, detail))
 
-    def _change(self, vantage: Vantage, state: AgentState, detail: str) -> None:
+    def _change(self, vantage: Vantage, state: AgentState, detail: Note) -> None:
         self._set(replace(self._agents[vantage], state=state, detail=detail))
 
     def _set(self, agent: Agent) -> None:

@@ -10,7 +10,8 @@ from netprobe.kube.agents.pod_status import read_agent_pod, refusal_of
 from netprobe.kube.client.api import Api, Refusal, Source
 from netprobe.kube.install import names
 from netprobe.model import refs
-from netprobe.model.inventory import Gap
+from netprobe.model.inventory import Untested
+from netprobe.model.note import Note, NoteKind
 from netprobe.model.snapshot import NODE_NETWORKS, Agent, AgentState, Network, Vantage
 from netprobe.model.url import check_target
 from netprobe.parsing import objects
@@ -43,20 +44,20 @@ class Installed(AgentSet):
     def daemon_set_name(self, network: Network) -> str:
         return names.daemon_set(network)
 
-    def left_out(self, network: Network, pods: list[objects.Pod]) -> str:
-        return "it has no pod there" if self._daemon_sets is None else _left_out(network, self._daemon_sets, pods)
+    def left_out(self, network: Network, pods: list[objects.Pod]) -> Note | None:
+        return Note(NoteKind.NO_POD) if self._daemon_sets is None else _left_out(network, self._daemon_sets, pods)
 
-    async def targets(self) -> tuple[tuple[str, ...], list[Gap]]:
+    async def targets(self) -> tuple[tuple[str, ...], list[Untested]]:
         """With gaps for what only the aggregator can test."""
         folder = f"{self._core}/configmaps"
         try:
             targets = await self._api.find(f"{folder}/{names.TARGETS}", objects.ConfigMap)
             hosts = await self._api.find(f"{folder}/{names.EDGE}", objects.ConfigMap)
         except Refusal as refusal:
-            return (), [Gap(refs.namespaced("configmap", self.namespace, names.TARGETS), refusal.message)]
+            return (), [Untested(refs.namespaced("configmap", self.namespace, names.TARGETS), refusal.note)]
         urls, gaps = read_targets(targets.data if targets else {}, self.namespace)
-        why = "edge hosts report only to the aggregator; see netprobe map --latest"
-        return urls, gaps + [Gap(refs.edge(name), why) for name in (hosts.data if hosts else ())]
+        why = Note(NoteKind.EDGE_HOST)
+        return urls, gaps + [Untested(refs.edge(name), why) for name in (hosts.data if hosts else ())]
 
 
 async def find_installed(api: Api, namespace: str) -> Installed | None:
@@ -87,7 +88,7 @@ async def read_placements(source: Source, namespace: str, nodes: list[str]) -> d
         elif refusal := refusal_of(names.daemon_set(network), events):
             otherwise = AgentState.REFUSED, refusal
         else:
-            otherwise = AgentState.STARTING, "its pod has not been created yet"
+            otherwise = AgentState.STARTING, Note(NoteKind.NOT_YET_CREATED)
         for vantage in (Vantage(node, network) for node in nodes):
             found[vantage] = running.get(vantage) or Placed(Agent(vantage, *otherwise))
     return found
@@ -100,14 +101,16 @@ async def read_named(source: Source, namespace: str, name: str) -> dict[str, str
     return found[0].data if found else {}
 
 
-def read_targets(data: dict[str, str], namespace: str) -> tuple[tuple[str, ...], list[Gap]]:
+def read_targets(data: dict[str, str], namespace: str) -> tuple[tuple[str, ...], list[Untested]]:
     """A bad line costs only itself."""
     urls, gaps = [], []
     for line in (line.strip() for line in data.get("targets", "").encode().decode("utf-8-sig").splitlines()):
         try:
             urls += [check_target(line)] if line and not line.startswith("#") else []
         except NetprobeError as error:
-            gaps.append(Gap(refs.namespaced("configmap", namespace, names.TARGETS), str(error)))
+            gaps.append(
+                Untested(refs.namespaced("configmap", namespace, names.TARGETS), Note(NoteKind.TEXT, text=str(error)))
+            )
     return tuple(dict.fromkeys(urls)), gaps
 
 
@@ -116,12 +119,12 @@ async def _daemon_sets(source: Source, namespace: str) -> list[objects.Workload]
     return await source.list_all(path, objects.Workload, labelSelector=names.AGENTS)
 
 
-def _left_out(network: Network, daemon_sets: list[objects.Workload], pods: list[objects.Pod]) -> str:
-    own = next((one for one in daemon_sets if one.metadata.name == names.daemon_set(network)), None)
+def _left_out(network: Network, daemon_sets: list[objects.Workload], pods: list[objects.Pod]) -> Note | None:
+    own = next((found for found in daemon_sets if found.metadata.name == names.daemon_set(network)), None)
     if not own:
-        return "it is turned off"
+        return Note(NoteKind.NO_DAEMON_SET)
     count = sum(
         pod.metadata.labels.get(NETWORK_LABEL) == network and not pod.metadata.deletion_timestamp for pod in pods
     )
     complete = own.status.observed_generation and count >= own.status.desired_number_scheduled
-    return "its DaemonSet's tolerations or selector leave the node out" if complete else ""
+    return Note(NoteKind.NODE_LEFT_OUT) if complete else None

@@ -22,6 +22,7 @@ from netprobe.kube.client.login import Credential, Login
 from netprobe.kube.client.pod_compaction import compact
 from netprobe.model.diagnostic import Diagnostic
 from netprobe.model.message_parser import parse_message
+from netprobe.model.note import Note, NotedError, NoteKind, message_note
 from netprobe.parsing import objects
 
 PAGE_SIZE = 500
@@ -39,11 +40,11 @@ TRANSPORT_ERRORS = (aiohttp.ClientError, OSError, ProxyError, ProxyConnectionErr
 T = TypeVar("T")
 
 
-class Refusal(NetprobeError):
+class Refusal(NotedError):
     """The API server answered, with an error."""
 
     def __init__(self, status: int, message: str, diagnostic: Diagnostic | None = None) -> None:
-        super().__init__(message)
+        super().__init__(message_note(diagnostic) if diagnostic else Note(NoteKind.TEXT, text=message))
         self.status = status
         self.diagnostic = diagnostic or Diagnostic()
 
@@ -313,12 +314,12 @@ class Api:
         if isinstance(error, aiohttp.ClientConnectorCertificateError):
             reason = getattr(error.certificate_error, "verify_message", error)
             fix = "Check certificate-authority and tls-server-name in the kubeconfig"
-            return NetprobeError(f"can't trust the certificate of {self.server}: {reason}", fix)
+            return NotedError(Note(NoteKind.API_UNTRUSTED, text=f"{self.server}: {reason}"), fix)
         if "ALERT" in str(error) and "CERTIFICATE" in str(error):
             return NetprobeError(f"{self.server} rejected the client certificate: it is wrong or expired", LOG_IN)
         through = " through its proxy" if self._route["proxy"] else ""
-        return NetprobeError(
-            f"can't reach the API server at {self.server}{through}: {describe(error)}",
+        return NotedError(
+            Note(NoteKind.API_UNREACHABLE, text=f"{self.server}{through}: {describe(error)}"),
             "Check the VPN and the context, and compare with: kubectl cluster-info",
         )
 

@@ -6,6 +6,7 @@ from http import HTTPStatus
 from typing import TypeVar
 
 from netprobe.kube.client.api import Refusal, Source
+from netprobe.model.note import Note
 from netprobe.parsing import objects
 
 # Even a survey of one namespace needs the API server's Service and the cluster's DNS.
@@ -28,7 +29,7 @@ class Listing:
     api: Source
     namespaces: tuple[str, ...]
     """Those that the user asked for; none means all."""
-    unlisted: dict[str, str] = field(default_factory=dict)
+    unlisted: dict[str, Note] = field(default_factory=dict)
 
     async def cluster_wide(
         self, prefix: str, plural: str, kind: type[T], note: bool = True, /, **params: str
@@ -37,7 +38,7 @@ class Listing:
             return await self.api.list_all(f"{prefix}/{plural}", kind, **params)
         except Refusal as refusal:
             if note and refusal.status != HTTPStatus.NOT_FOUND:
-                self.unlisted.setdefault(plural, refusal.message)
+                self.unlisted.setdefault(plural, refusal.note)
             return []
 
     async def namespaced(self, prefix: str, plural: str, kind: type[T], **params: str) -> list[T]:

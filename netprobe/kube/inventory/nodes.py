@@ -4,14 +4,13 @@ import json
 import re
 from dataclasses import replace
 
-from netprobe.model.inventory import VIRTUAL, Gateway, Node
+from netprobe.model.inventory import Gateway, Node
 from netprobe.model.message_parser import parse_message
+from netprobe.model.note import Note, NoteKind
 from netprobe.parsing import objects
 
 LEAVING_TAINTS = {"ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted", "karpenter.sh/disruption"}
 JOINING_SECONDS, NEW_SECONDS = 300, 60
-JOINING = "it is still joining the cluster"
-LEAVING = "it is being removed"
 FLANNEL_DATA = "flannel.alpha.coreos.com/backend-data"
 YURT_EDGE = ("openyurt.io/is-edge-worker", "alibabacloud.com/is-edge-worker")
 YURT_POOL = "apps.openyurt.io/nodepool"
@@ -59,7 +58,7 @@ def allow_for_newcomers(nodes: list[Node], now: float) -> tuple[Node, ...]:
     """A node turns Ready before its CNI and Service proxy have caught up. In a new cluster, no node stands out so."""
     first = min((node.created for node in nodes), default=0)
     return tuple(
-        replace(node, unfit=JOINING)
+        replace(node, unfit=Note(NoteKind.JOINING))
         if not node.unfit and now - node.created < NEW_SECONDS < node.created - first
         else node
         for node in nodes
@@ -88,25 +87,25 @@ def _gateway(node: objects.Node) -> Gateway | None:
     return Gateway(status=int(code[1]) if code else 0)
 
 
-def _unfit(node: objects.Node) -> str:
+def _unfit(node: objects.Node) -> Note | None:
     labels, taints = node.metadata.labels, {taint.key for taint in node.spec.taints}
     system = labels.get("kubernetes.io/os", "linux")
     if is_virtual(node):
-        return VIRTUAL
+        return Note(NoteKind.VIRTUAL_NODE)
     if labels.get("eks.amazonaws.com/compute-type") == "fargate":
-        return "Fargate runs no DaemonSets"
+        return Note(NoteKind.NO_DAEMON_SETS, value="Fargate")
     if system != "linux":
-        return f"it runs {system.capitalize()}"
+        return Note(NoteKind.NOT_LINUX, value=system.capitalize())
     if node.metadata.deletion_timestamp or taints & LEAVING_TAINTS:
-        return LEAVING
-    return ""
+        return Note(NoteKind.LEAVING)
+    return None
 
 
-def _joining(node: objects.Node, now: float) -> str:
+def _joining(node: objects.Node, now: float) -> Note | None:
     """A new node that has not yet been Ready is waiting for its CNI, which is no fault."""
     ready, created = node.status.condition("Ready"), objects.seconds(node.metadata.creation_timestamp)
     never_ready = ready.status in ("", "False") and objects.seconds(ready.last_transition_time) <= created + 1
-    return JOINING if never_ready and now - created < JOINING_SECONDS else ""
+    return Note(NoteKind.JOINING) if never_ready and now - created < JOINING_SECONDS else None
 
 
 def _tunnel_mac(annotation: str) -> str:

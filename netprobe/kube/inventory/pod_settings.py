@@ -8,6 +8,7 @@ from netprobe.kube.client.api import Refusal
 from netprobe.kube.inventory.mesh_proxies import SIDECARS, mesh_of
 from netprobe.model.index import Index
 from netprobe.model.inventory import Pod, Source, SourceKind, TroubleKind
+from netprobe.model.note import Note, NoteKind
 from netprobe.parsing import objects
 
 MESH_CONTAINERS = {*SIDECARS, "linkerd-init", "linkerd-network-validator", "istio-init", "istio-validation"}
@@ -16,7 +17,6 @@ MAX_LOGS = 20
 # A log comes through the node's kubelet, which may be what is broken.
 LOG_SECONDS = 2
 LOG_TAIL = {"tailLines": "30", "limitBytes": "16384"}
-OPT_IN = "the aggregator reads these only if installed with --read-config"
 
 
 class Settings:
@@ -26,13 +26,15 @@ class Settings:
         self._api = cluster
         self._read_config = read_config
         self._config_maps: dict[tuple[str, str], dict[str, str]] = {}
-        self.unread: dict[str, str] = {} if read_config else dict.fromkeys(("configmaps", "pods/log"), OPT_IN)
+        self.unread: dict[str, Note] = {}
+        if not read_config:
+            self.unread = dict.fromkeys(("configmaps", "pods/log"), Note(NoteKind.CONFIG_NOT_READ))
 
     async def fetch(self, pods: list[objects.Pod]) -> None:
         wanted = {(pod.metadata.namespace, source.name) for pod in pods for source in _config_maps(pod)}
         wanted = wanted if self._read_config else set()
         if len(wanted) > MAX_CONFIG_MAPS:
-            self.unread["configmaps"] = f"only {MAX_CONFIG_MAPS} of {len(wanted)} were read; narrow the survey with -n"
+            self.unread["configmaps"] = Note(NoteKind.MANY_CONFIG_MAPS, value=f"{MAX_CONFIG_MAPS} of {len(wanted)}")
         await asyncio.gather(*map(self._fetch, set(sorted(wanted)[:MAX_CONFIG_MAPS]) - self._config_maps.keys()))
 
     async def logs(self, index: Index) -> dict[str, str]:
@@ -92,7 +94,7 @@ class Settings:
             self._config_maps[key] = found.data
         except Refusal as refusal:
             if refusal.status != 404:
-                self.unread.setdefault("configmaps", refusal.message)
+                self.unread.setdefault("configmaps", refusal.note)
 
     async def _log(self, pod: Pod) -> str:
         """The last run's log and the one before it, since the last may have only just begun."""
@@ -105,7 +107,7 @@ class Settings:
                     text += await self._api.get_text(path, **params, previous=previous)
         except (Refusal, TimeoutError) as error:
             if isinstance(error, Refusal) and error.status == 403:
-                self.unread.setdefault("pods/log", error.message)
+                self.unread.setdefault("pods/log", error.note)
         return text
 
 

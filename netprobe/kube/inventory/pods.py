@@ -68,7 +68,7 @@ def read_pod(pod: objects.Pod, events: Sequence[objects.Event], now: float, name
         restarts=sum(container.restart_count for container in status.container_statuses),
         skip=meta.skip or namespace.left_alone,
         trouble=None if ending else trouble_of(pod, events, now),
-        has_proxy_variable=any(one.name.upper() in PROXIES for box in boxes for one in box.env),
+        has_proxy_variable=any(variable.name.upper() in PROXIES for box in boxes for variable in box.env),
     )
 
 

@@ -100,7 +100,7 @@ def _of(
         ignored = not proxy and at_proxy and seen_in == IN_LOG
         proxy = proxy_for(call.host, call.port, call.over_https, without_ranges) if ignored else proxy
         # A proxy inside the cluster can reach its Services, and may be meant to.
-        inside = any(index.service_named(one.host, namespace) for one in named_hosts.in_setting("", proxy))
+        inside = any(index.service_named(named.host, namespace) for named in named_hosts.in_setting("", proxy))
         if proxy and (seen_in == IN_LOG or not inside):
             variable = "HTTPS_PROXY" if call.over_https else "HTTP_PROXY"
             yield ProxiedCall(

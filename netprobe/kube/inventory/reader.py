@@ -6,7 +6,6 @@ from collections import defaultdict
 from dataclasses import replace
 from typing import Any
 
-from netprobe.errors import NetprobeError
 from netprobe.kube.client.api import Refusal, Source
 from netprobe.kube.inventory import dependencies, node_lifecycle, proxy_env, services, virtual_nodes, webhooks
 from netprobe.kube.inventory.listing import Listing
@@ -19,6 +18,7 @@ from netprobe.model import refs
 from netprobe.model.index import Index
 from netprobe.model.inventory import Inventory, Node, Service, Workload
 from netprobe.model.message_parser import parse_message
+from netprobe.model.note import Note, NotedError, NoteKind
 from netprobe.model.snapshot import AGENT_LABELS
 from netprobe.parsing import objects
 
@@ -111,14 +111,14 @@ class InventoryReader:
         except Refusal as refusal:
             if refusal.status == 403:
                 return ""
-            raise NetprobeError(refusal.message, "Check that it is a working API server: kubectl version") from refusal
+            raise NotedError(refusal.note, "Check that it is a working API server: kubectl version") from refusal
 
     def _check_namespaces(self, known: list[str]) -> None:
         for name in self._required:
             if known and name not in known:
                 near = difflib.get_close_matches(name, known, 1)
                 fix = f"Did you mean {near[0]}?" if near else "List them with: kubectl get namespaces"
-                raise NetprobeError(f"the cluster has no namespace {name!r}", fix)
+                raise NotedError(Note(NoteKind.NO_NAMESPACE, name=name), fix)
 
     def _wants_service(self, service: objects.Service) -> bool:
         meta = service.metadata

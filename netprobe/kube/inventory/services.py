@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from urllib.parse import quote
 
 from netprobe.kube.inventory.mesh_proxies import waypoint_of
-from netprobe.kube.inventory.nodes import JOINING, LEAVING
 from netprobe.model import refs
 from netprobe.model.inventory import Endpoint, Node, Service, ServicePort
+from netprobe.model.note import Note, NoteKind
 from netprobe.parsing import objects
 
 DNS_SERVICES = {("kube-system", "kube-dns"), ("kube-system", "coredns"), ("openshift-dns", "dns-default")}
@@ -17,8 +17,7 @@ MYSQL_PORT = 3306
 MYSQL_NAME = re.compile("mysql|mariadb")
 GRPC_NAME = re.compile(r"(tcp-)?grpcs?(?!-web)(-.*)?|.*-grpcs?")
 HTTP_NAME = re.compile(r"http(-.*)?|.*-http")
-OPTED_OUT = f"it is annotated {objects.SKIP_ANNOTATION}"
-POD_OPTED_OUT = f"one of its pods is annotated {objects.SKIP_ANNOTATION}"
+POD_OPTED_OUT = Note(NoteKind.POD_OPTED_OUT)
 
 
 def is_dns(service: objects.Service) -> bool:
@@ -39,7 +38,7 @@ class ServiceReader:
     def read(self, service: objects.Service, slices: list[objects.EndpointSlice]) -> Service:
         meta, spec = service.metadata, service.spec
         home = self.namespaces.get(meta.namespace, objects.Meta())
-        skip = OPTED_OUT if meta.skip or home.left_alone else ""
+        skip = Note(NoteKind.OPTED_OUT) if meta.skip or home.left_alone else None
         return Service(
             namespace=meta.namespace,
             name=meta.name,
@@ -48,7 +47,7 @@ class ServiceReader:
             ports=tuple(self._port(service, port, slices) for port in spec.ports),
             node_local=spec.internal_traffic_policy == "Local",
             is_dns=is_dns(service),
-            skip="it is an ExternalName" if spec.type == "ExternalName" else skip,
+            skip=Note(NoteKind.EXTERNAL_NAME) if spec.type == "ExternalName" else skip,
             created=objects.seconds(meta.creation_timestamp),
             waypoint=waypoint_of(meta, home),
         )
@@ -60,22 +59,25 @@ class ServiceReader:
             left_out = self._left_out_of_dns(list(found), left_out)
         endpoints = sorted(found.keys() - left_out.keys(), key=lambda endpoint: (endpoint.pod, endpoint.address))
         reasons = [why for endpoint, why in left_out.items() if found[endpoint]]
-        reasons += ["it publishes pods that aren't ready" for one in endpoints if found[one] and not one.ready]
+        if any(found[endpoint] and not endpoint.ready for endpoint in endpoints):
+            reasons.append(Note(NoteKind.UNREADY_PUBLISHED))
+        reason = min(reasons, key=str, default=None)
         # Unless the user has opted out, the ClusterIP that every pod resolves names by is tried in any case.
         is_vital = is_dns(service) and POD_OPTED_OUT not in reasons
-        pod = next(((self.pods[one.pod], one.port) for one in endpoints if one.pod in self.pods), None)
+        backends = ((self.pods[endpoint.pod], endpoint.port) for endpoint in endpoints if endpoint.pod in self.pods)
+        backend = next(backends, None)
         return ServicePort(
             port=port.port or 0,
             protocol=port.protocol,
             name=port.name,
             target=str(port.target_port or port.port),
-            grpc_service=_grpc_service(port, pod),
-            http_path=_http_path(port, pod),
+            grpc_service=_grpc_service(port, backend),
+            http_path=_http_path(port, backend),
             app_protocol=port.app_protocol.lower(),
             skip=_reason_to_skip(service, port, endpoints),
             node_port=0 if service.spec.external_traffic_policy == "Local" else port.node_port,
-            skip_cluster_ip="" if is_vital else min(reasons, default=""),
-            may_drop_some=min(reasons, default="") if is_vital else "",
+            skip_cluster_ip=None if is_vital else reason,
+            may_drop_some=reason if is_vital else None,
             endpoints=tuple(endpoints),
         )
 
@@ -92,38 +94,40 @@ class ServiceReader:
                 ready = published and entry.conditions.get("serving") is not False
                 yield Endpoint(address, number, entry.node_name or self.node_at.get(address, ""), pod, ready), published
 
-    def _left_out_of_dns(self, endpoints: list[Endpoint], left_out: dict[Endpoint, str]) -> dict[Endpoint, str]:
+    def _left_out_of_dns(self, endpoints: list[Endpoint], left_out: dict[Endpoint, Note]) -> dict[Endpoint, Note]:
         """Every pod's queries go to these, wherever they run. Those on a node that comes or goes count last."""
         opted_out = {endpoint: why for endpoint, why in left_out.items() if why == POD_OPTED_OUT}
-        in_flux = {
-            endpoint: why
-            for endpoint, why in left_out.items()
-            if endpoint.node not in self.nodes or self.nodes[endpoint.node].unfit in (JOINING, LEAVING)
-        }
+        in_flux = {endpoint: why for endpoint, why in left_out.items() if self._is_joining_or_leaving(endpoint.node)}
         has_others = any(endpoint.ready and endpoint not in opted_out | in_flux for endpoint in endpoints)
         return opted_out | in_flux if has_others else opted_out
 
-    def _reason_to_leave(self, endpoint: Endpoint) -> str:
+    def _is_joining_or_leaving(self, name: str) -> bool:
+        if name not in self.nodes:
+            return True
+        unfit = self.nodes[name].unfit
+        return unfit is not None and unfit.kind in (NoteKind.JOINING, NoteKind.LEAVING)
+
+    def _reason_to_leave(self, endpoint: Endpoint) -> Note | None:
         if endpoint.pod in self.pods and self.pods[endpoint.pod].metadata.skip:
             return POD_OPTED_OUT
         if endpoint.node in self.nodes and self.nodes[endpoint.node].unfit:
-            return f"one of its pods is on {endpoint.node}, and {self.nodes[endpoint.node].unfit}"
+            return Note(NoteKind.POD_ON_UNFIT_NODE, name=endpoint.node, cause=self.nodes[endpoint.node].unfit)
         if endpoint.pod and endpoint.node and self.nodes and endpoint.node not in self.nodes:
-            return f"one of its pods is on {endpoint.node}, which has been deleted"
-        return ""
+            return Note(NoteKind.POD_ON_DELETED_NODE, name=endpoint.node)
+        return None
 
 
-def _reason_to_skip(service: objects.Service, port: objects.Port, endpoints: list[Endpoint]) -> str:
+def _reason_to_skip(service: objects.Service, port: objects.Port, endpoints: list[Endpoint]) -> Note | None:
     meta = service.metadata
     if port.protocol != "TCP" and not (is_dns(service) and port.port == DNS_PORT):
-        return f"{port.protocol} gives no answer without knowing the application's protocol"
+        return Note(NoteKind.NOT_TCP, value=port.protocol)
     numbers = {port.port, *(endpoint.port for endpoint in endpoints)}
     if MYSQL_PORT in numbers or MYSQL_NAME.search(f"{port.name} {port.app_protocol} {port.target_port}"):
-        return "MySQL blocks a host that keeps connecting without logging in"
+        return Note(NoteKind.MYSQL)
     is_api = refs.namespaced("service", meta.namespace, meta.name) == refs.API_SERVICE
     if not is_api and any(not endpoint.pod and not endpoint.node for endpoint in endpoints):
-        return "its endpoints are outside the cluster; name them with --target"
-    return ""
+        return Note(NoteKind.OUTSIDE_ENDPOINTS)
+    return None
 
 
 def _grpc_service(port: objects.Port, backend: tuple[objects.Pod, int] | None) -> str | None:
@@ -144,8 +148,9 @@ def _http_path(port: objects.Port, backend: tuple[objects.Pod, int] | None) -> s
     names = [port.name, port.app_protocol.lower()]
     if backend:
         pod, number = backend
-        declared = {one.name: one.container_port for container in pod.spec.all_containers for one in container.ports}
-        names += [name for name, one in declared.items() if one == number]
+        entries = [entry for container in pod.spec.all_containers for entry in container.ports]
+        declared = {entry.name: entry.container_port for entry in entries}
+        names += [name for name, container_port in declared.items() if container_port == number]
         for check in (check for container in pod.spec.all_containers for check in container.health_checks):
             if check.http_get and check.http_get.number(declared) == number:
                 return quote(check.http_get.bare_path, safe="/%:@") if check.http_get.scheme == "HTTP" else None

@@ -16,6 +16,7 @@ from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
 from cryptography.hazmat.primitives import hashes
 from cryptography.x509.oid import ExtendedKeyUsageOID
 
+from netprobe.model.note import Note, NoteKind
 from netprobe.model.probe import Outcome, Probe, Result
 from netprobe.model.target import CERTIFICATE
 
@@ -23,7 +24,6 @@ from netprobe.model.target import CERTIFICATE
 MOST_SIGNATURE_CHECKS = 100
 SERVER_USAGES = {ExtendedKeyUsageOID.SERVER_AUTH, ExtendedKeyUsageOID.ANY_EXTENDED_KEY_USAGE}
 UNREADABLE = (ValueError, UnsupportedAlgorithm, x509.InvalidVersion, x509.DuplicateExtension)
-UNKNOWN_AUTHORITY = "it is signed by no CA in the bundle"
 
 Chain = list[x509.Certificate]
 Extension = TypeVar("Extension", bound=x509.ExtensionType)
@@ -46,17 +46,17 @@ def _judged(probe: Probe, result: Result, now: float) -> Result:
     except (*UNREADABLE, x509.UnsupportedGeneralNameType):
         return replace(bare, outcome=Outcome.NOT_SENT, detail="netprobe can't read a webhook's certificate")
     if flaw:
-        return replace(bare, outcome=Outcome.TLS_INVALID, detail=flaw)
+        return replace(bare, outcome=Outcome.TLS_INVALID, detail=str(flaw), flaw=flaw)
     return replace(bare, detail=f"certificate valid until {served[0].not_valid_after_utc:%Y-%m-%d}")
 
 
-def flaw_of(served: Chain, roots: Chain, name: str, now: datetime) -> str:
-    """Why the API server would refuse a server that presents this chain, or "" if it wouldn't."""
+def flaw_of(served: Chain, roots: Chain, name: str, now: datetime) -> Note | None:
+    """Tell why the API server would refuse a server that presents this chain, if it would."""
     leaf = served[0]
     if flaw := _out_of_date(leaf, now) or _misnamed(leaf, name):
         return flaw
     flaws = [_flaw_in(chain, name, now) for chain in _chains(leaf, served[1:], roots)]
-    return min(flaws, default=UNKNOWN_AUTHORITY)
+    return None if None in flaws else min(flaws, key=str, default=Note(NoteKind.UNKNOWN_CA))
 
 
 def _roots(bundle: str) -> Chain:
@@ -78,7 +78,7 @@ def _chains(leaf: x509.Certificate, intermediates: Chain, roots: Chain) -> Itera
         if chain[-1] in roots:
             yield chain
             continue
-        issuers = [one for one in (*intermediates, *roots) if one.subject == chain[-1].issuer and one not in chain]
+        issuers = [ca for ca in (*intermediates, *roots) if ca.subject == chain[-1].issuer and ca not in chain]
         checks += len(issuers)
         unfinished += [[*chain, issuer] for issuer in issuers if _has_signed(issuer, chain[-1])]
 
@@ -94,38 +94,39 @@ def _has_signed(issuer: x509.Certificate, certificate: x509.Certificate) -> bool
     return True
 
 
-def _flaw_in(chain: Chain, name: str, now: datetime) -> str:
+def _flaw_in(chain: Chain, name: str, now: datetime) -> Note | None:
     for certificate in chain:
         usages = _extension(certificate, x509.ExtendedKeyUsage)
         if usages and SERVER_USAGES.isdisjoint(usages):
-            return "its extended key usage, or its CA's, doesn't allow serving"
-        if any(one.critical and isinstance(one.value, x509.UnrecognizedExtension) for one in certificate.extensions):
-            return "it has an unknown extension that is marked critical"
-    if any(isinstance(one.signature_hash_algorithm, hashes.SHA1 | hashes.MD5) for one in chain[:-1]):
-        return "it is signed with SHA-1 or MD5"
+            return Note(NoteKind.NOT_FOR_SERVING)
+        critical = [extension.value for extension in certificate.extensions if extension.critical]
+        if any(isinstance(extension, x509.UnrecognizedExtension) for extension in critical):
+            return Note(NoteKind.CRITICAL_EXTENSION)
+    if any(isinstance(signed.signature_hash_algorithm, hashes.SHA1 | hashes.MD5) for signed in chain[:-1]):
+        return Note(NoteKind.WEAK_SIGNATURE)
     for below, issuer in enumerate(chain[1:]):
         if flaw := _out_of_date(issuer, now):
-            return f"its CA's {flaw}"
+            return Note(NoteKind.CA_OUT_OF_DATE, cause=flaw)
         if not _may_sign(issuer, below):
-            return "its issuer is no CA, or may not sign it"
+            return Note(NoteKind.NOT_A_CA)
         if not _may_name(issuer, name):
-            return f"its CA's name constraints exclude {name}"
-    return ""
+            return Note(NoteKind.NAME_EXCLUDED, name=name)
+    return None
 
 
-def _out_of_date(certificate: x509.Certificate, now: datetime) -> str:
+def _out_of_date(certificate: x509.Certificate, now: datetime) -> Note | None:
     if now > certificate.not_valid_after_utc:
-        return "certificate has expired"
-    return "certificate is not yet valid" if now < certificate.not_valid_before_utc else ""
+        return Note(NoteKind.EXPIRED)
+    return Note(NoteKind.NOT_YET_VALID) if now < certificate.not_valid_before_utc else None
 
 
-def _misnamed(leaf: x509.Certificate, name: str) -> str:
+def _misnamed(leaf: x509.Certificate, name: str) -> Note | None:
     alternatives = _extension(leaf, x509.SubjectAlternativeName)
     if alternatives is None:
-        return f"it has no subjectAltName, which must list {name}, since a Common Name doesn't count"
-    names = {one.lower() for one in alternatives.get_values_for_type(x509.DNSName)}
+        return Note(NoteKind.NO_ALT_NAME, name=name)
+    names = {listed.lower() for listed in alternatives.get_values_for_type(x509.DNSName)}
     is_named = name in names or f"*.{name.partition('.')[2]}" in names
-    return "" if is_named else f"its subjectAltName doesn't list {name}"
+    return None if is_named else Note(NoteKind.WRONG_ALT_NAME, name=name)
 
 
 def _may_sign(issuer: x509.Certificate, intermediates_below: int) -> bool:
@@ -141,7 +142,7 @@ def _may_name(issuer: x509.Certificate, name: str) -> bool:
         return True
 
     def covering(subtrees: list[x509.GeneralName] | None) -> list[bool]:
-        domains = (one.value.lower().lstrip(".") for one in subtrees or () if isinstance(one, x509.DNSName))
+        domains = (tree.value.lower().lstrip(".") for tree in subtrees or () if isinstance(tree, x509.DNSName))
         return [not domain or f".{name}".endswith(f".{domain}") for domain in domains]
 
     permitted = covering(constraints.permitted_subtrees)

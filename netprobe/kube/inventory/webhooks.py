@@ -8,16 +8,17 @@ from http import HTTPStatus
 from netprobe.errors import NetprobeError
 from netprobe.kube.client.api import Api, Refusal
 from netprobe.model import refs
-from netprobe.model.diagnostic import Subject
+from netprobe.model.diagnostic import Diagnostic, Subject
 from netprobe.model.index import Index
-from netprobe.model.inventory import Dependency, Gap, Inventory, Service, Source, SourceKind
+from netprobe.model.inventory import Dependency, Inventory, Service, Source, SourceKind, Untested
+from netprobe.model.note import Note, NoteKind, error_note, message_note
 from netprobe.model.problems import Problem
 from netprobe.model.snapshot import ApiCall
 from netprobe.model.target import certificates_in
 from netprobe.parsing import objects
 
 TRIES = 3
-PATIENCE = 4
+TIMEOUT_SECONDS = 4
 MOST_SERVICES = 40
 MAX_BUNDLE = 16 * 1024
 NOT_DIALLED = (
@@ -61,19 +62,16 @@ def _with_bundles(service: Service, by_port: dict[str, set[str]]) -> Service:
     return replace(service, ports=tuple(ports))
 
 
-async def call_from_api_server(api: Api, index: Index) -> tuple[list[ApiCall], list[Gap]]:
+async def call_from_api_server(api: Api, index: Index) -> tuple[list[ApiCall], list[Untested]]:
     """Through `services/proxy`, which dials an endpoint as the API server's own calls end up doing."""
     called = {(edge.server, edge.port) for edge in index.servers_of.get(refs.API_SERVICE, ())}
     ports = [
         (ref, port)
         for ref, number in sorted(called)
-        if (port := index.port(ref, f"{number}/TCP")) and any(one.ready for one in port.endpoints)
+        if (port := index.port(ref, f"{number}/TCP")) and any(endpoint.ready for endpoint in port.endpoints)
         if not (index.services[ref].skip or port.skip or port.skip_cluster_ip)
     ]
-    gaps = [
-        Gap(ref, f"the API server's way to it is tried for {MOST_SERVICES} Services only")
-        for ref, _ in ports[MOST_SERVICES:]
-    ]
+    gaps = [Untested(ref, Note(NoteKind.MANY_WEBHOOKS, value=str(MOST_SERVICES))) for ref, _ in ports[MOST_SERVICES:]]
 
     async def call(ref: str, number: int, name: str) -> ApiCall | None:
         namespace, service = refs.split(ref)
@@ -82,33 +80,35 @@ async def call_from_api_server(api: Api, index: Index) -> tuple[list[ApiCall], l
             failures = [await _failure(api, path)]
             failures += await asyncio.gather(*(_failure(api, path) for _ in range(TRIES - 1 if failures[0] else 0)))
         except Refusal:
-            gaps.append(Gap(ref, "the API server's way to it wasn't tried, which takes get on services/proxy"))
+            gaps.append(Untested(ref, Note(NoteKind.NO_PROXY_RIGHT)))
             return None
         except NetprobeError as error:
-            gaps.append(Gap(ref, f"the API server's way to it wasn't tried: {error.message}"))
+            gaps.append(Untested(ref, Note(NoteKind.API_CALL_UNTRIED, cause=error_note(error))))
             return None
         return ApiCall(ref, number, len(failures), sum(map(bool, failures)), failures[0])
 
     calls = await asyncio.gather(*(call(ref, port.port, port.name) for ref, port in ports[:MOST_SERVICES]))
-    return [one for one in calls if one], gaps
+    return list(filter(None, calls)), gaps
 
 
-async def _failure(api: Api, path: str) -> str:
-    """Empty if anything at all came from the far end.
+async def _failure(api: Api, path: str) -> Note | None:
+    """Tell why the API server did not get through. None if anything at all came from the far end.
 
     Raises Refusal if the user may not ask, and NetprobeError if the API server itself wasn't reached.
     """
     try:
-        await api.knock(path, PATIENCE)
+        await api.knock(path, TIMEOUT_SECONDS)
     except TimeoutError:
-        return f"no answer within {PATIENCE} s"
+        return Note(NoteKind.API_CALL_TIMEOUT, value=str(TIMEOUT_SECONDS))
     except Refusal as refusal:
         why = refusal.diagnostic
         if refusal.status == HTTPStatus.FORBIDDEN and why.subjects.get(Subject.RESOURCE) == "services/proxy":
             raise
         if refusal.status >= HTTPStatus.INTERNAL_SERVER_ERROR:
-            return next((problem.value for problem in why.problems if problem in NOT_DIALLED), "")
-    return ""
+            for problem in why.problems:
+                if problem in NOT_DIALLED:
+                    return message_note(Diagnostic(problems=(problem,)))
+    return None
 
 
 def _certificates(bundle: str) -> str:
