@@ -1,4 +1,4 @@
-"""Real servers for an agent to probe, and the real switchboard to give it a plan. All in a network of their own."""
+"""Real servers for an agent to probe, and the real aggregator link to give it a plan. All in their own network."""
 
 import asyncio
 import os
@@ -16,7 +16,7 @@ import grpc
 from grpc_health.v1 import health, health_pb2_grpc
 
 from netprobe.aggregator.agents.authentication import Caller
-from netprobe.aggregator.agents.connections import Switchboard
+from netprobe.aggregator.agents.connections import AgentConnections
 from netprobe.aggregator.agents.contact import Contact
 from netprobe.aggregator.http import certificates
 from netprobe.model.link import LINK_PORT
@@ -102,7 +102,7 @@ async def agents(folder: Path, name_servers: list[str], *networks: Network) -> A
     async def admit(token: str) -> Caller:
         return Caller(Vantage("here", Network(token)), token)
 
-    board, processes = Switchboard(admit, (), lambda *_: None, lambda: None), []
+    board, processes = AgentConnections(admit, (), lambda *_: None, lambda: None), []
     settings = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(folder / "bytecode")}
     modules = "netprobe.agent.installed, netprobe.probes.dns, netprobe.probes.grpc, netprobe.probes.http"
     subprocess.run([sys.executable, "-c", f"import runpy, {modules}"], env=settings, check=True)

@@ -198,7 +198,10 @@ def test_the_words_that_rules_go_by_stay():
                 "200",
             ],
         ),
-        (values.term, ["cluster-authenticated", "all-unauthenticated", "transport-header", "2026-01-31", "domainNames"]),
+        (
+            values.term,
+            ["cluster-authenticated", "all-unauthenticated", "transport-header", "2026-01-31", "domainNames"],
+        ),
     ]:
         assert alone(treatment, *texts) == texts
 
@@ -214,7 +217,7 @@ def test_the_words_that_rules_go_by_stay():
         (Note(NoteKind.LONG_GRACE, value="5m0s"), "kube-controller-manager runs with --node-monitor-grace-period=5m0s"),
         (
             message_note(parse_message('pods is forbidden: User "acme" cannot list resource "pods" in API group ""')),
-            "forbidden by RBAC: user name-1, verb list, resource pods",
+            "forbidden by RBAC: user node-1, verb list, resource pods",
         ),
         (Note(NoteKind.TEXT, text="the server denied the request"), "text-1"),
     ],

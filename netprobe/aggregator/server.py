@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 from netprobe import __version__
 from netprobe.aggregator.agents.authentication import Admission
-from netprobe.aggregator.agents.connections import Switchboard
+from netprobe.aggregator.agents.connections import AgentConnections
 from netprobe.aggregator.agents.contact import Seen
 from netprobe.aggregator.agents.listener import open_port, take_calls
 from netprobe.aggregator.agents.planner import Planner
@@ -93,9 +93,9 @@ class _Aggregator:
         self._store = TimelineStore(TimelineObjects(api, own_pod.namespace), self._incidents, self._is_replaced)
         self._events = Events(api, own_pod.namespace)
         admission = Admission(self._reviews, own_pod.namespace)
-        self._switchboard = Switchboard(admission.admit, own_pod.addresses, self._observed, agents_changed.set)
-        self._planner = Planner(self._cache, self._reviews, admission, self._switchboard, own_pod.namespace)
-        reprober = Reprober(self._planner, self._switchboard.contacts, self._window)
+        self._connections = AgentConnections(admission.admit, own_pod.addresses, self._observed, agents_changed.set)
+        self._planner = Planner(self._cache, self._reviews, admission, self._connections, own_pod.namespace)
+        reprober = Reprober(self._planner, self._connections.contacts, self._window)
         self._main_loop = MainLoop(self._cache, self._planner, reprober, self._window, self._incidents, self._record)
         tasks.create_task(collect_garbage())
         tasks.create_task(self._events.run())
@@ -117,7 +117,7 @@ class _Aggregator:
         await http.listen(handlers.application(self._reviews), None, names.HTTPS_PORT, tls)
         await http.listen(handlers.application(None), "127.0.0.1", names.FORWARD_PORT, None)
         await self._planner.ready.wait()
-        self._tasks.create_task(take_calls(listeners.enter_context(open_port(LINK_PORT)), tls, self._switchboard))
+        self._tasks.create_task(take_calls(listeners.enter_context(open_port(LINK_PORT)), tls, self._connections))
 
     async def keep_published(self, authority: str, failover: Failover) -> None:
         while True:
@@ -170,12 +170,12 @@ class _Aggregator:
                 self._news.set()
 
     def _metrics(self) -> Metrics:
-        contacts = self._switchboard.contacts
+        contacts = self._connections.contacts
         return Metrics(
             view=self._main_loop.view,
             api_server_up=not self._cache.outage,
             probes={vantage: dict(contact.probes) for vantage, contact in contacts.items()},
             dropped={vantage: contact.dropped for vantage, contact in contacts.items()},
-            refusals=dict(self._switchboard.refusals),
+            refusals=dict(self._connections.refusals),
             timeline_stored=self._store.loaded.is_set() and not self._store.failure,
         )

@@ -22,12 +22,12 @@ from netprobe.model.report import Severity
 from netprobe.model.snapshot import Snapshot
 from netprobe.report.text import printable
 from netprobe.survey.loop import Options, Survey
-from netprobe.survey.one_call import Asking
-from netprobe.survey.wait import Waiting
+from netprobe.survey.one_call import CallSurvey
+from netprobe.survey.wait import RepeatedSurvey
 
 LOADING_DELAY = 0.7
 
-AnySurvey = TypeVar("AnySurvey", bound=Survey | Waiting)
+AnySurvey = TypeVar("AnySurvey", bound=Survey | RepeatedSurvey)
 
 
 def survey_cluster(cluster: Cluster, settings: dict[str, Any], wait: float | None, fail_on: Severity) -> Snapshot:
@@ -36,7 +36,7 @@ def survey_cluster(cluster: Cluster, settings: dict[str, Any], wait: float | Non
     async def work(api: Api) -> Snapshot:
         if wait is None:
             return (await _run(api, partial(Survey, api, options), "cli.reporting")).snapshot()
-        return (await _run(api, partial(Waiting, api, options, wait, fail_on), "cli.reporting")).snapshot()
+        return (await _run(api, partial(RepeatedSurvey, api, options, wait, fail_on), "cli.reporting")).snapshot()
 
     return cluster.stamp(cluster.run(work))
 
@@ -44,7 +44,7 @@ def survey_cluster(cluster: Cluster, settings: dict[str, Any], wait: float | Non
 def survey_route(
     cluster: Cluster, question: Question, attach: bool, settings: dict[str, Any]
 ) -> tuple[Snapshot, Route]:
-    ask = partial(Asking, question=question, warn=warn if attach else None)
+    ask = partial(CallSurvey, question=question, warn=warn if attach else None)
     asking = cluster.run(lambda api: _run(api, partial(ask, api, Options(**settings)), "why.answer"))
     if not asking.route.client:
         raise click.Abort

@@ -320,7 +320,7 @@ class Platform:
 
 @dataclass(frozen=True, slots=True)
 class Gap:
-    """Something that was not tested and why, in a report's words."""
+    """Something that was not tested, and why."""
 
     what: str
     why: str
@@ -328,7 +328,7 @@ class Gap:
 
 @dataclass(frozen=True, slots=True)
 class Untested:
-    """Something that a survey left out and why, as a snapshot stores it."""
+    """Something that a survey left out and why, as a snapshot stores it. The report shows it as a `Gap`."""
 
     what: str
     why: Note

@@ -95,7 +95,7 @@ SETTINGS = frozenset().union(
     # Protocols, DNS records, HTTP methods and a probe's phases.
     words("tcp udp sctp tls http https http1 http2 h2c grpc ws wss mysql redis mongo postgresql vxlan geneve ipip"),
     words("a aaaa cname mx ns ptr soa srv txt get head post put patch delete options trace connect resolve response"),
-    words("proxy"),
+    words("http_proxy https_proxy"),
     # Kubernetes.
     words("true false unknown default none clusterfirst clusterfirstwithhostnet windows darwin freebsd kubernetes io"),
     words("list watch create update baseline restricted latest v1 v1alpha1 v1beta1 nodes networks domainnames"),
@@ -103,7 +103,7 @@ SETTINGS = frozenset().union(
     # kube-proxy.
     words("kube-proxy iptables ipvs nftables kernelspace userspace"),
     # flannel and its backends.
-    words("flannel host-gw wireguard ipsec extension"),
+    words("flannel host-gw wireguard wireguard-native ipsec extension"),
     # The other CNIs.
     words("canal cilium calico antrea ovn-kubernetes weave kube-router kindnet aws vpc azure cni gke dataplane v2"),
     # Linkerd.

@@ -23,7 +23,7 @@ STAYS = (
 )
 
 
-class Asking(Survey):
+class CallSurvey(Survey):
     def __init__(
         self,
         api: Api,

@@ -21,7 +21,7 @@ from netprobe.survey.loop import Options, Survey
 PAUSE_SECONDS = 3
 
 
-class Waiting:
+class RepeatedSurvey:
     """No survey starts after the deadline. One that is under way by then is finished, as half of one proves little."""
 
     def __init__(

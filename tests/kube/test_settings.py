@@ -134,4 +134,5 @@ async def test_signs_of_why_no_controller_acts(flag, sign):
             raise Refusal(403, "forbidden")
 
     manager = pod({"containers": [{"name": "kube-controller-manager", "command": ["kube-controller-manager", flag]}]})
-    assert [sign in one for one in await node_lifecycle.signs(Forbidding(), [manager], [])] == [True] * bool(sign)
+    notes = await node_lifecycle.signs(Forbidding(), [manager], [])
+    assert [sign in str(note) for note in notes] == [True] * bool(sign)

@@ -1,4 +1,4 @@
-"""The real agent and the real switchboard, over TLS on loopback. Only the verdict on a token is made up."""
+"""The real agent and the real aggregator link, over TLS on loopback. Only the verdict on a token is made up."""
 
 import asyncio
 import gc
@@ -22,7 +22,7 @@ from netprobe.agent.outbox import Outbox
 from netprobe.agent.rounds import Prober
 from netprobe.aggregator.agents import connections, listener
 from netprobe.aggregator.agents.authentication import Caller, Rejection
-from netprobe.aggregator.agents.connections import Switchboard
+from netprobe.aggregator.agents.connections import AgentConnections
 from netprobe.aggregator.http import certificates
 from netprobe.errors import NetprobeError
 from netprobe.model.link import MAX_HELLO_BYTES, MAX_MESSAGE_BYTES, Duty
@@ -57,7 +57,7 @@ class Rig:
         self.board = self.new_board()
 
     def new_board(self):
-        return Switchboard(admit, (), lambda seen, at: self.seen.append((seen, at)), lambda: None)
+        return AgentConnections(admit, (), lambda seen, at: self.seen.append((seen, at)), lambda: None)
 
     async def listen(self):
         tls = certificates.server_context(self.authority, [])
@@ -317,7 +317,7 @@ async def test_no_call_is_taken_while_too_many_tokens_wait_to_be_checked(monkeyp
         await answered.wait()
         return await admit(token)
 
-    board = Switchboard(admit_slowly, (), lambda *_: None, lambda: None)
+    board = AgentConnections(admit_slowly, (), lambda *_: None, lambda: None)
     with socket.create_server(("127.0.0.1", 0)) as port:
         port.setblocking(False)
         address = [f"127.0.0.1:{port.getsockname()[1]}"]

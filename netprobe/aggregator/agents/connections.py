@@ -23,7 +23,7 @@ REFUSAL_KINDS = ("malformed", "oversized", "unauthorized", "unavailable", "versi
 log = logging.getLogger(__name__)
 
 
-class Switchboard:
+class AgentConnections:
     def __init__(
         self,
         admit: Callable[[str], Awaitable[Caller]],

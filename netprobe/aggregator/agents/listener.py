@@ -8,7 +8,7 @@ import socket
 import ssl
 from contextlib import suppress
 
-from netprobe.aggregator.agents.connections import HELLO_SECONDS, Switchboard
+from netprobe.aggregator.agents.connections import HELLO_SECONDS, AgentConnections
 
 CALLS_PER_SECOND = 150
 # An agent gives up after 3 s, so a longer queue would hold only callers that have left.
@@ -33,17 +33,17 @@ def open_port(port: int) -> socket.socket:
     return listener
 
 
-async def take_calls(listener: socket.socket, tls: ssl.SSLContext, board: Switchboard) -> None:
+async def take_calls(listener: socket.socket, tls: ssl.SSLContext, connections: AgentConnections) -> None:
     loop = asyncio.get_running_loop()
 
     async def shake_hands(call: socket.socket) -> None:
-        protocol = asyncio.StreamReaderProtocol(asyncio.StreamReader(), board.serve)
+        protocol = asyncio.StreamReaderProtocol(asyncio.StreamReader(), connections.serve)
         with suppress(OSError):
             await loop.connect_accepted_socket(lambda: protocol, call, ssl=tls, ssl_handshake_timeout=HELLO_SECONDS)
 
     async with asyncio.TaskGroup() as tasks:
         while True:
-            if board.admitting >= MOST_ADMITTING:
+            if connections.admitting >= MOST_ADMITTING:
                 await asyncio.sleep(1 / CALLS_PER_SECOND)
                 continue
             began = loop.time()

@@ -7,9 +7,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
+from netprobe.aggregator.agents.agent_states import AgentStates, edge_agent
 from netprobe.aggregator.agents.authentication import Admission
-from netprobe.aggregator.agents.connections import Switchboard
-from netprobe.aggregator.agents.roster import Roster, edge_agent
+from netprobe.aggregator.agents.connections import AgentConnections
 from netprobe.aggregator.state.leases import Leases
 from netprobe.aggregator.worker import MainLoopSource, in_worker, run_in_worker
 from netprobe.errors import NetprobeError
@@ -59,13 +59,13 @@ class Scene:
 
 class Planner:
     def __init__(
-        self, mirror: Cache, reviews: Reviews, admission: Admission, switchboard: Switchboard, namespace: str
+        self, cache: Cache, reviews: Reviews, admission: Admission, connections: AgentConnections, namespace: str
     ) -> None:
-        self._mirror, self._reviews, self._admission, self._switchboard = mirror, reviews, admission, switchboard
+        self._cache, self._reviews, self._admission, self._connections = cache, reviews, admission, connections
         self.namespace = namespace
-        self._relayed = MainLoopSource(mirror)
+        self._relayed = MainLoopSource(cache)
         self._reader = InventoryReader(self._relayed, (), namespace)
-        self._roster = Roster()
+        self._agent_states = AgentStates()
         self._lock = asyncio.Lock()
         self._inventory = Inventory()
         self._placements: dict[Vantage, Placed] = {}
@@ -92,8 +92,8 @@ class Planner:
         async with self._lock:
             began = await in_worker(time.thread_time)
             changes, when = self._read
-            if changes != self._mirror.changes or time.monotonic() - when > REREAD_SECONDS:
-                self._read = self._mirror.changes, time.monotonic()
+            if changes != self._cache.changes or time.monotonic() - when > REREAD_SECONDS:
+                self._read = self._cache.changes, time.monotonic()
                 try:
                     await self._read_cluster()
                 except NetprobeError as error:
@@ -103,13 +103,13 @@ class Planner:
             return self.scene
 
     async def _read_cluster(self) -> None:
-        mirror, namespace = self._mirror, self.namespace
+        cache, namespace = self._cache, self.namespace
         read_config = False
         with suppress(NetprobeError):
-            read_config = await mirror.cached("may read config", self._reviews.may_read_config, 15)
+            read_config = await cache.cached("may read config", self._reviews.may_read_config, 15)
         listed, after, placements, changed = await run_in_worker(self._take_stock(read_config))
-        targets, gaps = read_targets(await read_named(mirror, namespace, names.TARGETS), namespace)
-        hosts, damaged = read_edge_hosts(await read_named(mirror, namespace, names.EDGE))
+        targets, gaps = read_targets(await read_named(cache, namespace, names.TARGETS), namespace)
+        hosts, damaged = read_edge_hosts(await read_named(cache, namespace, names.EDGE))
         now = time.monotonic()
         recent = {ref: when for ref, when in self.changed.items() if now - when < CHANGE_MEMORY_SECONDS}
         self.changed = recent | dict.fromkeys(changed, now)
@@ -140,7 +140,7 @@ class Planner:
         scene = await in_worker(
             self._planned, scene, self._agents(), {name: host.targets for name, host in hosts.items()}
         )
-        for count, (vantage, contact) in enumerate(list(self._switchboard.contacts.items()), 1):
+        for count, (vantage, contact) in enumerate(list(self._connections.contacts.items()), 1):
             if scene.index.answers(vantage):
                 contact.assign(
                     scene.duties.get(vantage, {}), ROUND_SECONDS, len(scene.agents) // AGENTS_PER_SECOND_OF_SLACK
@@ -172,18 +172,18 @@ class Planner:
         return replace(scene, orders=orders, duties=plans)
 
     def _agents(self) -> tuple[Agent, ...]:
-        contacts, now = self._switchboard.contacts, time.monotonic()
+        contacts, now = self._connections.contacts, time.monotonic()
         for vantage, contact in list(contacts.items()):
             if not self._admission.still_holds(contact.caller):
-                self._switchboard.dismiss(contact, "its pod is gone, or its credential was revoked")
+                self._connections.dismiss(contact, "its pod is gone, or its credential was revoked")
                 if vantage not in self._placements:
                     del contacts[vantage]
         doubtful = {node.name for node in self._inventory.nodes if node.ready != "True"}
-        agents = self._roster.agents(self._placements, contacts, doubtful, now)
+        agents = self._agent_states.agents(self._placements, contacts, doubtful, now)
         was_silent = {agent.vantage for agent in self.scene.agents if agent.state is AgentState.SILENT}
         back = [agent for agent in agents if agent.vantage in was_silent and agent.state is AgentState.ANSWERED]
         self.leases.excuse((agent.vantage.node for agent in back), now)
-        if self._mirror.behind:
+        if self._cache.behind:
             self.leases.excuse((node.name for node in self._inventory.nodes), now)
         heard = {vantage.node: contact for vantage, contact in contacts.items() if vantage.network is Network.EDGE}
         agents += [edge_agent(name, heard.get(name)) for name in self._admission.edge_hosts]

@@ -264,8 +264,7 @@ class Api:
                 if error.status != HTTPStatus.UNAUTHORIZED:
                     raise
                 if rejected or not self.login.is_renewable:
-                    message = f"{self.server} rejected the credentials (401): they are wrong or expired"
-                    raise NetprobeError(message, LOG_IN) from error
+                    raise NotedError(Note(NoteKind.CREDENTIALS_REJECTED, text=self.server), LOG_IN) from error
                 rejected = credential
 
     async def _await_throttle(self) -> None:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from netprobe.errors import NetprobeError
+from netprobe.model.note import Note, NotedError, NoteKind
 from netprobe.parsing.text import TooLarge, Unreadable, decode, documents
 
 SECTIONS = {"clusters": "cluster", "contexts": "context", "users": "user"}
@@ -33,7 +34,7 @@ class Context:
 
 def find_context(file: str | None, name: str | None, environ: Mapping[str, str] = os.environ) -> Context:
     if file and not Path(file).exists():
-        raise NetprobeError(f"the kubeconfig {file} does not exist", "Check the path given to --kubeconfig")
+        raise NotedError(Note(NoteKind.NO_SUCH_KUBECONFIG, text=str(file)), "Check the path given to --kubeconfig")
     listed = [file] if file else environ.get("KUBECONFIG", "").split(os.pathsep)
     paths = [Path(path) for path in listed if path] or [Path.home() / ".kube" / "config"]
     files = {path: _read(path) for path in paths if path.exists()}
@@ -41,8 +42,8 @@ def find_context(file: str | None, name: str | None, environ: Mapping[str, str] 
         return _choose(files, name)
     if host := environ.get("KUBERNETES_SERVICE_HOST"):
         return _in_cluster(host, environ.get("KUBERNETES_SERVICE_PORT", "443"))
-    raise NetprobeError(
-        f"no kubeconfig found at {', '.join(map(str, paths))}",
+    raise NotedError(
+        Note(NoteKind.NO_KUBECONFIG, text=", ".join(map(str, paths))),
         "Pass --kubeconfig FILE or set KUBECONFIG. To see netprobe without a cluster, run: netprobe demo",
     )
 
@@ -84,7 +85,7 @@ def _choose(files: dict[Path, Entry], name: str | None) -> Context:
     current = next((str(file["current-context"]) for file in files.values() if file.get("current-context")), "")
     known = f"Pass --context with one of: {', '.join(contexts)}" if contexts else f"No contexts exist. {CHECK_IT}"
     if name and name not in contexts:
-        raise NetprobeError(f"the kubeconfig has no context {name[:200]!r}", known)
+        raise NotedError(Note(NoteKind.NO_CONTEXT, text=repr(name[:200])), known)
     if not (name := name or current):
         raise NetprobeError("the kubeconfig has no current context", known)
     if name not in contexts:

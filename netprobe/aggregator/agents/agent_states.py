@@ -12,7 +12,7 @@ from netprobe.model.snapshot import Agent, AgentState, Network, Vantage
 DIALLING_SECONDS = 15
 
 
-class Roster:
+class AgentStates:
     def __init__(self) -> None:
         self._running: dict[tuple[str, int], float] = {}
 
