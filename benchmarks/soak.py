@@ -17,7 +17,7 @@ from netprobe.model.link import ROUND_SECONDS, Duty
 from netprobe.model.messages import Request
 from netprobe.model.probe import Protocol
 from netprobe.model.snapshot import NODE_NETWORKS, Check, Network, Vantage
-from netprobe.plan.rounds import duties
+from netprobe.plan.rounds import schedule
 from netprobe.plan.sweep import sweep
 
 SIZES, MINUTES, CHURN_SECONDS, PARTS = (50, 5000), 20, 60, 4
@@ -67,7 +67,7 @@ def one_size(nodes: int, minutes: float) -> None:
     servers.isolate()
     index = index_of(world := World.of_size(nodes))
     servers.ip(*(f"route add {node.prefix}.0/24 dev lo" for node in world.nodes))
-    plans = duties(index, sweep(index, ()))
+    plans = schedule(index, sweep(index, ()))
     probed = {ref for plan in plans.values() for check in plan for ref in (check.node, check.service)}
     if left_out := {*index.nodes, *index.services} - probed:
         raise SystemExit(f"no agent probes {min(left_out)}")

@@ -1,6 +1,7 @@
 """The command line, where no cluster is needed."""
 
 import gzip
+import importlib
 import json
 import socket
 import subprocess
@@ -8,11 +9,17 @@ import sys
 
 import pytest
 
+from netprobe.cli.live_survey import MAP_REPORTER, WHY_REPORTER
 from tests import recorded
 from tests.running import FILES, netprobe
 
 BROKEN = recorded.snapshot_of("tunnel-filtered")
 WARNED = recorded.snapshot_of("cpu-quota-invalid")
+
+
+@pytest.mark.parametrize("module", [MAP_REPORTER, WHY_REPORTER])
+def test_what_a_live_survey_preloads_can_be_imported(module):
+    assert importlib.import_module(module).__name__ == module
 
 
 def test_the_demo_names_the_pool_and_writes_every_file(tmp_path):

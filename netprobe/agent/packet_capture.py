@@ -49,8 +49,8 @@ class PacketCapture:
                 content, notes, _, (interface, protocol, kind, *_) = self._socket.recvmsg(LONGEST, 64)
                 if protocol in IP_PROTOCOLS and any(mark in content for mark in self._marks):
                     seconds, microseconds = TIME.unpack(notes[0][2])
-                    time = seconds + microseconds / 1e6
-                    packets.append(Packet(interface, kind == PACKET_OUTGOING, time, content.hex()))
+                    at = seconds + microseconds / 1e6
+                    packets.append(Packet(interface, outgoing=kind == PACKET_OUTGOING, time=at, content=content.hex()))
             return None
         return tuple(packets)
 

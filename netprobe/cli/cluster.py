@@ -46,7 +46,7 @@ class Cluster:
             raise KeyboardInterrupt from None
         return results.pop()
 
-    def stamp(self, snapshot: Snapshot) -> Snapshot:
+    def label(self, snapshot: Snapshot) -> Snapshot:
         """Record the context and kubectl flags in the snapshot, so that its report's commands address this cluster."""
         return replace(snapshot, context=self.context.name, kubectl=("kubectl", *self._flags))
 

@@ -23,7 +23,7 @@ STILL_STARTING = (AgentState.STARTING, AgentState.UNSEEN)
 
 def await_first_report(cluster: Cluster, namespace: str, timeout: float, say: Callable[[str], None]) -> Exit:
     """Print the first report. The exit code is 0 even if the cluster is broken, since the installation works."""
-    report = diagnose(cluster.stamp(cluster.run(lambda api: _await_snapshot(api, namespace, timeout, say))))
+    report = diagnose(cluster.label(cluster.run(lambda api: _await_snapshot(api, namespace, timeout, say))))
     emit(terminal.render(report, "From now on: netprobe map --latest"))
     return Exit.INCONCLUSIVE if report.verdict is Verdict.INCONCLUSIVE else Exit.HEALTHY
 

@@ -45,10 +45,11 @@ def read_gate_options(
         # A configuration can send this machine's tokens anywhere, so it is never loaded just for being here.
         warn(f"{USUAL_CONFIG} is ignored. To use it, pass --config {USUAL_CONFIG}")
     urls = tuple(dict.fromkeys(map(check_target, (*urls, *(target.url for target in targets)))))
-    return GateOptions(urls, targets, replace(gate, baseline=_known(baseline) if baseline else None), bool(config))
+    gate = replace(gate, baseline=_read_baseline(baseline) if baseline else None)
+    return GateOptions(urls=urls, targets=targets, gate=gate, has_config=bool(config))
 
 
-def _known(path: Path) -> tuple[Known, ...]:
+def _read_baseline(path: Path) -> tuple[Known, ...]:
     from netprobe.api import load_report
     from netprobe.gate.baseline import baseline_of
 

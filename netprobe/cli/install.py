@@ -27,21 +27,21 @@ _names = partial(click.option, metavar="NAME", multiple=True, callback=flag_valu
 @click.option(*NAMESPACE_FLAGS, metavar="NAME", default=AGENT_NAMESPACE, show_default=True, callback=options.namespace)
 @_names("--pull-secret", "pull_secrets", help="An image pull Secret in netprobe's namespace. Repeatable.")
 @options.targets
-@click.option("--host-agent/--no-host-agent", default=True, help="Without host agents, pods meet `restricted` PSS.")
-@click.option("--read-config", is_flag=True, help="Let the aggregator read ConfigMaps and logs, to find calls.")
+@click.option("--host-agent/--no-host-agent", default=True, help="Without host agents, `restricted` is enough.")
+@click.option("--read-config", is_flag=True, help="Let the aggregator learn calls from ConfigMaps and logs.")
 @_toleration("--toleration", "tolerations", help="For the agents, which otherwise tolerate all taints. Repeatable.")
 @_toleration("--aggregator-toleration", "aggregator_tolerations", help="For the aggregator. Repeatable.")
 @_resources("--agent-resources", help="Such as requests.cpu=10m,limits.memory=256Mi.")
 @_resources("--aggregator-resources", help="Written like --agent-resources.")
 @click.option("--expose", type=click.Choice(["NodePort", "LoadBalancer"]), help="Add a Service for edge hosts.")
-@click.option("--node-port", metavar="PORT", type=click.IntRange(0, 65535), default=0, help="For --expose.")
+@click.option("--node-port", metavar="PORT", type=click.IntRange(0, 65535), default=0, help="The port for --expose.")
 @_pairs("--expose-annotation", "expose_annotations", callback=flag_values.annotations, help="For --expose. Repeatable.")
 @click.option("--service-monitor", is_flag=True, help="Add a ServiceMonitor for the Prometheus Operator.")
 @_pairs("--service-monitor-label", "service_monitor_labels", callback=flag_values.labels, help="For --service-monitor.")
 @click.option("--discard-timeline", is_flag=True, help="Upgrade without copying the timeline out of an older pod.")
 @click.option("--dry-run", is_flag=True, help="Print the objects as YAML, without contacting a cluster.")
 @click.option("--wait/--no-wait", default=True, help="Whether to wait for the first report.")
-@click.option("--timeout", default=180.0, metavar="SECONDS", show_default=True, callback=options.seconds)
+@click.option("--timeout", default=180.0, metavar="SECONDS", callback=options.seconds, help="For --wait. Default: 180.")
 @options.cluster
 def install(
     kubeconfig: str | None,

@@ -26,6 +26,7 @@ from netprobe.survey.one_call import CallSurvey
 from netprobe.survey.wait import RepeatedSurvey
 
 LOADING_DELAY = 0.7
+MAP_REPORTER, WHY_REPORTER = "netprobe.cli.reporting", "netprobe.why.answer"
 
 AnySurvey = TypeVar("AnySurvey", bound=Survey | RepeatedSurvey)
 
@@ -35,26 +36,26 @@ def survey_cluster(cluster: Cluster, settings: dict[str, Any], wait: float | Non
 
     async def work(api: Api) -> Snapshot:
         if wait is None:
-            return (await _run(api, partial(Survey, api, options), "cli.reporting")).snapshot()
-        return (await _run(api, partial(RepeatedSurvey, api, options, wait, fail_on), "cli.reporting")).snapshot()
+            return (await _run(api, partial(Survey, api, options), MAP_REPORTER)).snapshot()
+        return (await _run(api, partial(RepeatedSurvey, api, options, wait, fail_on), MAP_REPORTER)).snapshot()
 
-    return cluster.stamp(cluster.run(work))
+    return cluster.label(cluster.run(work))
 
 
 def survey_route(
     cluster: Cluster, question: Question, attach: bool, settings: dict[str, Any]
 ) -> tuple[Snapshot, Route]:
     ask = partial(CallSurvey, question=question, warn=warn if attach else None)
-    asking = cluster.run(lambda api: _run(api, partial(ask, api, Options(**settings)), "why.answer"))
+    asking = cluster.run(lambda api: _run(api, partial(ask, api, Options(**settings)), WHY_REPORTER))
     if not asking.route.client:
         raise click.Abort
-    return cluster.stamp(asking.snapshot()), asking.route
+    return cluster.label(asking.snapshot()), asking.route
 
 
 async def _run(api: Api, make: Callable[[Callable[[str], None]], AnySurvey], reporter: str) -> AnySurvey:
     # A second signal changes nothing: cleaning up is bounded in time, and is worth finishing.
     interrupted = asyncio.Event()
-    with _progress(api.login) as progress, on_stop_signals(interrupted.set), _preloading(f"netprobe.{reporter}"):
+    with _progress(api.login) as progress, on_stop_signals(interrupted.set), _preloading(reporter):
         survey = make(progress)
         await survey.run(interrupted)
     return survey

@@ -144,7 +144,7 @@ def map_cluster(
 
                 namespace, patience = survey["agent_namespace"], survey["timeout"]
                 fetched = cluster.run(lambda api: fetch_snapshot(api, namespace, patience, incident))
-                snapshot = gate_options.applied_to(cluster.stamp(fetched))
+                snapshot = gate_options.applied_to(cluster.label(fetched))
             else:
                 from netprobe.cli.live_survey import survey_cluster
 

@@ -42,9 +42,9 @@ def why(
     replay: Path | None,
     **survey: Any,
 ) -> Exit:
-    """Walk the path from SOURCE to TARGET, and name what stops it.
+    """Follow a call from SOURCE to TARGET, and name what stops it.
 
-    SOURCE is like deploy/web, pod/web-0 or node/n1. TARGET is one of those with a port, svc/db:5432, or a URL.
+    SOURCE is like deploy/web, pod/web-0 or node/n1. TARGET is like those with a port, or svc/db:5432, or a URL.
     """
     from netprobe.model.question import read_question
 

@@ -38,7 +38,7 @@ class TooLarge(Unreadable):
 
 @dataclass(frozen=True)
 class Repeat:
-    """A key that stands twice in one mapping. The later one counts."""
+    """A key that appears twice in one mapping. The later one counts."""
 
     path: Path
     same_value: bool

@@ -24,7 +24,7 @@ def to_agent(index: Index, source: Vantage, peer: Vantage) -> Iterator[Check]:
     role = Role.POD_AGENT if peer.network is Network.POD else Role.HOST_AGENT
     for address in agent.addresses if agent and agent.echo_port else ():
         if agent and addresses.family(address) in families(index, source):
-            yield Check(source, role, Probe(Protocol.TCP, address, agent.echo_port), peer.node)
+            yield Check(source, role, Probe(Protocol.TCP, address, agent.echo_port), node=peer.node)
 
 
 def to_kubelet(index: Index, source: Vantage, name: str) -> Iterator[Check]:
@@ -38,7 +38,7 @@ def to_kubelet(index: Index, source: Vantage, name: str) -> Iterator[Check]:
 def to_gateway(index: Index, source: Vantage, name: str, family: int) -> Iterator[Check]:
     """Probe a node's pod gateway. This crosses the tunnel, but needs no forwarding on the far node."""
     if gateway := index.gateway(name, family):
-        yield Check(source, Role.GATEWAY, Probe(Protocol.TCP, gateway, index.nodes[name].kubelet_port), name)
+        yield Check(source, Role.GATEWAY, Probe(Protocol.TCP, gateway, index.nodes[name].kubelet_port), node=name)
 
 
 def to_cluster_ips(index: Index, source: Vantage, service: Service, port: ServicePort) -> Iterator[Check]:
@@ -68,7 +68,7 @@ def to_resolver(index: Index, source: Vantage) -> Iterator[Check]:
     is_covered = dns and (dns.skip or any(port.port == DNS_PORT and not port.skip for port in dns.ports))
     for server in facts.resolvers[:1] if facts else ():
         if not (dns and is_covered and server in dns.cluster_ips):
-            check = Check(source, Role.RESOLVER, _query(index, server, DNS_PORT, over_tcp=False), source.node)
+            check = Check(source, Role.RESOLVER, _query(index, server, DNS_PORT, over_tcp=False), node=source.node)
             yield check
             yield replace(check, probe=replace(check.probe, over_tcp=True))
 

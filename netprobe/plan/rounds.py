@@ -41,7 +41,7 @@ MOST_ATTEMPTS = 2
 PROBES_PER_TARGET = 1000
 
 
-def duties(index: Index, orders: dict[Check, Order]) -> dict[Vantage, dict[Check, Duty]]:
+def schedule(index: Index, orders: dict[Check, Order]) -> dict[Vantage, dict[Check, Duty]]:
     groups: dict[tuple[Vantage, str], dict[Check, Order]] = defaultdict(dict)
     callers = Counter(check.target for check in orders)
     for check, order in orders.items():
@@ -57,7 +57,8 @@ def duties(index: Index, orders: dict[Check, Order]) -> dict[Vantage, dict[Check
         for turn, (_, digest, check, order) in enumerate(ranked):
             # What every agent probes, such as the API server, is visited by some of them in each round.
             skips = math.ceil(callers[check.target] / PROBES_PER_TARGET / every)
-            found[source][check] = Duty(order, every * skips, turn % every + every * (int(digest, 16) % skips))
+            offset = turn % every + every * (int(digest, 16) % skips)
+            found[source][check] = Duty(order, every=every * skips, turn=offset)
     return found
 
 

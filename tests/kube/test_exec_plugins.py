@@ -125,8 +125,8 @@ async def watch(api):
     assert [kind async for kind, _ in api.watch("/things", objects.Object, {}, lambda: None)] == ["ADDED"]
 
 
-async def knock(api):
-    await api.knock("/things", 30)
+async def ping(api):
+    await api.ping("/things", 30)
 
 
 async def open_socket(api):
@@ -134,7 +134,7 @@ async def open_socket(api):
         assert await socket.receive_str() == "a"
 
 
-@pytest.mark.parametrize("send", [get, watch, knock, open_socket])
+@pytest.mark.parametrize("send", [get, watch, ping, open_socket])
 @pytest.mark.parametrize(("expiry", "sent"), [(PAST, ["t2", "t2"]), (FUTURE, ["t1", "t2", "t2"])], ids=["due", "401"])
 async def test_a_token_is_renewed_when_it_expires_or_is_rejected(send, expiry, sent, tmp_path):
     user = plugin(tmp_path, f"issue(token=f't{{run}}', expirationTimestamp={expiry!r} if run == 1 else None)")
@@ -161,7 +161,7 @@ async def test_a_new_token_that_is_rejected_too_is_an_error(send, error, tmp_pat
 async def test_a_slow_renewal_is_not_taken_for_a_webhooks_silence(tmp_path):
     user = plugin(tmp_path, "time.sleep(run * 3 - 3); issue(token=f't{run}')")
     async with api_that_accepts(bearing("t2"), user) as (api, tokens):
-        await api.knock("/things", 2)
+        await api.ping("/things", 2)
     assert tokens == ["t1", "t2"]
 
 

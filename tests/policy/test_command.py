@@ -193,7 +193,7 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9
         (HEAD + "  podSelector:\n    matchExpressions:\n    - {key: a, operator: In}\n", 9, "must be given"),
         (HEAD + "  podSelector:\n    matchLabels:\n      app:\n", 9, "has no value"),
         (HEAD + "ingress: []\n", 7, "ingress is no known field"),
-        (HEAD + "  ingress: [{}]\n  ingress: []\n", 8, "spec.ingress stands twice"),
+        (HEAD + "  ingress: [{}]\n  ingress: []\n", 8, "spec.ingress appears twice"),
         (HEAD + "kind: Pod\n", 7, "put a line of ---"),
         (HEAD.replace("name: p", "name: p, namepsace: a"), 5, "did you mean namespace?"),
         (HEAD.replace("/v1", ""), 3, "must be networking.k8s.io/v1"),

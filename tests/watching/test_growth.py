@@ -13,7 +13,7 @@ from netprobe.diagnose import diagnose
 from netprobe.model import refs
 from netprobe.model.index import Index
 from netprobe.model.probe import Protocol
-from netprobe.plan.rounds import BUDGETS, cost, duties
+from netprobe.plan.rounds import BUDGETS, cost, schedule
 from netprobe.plan.sweep import sweep
 from tests.diagnosis.simulation import agents_of, cluster, survey, tunnel_cut
 
@@ -25,7 +25,7 @@ def test_every_check_is_due_in_some_round_and_no_round_is_over_budget(nodes, ser
     inventory = cluster(nodes, services)
     index = Index(inventory, agents_of(inventory))
     orders = sweep(index, ())
-    plans = duties(index, orders)
+    plans = schedule(index, orders)
     assert {check for plan in plans.values() for check, duty in plan.items() if duty.turn < duty.every} == orders.keys()
     for plan in plans.values():
         rounds = Counter()
@@ -39,7 +39,7 @@ def test_no_round_has_more_than_a_few_handshakes(nodes, urls, most):
     inventory = cluster(nodes, 4)
     index, rounds = Index(inventory, agents_of(inventory)), Counter()
     targets = tuple(f"https://host-{number}.example.com/" for number in range(urls))
-    for source, plan in duties(index, sweep(index, targets)).items():
+    for source, plan in schedule(index, sweep(index, targets)).items():
         for check, duty in plan.items():
             if check.probe.tls or check.probe.protocol is Protocol.TLS:
                 rounds.update({(source, turn): duty.order.attempts for turn in range(duty.turn, 100, duty.every)})
@@ -74,7 +74,7 @@ def test_what_every_agent_probes_is_shared_out_over_the_rounds(monkeypatch):
     monkeypatch.setattr("netprobe.plan.rounds.PROBES_PER_TARGET", 20)
     inventory = cluster(150, 4)
     index, rounds = Index(inventory, agents_of(inventory)), Counter()
-    for plan in duties(index, sweep(index, ())).values():
+    for plan in schedule(index, sweep(index, ())).values():
         for check, duty in plan.items():
             if check.service == refs.API_SERVICE:
                 rounds.update({(check.target, turn): duty.order.attempts for turn in range(duty.turn, 100, duty.every)})

@@ -28,7 +28,7 @@ from netprobe.model.note import Note, NoteKind
 from netprobe.model.snapshot import Agent, AgentState, Check, Network, Vantage
 from netprobe.model.target import Chain
 from netprobe.plan.lookups import looked_up
-from netprobe.plan.rounds import duties
+from netprobe.plan.rounds import schedule
 from netprobe.plan.sweep import from_edge_hosts, sweep
 from netprobe.survey.recheck import changed_between
 
@@ -167,7 +167,7 @@ class Planner:
         wanted = sweep(scene.index, scene.targets) | from_edge_hosts(scene.index, own_targets)
         orders = {known.get(check, check): _or_same(order, scene.orders.get(check)) for check, order in wanted.items()}
         plans = {
-            source: _or_same(plan, scene.duties.get(source)) for source, plan in duties(scene.index, orders).items()
+            source: _or_same(plan, scene.duties.get(source)) for source, plan in schedule(scene.index, orders).items()
         }
         return replace(scene, orders=orders, duties=plans)
 

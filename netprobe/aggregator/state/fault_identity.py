@@ -15,7 +15,7 @@ class FaultHistory:
 
     latest: Finding
     first_seen: dict[str, float] = field(default_factory=dict)
-    """By host, and by finding id."""
+    """When the fault was first seen on each host, and under each finding id."""
     changed: float = 0
     """When its id last changed."""
     roams: bool = False

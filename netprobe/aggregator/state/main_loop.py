@@ -158,7 +158,7 @@ class MainLoop:
             report = await in_worker(diagnose, snapshot)
         packed = await in_worker(gzipped, snapshot) if changes.opened else b""
         news = self._incidents.update(open_findings, changes, packed, self._cache.now())
-        self.view = View(snapshot, report, time.monotonic(), self._tracker.steady_ids)
+        self.view = View(snapshot, report, made=time.monotonic(), steady_ids=self._tracker.steady_ids)
         for finding in changes.unconfirmed:
             log.info("confirming %s", printable(finding.id))
         for incident in news:

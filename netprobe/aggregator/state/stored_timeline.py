@@ -36,7 +36,7 @@ class StoredTimeline:
     format: int = TIMELINE_FORMAT
     incidents: tuple[Incident, ...] = ()
     snapshots: dict[str, StoredSnapshot] = field(default_factory=dict)
-    """By incident id. Incidents that opened together share one."""
+    """Each incident's snapshot, by the incident's id. Incidents that opened together share one."""
 
 
 def decode(content: bytes) -> StoredTimeline:

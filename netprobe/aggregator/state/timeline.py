@@ -16,7 +16,7 @@ class Incidents:
     def __init__(self) -> None:
         self._incidents: tuple[Incident, ...] = ()
         self.snapshots: dict[str, bytes] = {}
-        """Gzipped, by incident id. Those of the incidents that another aggregator opened are only in the store."""
+        """Gzipped snapshots, by incident id. Those that another aggregator took are only in the API server."""
 
     @property
     def timeline(self) -> Timeline:

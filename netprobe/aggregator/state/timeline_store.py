@@ -110,7 +110,7 @@ class TimelineStore:
         return written
 
     def _unwritten_parts(self) -> dict[int, tuple[str, int, bytes]]:
-        """By slot: the digest of its snapshot, where the part starts, and the whole snapshot."""
+        """Map each unwritten slot to its snapshot's digest, where the part starts, and the whole snapshot."""
         parts = {}
         for key, stored in self.stored.snapshots.items():
             if snapshot := self._incidents.snapshots.get(key):

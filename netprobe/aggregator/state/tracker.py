@@ -42,11 +42,11 @@ class _Open:
 class Changes:
     opened: list[Finding] = field(default_factory=list)
     closed: dict[str, str] = field(default_factory=dict)
-    """By id, with the id of the finding that replaces it, if one does."""
+    """Maps each closed finding's id to the id of the finding that replaces it, if any."""
     renamed: dict[str, str] = field(default_factory=dict)
     """The new id of each open finding whose nodes have changed, by its old id."""
     unconfirmed: list[Finding] = field(default_factory=list)
-    """Seen for the first time, or for the first time on some node. They need a second look."""
+    """Findings that are new, or new on some node. The next diagnosis has to confirm them."""
 
 
 class Tracker:

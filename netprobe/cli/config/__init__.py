@@ -48,6 +48,7 @@ def _config(document: Document, folder: Path | None) -> Config:
         top = Fields({key: None if value == {} else value for key, value in sections.items()}, strict=True)
         top.only(*SECTIONS)
         targets, today = read_targets(top, folder), datetime.now(UTC).date().isoformat()
-        return Config(targets, Gate(read_expectations(top), read_origins(top), read_waivers(top), today))
+        gate = Gate(read_expectations(top), origins=read_origins(top), waivers=read_waivers(top), today=today)
+        return Config(targets, gate)
     except Malformed as error:
         raise Unreadable(document.line_of(error.path), str(error)) from error

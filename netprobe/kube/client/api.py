@@ -158,7 +158,7 @@ class Api:
     async def watch(
         self, path: str, kind: type[Any], params: dict[str, str], opened: Callable[[], None]
     ) -> AsyncIterator[tuple[str, Any]]:
-        """Each change, with its type, until the server ends the watch."""
+        """Yield each change, with its type, until the server ends the watch."""
         seconds = random.randrange(WATCH_SECONDS, 2 * WATCH_SECONDS)
         params = params | {"watch": "true", "allowWatchBookmarks": "true", "timeoutSeconds": str(seconds)}
         timeout = aiohttp.ClientTimeout(connect=TIMEOUT.connect, total=seconds + 30)
@@ -197,7 +197,7 @@ class Api:
                 self._throttled_until = max(self._throttled_until, time.monotonic() + pause)
             await asyncio.sleep(pause)
 
-    async def knock(self, path: str, seconds: float) -> None:
+    async def ping(self, path: str, seconds: float) -> None:
         """Send a GET that may hang, outside the limit on parallel requests. Only an error's body is read."""
         try:
             async with await self._open("GET", path, {"allow_redirects": False}, seconds) as response:

@@ -97,7 +97,7 @@ async def _failure(api: Api, path: str) -> Note | None:
     Raises Refusal if the user may not ask, and NetprobeError if the API server itself wasn't reached.
     """
     try:
-        await api.knock(path, TIMEOUT_SECONDS)
+        await api.ping(path, TIMEOUT_SECONDS)
     except TimeoutError:
         return Note(NoteKind.API_CALL_TIMEOUT, value=str(TIMEOUT_SECONDS))
     except Refusal as refusal:

@@ -67,12 +67,12 @@ def _refuse_repeats(fields: Fields, repeats: tuple[Repeat, ...]) -> None:
             continue
         inner = repeat.path[len(fields.path) :]
         if inner in (("apiVersion",), ("kind",)):
-            raise Malformed(repeat.path, "stands twice; put a line of --- between two objects")
+            raise Malformed(repeat.path, "appears twice; put a line of --- between two objects")
         if inner == ("items",) or (is_policy and inner[0] == "spec"):
-            raise Malformed(repeat.path, "stands twice")
+            raise Malformed(repeat.path, "appears twice")
         if fields.text("kind") in READ and not repeat.same_value and _decides(inner):
             hint = "; is a dash missing before a new entry?" if inner[1:] and isinstance(inner[-2], int) else ""
-            raise Malformed(repeat.path, f"stands twice{hint}")
+            raise Malformed(repeat.path, f"appears twice{hint}")
 
 
 def _decides(path: Path) -> bool:

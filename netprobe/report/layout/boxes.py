@@ -61,4 +61,4 @@ def box_of(graph: nx.DiGraph[str], members: Sequence[str], title: str, detail: s
         note = ", ".join(dict.fromkeys(blames))
     else:
         note = " · ".join(filter(None, (HEALTH_WORDS.get(health), detail)))
-    return Box(title, note, health, tuple(members), findings)
+    return Box(title=title, note=note, health=health, members=tuple(members), findings=findings)

@@ -69,5 +69,5 @@ def links_of(graph: nx.DiGraph[str], leaving: Mapping[str, Box], arriving: Mappi
         ranked = sorted((gravity(state, pair in failing), pair, state) for state, pair in group)
         _, pairs, states = zip(*ranked, strict=True)
         findings = tuple(dict.fromkeys(name for pair in pairs for name in graph.edges[pair]["findings"]))
-        links.append(Link(*key, pairs, states, findings, has_failed=bool(failing)))
+        links.append(Link(*key, pairs=pairs, states=states, findings=findings, has_failed=bool(failing)))
     return sorted(links, key=lambda link: link.pairs[0])

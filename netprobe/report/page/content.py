@@ -104,4 +104,4 @@ class Content:
         time = latency(self._graph, link)
         text = " ".join(filter(None, (SIGNS.get(link.state), "" if time is None else milliseconds(time)))) or "✓"
         shade = min(int(math.log10(time)) + 1, 3) if time and time >= 1 else 0
-        return Cell(number, link.state, words_for(link.state, link.has_failed), text, shade)
+        return Cell(link=number, state=link.state, words=words_for(link.state, link.has_failed), text=text, shade=shade)

@@ -25,7 +25,7 @@ function filterRows(found, light) {
   const tally = ["blamed", "affected", "denied", "untested"].map((state) => [state, folded.filter((box) => box.classList.contains(state)).length]);
   const notes = tally.filter(([, number]) => number).map(([state, number]) => `${number} ${WORDS[state] ?? state}`);
   find("#more").hidden = !folded.length || hits || Boolean(near);
-  find("#more").textContent = view.unfolded ? "Fold them again" : `Show ${folded.length} more${notes.length ? ` (${notes.join(", ")})` : ""}`;
+  find("#more").textContent = view.unfolded ? "Show fewer" : `Show ${folded.length} more${notes.length ? ` (${notes.join(", ")})` : ""}`;
 }
 
 function refresh() {

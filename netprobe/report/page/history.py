@@ -26,7 +26,7 @@ def entries(timeline: Timeline, now: float) -> list[Entry]:
         seconds = max((incident.closed or now) - incident.opened, 0)
         length = max(100 * seconds / span, 0.8)
         start = min(100 - 100 * (now - incident.opened) / span, 100 - length)
-        found.append(Entry(incident, _duration(seconds), round(start, 2), round(length, 2)))
+        found.append(Entry(incident, lasted=_duration(seconds), start=round(start, 2), length=round(length, 2)))
     return found
 
 

@@ -73,7 +73,7 @@ function aboutBox({ number, links }) {
     box.untested && html("p", {}, `Not tested: ${box.untested}.`),
     findingList(box.findings),
     linkList("Links", links),
-    box.size > 1 && listing("Folded into it", members.map((ref) => html("li", {}, html("code", {}, ref))), box.size),
+    box.size > 1 && listing("In this group", members.map((ref) => html("li", {}, html("code", {}, ref))), box.size),
   ];
 }
 
@@ -104,7 +104,7 @@ function inspect(light) {
   const about = { finding: aboutFinding, box: aboutBox, link: aboutLink, stub: aboutStub };
   const parts = light
     ? about[light.kind](light)
-    : [quiet("Select a finding to light its paths, or a box, a line or a cell to see its probes."), findingList([...all("[data-finding]").keys()])];
+    : [quiet("Select a finding to highlight its paths, or a box, a line or a cell to see its probes."), findingList([...all("[data-finding]").keys()])];
   const panel = find("#inspector");
   const hadFocus = panel.contains(document.activeElement);
   panel.replaceChildren(...parts.flat(2).filter(Boolean));
