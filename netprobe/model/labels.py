@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 
 from netprobe.model.inventory import Node
 
-# In order of preference. Providers spell them differently: gke-nodepool, agentpool, nodegroup, instancegroup.
+# In order of preference. Providers spell them differently: nodepool, agentpool, nodegroup, instancegroup.
 GROUPING_KEYS = (re.compile(r"(pool|group)(-name)?$"), re.compile(r"zone$"))
 
 

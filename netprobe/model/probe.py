@@ -22,13 +22,13 @@ class Protocol(StrEnum):
     GRPC = "grpc"
     UNIX = "unix"
     DENIALS = "denials"
-    """A Linkerd proxy's counters. So is the next."""
+    """A mesh proxy's counters. So is the next."""
     DETECTIONS = "detections"
     MTU = "mtu"
     """Echoes of the largest size that the path is said to take: UDP with a port, and ICMP without."""
     TRACE = "trace"
     HUB = "hub"
-    """What an OpenYurt hub thinks of its API servers."""
+    """What an edge node's hub thinks of its API servers."""
 
 
 class Outcome(StrEnum):
@@ -62,7 +62,7 @@ class ProxyReply(StrEnum):
     UPSTREAM_DOWN = "upstream-down"
     OTHER = "other"
     BARE_DENIAL = "bare-denial"
-    """A status and nothing else, as Linkerd gives a client with no identity. It means nothing without a mesh."""
+    """A status and nothing else, as some proxies give a client with no identity. It means nothing without a mesh."""
     BARE_FAILURE = "bare-failure"
 
 

@@ -9,10 +9,14 @@ from netprobe.model.mesh import Mesh, Proxy
 from netprobe.model.network_policy import Direction, Layer, NetworkPolicy, Rule
 from netprobe.model.policy_fix import FixWriter, Manifest
 from netprobe.model.policy_scope import Scope
+from netprobe.model.probe import Probe
 from netprobe.model.rules import Item
 from netprobe.parsing import objects
 from netprobe.parsing.fields import Fields
 from netprobe.parsing.policy_kinds import Kind
+
+PodMarks = dict[str, dict[str, str]]
+"""`labels` or `annotations`, as in a pod's metadata."""
 
 
 class Product:
@@ -20,6 +24,17 @@ class Product:
     """As reports show it and snapshots store it."""
     policy_kinds: tuple[Kind, ...] = ()
     """Its own kinds of object that have a say in who may reach whom."""
+    namespace_objects: tuple[str, ...] = ()
+    """The names of the objects that it adds to every namespace."""
+
+    # What redaction leaves as it is, besides the product's name, kinds, DaemonSets and sidecar. Spaces part the words.
+    public_names = ""
+    """Of its namespaces and workloads."""
+    public_label_keys = ""
+    public_settings = ""
+    """The values of its settings that snapshots store, in lower case."""
+    public_interfaces = ""
+    """Regular expressions for the names of its network devices."""
 
 
 class PolicyEngine:
@@ -46,12 +61,19 @@ class PodNetwork(Product):
     """Tells of the CNI where no DaemonSet does."""
     can_proxy_services = False
     """Whether it can take the place of the usual Service proxy."""
+    routes_by_bgp = False
+    why_policies_may_be_ignored = ""
+    """Shown when a network policy is seen to have no effect."""
     policy_engine: type[PolicyEngine] = PolicyEngine
     enforces_for_others = False
     """Whether it is also run beside another CNI, only to enforce policies."""
 
     def backend(self, node_annotations: dict[str, str]) -> str:
         """Return how it carries packets between nodes, if the nodes say."""
+        return ""
+
+    def tunnel_mac(self, node_annotations: dict[str, str]) -> str:
+        """Return the address that it has told other nodes to send one node's tunnelled packets to."""
         return ""
 
 
@@ -61,12 +83,68 @@ class ServiceProxy(Product, ABC):
     @abstractmethod
     def runs_in(self, pod: objects.Pod) -> bool: ...
 
+    @abstractmethod
+    def is_healthy(self, health: str) -> bool:
+        """Judge what an agent read from its health check."""
+
+    @abstractmethod
+    def describe_failure(self, node: str, health: str) -> str: ...
+
+
+class EdgePlatform(Product, ABC):
+    """What runs nodes at sites that dial out to the control plane, and often can't be dialled."""
+
+    site_label = ""
+    """Groups its nodes by site. Without it, each node is a site of its own."""
+    autonomy_annotations: tuple[str, ...] = ()
+    """These keep a node's pods from being evicted while it is cut off."""
+    node_controllers: tuple[str, ...] = ()
+    """Its Deployments that may take over marking silent nodes."""
+    has_service_proxy = True
+    hub_probe: Probe | None = None
+    """Asks the node's own cache of the API server which servers it can reach."""
+    uplink_command: str
+    """Run on a node, it shows why the control plane doesn't hear from there."""
+
+    @abstractmethod
+    def runs(self, node: objects.Node) -> bool: ...
+
+
+class VirtualKubelet(Product, ABC):
+    """What hands a virtual node's pods to a gateway."""
+
+    node_label: str
+    taint: str
+    ping_condition: str
+    """The node's condition that says whether the gateway answers."""
+
+    @abstractmethod
+    def ping_status(self, message: str) -> int:
+        """Return the HTTP status that the condition's message quotes, or zero."""
+
+    @abstractmethod
+    def ping_url(self, settings: list[str]) -> tuple[str, int] | None:
+        """Find the gateway among a pod's settings, each KEY=VALUE. Return its URL, and which setting names it."""
+
 
 class Provider(Product):
     """What sets up a cluster or its nodes: a managed cloud, a distribution or an autoscaler."""
 
     api_server_tunnels: tuple[str, ...] = ()
     """The workloads in kube-system through whose pods the API server reaches the cluster."""
+    dns_service: tuple[str, str] | None = None
+    """The namespace and name of the cluster's DNS, if it isn't in kube-system."""
+    node_selector_annotation = ""
+    """Confines a namespace's pods to some nodes."""
+    uid_annotations: tuple[str, ...] = ()
+    """On a namespace or a pod, these show that admission picks the user, and refuses a pod that asks for another."""
+    leaving_taints: tuple[str, ...] = ()
+    version_tag = ""
+    """What it adds to the version of Kubernetes."""
+
+    def serverless_kind(self, node_labels: dict[str, str]) -> str:
+        """Name the service behind a node that runs no DaemonSets, if the node is one."""
+        return ""
 
     def built_in_enforcer(self, version: str, cni: PodNetwork) -> str:
         """Name the CNI whose policy engine is built in, if the API server's version shows that it is this provider."""
@@ -111,12 +189,20 @@ class ServiceMesh(Product, ABC):
     layer: Layer
     sidecar: str
     """The name of its proxy's container."""
+    helper_containers: tuple[str, ...]
+    """The others that it adds to a pod."""
     label_domain: str
     """What the keys of the labels that it adds to pods have before the slash, at least as their ending."""
     opaque_app_protocols: tuple[str, ...] = ()
     """Its own values of appProtocol that declare plain TCP."""
     detection_seconds = 0
     """How long its proxy waits for a client's first bytes. Zero if it never gives up."""
+    opaque_ports_annotation = ""
+    """Lists the ports on which its proxy detects no protocol. Without one, a Service's appProtocol says so."""
+    fetches_policy_late = False
+    """Whether the first connection to a port that the pod doesn't declare may pass before the policy is known."""
+    gives_bare_errors = False
+    """Whether its proxy refuses some clients with a status and nothing else."""
 
     @abstractmethod
     def engine(self, inventory: Inventory, scope: Scope) -> MeshEngine: ...
@@ -128,6 +214,14 @@ class ServiceMesh(Product, ABC):
     @abstractmethod
     def intended_mode(self, pod: objects.Pod, namespace: objects.Meta) -> Mesh | None:
         """Tell how a manifest's pod will be put into this mesh, if it will."""
+
+    @abstractmethod
+    def opt_in(self, mode: Mesh) -> PodMarks:
+        """Return what puts a pod into the mesh."""
+
+    @abstractmethod
+    def opt_out(self) -> PodMarks:
+        """Return what keeps a pod out of it, whatever its namespace asks for."""
 
     @abstractmethod
     def read_proxy(self, pod: objects.Pod, namespace: objects.Meta, mode: Mesh) -> Proxy:

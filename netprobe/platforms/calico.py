@@ -32,6 +32,8 @@ class Calico(PodNetwork):
     daemon_sets = ("calico-node",)
     node_annotation = "projectcalico.org/IPv4Address"
     can_proxy_services = True
+    public_names = "calico calico-system"
+    public_interfaces = r"vxlan(-v6)?\.calico wireguard\.cali"
     policy_kinds = (
         Kind(GROUP, "NetworkPolicy", read_policy, qualified=True, other_group=API_GROUP),
         Kind(GROUP, "GlobalNetworkPolicy", read_policy, qualified=True, other_group=API_GROUP, namespaced=False),

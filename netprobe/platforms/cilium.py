@@ -29,6 +29,7 @@ class Cilium(PodNetwork):
     daemon_sets = ("cilium",)
     node_annotation = "network.cilium.io/ipv4-cilium-host"
     can_proxy_services = True
+    public_interfaces = "cilium_(host|net|vxlan|geneve|wg0)"
     policy_kinds = (
         Kind(GROUP, "CiliumNetworkPolicy", read_policy, qualified=True, beside_spec=BESIDE_SPEC),
         Kind(

@@ -1,7 +1,7 @@
 """Google Kubernetes Engine."""
 
 from netprobe.parsing.policy_kinds import Kind, read_unevaluated_egress
-from netprobe.platforms.base import PodNetwork
+from netprobe.platforms.base import PodNetwork, Provider
 
 
 class DataplaneV2(PodNetwork):
@@ -9,3 +9,9 @@ class DataplaneV2(PodNetwork):
     daemon_sets = ("anetd",)
     can_proxy_services = True
     policy_kinds = (Kind("networking.gke.io", "FQDNNetworkPolicy", read_unevaluated_egress, qualified=True),)
+
+
+class Gke(Provider):
+    name = "GKE"
+    version_tag = "gke"
+    public_label_keys = "cloud.google.com/gke-nodepool"

@@ -7,6 +7,7 @@ from netprobe.platforms.kube_router import KubeRouter
 
 class K3s(Provider):
     name = "k3s"
+    version_tag = "k3s"
 
     def built_in_enforcer(self, version: str, cni: PodNetwork) -> str:
         return KubeRouter.name if "+k3s" in version and isinstance(cni, Flannel) else ""

@@ -79,5 +79,7 @@ class KubeRouter(PodNetwork):
     name = "kube-router"
     daemon_sets = ("kube-router",)
     can_proxy_services = True
+    routes_by_bgp = True
     policy_engine = KubeRouterEngine
     enforces_for_others = True
+    public_interfaces = "kube-bridge"

@@ -1,6 +1,6 @@
 """Every product that netprobe knows, by role. A new one is added to its role's list here, and nowhere else."""
 
-from netprobe.model.inventory import Platform
+from netprobe.model.inventory import Node, Platform
 from netprobe.model.mesh import Mesh
 from netprobe.platforms import (
     antrea,
@@ -10,18 +10,30 @@ from netprobe.platforms import (
     canal,
     cilium,
     flannel,
-    gardener,
     gke,
+    interlink,
     k3s,
     kindnet,
     kube_router,
+    kubeedge,
+    openshift,
+    others,
     ovn_kubernetes,
     weave,
 )
-from netprobe.platforms.base import PodNetwork, Product, Provider, ServiceMesh, ServiceProxy
+from netprobe.platforms.base import (
+    EdgePlatform,
+    PodNetwork,
+    Product,
+    Provider,
+    ServiceMesh,
+    ServiceProxy,
+    VirtualKubelet,
+)
 from netprobe.platforms.istio.mesh import Istio
 from netprobe.platforms.kube_proxy.service_proxy import KubeProxy
 from netprobe.platforms.linkerd.mesh import Linkerd
+from netprobe.platforms.openyurt.edge import OpenYurt
 
 # One that sits on top of another comes before it.
 POD_NETWORKS: tuple[PodNetwork, ...] = (
@@ -40,9 +52,35 @@ POD_NETWORKS: tuple[PodNetwork, ...] = (
 )
 SERVICE_PROXY: ServiceProxy = KubeProxy()
 MESHES: tuple[ServiceMesh, ...] = (Linkerd(), Istio())
-PROVIDERS: tuple[Provider, ...] = (azure.Aks(), gardener.Gardener(), k3s.K3s())
-PRODUCTS: tuple[Product, ...] = (*POD_NETWORKS, SERVICE_PROXY, *MESHES, *PROVIDERS)
+EDGE_PLATFORMS: tuple[EdgePlatform, ...] = (OpenYurt(), kubeedge.KubeEdge())
+VIRTUAL_KUBELET: VirtualKubelet = interlink.InterLink()
+PROVIDERS: tuple[Provider, ...] = (
+    aws.Eks(),
+    azure.Aks(),
+    gke.Gke(),
+    k3s.K3s(),
+    openshift.OpenShift(),
+    others.Gardener(),
+    others.K0s(),
+    others.Karpenter(),
+    others.Kops(),
+    others.Rke2(),
+)
+PRODUCTS: tuple[Product, ...] = (
+    *POD_NETWORKS,
+    SERVICE_PROXY,
+    *MESHES,
+    *EDGE_PLATFORMS,
+    VIRTUAL_KUBELET,
+    *PROVIDERS,
+    others.Multus(),
+)
 
+# These confine a namespace's pods to some nodes.
+NODE_SELECTOR_ANNOTATIONS = (
+    "scheduler.alpha.kubernetes.io/node-selector",
+    *(provider.node_selector_annotation for provider in PROVIDERS if provider.node_selector_annotation),
+)
 _MESH_BY_MODE = {mode: mesh for mesh in MESHES for mode in Mesh if mode.layer is mesh.layer}
 
 
@@ -58,6 +96,15 @@ def enforcer(platform: Platform) -> PodNetwork:
 
 def mesh(mode: Mesh) -> ServiceMesh:
     return _MESH_BY_MODE[mode]
+
+
+def edge_platform(node: Node) -> EdgePlatform | None:
+    return next((platform for platform in EDGE_PLATFORMS if platform.name == node.edge), None)
+
+
+def assigns_uid(annotations: dict[str, str]) -> bool:
+    """Tell from a namespace's or a pod's annotations whether admission picks the user of pods there."""
+    return any(key in annotations for provider in PROVIDERS for key in provider.uid_annotations)
 
 
 def _pod_network_named(name: str) -> PodNetwork:

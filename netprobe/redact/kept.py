@@ -1,24 +1,34 @@
 """What stays: words of Kubernetes, the CNIs, the meshes and netprobe, that diagnosis goes by or a maintainer needs."""
 
 import re
+from collections.abc import Callable
 
 from netprobe.model.question import KINDS
+from netprobe.platforms import registry
+from netprobe.platforms.base import Product
+from netprobe.policy import reading
 
 
 def words(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
+def _of_products(attribute: Callable[[Product], str]) -> frozenset[str]:
+    return words(" ".join(map(attribute, registry.PRODUCTS)))
+
+
 # These stay wherever they are, since one may be a name here, and a label's value or a part of an identity there.
 UNITS = words("""
     default kubernetes kube-system kube-public kube-node-lease svc cluster local localhost netprobe WITHHELD
-    kube-dns coredns node-local-dns nodelocaldns openshift-dns dns-default kube-proxy kube-apiserver metrics-server
-    kube-controller-manager kube-scheduler konnectivity-agent tunnelfront aks-link vpn-shoot virtual-kubelet
-    anetd canal rke2-canal cilium calico calico-node calico-system antrea-agent ovnkube-node weave-net flannel
-    kube-flannel kube-flannel-ds kube-router aws-node azure-cns kindnet multus yurt-manager
-    istio istio-system istiod istio-proxy ztunnel linkerd linkerd-config linkerd-proxy ns sa serviceaccount identity
+    kube-dns coredns node-local-dns nodelocaldns kube-apiserver metrics-server
+    kube-controller-manager kube-scheduler konnectivity-agent virtual-kubelet
     true false linux windows amd64 arm64
-""")
+""").union(
+    _of_products(lambda product: product.public_names),
+    (mesh.sidecar for mesh in registry.MESHES),
+    *(cni.daemon_sets for cni in registry.POD_NETWORKS),
+    *(provider.api_server_tunnels for provider in registry.PROVIDERS),
+)
 # Diagnosis looks for these inside a workload's name.
 MARKS = ("local-dns", "localdns")
 PATH_UNITS = words("healthz livez readyz ping pinglink metrics grpc health v1 Health Check")
@@ -39,15 +49,9 @@ LABEL_KEYS = words("""
     failure-domain.beta.kubernetes.io/zone failure-domain.beta.kubernetes.io/region
     node-role.kubernetes.io/control-plane node-role.kubernetes.io/master node-role.kubernetes.io/worker
     node-role.kubernetes.io/agent node-role.kubernetes.io/edge
-    cloud.google.com/gke-nodepool eks.amazonaws.com/nodegroup eks.amazonaws.com/compute-type karpenter.sh/nodepool
-    kubernetes.azure.com/agentpool kops.k8s.io/instancegroup apps.openyurt.io/nodepool openyurt.io/is-edge-worker
     pod-security.kubernetes.io/enforce pod-security.kubernetes.io/audit pod-security.kubernetes.io/warn
-    istio-injection istio.io/rev istio.io/dataplane-mode istio.io/use-waypoint sidecar.istio.io/inject
-    security.istio.io/tlsMode linkerd.io/control-plane-ns linkerd.io/workload-ns linkerd.io/proxy-deployment
-    netprobe/network netprobe/skip
-    scheduler.alpha.kubernetes.io/node-selector openshift.io/node-selector
-    node.openyurt.io/autonomy-duration node.beta.openyurt.io/autonomy node.beta.alibabacloud.com/autonomy
-""")
+    scheduler.alpha.kubernetes.io/node-selector netprobe/network netprobe/skip
+""") | _of_products(lambda product: product.public_label_keys)
 # These tell which keys group nodes, and which are too fleeting for a fix to select by.
 KEY_ENDING = re.compile(
     r"((pool|group)(-name)?|zone|hash|generation|controller-uid|pod-name|job-name|version|chart|managed-by)$"
@@ -59,18 +63,12 @@ CGROUP_FILES = words("""
     cpu.cfs_quota_us cpu.cfs_period_us cpu.shares cpu.max cpu.weight cpuset.cpus cpuset.mems
     memory.limit_in_bytes memory.memsw.limit_in_bytes memory.max memory.swap.max pids.max cgroup.procs
 """)
-INTERFACE = re.compile(
-    r"lo|(eth|en[a-z]?|wlan|bond|br|cni|cbr|docker|tunl?|wg|azure|dummy)\d{1,5}([a-z]\d{1,3}){0,3}"
-    r"|flannel(\.\d+|-v6\.\d+|-wg|-wg-v6|0)|cilium_(host|net|vxlan|geneve|wg0)|vxlan(-v6)?\.calico|wireguard\.cali"
-    r"|kube-(ipvs0|bridge)|nodelocaldns|weave|antrea-(gw0|tun0)|genev_sys_6081|ovn-k8s-mp0|br-(ex|int)"
+USUAL_INTERFACES = (
+    r"lo|nodelocaldns|(eth|en[a-z]?|wlan|bond|br|cni|cbr|docker|tunl?|wg|dummy)\d{1,5}([a-z]\d{1,3}){0,3}"
 )
+INTERFACE = re.compile("|".join((USUAL_INTERFACES, *sorted(_of_products(lambda product: product.public_interfaces)))))
 
-POLICY_KINDS = words("""
-    networkpolicy adminnetworkpolicy baselineadminnetworkpolicy clusternetworkpolicy globalnetworkpolicy
-    ciliumnetworkpolicy ciliumclusterwidenetworkpolicy applicationnetworkpolicy egressfirewall fqdnnetworkpolicy
-    server serverauthorization authorizationpolicy meshtlsauthentication networkauthentication httproute grpcroute
-    egressnetwork peerauthentication envoyfilter destinationrule sidecar
-""")
+POLICY_KINDS = frozenset(kind.name.lower() for kind in reading.KINDS)
 OBJECT_KINDS = POLICY_KINDS.union(
     KINDS,
     words("""
@@ -79,16 +77,8 @@ OBJECT_KINDS = POLICY_KINDS.union(
     """),
 )
 RESOURCES = frozenset(f"{kind[:-1]}ies" if kind.endswith("y") else f"{kind}s" for kind in OBJECT_KINDS)
-GROUPS = words("""
-    networking.k8s.io policy.networking.k8s.io gateway.networking.k8s.io crd.projectcalico.org cilium.io crd.antrea.io
-    networking.k8s.aws k8s.ovn.org networking.gke.io policy.linkerd.io security.istio.io networking.istio.io
-""")
+GROUPS = frozenset(kind.group for kind in reading.KINDS)
 ID_KEYS = words("every-node network-policies")
-ISTIO_KEYS = words("""
-    source.principal source.namespace source.serviceAccount source.ip remote.ip destination.ip destination.port
-    connection.sni request.auth.principal request.auth.audiences request.auth.presenter request.auth.claims
-    request.headers request.method request.path
-""")
 
 # The values of fields that hold a setting or a product, and never a name. Each is compared in lower case, word by word.
 SETTINGS = frozenset().union(
@@ -100,19 +90,8 @@ SETTINGS = frozenset().union(
     words("true false unknown default none clusterfirst clusterfirstwithhostnet windows darwin freebsd kubernetes io"),
     words("list watch create update baseline restricted latest v1 v1alpha1 v1beta1 nodes networks domainnames"),
     words("nodelifecycle node-lifecycle node-lifecycle-controller nodelifecycle-controller"),
-    # kube-proxy.
-    words("kube-proxy iptables ipvs nftables kernelspace userspace"),
-    # flannel and its backends.
-    words("flannel host-gw wireguard wireguard-native ipsec extension"),
-    # The other CNIs.
-    words("canal cilium calico antrea ovn-kubernetes weave kube-router kindnet aws vpc azure cni gke dataplane v2"),
-    # Linkerd.
-    words("linkerd all-authenticated all-unauthenticated cluster-authenticated cluster-unauthenticated deny audit"),
-    words("opaque transport-header transparent headers queryparams"),
-    # Istio.
-    words("istio ambient allow custom unset disable permissive strict"),
-    # Edge and serverless nodes.
-    words("openyurt kubeedge fargate"),
+    _of_products(lambda product: product.name.lower()),
+    _of_products(lambda product: product.public_settings),
 )
 # The values of such fields that are compared whole.
 SETTING_PHRASES = ("no answer", "a regular expression", "an empty peer")

@@ -13,8 +13,8 @@ from netprobe.model.network_policy import Selector, Unevaluated
 from netprobe.model.probe import Result
 from netprobe.model.snapshot import Snapshot, Watch
 from netprobe.redact import sentences
+from netprobe.redact.authorization_rules import AuthorizationRules
 from netprobe.redact.fields import FIELDS, Shape, Treatment, finding_id, opaque, url
-from netprobe.redact.istio import IstioRules
 from netprobe.redact.names import Names
 from netprobe.redact.values import named_in_message
 
@@ -24,7 +24,7 @@ HOLDS_NO_TEXT = (int, float, Enum, type(None))
 
 class Walk:
     def __init__(self, names: Names, snapshot: Snapshot) -> None:
-        self._names, self._istio = names, IstioRules(names, snapshot)
+        self._names, self._rules = names, AuthorizationRules(names, snapshot)
         self._done: dict[tuple[Treatment, str], str] = {}
         for target, selector in snapshot.gate.origins.items():
             shown = _origin_id(self.over(selector), self.over(target, url))
@@ -73,7 +73,7 @@ class Walk:
         if isinstance(value, Watch):
             return {"held": tuple(map(sentences.with_summary, self.over(value.held)))}
         if isinstance(value, Authorization):
-            return {"rules": tuple(map(self._istio.rule, value.rules))}
+            return {"rules": tuple(map(self._rules.rule, value.rules))}
         if isinstance(value, Side) and value.kind == URL:
             return {"name": self.over(value.name, url)}
         if isinstance(value, Snapshot):

@@ -18,6 +18,7 @@ from netprobe.model.messages import Reply, Request
 from netprobe.model.note import Note, NoteKind
 from netprobe.model.proxy_settings import VARIABLES
 from netprobe.parsing import objects
+from netprobe.platforms import registry
 
 PYTHON = ["python3", "-I", "-S", "-c"]
 LIFETIME = 90
@@ -95,7 +96,7 @@ def _container(pod: dict[str, Any], name: str, image: str) -> tuple[dict[str, An
         "seccompProfile": {"type": "RuntimeDefault"},
     }
     # Never the pod's own user or group, which may be the mesh proxy's: that one's traffic escapes the mesh.
-    if "openshift.io/scc" not in pod["metadata"].get("annotations", {}):
+    if not registry.assigns_uid(pod["metadata"].get("annotations", {})):
         security |= {"runAsUser": NOBODY, "runAsGroup": NOBODY}
     container = {
         "name": name,

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from netprobe.model.snapshot import AGENT_LABELS, POD_ECHO_PORT, Network
+from netprobe.platforms import registry
 
 RUN_LABEL = "netprobe/run"
 NETWORK_LABEL = "netprobe/network"
@@ -18,7 +19,7 @@ Manifest = dict[str, Any]
 def namespace(name: str) -> Manifest:
     labels = {f"pod-security.kubernetes.io/{mode}": "privileged" for mode in ("enforce", "warn", "audit")}
     # An empty selector cancels the cluster's default one.
-    annotations = {"scheduler.alpha.kubernetes.io/node-selector": "", "openshift.io/node-selector": ""}
+    annotations = dict.fromkeys(registry.NODE_SELECTOR_ANNOTATIONS, "")
     metadata = {"name": name, "labels": AGENT_LABELS | labels, "annotations": annotations}
     return {"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}
 
@@ -34,7 +35,7 @@ class Run:
     captures: bool = False
     """A capability reaches no user but root."""
     uid_is_assigned: bool = False
-    """OpenShift picks the user itself, and refuses a pod that asks for another."""
+    """Whether admission picks the user itself, and refuses a pod that asks for another."""
 
     @property
     def name(self) -> str:
@@ -69,8 +70,10 @@ class Run:
 
     def daemon_set(self, owner_uid: str, network: Network) -> Manifest:
         labels = {RUN_LABEL: self.id, NETWORK_LABEL: str(network)}
-        no_mesh = {"sidecar.istio.io/inject": "false", "istio.io/dataplane-mode": "none"}
-        metadata = {"labels": AGENT_LABELS | labels | no_mesh, "annotations": {"linkerd.io/inject": "disabled"}}
+        metadata = {"labels": AGENT_LABELS | labels, "annotations": {}}
+        for mesh in registry.MESHES:
+            for part, marks in mesh.opt_out().items():
+                metadata[part] |= marks
         # A field selector takes only one value, hence a term for each node.
         terms = [{"matchFields": [{"key": "metadata.name", "operator": "In", "values": [node]}]} for node in self.nodes]
         affinity = {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": terms}}}

@@ -12,6 +12,7 @@ from netprobe.kube.agents.daemon_sets import AgentSet
 from netprobe.kube.client.api import Api, Refusal
 from netprobe.model.snapshot import Network
 from netprobe.parsing import objects
+from netprobe.platforms import registry
 
 REMOVAL_SECONDS = 10
 
@@ -80,6 +81,6 @@ class Deployment(AgentSet):
                 if refusal.status == HTTPStatus.CONFLICT or unread.status == HTTPStatus.FORBIDDEN:
                     return
                 raise
-            # OpenShift adds its annotation a moment after the namespace is made.
+            # A range of users is assigned a moment after the namespace is made.
             found = await self._api.get(f"/api/v1/namespaces/{self.run.namespace}", objects.Object)
-        self.run = replace(self.run, uid_is_assigned="openshift.io/sa.scc.uid-range" in found.metadata.annotations)
+        self.run = replace(self.run, uid_is_assigned=registry.assigns_uid(found.metadata.annotations))

@@ -16,6 +16,7 @@ from netprobe.kube.install.changes import losses
 from netprobe.kube.install.manifests import Settings, all_manifests, path_of, render
 from netprobe.model.snapshot import AGENT_LABELS
 from netprobe.parsing import objects
+from netprobe.platforms import registry
 
 BINDING = f"/apis/rbac.authorization.k8s.io/v1/clusterrolebindings/{names.AGGREGATOR}"
 WAIT_SECONDS = 30
@@ -24,7 +25,11 @@ TIMELINE_ANNOTATION = "netprobe/timeline"
 # If the namespace holds any of these that aren't netprobe's, uninstalling keeps it.
 USER_KINDS = ("pods", "services", "persistentvolumeclaims", "secrets", "configmaps", "serviceaccounts")
 # What a cluster adds to every namespace.
-AUTOMATIC_OBJECTS = {"default", "kube-root-ca.crt", "istio-ca-root-cert", "openshift-service-ca.crt"}
+AUTOMATIC_OBJECTS = {
+    "default",
+    "kube-root-ca.crt",
+    *(name for product in registry.PRODUCTS for name in product.namespace_objects),
+}
 
 Say = Callable[[str], None]
 

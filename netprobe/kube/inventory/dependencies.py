@@ -43,7 +43,7 @@ def logged(logs: dict[str, str], index: Index) -> tuple[list[Pod], set[Dependenc
 
 
 def _may_be_called(mention: Mention, pod: Pod) -> bool:
-    """An error often gives both ends of the connection, and Linkerd's gives the port of the proxy at the far one."""
+    """An error often gives both ends of the connection, and a mesh's may give the port of the far proxy."""
     return mention.host not in pod.addresses and not (pod.proxy and mention.port == pod.proxy.inbound_port)
 
 

@@ -8,9 +8,14 @@ from typing import TypeVar
 from netprobe.kube.client.api import Refusal, Source
 from netprobe.model.note import Note
 from netprobe.parsing import objects
+from netprobe.platforms import registry
 
 # Even a survey of one namespace needs the API server's Service and the cluster's DNS.
-SYSTEM_NAMESPACES = ("default", "kube-system", "openshift-dns")
+SYSTEM_NAMESPACES = (
+    "default",
+    "kube-system",
+    *(provider.dns_service[0] for provider in registry.PROVIDERS if provider.dns_service),
+)
 WORKLOAD_KINDS = {
     "Deployment": "apps/v1",
     "StatefulSet": "apps/v1",

@@ -8,9 +8,10 @@ from netprobe.kube.client.api import Refusal, Source
 from netprobe.model.inventory import STALE_SECONDS
 from netprobe.model.note import Note, NoteKind
 from netprobe.parsing import objects
+from netprobe.platforms import registry
 
 LEADER = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/kube-controller-manager"
-STAND_INS = ("yurt-manager", "yurt-controller-manager")
+STAND_INS = [name for platform in registry.EDGE_PLATFORMS for name in platform.node_controllers]
 TURNED_OFF = re.compile(r"--controllers[= ]\S*(?<![\w])(-node-?lifecycle(?:-controller)?)\b")
 GRACE = re.compile(r"--node-monitor-grace-period[= ](\d*h[\dms]*|(?:[2-9]|\d\d+)m[\ds]*|\d{3,}s)")
 

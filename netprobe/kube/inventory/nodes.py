@@ -1,27 +1,21 @@
 """Reads a Node."""
 
-import json
-import re
 from dataclasses import replace
 
 from netprobe.model.inventory import Gateway, Node
 from netprobe.model.message_parser import parse_message
 from netprobe.model.note import Note, NoteKind
 from netprobe.parsing import objects
+from netprobe.platforms import registry
 
-LEAVING_TAINTS = {"ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted", "karpenter.sh/disruption"}
+LEAVING_TAINTS = {
+    "ToBeDeletedByClusterAutoscaler",
+    *(taint for provider in registry.PROVIDERS for taint in provider.leaving_taints),
+}
 JOINING_SECONDS, NEW_SECONDS = 300, 60
-FLANNEL_DATA = "flannel.alpha.coreos.com/backend-data"
-YURT_EDGE = ("openyurt.io/is-edge-worker", "alibabacloud.com/is-edge-worker")
-YURT_POOL = "apps.openyurt.io/nodepool"
-AUTONOMY = (
-    "node.openyurt.io/autonomy-duration",
-    "node.beta.openyurt.io/autonomy",
-    "node.beta.alibabacloud.com/autonomy",
-    "apps.openyurt.io/binding",
-)
-VIRTUAL_TAINTS = {"virtual-kubelet.io/provider", "virtual-node.interlink/no-schedule"}
-VIRTUAL_LABELS = ("type", "kubernetes.io/os", "virtual-node.interlink/type")
+AUTONOMY = [key for platform in registry.EDGE_PLATFORMS for key in platform.autonomy_annotations]
+VIRTUAL_TAINTS = {"virtual-kubelet.io/provider", registry.VIRTUAL_KUBELET.taint}
+VIRTUAL_LABELS = ("type", "kubernetes.io/os", registry.VIRTUAL_KUBELET.node_label)
 
 
 def read_node(node: objects.Node, lease: objects.Lease | None, now: float) -> Node:
@@ -31,7 +25,8 @@ def read_node(node: objects.Node, lease: objects.Lease | None, now: float) -> No
         for kind in ("InternalIP", "ExternalIP")
     )
     max_pods = node.status.allocatable.get("pods", "")
-    edge, annotations = _edge(node), node.metadata.annotations
+    annotations = node.metadata.annotations
+    edge = next((platform for platform in registry.EDGE_PLATFORMS if platform.runs(node)), None)
     marks = (f"{key}={annotations[key]}" for key in AUTONOMY if annotations.get(key, "false") != "false")
     return Node(
         name=node.metadata.name,
@@ -44,10 +39,10 @@ def read_node(node: objects.Node, lease: objects.Lease | None, now: float) -> No
         ready=ready.status or "Unknown",
         not_ready=None if ready.status == "True" else parse_message(ready.message),
         lease_renewed=objects.seconds(lease.spec.renew_time) if lease else None,
-        tunnel_mac=_tunnel_mac(node.metadata.annotations.get(FLANNEL_DATA, "")),
+        tunnel_mac=next(filter(None, (cni.tunnel_mac(annotations) for cni in registry.POD_NETWORKS)), ""),
         unfit=_unfit(node) or _joining(node, now),
-        edge=edge,
-        site=node.metadata.labels.get(YURT_POOL, node.metadata.name) if edge else "",
+        edge=edge.name if edge else "",
+        site=node.metadata.labels.get(edge.site_label, node.metadata.name) if edge else "",
         autonomy=next(marks, ""),
         gateway=_gateway(node),
         cordoned=node.spec.unschedulable,
@@ -70,21 +65,12 @@ def is_virtual(node: objects.Node) -> bool:
     return labelled or any(taint.key in VIRTUAL_TAINTS for taint in node.spec.taints)
 
 
-def _edge(node: objects.Node) -> str:
-    if "true" in map(node.metadata.labels.get, YURT_EDGE):
-        return "OpenYurt"
-    # Other clusters give the role `edge` to their ingress nodes, so the label alone isn't enough.
-    roles = {"node-role.kubernetes.io/edge", "node-role.kubernetes.io/agent"} <= node.metadata.labels.keys()
-    return "KubeEdge" if roles or "-kubeedge-" in node.status.node_info.kubelet_version else ""
-
-
 def _gateway(node: objects.Node) -> Gateway | None:
-    """Only the status is taken from interLink's message, which goes on to quote the gateway's answer."""
-    ping = node.status.condition("InterlinkConnectivity")
+    """Return a gateway, with no URL as yet, for a virtual node that isn't well."""
+    ping = node.status.condition(registry.VIRTUAL_KUBELET.ping_condition)
     if not is_virtual(node) or (node.status.condition("Ready").status == "True" and ping.status != "False"):
         return None
-    code = re.match(r"Ping failed with code (\d{3})\b", ping.message)
-    return Gateway(status=int(code[1]) if code else 0)
+    return Gateway(status=registry.VIRTUAL_KUBELET.ping_status(ping.message))
 
 
 def _unfit(node: objects.Node) -> Note | None:
@@ -92,8 +78,9 @@ def _unfit(node: objects.Node) -> Note | None:
     system = labels.get("kubernetes.io/os", "linux")
     if is_virtual(node):
         return Note(NoteKind.VIRTUAL_NODE)
-    if labels.get("eks.amazonaws.com/compute-type") == "fargate":
-        return Note(NoteKind.NO_DAEMON_SETS, value="Fargate")
+    for provider in registry.PROVIDERS:
+        if kind := provider.serverless_kind(labels):
+            return Note(NoteKind.NO_DAEMON_SETS, value=kind)
     if system != "linux":
         return Note(NoteKind.NOT_LINUX, value=system.capitalize())
     if node.metadata.deletion_timestamp or taints & LEAVING_TAINTS:
@@ -106,10 +93,3 @@ def _joining(node: objects.Node, now: float) -> Note | None:
     ready, created = node.status.condition("Ready"), objects.seconds(node.metadata.creation_timestamp)
     never_ready = ready.status in ("", "False") and objects.seconds(ready.last_transition_time) <= created + 1
     return Note(NoteKind.JOINING) if never_ready and now - created < JOINING_SECONDS else None
-
-
-def _tunnel_mac(annotation: str) -> str:
-    try:
-        return str(json.loads(annotation)["VtepMAC"])
-    except (ValueError, TypeError, KeyError):
-        return ""

@@ -10,8 +10,9 @@ from netprobe.model.index import Index
 from netprobe.model.inventory import Pod, Source, SourceKind, TroubleKind
 from netprobe.model.note import Note, NoteKind
 from netprobe.parsing import objects
+from netprobe.platforms import registry
 
-MESH_CONTAINERS = {*SIDECARS, "linkerd-init", "linkerd-network-validator", "istio-init", "istio-validation"}
+MESH_CONTAINERS = {*SIDECARS, *(name for mesh in registry.MESHES for name in mesh.helper_containers)}
 MAX_CONFIG_MAPS = 300
 MAX_LOGS = 20
 # A log comes through the node's kubelet, which may be what is broken.

@@ -21,9 +21,9 @@ from netprobe.model.message_parser import parse_message
 from netprobe.model.note import Note, NotedError, NoteKind
 from netprobe.model.snapshot import AGENT_LABELS
 from netprobe.parsing import objects
+from netprobe.platforms import registry
 
 CORE = "/api/v1"
-NODE_SELECTORS = ("scheduler.alpha.kubernetes.io/node-selector", "openshift.io/node-selector")
 
 
 class InventoryReader:
@@ -94,7 +94,7 @@ class InventoryReader:
             node_selectors={
                 name: (key, home.annotations[key])
                 for name, home in homes.items()
-                for key in NODE_SELECTORS
+                for key in registry.NODE_SELECTOR_ANNOTATIONS
                 if home.annotations.get(key)
             },
             rules=rules,

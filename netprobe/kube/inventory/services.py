@@ -10,8 +10,13 @@ from netprobe.model import refs
 from netprobe.model.inventory import Endpoint, Node, Service, ServicePort
 from netprobe.model.note import Note, NoteKind
 from netprobe.parsing import objects
+from netprobe.platforms import registry
 
-DNS_SERVICES = {("kube-system", "kube-dns"), ("kube-system", "coredns"), ("openshift-dns", "dns-default")}
+DNS_SERVICES = {
+    ("kube-system", "kube-dns"),
+    ("kube-system", "coredns"),
+    *(provider.dns_service for provider in registry.PROVIDERS if provider.dns_service),
+}
 DNS_PORT = 53
 MYSQL_PORT = 3306
 MYSQL_NAME = re.compile("mysql|mariadb")

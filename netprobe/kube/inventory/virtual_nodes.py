@@ -1,4 +1,4 @@
-"""Finds the gateway of an interLink node, in the settings of its virtual kubelet."""
+"""Finds the gateway of a virtual node, in the settings of its virtual kubelet."""
 
 import re
 from dataclasses import replace
@@ -9,13 +9,8 @@ from netprobe.model import refs
 from netprobe.model.inventory import Gateway, Node
 from netprobe.model.url import parse_url
 from netprobe.parsing import objects
+from netprobe.platforms import registry
 
-# In YAML, JSON or a variable. A commented line doesn't count.
-KEY = r"""(?im)^[^#\n]*?\binterlink_?{}["']?[ \t]*[:=][ \t]*["']?"""
-URL = re.compile(
-    KEY.format("url") + r"(?P<scheme>https?)://(?:[^/\s]*@)?(?P<host>[\w.-]+|\[[\da-f:]+\])(?P<port>:\d+)?"
-)
-PORT = re.compile(KEY.format("port") + r"(\d{1,5})\b")
 MAX_TEXT = 64 * 1024
 
 
@@ -34,12 +29,12 @@ def with_gateways(nodes: tuple[Node, ...], pods: list[objects.Pod], settings: Se
 
 
 def _gateway(pod: objects.Pod, settings: Settings) -> Gateway | None:
-    texts = [(seen_in, f"{key}={value[:MAX_TEXT]}") for seen_in, key, value in settings.of(pod)]
-    seen_in, url = next(((seen_in, found) for seen_in, text in texts if (found := URL.search(text))), (None, None))
-    if not url:
+    entries = list(settings.of(pod))
+    found = registry.VIRTUAL_KUBELET.ping_url([f"{key}={value[:MAX_TEXT]}" for _, key, value in entries])
+    if not found:
         return None
-    port = next((f":{found[1]}" for _, text in texts if (found := PORT.search(text))), "")
-    address = f"{url['scheme']}://{url['host']}{url['port'] or port}/pinglink"
+    address, position = found
+    seen_in = entries[position][0]
     try:
         parse_url(address)
     except NetprobeError:

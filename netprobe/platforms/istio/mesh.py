@@ -7,7 +7,7 @@ from netprobe.model.policy_scope import Scope
 from netprobe.parsing import objects
 from netprobe.parsing.annotations import networks, port_ranges
 from netprobe.parsing.fields import Fields
-from netprobe.platforms.base import ServiceMesh
+from netprobe.platforms.base import PodMarks, ServiceMesh
 from netprobe.platforms.istio import reading
 from netprobe.platforms.istio.engine import IstioEngine
 
@@ -27,7 +27,12 @@ class Istio(ServiceMesh):
     layer = Layer.ISTIO
     policy_kinds = reading.KINDS
     sidecar = "istio-proxy"
+    helper_containers = ("istio-init", "istio-validation")
     label_domain = "istio.io"
+    namespace_objects = ("istio-ca-root-cert",)
+    public_names = f"{CONFIG_MAP} {reading.ROOT_NAMESPACE} istiod ztunnel ns sa"
+    public_label_keys = f"istio-injection {REVISION} {DATAPLANE_MODE} {WAYPOINT} {INJECT} security.istio.io/tlsMode"
+    public_settings = "ambient allow audit custom deny unset disable permissive strict"
 
     def engine(self, inventory: Inventory, scope: Scope) -> IstioEngine:
         return IstioEngine(inventory, scope)
@@ -49,6 +54,12 @@ class Istio(ServiceMesh):
         if by_namespace != "disabled" and asked != "false" and (by_namespace or INJECT in meta.labels):
             return Mesh.ISTIO
         return Mesh.AMBIENT if labels.get(DATAPLANE_MODE) == "ambient" else None
+
+    def opt_in(self, mode: Mesh) -> PodMarks:
+        return {"labels": {DATAPLANE_MODE: "ambient"} if mode is Mesh.AMBIENT else {INJECT: "true"}}
+
+    def opt_out(self) -> PodMarks:
+        return {"labels": {INJECT: "false", DATAPLANE_MODE: "none"}}
 
     def read_proxy(self, pod: objects.Pod, namespace: objects.Meta, mode: Mesh) -> Proxy:
         identity = f"cluster.local/ns/{pod.metadata.namespace}/sa/{pod.spec.account}"

@@ -9,7 +9,7 @@ from netprobe.model.policy_scope import Scope
 from netprobe.parsing import objects
 from netprobe.parsing.annotations import networks, port_ranges
 from netprobe.parsing.fields import Fields
-from netprobe.platforms.base import ServiceMesh
+from netprobe.platforms.base import PodMarks, ServiceMesh
 from netprobe.platforms.linkerd import reading
 from netprobe.platforms.linkerd.engine import LinkerdEngine
 
@@ -30,9 +30,16 @@ class Linkerd(ServiceMesh):
     layer = Layer.LINKERD
     policy_kinds = reading.KINDS
     sidecar = "linkerd-proxy"
+    helper_containers = ("linkerd-init", "linkerd-network-validator")
     label_domain = "linkerd.io"
     opaque_app_protocols = ("linkerd.io/opaque",)
     detection_seconds = 10
+    opaque_ports_annotation = f"{SETTING}opaque-ports"
+    fetches_policy_late = True
+    gives_bare_errors = True
+    public_names = f"{NAMESPACE} {CONFIG_MAP} serviceaccount identity"
+    public_label_keys = f"{CONTROL_PLANE} linkerd.io/workload-ns linkerd.io/proxy-deployment"
+    public_settings = " ".join((*reading.POLICIES, "opaque transport-header transparent headers queryparams"))
 
     def engine(self, inventory: Inventory, scope: Scope) -> LinkerdEngine:
         return LinkerdEngine(inventory, scope)
@@ -46,6 +53,12 @@ class Linkerd(ServiceMesh):
     def intended_mode(self, pod: objects.Pod, namespace: objects.Meta) -> Mesh | None:
         asked = (namespace.annotations | pod.metadata.annotations).get(INJECT)
         return Mesh.LINKERD if asked in ("enabled", "ingress") else None
+
+    def opt_in(self, mode: Mesh) -> PodMarks:
+        return {"annotations": {INJECT: "enabled"}}
+
+    def opt_out(self) -> PodMarks:
+        return {"annotations": {INJECT: "disabled"}}
 
     def read_proxy(self, pod: objects.Pod, namespace: objects.Meta, mode: Mesh) -> Proxy:
         containers = {container.name: container for container in pod.spec.all_containers}

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 from urllib.parse import urlsplit
 
+from netprobe.model.flow import GRPC_HEALTH
 from netprobe.model.gate import URL
 from netprobe.model.mesh import WITHHELD
 from netprobe.model.snapshot import Snapshot
@@ -16,6 +17,11 @@ FIELDS = kept.words("""
     from to when source operation key values hosts ports methods paths
     principals requestprincipals namespaces serviceaccounts trustdomains ipblocks remoteipblocks
 """)
+CONDITION_KEYS = kept.words("""
+    source.principal source.namespace source.serviceAccount source.ip remote.ip destination.ip destination.port
+    connection.sni request.auth.principal request.auth.audiences request.auth.presenter request.auth.claims
+    request.headers request.method request.path
+""")
 BY_KEY = {
     "source.principal": "principals",
     "source.namespace": "namespaces",
@@ -24,10 +30,9 @@ BY_KEY = {
     "request.path": "paths",
 }
 CUTS_A_UNIT = re.compile(rf"\*(?:{LETTER}|-)[^{{]*|[^{{*][^{{]*(?<={LETTER}|-)\*|{LETTER}\*")
-GRPC_HEALTH = "/grpc.health.v1.Health/Check"
 
 
-class IstioRules:
+class AuthorizationRules:
     def __init__(self, names: Names, snapshot: Snapshot) -> None:
         self._names, self._snapshot = names, snapshot
 
@@ -51,7 +56,7 @@ class IstioRules:
 
     def _key(self, key: str) -> str:
         start, mark, _ = key.partition("[")
-        if start not in kept.ISTIO_KEYS:
+        if start not in CONDITION_KEYS:
             return "request." * key.startswith("request.") + self._names.whole(key)
         return f"{start}[{self._names.whole(key)}]" if mark else key
 
