@@ -8,7 +8,7 @@ from concurrent.futures import ProcessPoolExecutor
 from benchmarks.simulated.network import Network
 from benchmarks.simulated.surveying import index_of, survey
 from benchmarks.simulated.world import World
-from netprobe.diagnose import diagnose
+from netprobe.diagnose.diagnosis import diagnose
 from netprobe.model.snapshot import Snapshot
 
 CLUSTERS = 1000

@@ -8,12 +8,12 @@ from pathlib import Path
 
 import networkx as nx
 
+from netprobe.analysis import analyse
 from netprobe.errors import NetprobeError
-from netprobe.gate import analyse
-from netprobe.graph.topology import topology
 from netprobe.model.report import Cause, Finding, Report, Severity, Verdict
 from netprobe.model.snapshot import Snapshot
 from netprobe.report.documents import load_either, load_snapshot
+from netprobe.routes.topology import topology
 
 __all__ = ["Cause", "Finding", "NetprobeError", "Report", "Severity", "Survey", "Verdict", "load", "load_report"]
 

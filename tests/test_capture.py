@@ -13,7 +13,7 @@ from scapy.layers.vxlan import VXLAN
 from scapy.utils import rdpcap
 
 from netprobe.agent.packet_capture import PacketCapture
-from netprobe.diagnose import diagnose
+from netprobe.diagnose.diagnosis import diagnose
 from netprobe.model.messages import Packet
 from netprobe.model.probe import Probe, Protocol
 from netprobe.report.documents import load_snapshot

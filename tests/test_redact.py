@@ -13,8 +13,8 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from netprobe.diagnose.selectors import ADDED_LABELS
-from netprobe.gate import analyse
+from netprobe.analysis import analyse
+from netprobe.diagnose.causes.service.mismatch import ADDED_LABELS
 from netprobe.gate.baseline import baseline_of
 from netprobe.model import addresses
 from netprobe.model.diagnostic import Diagnostic

@@ -9,8 +9,7 @@ import pytest
 
 from lab.scenario import Expect, complaints
 from lab.scenarios import ELSEWHERE, SCENARIOS
-from netprobe.diagnose import diagnose
-from netprobe.graph.reachability import reachability
+from netprobe.diagnose.diagnosis import diagnose
 from netprobe.report.documents import load_snapshot, to_json
 from tests import recorded
 
@@ -44,9 +43,3 @@ def test_a_recording_gives_its_findings(name):
 def test_a_wrong_answer_is_noticed(expect, complaint):
     report = report_of(load_snapshot(recorded.snapshot_of("overlay-down-everywhere")))
     assert complaint in complaints([expect], report)[0]
-
-
-def test_the_graph_joins_probes_to_what_runs_and_calls_what():
-    graph = reachability(load_snapshot(recorded.snapshot_of("healthy")))
-    assert {kind for *_, kind in graph.edges(data="kind")} == {"probe", "depends", "backs", "owns", "hosts"}
-    assert graph["workload/shop/web"]["service/shop/catalog"][0]["kind"] == "depends"

@@ -10,7 +10,7 @@ import yaml
 from click.testing import CliRunner
 
 from netprobe.cli import netprobe
-from netprobe.diagnose import diagnose
+from netprobe.diagnose.diagnosis import diagnose
 from netprobe.errors import NetprobeError
 from netprobe.model.index import Index
 from netprobe.model.probe import Outcome, Phase, Result
@@ -19,7 +19,7 @@ from netprobe.model.snapshot import AgentState, Observation
 from netprobe.policy.reading import Fields, read_item
 from netprobe.report.documents import load_snapshot
 from netprobe.why.focus import focus
-from netprobe.why.probing import beyond_the_sweep, chosen
+from netprobe.why.probing import beyond_the_sweep, by_likelihood_of_failing
 from tests import recorded
 from tests.reports.samples import NAMES
 
@@ -177,7 +177,7 @@ def test_the_path_is_walked_from_a_replica_whose_agent_runs():
         agents = [
             replace(one, state=AgentState.NO_IMAGE) if one.vantage.node == pod.node else one for one in snapshot.agents
         ]
-        assert chosen(Index(inventory, agents), route, ())[1].node != pod.node
+        assert by_likelihood_of_failing(Index(inventory, agents), route, ())[0].pod.node != pod.node
 
 
 @pytest.mark.parametrize("recording", ["worker-denied-by-mesh", "worker-not-meshed", "worker-denied-by-policy"])

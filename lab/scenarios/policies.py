@@ -38,7 +38,7 @@ POLICY_SCENARIOS = [
         "worker-denied-by-policy",
         "a default-deny NetworkPolicy, enforced here by a rule, keeps a worker from its master",
         [DENY_INGRESS, MASTER, SHUT_OFF, LONE_WORKER],
-        [Expect("policy-denied", f"networkpolicy/extra/default-deny {WORKER}", "which it denies too")],
+        [Expect("policy-denied", f"networkpolicy/extra/default-deny {WORKER}", "The same policy denies the agents")],
     ),
     Scenario(
         "policy-not-enforced",

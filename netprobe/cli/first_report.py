@@ -9,7 +9,7 @@ from netprobe.cli.cluster import Cluster
 from netprobe.cli.exits import Exit
 from netprobe.cli.latest import fetch_snapshot
 from netprobe.cli.output import emit
-from netprobe.diagnose import diagnose
+from netprobe.diagnose.diagnosis import diagnose
 from netprobe.errors import NetprobeError
 from netprobe.kube.client.api import Api
 from netprobe.kube.client.port_forward import NotReady

@@ -17,10 +17,11 @@ from netprobe.cli.cluster import Cluster, on_stop_signals
 from netprobe.cli.output import warn
 from netprobe.kube.client.api import Api
 from netprobe.kube.client.login import Login
-from netprobe.model.question import Question, Route
+from netprobe.model.question import Question
 from netprobe.model.report import Severity
 from netprobe.model.snapshot import Snapshot
 from netprobe.report.text import printable
+from netprobe.routes.calls import Call
 from netprobe.survey.loop import Options, Survey
 from netprobe.survey.one_call import CallSurvey
 from netprobe.survey.wait import RepeatedSurvey
@@ -42,14 +43,12 @@ def survey_cluster(cluster: Cluster, settings: dict[str, Any], wait: float | Non
     return cluster.label(cluster.run(work))
 
 
-def survey_route(
-    cluster: Cluster, question: Question, attach: bool, settings: dict[str, Any]
-) -> tuple[Snapshot, Route]:
+def survey_call(cluster: Cluster, question: Question, attach: bool, settings: dict[str, Any]) -> tuple[Snapshot, Call]:
     ask = partial(CallSurvey, question=question, warn=warn if attach else None)
     asking = cluster.run(lambda api: _run(api, partial(ask, api, Options(**settings)), WHY_REPORTER))
-    if not asking.route.client:
+    if not asking.call.client:
         raise click.Abort
-    return cluster.label(asking.snapshot()), asking.route
+    return cluster.label(asking.snapshot()), asking.call
 
 
 async def _run(api: Api, make: Callable[[Callable[[str], None]], AnySurvey], reporter: str) -> AnySurvey:

@@ -7,12 +7,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+from netprobe.analysis import analyse
 from netprobe.cli.exits import Exit
 from netprobe.cli.output import emit, warn
 from netprobe.cli.report_options import ReportOptions
 from netprobe.cli.snapshot_retention import to_keep
 from netprobe.errors import NetprobeError
-from netprobe.gate import analyse
 from netprobe.model.report import Mark, Report
 from netprobe.model.snapshot import Snapshot
 from netprobe.model.url_masking import withheld

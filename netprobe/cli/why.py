@@ -12,8 +12,9 @@ from netprobe.cli.output import emit
 from netprobe.model.secrets import masked
 
 if TYPE_CHECKING:
-    from netprobe.model.question import Question, Route
+    from netprobe.model.question import Question
     from netprobe.model.snapshot import Snapshot
+    from netprobe.routes.calls import Call
 
 REPLAY_OPTIONS = {"source", "target", "namespace", "output", "replay"}
 
@@ -53,39 +54,30 @@ def why(
         raise click.UsageError("--attach needs a pod or a workload as the source.")
     if replay:
         options.refuse_others(REPLAY_OPTIONS, "--from, which probes nothing")
-        snapshot, route = _from_snapshot(replay, question)
+        snapshot, call = _from_snapshot(replay, question)
     else:
         from netprobe.cli.cluster import Cluster
-        from netprobe.cli.live_survey import survey_route
+        from netprobe.cli.live_survey import survey_call
 
         cluster = Cluster(kubeconfig, context)
         question = read_question(source, target, namespace or cluster.context.namespace)
-        snapshot, route = survey_route(cluster, question, attach, survey)
+        snapshot, call = survey_call(cluster, question, attach, survey)
     from netprobe.report.documents import to_json
     from netprobe.report.walk import render
     from netprobe.why.answer import walk
 
-    answer = walk(snapshot, route, is_replay=bool(replay))
+    answer = walk(snapshot, call, is_replay=bool(replay))
     emit(to_json(answer).decode() if output == "json" else render(answer))
     return Exit[answer.verdict.name]
 
 
-def _from_snapshot(path: Path, question: "Question") -> "tuple[Snapshot, Route]":
+def _from_snapshot(path: Path, question: "Question") -> "tuple[Snapshot, Call]":
     from netprobe.cli.snapshot_retention import mention_kept
-    from netprobe.model.index import Index
     from netprobe.report.documents import load_snapshot
-    from netprobe.why.focus import focus
+    from netprobe.why.focus import focus_snapshot
 
     mention_kept(path)
     snapshot = load_snapshot(path)
     if question.target.kind == "url":
         question = replace(question, target=replace(question.target, name=masked(question.target.name)))
-    inventory, route = focus(snapshot.inventory, question, Index(snapshot.inventory, snapshot.agents).cluster_domain)
-    kept = {("", ""), *((service.ref, port.key) for service in inventory.services for port in service.ports)}
-    observations = tuple(
-        seen
-        for seen in snapshot.observations
-        if (seen.check.service, seen.check.service_port) in kept and seen.check.url in ("", *route.targets)
-    )
-    targets = tuple(url for url in snapshot.targets if url in route.targets)
-    return replace(snapshot, inventory=inventory, observations=observations, targets=targets, watch=None), route
+    return focus_snapshot(snapshot, question)

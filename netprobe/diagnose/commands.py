@@ -10,6 +10,11 @@ from netprobe.model.refs import AGENT_NAMESPACE
 from netprobe.model.snapshot import Snapshot
 from netprobe.policy.reading import KINDS
 
+FIREWALL = "sudo nft list ruleset; sudo iptables-save"
+FIREWALL_RULES = f"{{ {FIREWALL}; }}"
+"""The same, as one command that a pipe can follow."""
+KUBELET_LOG = "sudo journalctl -u kubelet -n 50"
+
 
 class Commands:
     def __init__(self, snapshot: Snapshot) -> None:
@@ -51,6 +56,12 @@ class Commands:
         patch = {"spec": {"jobTemplate": patch}} if workload.kind == "CronJob" else patch
         return self.about("patch", workload.object, "-p", json.dumps(patch))
 
+    def logs(self, pod: str) -> str:
+        return self.about("logs", pod, "--all-containers", "--tail=50")
+
+    def probe(self, url: str) -> str:
+        return shlex.join(["netprobe", "probe", url])
+
     def describe_node(self, node: str) -> str:
         return self.kubectl("describe", "node", node)
 
@@ -65,7 +76,7 @@ class Commands:
 
     def cni_logs(self, node: str) -> list[str]:
         pod = self._platform.cni_pods.get(node)
-        return [self.about("logs", pod, "--all-containers", "--tail=50")] if pod else []
+        return [self.logs(pod)] if pod else []
 
     def proxy_logs(self, node: str) -> list[str]:
         """A CNI is taken for the Service proxy if kube-proxy has no pods. But it may run on the hosts, as in k3s."""

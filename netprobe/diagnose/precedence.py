@@ -1,111 +1,95 @@
-"""One cause, one finding: joins findings that share a cause, folds consequences under it, and sets the order."""
+"""One cause, one finding: joins drafts that share a cause, folds consequences under it, and sets the order."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import reduce
+from itertools import chain
+from operator import or_
+from typing import TypeVar
 
-from netprobe.diagnose.case import Case, Draft, Need, finding_id
+from netprobe.diagnose.case import Case
+from netprobe.diagnose.draft import Draft
+from netprobe.diagnose.registry import DEFINITIONS
 from netprobe.model import refs
 from netprobe.model.report import Cause, Finding, Severity
 
 CAUSE_ORDER = {cause: rank for rank, cause in enumerate(Cause)}
 SEVERITY_ORDER = {severity: rank for rank, severity in enumerate(Severity)}
-OF_A_NODE_GOING_DOWN = (Cause.NODE_UNREACHABLE, Cause.KUBELET_UNREACHABLE, Cause.APISERVER_UNREACHABLE)
+Found = TypeVar("Found", Draft, Finding)
+Item = TypeVar("Item")
 
 
-def settle(drafts: list[Draft], case: Case) -> tuple[Finding, ...]:
-    standing = sorted(_joined(drafts, case), key=lambda draft: (CAUSE_ORDER[draft.finding.cause], draft.finding.id))
+def settle(drafts: list[Draft], case: Case) -> list[Draft]:
+    standing = sorted(_joined(drafts, case), key=lambda draft: (CAUSE_ORDER[draft.cause], draft.id))
     while _fold_one(standing):
         pass
-    findings = [
-        replace(finding, explains=tuple(sorted(set(finding.explains) - set(finding.where))))
-        for finding in (_allow_for_maintenance(draft.finding, case) for draft in standing)
-    ]
-    return in_order(findings)
+    return in_order(_allow_for_maintenance(draft, case) for draft in standing)
 
 
-def in_order(findings: Iterable[Finding]) -> tuple[Finding, ...]:
-    return tuple(sorted(findings, key=lambda one: (SEVERITY_ORDER[one.severity], CAUSE_ORDER[one.cause], one.id)))
+def in_order(findings: Iterable[Found]) -> list[Found]:
+    return sorted(findings, key=lambda found: (SEVERITY_ORDER[found.severity], CAUSE_ORDER[found.cause], found.id))
 
 
-def _allow_for_maintenance(finding: Finding, case: Case) -> Finding:
+def _allow_for_maintenance(draft: Draft, case: Case) -> Draft:
     """A drained node is about to be restarted or deleted."""
-    names = {refs.short(ref) for ref in finding.where if refs.kind(ref) == "node"}
-    if finding.cause not in OF_A_NODE_GOING_DOWN or not names or not names <= case.index.drained:
-        return finding
-    note = "It is cordoned, and no workload is seen on it, so this is taken for maintenance."
-    return replace(finding, severity=Severity.INFO, summary=f"{finding.summary} {note}")
+    if DEFINITIONS[draft.cause].is_expected_in_maintenance and draft.nodes and case.index.drained >= set(draft.nodes):
+        note = "It is cordoned, and no workload is seen on it, so this is taken for maintenance."
+        return replace(draft, severity=Severity.INFO, summary=f"{draft.summary} {note}")
+    return draft
 
 
 def _joined(drafts: list[Draft], case: Case) -> list[Draft]:
     """The same cause on several nodes is one finding, even if it showed itself in different ways."""
-    groups = defaultdict(list)
+    groups: dict[str, list[Draft]] = defaultdict(list)
     for draft in drafts:
-        groups[draft.finding.cause if _nodes(draft) and not draft.finding.fix else draft.finding.id].append(draft)
+        groups[draft.cause if draft.nodes and not draft.fix else draft.id].append(draft)
     return [group[0] if len(group) == 1 else _join(group, case) for group in groups.values()]
 
 
 def _join(group: list[Draft], case: Case) -> Draft:
-    findings = [draft.finding for draft in group]
-
-    def all_of(field: str) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(item for finding in findings for item in getattr(finding, field)))
-
     joined = replace(
-        findings[0],
-        severity=_gravest(findings),
-        summary=" ".join(finding.summary for finding in findings),
-        fix="---\n".join(filter(None, (finding.fix for finding in findings))),
-        ruled_out=tuple(item for item in findings[0].ruled_out if all(item in one.ruled_out for one in findings)),
-        **{field: all_of(field) for field in ("where", "evidence", "alternatives", "explains", "next")},  # type: ignore[arg-type]
+        group[0],
+        where=_distinct(draft.where for draft in group),
+        summary=" ".join(draft.summary for draft in group),
+        severity=_gravest(group),
+        faults=[fault for draft in group for fault in draft.faults],
+        evidence=[evidence for draft in group for evidence in draft.evidence],
+        ruled_out=[claim for claim in group[0].ruled_out if all(claim in draft.ruled_out for draft in group)],
+        alternatives=_distinct(draft.alternatives for draft in group),
+        explains=_distinct(draft.explains for draft in group),
+        next=_distinct(draft.next for draft in group),
+        fix="---\n".join(draft.fix for draft in group if draft.fix),
+        stops=_distinct(draft.stops for draft in group),
+        effects=reduce(or_, (draft.effects for draft in group)),
+        follows_from=(),
     )
-    if nodes := [node for draft in group for node in _nodes(draft)]:
-        place = case.place(nodes)
-        others = (ref for ref in joined.where if refs.kind(ref) not in ("node", "label"))
-        joined = replace(joined, id=finding_id(joined.cause, place.key), where=(*place.where, *others))
-    result = Draft(joined)
-    for draft in group:
-        _take_effects(result, draft)
-    return result
+    if not joined.nodes:
+        return joined
+    place = case.place(joined.nodes)
+    others = (ref for ref in joined.where if refs.kind(ref) not in ("node", "label"))
+    return replace(joined, key=place.key, where=(*place.where, *others))
 
 
 def _fold_one(standing: list[Draft]) -> bool:
-    for draft in reversed(standing):
-        causes = [
-            next((other for other in standing if other is not draft and _meets(other, need)), None)
-            for need in draft.needs
-        ]
+    """Fold the last draft that is a consequence of others under those. False if there is none."""
+    for position, draft in reversed(list(enumerate(standing))):
+        others = [other for other in standing if other is not draft] if draft.follows_from else []
+        causes = [next((other for other in others if other.effects.overlap(due)), None) for due in draft.follows_from]
         if causes and all(causes):
-            standing.remove(draft)
+            del standing[position]
             for cause in filter(None, causes):
-                explains = (*cause.finding.explains, *draft.finding.where, *draft.finding.explains)
-                cause.finding = replace(
-                    cause.finding, explains=explains, severity=_gravest([cause.finding, draft.finding])
-                )
-                _take_effects(cause, draft)
+                cause.explains = (*cause.explains, *draft.where, *draft.explains)
+                cause.faults = (*cause.faults, *draft.faults)
+                cause.severity = _gravest([cause, draft])
+                cause.effects |= draft.effects
             return True
     return False
 
 
-def _meets(draft: Draft, need: Need) -> bool:
-    return (
-        not draft.breaks.isdisjoint(need.calls)
-        or need.impaired in draft.impairs
-        or need.stopped in draft.stops
-        or need.pod in draft.replaces
-    )
+def _distinct(sequences: Iterable[Sequence[Item]]) -> list[Item]:
+    return list(dict.fromkeys(chain.from_iterable(sequences)))
 
 
-def _take_effects(into: Draft, draft: Draft) -> None:
-    into.breaks = into.breaks | draft.breaks
-    into.impairs = into.impairs | draft.impairs
-    into.stops = into.stops | draft.stops
-    into.replaces = into.replaces | draft.replaces
-
-
-def _gravest(findings: Iterable[Finding]) -> Severity:
-    return min((finding.severity for finding in findings), key=SEVERITY_ORDER.__getitem__)
-
-
-def _nodes(draft: Draft) -> list[str]:
-    return [refs.short(ref) for ref in draft.finding.where if refs.kind(ref) == "node"]
+def _gravest(drafts: Iterable[Draft]) -> Severity:
+    return min((draft.severity for draft in drafts), key=SEVERITY_ORDER.__getitem__)

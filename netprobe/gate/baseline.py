@@ -3,16 +3,16 @@
 from collections.abc import Iterable
 
 from netprobe.diagnose.precedence import SEVERITY_ORDER
+from netprobe.diagnose.registry import DEFINITIONS
 from netprobe.model import refs
 from netprobe.model.gate import Known
-from netprobe.model.report import Cause, Checked, Finding, Report, Standing
-
-# The Services that these explain are the fault's own extent. Another cause's victims change as pods move.
-OF_SERVICES = (Cause.SERVICE_PROXY_BROKEN, Cause.PORT_FILTERED)
+from netprobe.model.report import Checked, Finding, Report, Standing
 
 
 def as_known(finding: Finding, checked: Iterable[Checked]) -> Known:
-    services = (ref for ref in finding.explains if finding.cause in OF_SERVICES and refs.kind(ref) == "service")
+    # Most causes' victims change as pods move, and are no part of the fault's extent.
+    victims = finding.explains if DEFINITIONS[finding.cause].spreads_to_services else ()
+    services = (ref for ref in victims if refs.kind(ref) == "service")
     breaks = (one.id for one in checked if finding.id in one.findings)
     return Known(finding.id, finding.severity, (*finding.where, *services), tuple(breaks))
 

@@ -3,11 +3,11 @@
 import statistics
 from typing import NamedTuple
 
-from netprobe.graph.readings import passed
 from netprobe.model.gate import Expectation
 from netprobe.model.probe import Phase, Protocol, Result
 from netprobe.model.report import Mark
 from netprobe.model.snapshot import Check, Observation, Role
+from netprobe.routes.results import passed
 
 # The kernel sends a lost SYN again after 1 s, so a handshake that took that long has lost a packet.
 RESENT_MS = 1000

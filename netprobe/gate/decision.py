@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from netprobe.diagnose.precedence import in_order
 from netprobe.gate.baseline import as_known, is_new
-from netprobe.gate.judging import Outcome
+from netprobe.gate.expectations import Outcome
 from netprobe.model.gate import Gate, Known
 from netprobe.model.report import (
     Checked,
@@ -23,7 +23,7 @@ from netprobe.model.report import (
 def with_outcomes(report: Report, outcomes: list[Outcome]) -> Report:
     checked = [one.checked for one in outcomes]
     found = [_depended_on(one, checked) for one in report.findings] + [one.finding for one in outcomes if one.finding]
-    return replace(report, findings=in_order(found))
+    return replace(report, findings=tuple(in_order(found)))
 
 
 def decide(report: Report, checked: list[Checked], gate: Gate, fail_on: Severity) -> Report:

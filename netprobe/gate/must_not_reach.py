@@ -1,116 +1,108 @@
-"""Judges one leg that has to be closed. Silence proves that only if the far end is known to be there to answer."""
+"""Whether a call that has to be closed is. Silence proves that only if the far end is known to be there to answer."""
 
-from netprobe.diagnose import enforcement
-from netprobe.diagnose import evidence as wording
-from netprobe.diagnose.attribution import DENIALS
-from netprobe.gate.evidence import Evidence, Reading, not_probed, sender_text
-from netprobe.gate.legs import Receiver, Sender
-from netprobe.graph.paths import Path
-from netprobe.graph.readings import is_refusal, reached_application
+from netprobe.diagnose.causes.policy.not_enforced import why_cni_may_not_enforce
+from netprobe.diagnose.diagnosis import Diagnosis
+from netprobe.diagnose.registry import DEFINITIONS
+from netprobe.diagnose.wording import tallies
+from netprobe.gate.ends import Receiver, Sender
+from netprobe.gate.results import CallResult, ends_text, not_probed, witness_text
 from netprobe.model import refs
-from netprobe.model.flow import Answer, Stage
+from netprobe.model.flow import Answer, Ruling, Stage
 from netprobe.model.gate import Expectation
 from netprobe.model.probe import Phase, Result
-from netprobe.model.report import Basis, Cause, Mark
+from netprobe.model.report import Basis, Cause, Finding, Mark
 from netprobe.model.snapshot import Check
-from netprobe.policy.judge import Judgement
+from netprobe.routes.probe_route import ProbeRoute
+from netprobe.routes.probes import aim_of
+from netprobe.routes.results import is_refusal, reached_application
+from netprobe.routes.route import Route, findings_of
 
 
-def must_not_reach(evidence: Evidence, _: Expectation, sender: Sender, receiver: Receiver) -> Reading:
+def must_not_reach(diagnosis: Diagnosis, _: Expectation, sender: Sender, receiver: Receiver) -> CallResult:
     if receiver.is_portless:
         return not_probed(sender, receiver)
-    judgements, paths = evidence.judgements(sender, receiver), evidence.paths(sender, receiver)
-    ends, witness = f"{sender_text(sender)} -> {receiver.text}", evidence.witness(receiver)
-    if judgements is None:
-        return Reading(Mark.UNKNOWN, f"{ends}: the policies can't be applied to it", Basis.PREDICTED)
-    if judgements and all(one.ruling.denies for one in judgements):
-        reading = _by_policy(evidence, ends, judgements)
-    elif judgements and not any(one.ruling.answer is Answer.ALLOW for one in judgements):
-        doubt = next(one.ruling for one in judgements if not one.ruling.denies)
-        return Reading(Mark.UNKNOWN, f"{ends}: {doubt.why}", Basis.PREDICTED)
-    elif not paths:
+    route, ends = diagnosis.calls.route(receiver.call_from(sender)), ends_text(sender, receiver)
+    # A Service's other probes don't speak for one of its URLs.
+    probes = [probe for probe in route.probes if aim_of(probe.check) == receiver.aim]
+    # A node's agent is the sender itself, so its probes have met the policies.
+    rulings = [judgement.ruling for judgement in route.judgements] if sender.is_workload else []
+    if sender.is_workload and diagnosis.case.policies.exist and not rulings:
+        return CallResult(Mark.UNKNOWN, f"{ends}: the policies can't be applied to it", Basis.PREDICTED)
+    if rulings and all(ruling.denies for ruling in rulings):
+        result = _by_policy(diagnosis, ends, route)
+    elif rulings and not any(ruling.answer is Answer.ALLOW for ruling in rulings):
+        doubt = next(ruling for ruling in rulings if not ruling.denies)
+        return CallResult(Mark.UNKNOWN, f"{ends}: {doubt.why}", Basis.PREDICTED)
+    elif not probes:
         return not_probed(sender, receiver)
-    elif sender.is_workload and all(map(evidence.keeps_out, paths)):
-        return Reading(Mark.FAILED, f"{ends}: no policy denies it", Basis.PREDICTED)
+    elif sender.is_workload and all(probe.was_kept_out for probe in probes):
+        return CallResult(Mark.FAILED, f"{ends}: no policy denies it", Basis.PREDICTED)
     else:
-        reading = _by_probes(evidence, sender, receiver, ends, paths)
-    if reading.mark is not Mark.PASSED:
-        return reading
-    if not witness:
-        hint = (
-            "; with `aliveFrom: here`, this machine would try it too" if receiver.url and not receiver.service else ""
-        )
-        return Reading(Mark.UNKNOWN, f"{receiver.text} answers no one, so its silence proves nothing{hint}")
-    return Reading(Mark.PASSED, f"{reading.detail}; it answers {witness}", reading.basis)
+        result = _by_probes(diagnosis, ends, route, probes)
+    if result.mark is not Mark.PASSED:
+        return result
+    if witness := witness_text(diagnosis.calls, route.call):
+        return CallResult(Mark.PASSED, f"{result.detail}; it answers {witness}", result.basis)
+    hint = "; with `aliveFrom: here`, this machine would try it too" if receiver.url and not receiver.service else ""
+    return CallResult(Mark.UNKNOWN, f"{receiver.text} answers no one, so its silence proves nothing{hint}")
 
 
-def _by_policy(evidence: Evidence, ends: str, judgements: list[Judgement]) -> Reading:
-    records, cni = evidence.records, evidence.case.index.inventory.platform.cni
-    standing = [
-        [
-            (stage, ruling)
-            for stage, ruling in one.rulings.items()
-            if ruling.denies and not enforcement.is_void(stage, ruling, records)
-            if not (ruling.by[0] in records and records[ruling.by[0]].leaks)
-        ]
-        for one in judgements
-    ]
-    if void := next((one for one, denials in zip(judgements, standing, strict=True) if not denials), None):
-        causes = tuple(one.id for one in evidence.findings if one.cause is Cause.POLICY_NOT_ENFORCED)
-        return Reading(Mark.FAILED, f"{ends}: {void.ruling.why}, but that is not enforced", Basis.PREDICTED, causes)
-    stage, ruling = standing[0][-1]
-    if ruling.by[0] in records and records[ruling.by[0]].stopped:
-        return Reading(
-            Mark.PASSED, f"{ends}: {ruling.why}, and that policy was seen to stop the agents", Basis.PREDICTED
-        )
-    lax = next((why for name, why in enforcement.CNIS_WITHOUT.items() if cni.startswith(name)), "")
-    if (
-        lax
-        and stage is not Stage.MESH
-        and not any(one.stopped and one.stage is not Stage.MESH for one in records.values())
-    ):
-        return Reading(
-            Mark.UNKNOWN, f"{ends}: {ruling.why}, but no policy was seen to work, and {lax}", Basis.PREDICTED
-        )
-    return Reading(Mark.PASSED, f"{ends}: {ruling.why}", Basis.PREDICTED)
+def _by_policy(diagnosis: Diagnosis, ends: str, route: Route) -> CallResult:
+    """Every flow is denied on paper. That holds unless a policy was seen to leak, or may well not be enforced."""
+    policies = diagnosis.case.policies
+    seen = policies.enforcement
+
+    def holds(stage: Stage, ruling: Ruling) -> bool:
+        leaks = ruling.denies and ruling.by[0] in seen and seen[ruling.by[0]].leaks
+        return ruling.denies and not leaks and not policies.is_void(stage, ruling)
+
+    for judgement in route.judgements:
+        if not any(holds(stage, ruling) for stage, ruling in judgement.rulings.items()):
+            causes = (each.id for each in diagnosis.report.findings if each.cause is Cause.POLICY_NOT_ENFORCED)
+            detail = f"{ends}: {judgement.ruling.why}, but that is not enforced"
+            return CallResult(Mark.FAILED, detail, Basis.PREDICTED, tuple(causes))
+    stage, ruling = [item for item in route.judgements[0].rulings.items() if holds(*item)][-1]
+    detail = f"{ends}: {ruling.why}"
+    if ruling.by[0] in seen and seen[ruling.by[0]].stopped:
+        return CallResult(Mark.PASSED, f"{detail}, and that policy was seen to stop the agents", Basis.PREDICTED)
+    any_works = any(each.stopped and each.stage is not Stage.MESH for each in seen.values())
+    if stage is not Stage.MESH and not any_works and (doubt := why_cni_may_not_enforce(diagnosis.case)):
+        return CallResult(Mark.UNKNOWN, f"{detail}, but no policy was seen to work, and {doubt}", Basis.PREDICTED)
+    return CallResult(Mark.PASSED, detail, Basis.PREDICTED)
 
 
-def _by_probes(evidence: Evidence, sender: Sender, receiver: Receiver, ends: str, paths: list[Path]) -> Reading:
-    if through := [path for path in paths if any(_got_through(path.check, one) for one in path.results)]:
-        how = "no policy denies it, and agents on its nodes get through" if sender.is_workload else "probes get through"
-        worked = wording.works(path for path in through if not path.failures)
-        lines = (line.replace("works: ", "found: it is open: ", 1) for line in worked)
-        return Reading(Mark.FAILED, f"{ends}: {how}", lines=tuple(lines))
-    results = [(path.check, result) for path in paths for result in path.results]
+def _by_probes(diagnosis: Diagnosis, ends: str, route: Route, probes: list[ProbeRoute]) -> CallResult:
+    if answered := [probe for probe in probes if any(_is_answer(probe.check, each) for each in probe.results)]:
+        how = "probes" if route.call.is_from_node else "no policy denies it, and agents on its nodes"
+        lines = tallies(probe for probe in answered if not probe.failures)[:2]
+        evidence = tuple(f"found: it is open: {line}" for line in lines)
+        return CallResult(Mark.FAILED, f"{ends}: {how} get through", evidence=evidence)
+    results = [(probe.check, result) for probe in probes for result in probe.results]
     if any(result.connected and not is_refusal(check, result) for check, result in results):
-        return Reading(Mark.UNKNOWN, f"{ends}: a mesh proxy accepts the connection; give an http:// or grpc:// URL")
+        return CallResult(Mark.UNKNOWN, f"{ends}: a mesh proxy accepts the connection; give an http:// or grpc:// URL")
     if all(result.phase is Phase.RESOLVE for _, result in results):
-        return Reading(
-            Mark.UNKNOWN, f"{ends}: the name doesn't resolve there, so the way wasn't tried; give an address"
-        )
-    on_the_way = _on_the_way(evidence, receiver, paths)
-    outages = [one for one in evidence.findings if one.cause not in DENIALS and not on_the_way.isdisjoint(one.where)]
-    outages += [evidence.accounted[path.check] for path in paths if path.check in evidence.accounted]
-    if outages:
-        return Reading(Mark.UNKNOWN, f"{ends}: it is closed, but perhaps only because of {outages[0].id}")
-    return Reading(Mark.PASSED, f"{ends}: {results[0][1].detail or results[0][1].outcome}, {len(results)} times")
+        detail = f"{ends}: the name doesn't resolve there, so the way wasn't tried; give an address"
+        return CallResult(Mark.UNKNOWN, detail)
+    if outages := _outages_on_the_way(diagnosis, route, probes):
+        return CallResult(Mark.UNKNOWN, f"{ends}: it is closed, but perhaps only because of {outages[0].id}")
+    return CallResult(Mark.PASSED, f"{ends}: {results[0][1].detail or results[0][1].outcome}, {len(results)} times")
 
 
-def _on_the_way(evidence: Evidence, receiver: Receiver, paths: list[Path]) -> set[str]:
-    index, endpoints = evidence.case.index, receiver.port.endpoints if receiver.port else ()
-    nodes = {one.node for one in endpoints} | {path.check.node for path in paths}
-    nodes |= {index.node_at.get(result.address, "") for path in paths for result in path.results}
-    pods = {one.pod for one in endpoints}
-    return {
-        receiver.key[0],
-        *(path.check.source.ref for path in paths),
-        *map(refs.node, nodes),
-        *pods,
-        *(index.pods[pod].workload for pod in pods if pod in index.pods),
-    }
+def _outages_on_the_way(diagnosis: Diagnosis, route: Route, probes: list[ProbeRoute]) -> list[Finding]:
+    """The call's own failures are intended and accuse nothing, so findings are matched by the places that they name."""
+    index, call = diagnosis.case.index, route.call
+    port = index.port(call.server, call.port)
+    pods = {endpoint.pod for endpoint in port.endpoints} if port else set()
+    nodes = {endpoint.node for endpoint in port.endpoints} if port else set()
+    for probe in probes:
+        nodes |= {*probe.ends, *(index.node_at.get(result.address, "") for result in probe.results)}
+    workloads = (index.pods[pod].workload for pod in pods if pod in index.pods)
+    on_the_way = {call.server, *map(refs.url, call.targets), *map(refs.node, nodes), *pods, *workloads}
+    nearby = [finding for finding in diagnosis.report.findings if not on_the_way.isdisjoint(finding.where)]
+    return [finding for finding in (*nearby, *findings_of(route.steps)) if not DEFINITIONS[finding.cause].is_denial]
 
 
-def _got_through(check: Check, result: Result) -> bool:
+def _is_answer(check: Check, result: Result) -> bool:
     """An error from the server itself, or its bad certificate, is an answer too."""
     if not check.meshed:
         return result.connected and not is_refusal(check, result)

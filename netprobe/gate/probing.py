@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from itertools import zip_longest
 
-from netprobe.gate.legs import Key, Receiver, Resolved, key_of, resolve
+from netprobe.gate.ends import Receiver, Resolved, resolve
 from netprobe.model import refs
 from netprobe.model.gate import URL, Expectation, Gate
 from netprobe.model.index import Index
@@ -16,6 +16,7 @@ from netprobe.model.snapshot import Check, Network, Role, Snapshot, Vantage
 from netprobe.plan import checks
 from netprobe.plan.measurements import ECHOES, echo_beside
 from netprobe.plan.sweep import is_probed, to_service, to_target
+from netprobe.routes.probes import Aim, aim_of
 
 # Of one workload's nodes. Those that a selector of nodes matches are all probed from.
 MOST_PER_WORKLOAD = 20
@@ -43,8 +44,8 @@ def prepared(inventory: Inventory, gate: Gate) -> Inventory:
                 services[one.service.ref] = replace(
                     one.service, ports=tuple((ports | {one.port.key: one.port}).values())
                 )
-        for sender, receiver in resolved.legs() if resolved.expectation.reach else ():
-            if sender.is_workload and (edge := receiver.called_by(sender.ref)):
+        for sender, receiver in resolved.pairs() if resolved.expectation.reach else ():
+            if sender.is_workload and (edge := receiver.call_from(sender).dependency):
                 added[edge] = None
     return replace(inventory, services=tuple(services.values()), dependencies=(*dependencies, *added))
 
@@ -86,16 +87,16 @@ def urls_to_try_here(gate: Gate) -> list[str]:
 
 def may_fail(snapshot: Snapshot, index: Index, resolved: list[Resolved]) -> Callable[[Check], bool]:
     """A probe may fail if it must, or if it was sent only to see whether what must not be reached is alive."""
-    wanted, closed = set[tuple[Vantage, Key]](), set[tuple[Vantage, Key]]()
+    wanted, closed = set[tuple[Vantage, Aim]](), set[tuple[Vantage, Aim]]()
     for one in resolved:
-        for sender, receiver in one.legs():
+        for sender, receiver in one.pairs():
             # An agent isn't the workload, so its failure is still news to whoever else calls that Service.
-            if one.expectation.reach or not (sender.is_workload and index.clients_of.get(receiver.key[0])):
-                (wanted if one.expectation.reach else closed).update((each, receiver.key) for each in sender.vantages)
+            if one.expectation.reach or not (sender.is_workload and index.clients_of.get(receiver.ref)):
+                (wanted if one.expectation.reach else closed).update((each, receiver.aim) for each in sender.vantages)
     needed = {key for _, key in wanted} | {(refs.url(url), "") for url in snapshot.targets}
 
     def tells(check: Check) -> bool:
-        key, service = key_of(check), index.services.get(check.service)
+        key, service = aim_of(check), index.services.get(check.service)
         if (check.source, key) in closed:
             return (check.source, key) not in wanted
         is_added = (check.role is Role.TARGET and not check.probe.found) or bool(service and service.stands_for)

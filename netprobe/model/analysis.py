@@ -23,7 +23,7 @@ class State(StrEnum):
     DENIED = "denied"
     """A policy or a mesh was seen to stop it."""
     PREDICTED = "predicted"
-    """The policies or settings say that it is stopped. No probe has shown that."""
+    """The policies or settings say that the call would fail. Nothing shows that it is made and fails."""
     OK = "ok"
     UNTESTED = "untested"
     """No probe shows anything, or some failed and no finding says that it is broken."""
@@ -50,6 +50,8 @@ class Link:
     why: str = ""
     observations: tuple[Observation, ...] = ()
     """Those that give it its state come first."""
+    is_denial: bool = False
+    """Of a call that is predicted to fail: whether a policy or a mesh is what stops it."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -80,22 +80,22 @@ def read_end(text: str, namespace: str) -> End:
     return End(kind, name, written["space"] or namespace, port)
 
 
-@dataclass(frozen=True, slots=True)
-class Route:
-    """The question, in the inventory's terms."""
+class StepKind(StrEnum):
+    """In the order in which a route shows them."""
 
-    client: str
-    """A workload or a node."""
-    server: str
-    """A Service, what stands for one, or `url/HOST:PORT`."""
-    port: str = ""
-    """The Service's, as 80/TCP."""
-    name: str = ""
-    """What the client looks up."""
-    url: str = ""
-    """As the user typed it."""
-    targets: tuple[str, ...] = ()
-    """What agents probe for it, from their own namespace."""
+    NAME = "name"
+    EGRESS_POLICY = "egress-policy"
+    NETWORK = "network"
+    CLUSTER_IP = "cluster-ip"
+    ENDPOINT = "endpoint"
+    PROXY = "proxy"
+    CONNECTION = "connection"
+    INGRESS_POLICY = "ingress-policy"
+    MESH = "mesh"
+    TLS = "tls"
+    HTTP = "http"
+    GRPC = "grpc"
+    ANSWER = "answer"
 
 
 class StepResult(StrEnum):
@@ -106,12 +106,21 @@ class StepResult(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
-class Step:
-    name: str
+class WalkStep:
+    """A step of the route, in words."""
+
+    name: StepKind
     result: StepResult
     detail: str
     basis: Basis | None = None
     ms: float | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class OpenStep(WalkStep):
+    """A step that is untested or unknown."""
+
+    to_test: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -121,7 +130,7 @@ class Walk:
     source: str
     target: str
     probed_from: str
-    steps: tuple[Step, ...]
+    steps: tuple[WalkStep, ...]
     findings: tuple[Finding, ...]
     untested: tuple[Gap, ...]
     incomplete: str

@@ -1,11 +1,11 @@
 """Chooses the failing probes whose packets are worth following."""
 
-from netprobe.graph.components import Part
-from netprobe.graph.localise import Fault
-from netprobe.graph.paths import Path
+from netprobe.localise.search import Fault
 from netprobe.model.index import Index
 from netprobe.model.probe import Protocol
 from netprobe.model.snapshot import Check, Network, Role
+from netprobe.routes.components import Part
+from netprobe.routes.probe_route import ProbeRoute
 
 MOST = 4
 IN_ORDER = [Role.KUBELET, Role.POD_AGENT, Role.HOST_AGENT, Role.ENDPOINT]
@@ -17,13 +17,13 @@ def worth_capturing(faults: list[Fault], index: Index) -> list[Check]:
     ranked = sorted(enumerate(faults), key=lambda item: kinds[: item[0]].count(kinds[item[0]]))
     found: list[Check] = []
     for _, fault in ranked:
-        paths = fault.explains if fault.loss is None and fault.component.part is not Part.CLOSED else ()
+        routes = fault.explains if fault.loss is None and fault.component.part is not Part.CLOSED_PORT else ()
         free = [
-            path.check
-            for path in paths
-            if _can_be_followed(path, index)
+            route.check
+            for route in routes
+            if _can_be_followed(route, index)
             and not any(
-                one.source == path.check.source or one.probe.address == path.check.probe.address for one in found
+                one.source == route.check.source or one.probe.address == route.check.probe.address for one in found
             )
         ]
         free.sort(key=lambda check: (IN_ORDER.index(check.role), check.source.network is not Network.POD, check.source))
@@ -31,15 +31,15 @@ def worth_capturing(faults: list[Fault], index: Index) -> list[Check]:
     return found[:MOST]
 
 
-def _can_be_followed(path: Path, index: Index) -> bool:
-    check = path.check
+def _can_be_followed(route: ProbeRoute, index: Index) -> bool:
+    check = route.check
     # A pod's packets to a host are masqueraded, which may change the port that they are known by.
     rewritten = check.source.network is Network.POD and check.probe.host in index.node_at
     return (
         check.role in IN_ORDER
         and (check.probe.protocol is not Protocol.DNS or check.probe.over_tcp)
         and not rewritten
-        and not any(result.connected for result in path.results)
+        and not any(result.connected for result in route.results)
         and check.node != check.source.node
         and index.answers(check.source)
         and index.answers_on(check.node)

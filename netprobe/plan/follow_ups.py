@@ -5,9 +5,6 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from itertools import islice
 
-from netprobe.graph.guards import TRIES_UNDER_CHURN
-from netprobe.graph.quality import is_lossy
-from netprobe.graph.readings import tally
 from netprobe.model import addresses
 from netprobe.model.index import Index
 from netprobe.model.messages import Order
@@ -15,6 +12,9 @@ from netprobe.model.probe import Outcome, Protocol
 from netprobe.model.snapshot import BACKENDS_COMPARED, Check, Network, Observation, Role, Vantage
 from netprobe.plan import checks
 from netprobe.plan.measurements import side_follow_ups
+from netprobe.routes.excuses import TRIES_UNDER_CHURN
+from netprobe.routes.measurements import is_lossy
+from netprobe.routes.results import tally
 
 RETESTS = 3
 # A path that fails only sometimes takes more tries to tell from bad luck.

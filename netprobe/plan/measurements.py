@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from netprobe.errors import NetprobeError
-from netprobe.graph.quality import TRAINS_FOR_A_RATE
-from netprobe.graph.readings import AMISS, is_amiss, tally
 from netprobe.model import addresses, refs
 from netprobe.model.index import Index
 from netprobe.model.probe import Outcome, Phase, Probe, Protocol
 from netprobe.model.snapshot import Check, Network, Observation, Role, Vantage
 from netprobe.model.url import parse_url
 from netprobe.plan.lookups import lookups
+from netprobe.routes.measurements import TRAINS_FOR_A_RATE
+from netprobe.routes.results import AMISS, is_amiss, tally
 
 RETESTS = 3
 ECHOES, ECHO_TIMEOUT = 10, 1.0

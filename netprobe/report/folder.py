@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from netprobe.graph.topology import topology
 from netprobe.model.analysis import Analysis
 from netprobe.model.report import Report
 from netprobe.model.snapshot import Snapshot
@@ -16,6 +15,7 @@ from netprobe.report.page import to_page
 from netprobe.report.pcap import to_pcap
 from netprobe.report.picture import draw
 from netprobe.report.schema import report_schema
+from netprobe.routes.topology import topology
 
 
 def start_report(folder: Path, snapshot: Snapshot) -> None:

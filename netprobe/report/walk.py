@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from rich.text import Text
 
-from netprobe.model.question import Step, StepResult, Walk
+from netprobe.model.question import StepResult, Walk, WalkStep
 from netprobe.model.report import Basis, Verdict
 from netprobe.report import terminal
 from netprobe.report.text import printable
@@ -40,7 +40,7 @@ def _lines(walk: Walk, width: int) -> Iterator[Text]:
         yield terminal.labelled("INCONCLUSIVE  ", "bold yellow", walk.incomplete, width)
 
 
-def _time(step: Step) -> str:
+def _time(step: WalkStep) -> str:
     if step.ms is None:
         return "predicted" if step.basis is Basis.PREDICTED else ""
     return f"{step.ms / 1000:.1f} s" if step.ms >= 1000 else f"{step.ms:.{2 if step.ms < 1 else 1}f} ms"

@@ -24,9 +24,10 @@ SOURCE_PORTS = range(61000, 65535)
 
 async def capture(api: Api, fleet: Fleet, snapshot: Snapshot, image: str) -> tuple[list[Capture], list[Untested]]:
     case = Case(snapshot)
-    checks = worth_capturing(case.faults, case.index)
+    faults = case.localised.searched
+    checks = worth_capturing(faults, case.index)
     if not checks:
-        return [], [Untested("kind/packets", Note(NoteKind.NOTHING_TO_CAPTURE))] if case.faults else []
+        return [], [Untested("kind/packets", Note(NoteKind.NOTHING_TO_CAPTURE))] if faults else []
     port = secrets.choice(SOURCE_PORTS)
     probes = {check: Probe(Protocol.TCP, check.probe.host, check.probe.port, source_port=port) for check in checks}
     nodes = [

@@ -11,7 +11,6 @@ from netprobe import __version__
 from netprobe.agent.runner import run_batch
 from netprobe.errors import BadUsage, NetprobeError
 from netprobe.gate import probing
-from netprobe.graph.readings import tally
 from netprobe.kube.agents import manifests
 from netprobe.kube.agents.fleet import Fleet
 from netprobe.kube.agents.installed import Installed, find_installed
@@ -45,6 +44,7 @@ from netprobe.plan.node_ring import Ring
 from netprobe.plan.nodes import choose_nodes
 from netprobe.plan.sweep import TARGET_TIMEOUT, sweep
 from netprobe.policy.agents import AgentJudge
+from netprobe.routes.results import tally
 from netprobe.survey.edge_hops import Hops, read_hops
 from netprobe.survey.recheck import changed_between, judged_otherwise, quiet_between, rules_differ
 

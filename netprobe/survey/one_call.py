@@ -1,4 +1,4 @@
-"""A survey of one route."""
+"""A survey of one call."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -11,8 +11,9 @@ from netprobe.model import refs
 from netprobe.model.index import Index
 from netprobe.model.inventory import Inventory
 from netprobe.model.messages import Order, Request
-from netprobe.model.question import Question, Route
+from netprobe.model.question import Question
 from netprobe.model.snapshot import Attachment, Check, Observation, Snapshot
+from netprobe.routes.calls import Call
 from netprobe.survey.loop import Options, Survey
 from netprobe.why import probing
 from netprobe.why.focus import focus
@@ -39,16 +40,16 @@ class CallSurvey(Survey):
         self._question, self._warn = question, warn
         self._whole = Inventory()
         self._attachment: Attachment | None = None
-        self.route = Route("", "")
+        self.call = Call(client="", server="")
 
     def snapshot(self) -> Snapshot:
-        return replace(super().snapshot(), attachment=self._attachment, targets=self.route.targets)
+        return replace(super().snapshot(), attachment=self._attachment, targets=self.call.targets)
 
     async def _work(self) -> None:
         await super()._work()
         index = Index(self._inventory, self._fleet.agents if self._fleet else ())
-        pod, _ = probing.chosen(index, self.route, self._observations.values())
-        if not self._warn or not pod or not (orders := probing.from_inside(index, self.route, pod)):
+        pod = probing.by_likelihood_of_failing(index, self.call, self._observations.values())[0].pod
+        if not self._warn or not pod or not (orders := probing.from_inside(index, self.call, pod)):
             return
         if not pod.addresses or pod.skip:
             why = "is annotated netprobe/skip" if pod.skip else "has no network yet"
@@ -61,18 +62,18 @@ class CallSurvey(Survey):
 
     async def _read(self) -> Inventory:
         self._whole = await super()._read()
-        inventory, route = focus(self._whole, self._question)
-        self.route = self.route if self.route.client else route
+        inventory, call = focus(self._whole, self._question)
+        self.call = self.call if self.call.client else call
         return inventory
 
     async def _ask_api_server_and_edge_hosts(self) -> None:
         """Neither is on the route."""
 
     async def _selected_nodes(self) -> set[str]:
-        return probing.nodes_for(Index(self._inventory), self.route)
+        return probing.nodes_for(Index(self._inventory), self.call)
 
     def _sweep(self, index: Index) -> dict[Check, Order]:
         # Only the agents know the cluster's domain.
-        self.route = focus(self._whole, self._question, index.cluster_domain)[1]
-        self._options = replace(self._options, targets=self.route.targets)
-        return super()._sweep(index) | probing.beyond_the_sweep(index, self.route)
+        self.call = focus(self._whole, self._question, index.cluster_domain)[1]
+        self._options = replace(self._options, targets=self.call.targets)
+        return super()._sweep(index) | probing.beyond_the_sweep(index, self.call)

@@ -6,10 +6,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
-from netprobe.diagnose.case import listed
+from netprobe.analysis import analyse
+from netprobe.diagnose.wording import listed
 from netprobe.errors import BadUsage, NetprobeError
-from netprobe.gate import analyse
-from netprobe.gate.converging import still_starting
+from netprobe.gate.rollouts import still_starting
 from netprobe.kube.client.api import Api, Refusal
 from netprobe.model import refs
 from netprobe.model.note import Note, NoteKind, error_note

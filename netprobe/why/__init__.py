@@ -1,1 +1,1 @@
-"""One path, step by step. It narrows an inventory to a question, and reads the answer off an ordinary survey."""
+"""One call, step by step. It narrows an inventory to a question, and reads the route off an ordinary survey."""

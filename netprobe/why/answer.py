@@ -1,129 +1,167 @@
-"""From a survey of one route to its steps, the findings that bear on it, and the verdict."""
+"""From a survey of one call to its steps in words, the findings that bear on it, and the verdict."""
 
+import statistics
 from collections import defaultdict
 from dataclasses import replace
 
-from netprobe.diagnose import report_on
-from netprobe.diagnose.attribution import DENIALS
 from netprobe.diagnose.case import Case
+from netprobe.diagnose.diagnosis import Diagnosis
 from netprobe.diagnose.precedence import in_order
+from netprobe.diagnose.wording import listed
 from netprobe.model import refs
 from netprobe.model.inventory import Gap
-from netprobe.model.question import Route, Step, StepResult, Walk
-from netprobe.model.report import REPORT_FORMAT, Basis, Cause, Finding, Report, Severity, Verdict
-from netprobe.model.snapshot import Snapshot
-from netprobe.why.advice import OpenStep
-from netprobe.why.last_resort import last_resort
-from netprobe.why.probing import chosen
-from netprobe.why.steps import EXCHANGES, STAGE_NAMES, Walker
+from netprobe.model.probe import Phase, Result
+from netprobe.model.question import OpenStep, StepKind, StepResult, Walk, WalkStep
+from netprobe.model.report import REPORT_FORMAT, Cause, Finding, Severity, Verdict
+from netprobe.model.snapshot import Network, Snapshot
+from netprobe.routes.calls import Call
+from netprobe.routes.route import Because, Route, Step, findings_of
+from netprobe.routes.wording import describe
+from netprobe.why.advice import Advice
+from netprobe.why.own_finding import own_finding
+from netprobe.why.probing import by_likelihood_of_failing
 
-# These break what a node sends, and nothing that is sent to it.
-OF_THE_SENDER = {
-    Cause.SERVICE_PROXY_BROKEN,
-    Cause.BRIDGE_NETFILTER_OFF,
-    Cause.EGRESS_BROKEN,
-    Cause.APISERVER_UNREACHABLE,
+MOST_ENDPOINTS = 8
+TIMED_PHASES = {
+    StepKind.TLS: Phase.TLS,
+    StepKind.HTTP: Phase.RESPONSE,
+    StepKind.GRPC: Phase.RESPONSE,
+    StepKind.ANSWER: Phase.RESPONSE,
 }
-# A probe that connects doesn't clear these.
-OF_ANY_PACKET = {Cause.MTU_BLACKHOLE, Cause.PACKET_LOSS, Cause.SLOW_LINK, Cause.CONNTRACK_FULL}
 
 
-def walk(snapshot: Snapshot, route: Route, *, is_replay: bool = False) -> Walk:
-    case = Case(snapshot)
-    report = report_on(case)
-    pod, vantage = chosen(case.index, route, snapshot.observations)
-    walker = Walker(case, route, case.attached_pod or pod, vantage, is_replay)
-    steps = list(walker.steps())
-    near = _near(walker)
-    findings = [finding for finding in report.findings if _bears_on(finding, walker, steps, near)]
-    if any(finding.cause in DENIALS and finding.basis is Basis.OBSERVED for finding in findings):
-        first = next((step for step in steps if step.name in STAGE_NAMES.values() and _failed(step)), None)
-        steps = [replace(step, basis=Basis.OBSERVED) if step is first else step for step in steps]
-    if not any(finding.severity is Severity.ERROR for finding in findings) and any(map(_failed, steps)):
-        findings = last_resort(walker, next(filter(_failed, steps)), findings)
-    broken = any(finding.severity is Severity.ERROR for finding in findings)
-    incomplete = "" if broken else _incomplete(walker, steps, report)
-    caveat = snapshot.attachment.caveat if snapshot.attachment else ""
+def walk(snapshot: Snapshot, call: Call, *, is_replay: bool = False) -> Walk:
+    diagnosis = Diagnosis(Case(snapshot))
+    case, report, route = diagnosis.case, diagnosis.report, _route_to_walk(diagnosis, call)
+    call = route.call
+    has_agent = any(map(case.index.answers, call.vantages))
+    advice = Advice(call=call, is_attached=bool(case.probes.attached), has_agent=has_agent, is_replay=is_replay)
+    steps = [_in_words(case, call, step, advice) for step in _shown(route)]
+
+    # The user depends on this call, so whatever stops it is an error.
+    causes = [replace(finding, severity=Severity.ERROR) for finding in findings_of(route.failed_steps)]
+    blamed = {finding.id for finding in causes}
+    beside = [finding for finding in _about_its_ends(diagnosis, route) if finding.id not in blamed]
+    findings = [*causes, *beside]
+    if route.failed_steps and not any(finding.severity is Severity.ERROR for finding in findings):
+        findings = own_finding(case, route, beside)
+    is_broken = any(finding.severity is Severity.ERROR for finding in findings)
+    incomplete = "" if is_broken else _why_inconclusive(diagnosis, route, steps, advice)
+    caveat = snapshot.attachment.caveat if snapshot.attachment else None
+    unlisted = [gap for gap in report.untested if refs.kind(gap.what) == "kind"]
     return Walk(
-        REPORT_FORMAT,
-        Verdict.BROKEN if broken else Verdict.INCONCLUSIVE if incomplete else Verdict.HEALTHY,
-        walker.pod.ref if walker.pod else route.client,
-        refs.url(route.url) if route.url else f"{route.server}:{route.port.removesuffix('/TCP')}",
-        _probed_from(walker),
-        tuple(steps),
-        in_order(findings),
-        (
-            *(gap for gap in report.untested if refs.kind(gap.what) == "kind"),
-            *([Gap(route.client, str(caveat))] if caveat else []),
-        ),
-        incomplete,
-        report.cluster,
+        format=REPORT_FORMAT,
+        verdict=Verdict.BROKEN if is_broken else Verdict.INCONCLUSIVE if incomplete else Verdict.HEALTHY,
+        source=call.pod.ref if call.pod else call.client,
+        target=refs.url(call.url) if call.url else f"{call.server}:{call.port.removesuffix('/TCP')}",
+        probed_from=_probed_from(case, route),
+        steps=tuple(steps),
+        findings=tuple(in_order(findings)),
+        untested=(*unlisted, *([Gap(call.client, str(caveat))] if caveat else [])),
+        incomplete=incomplete,
+        cluster=report.cluster,
     )
 
 
-def _failed(step: Step) -> bool:
-    return step.result is StepResult.FAILED
+def _route_to_walk(diagnosis: Diagnosis, call: Call) -> Route:
+    """The call as one of the client's pods makes it: the one that was attached to, or else one for which it fails."""
+    case = diagnosis.case
+    calls = by_likelihood_of_failing(case.index, call, case.snapshot.observations)
+    if pod := case.probes.attached_pod:
+        return diagnosis.calls.route(replace(calls[0], pod=pod))
+    routes = map(diagnosis.calls.route, calls)
+    return max(routes, key=lambda route: (bool(route.failed_steps), any(step.leaves_doubt for step in route.steps)))
 
 
-def _near(walker: Walker) -> set[str]:
-    """All that the route passes through."""
-    index, route = walker.case.index, walker.route
-    services = [index.services.get(route.server), index.dns if route.name else None]
-    ends = [one for service in services if service for port in service.ports for one in port.endpoints]
-    pods = [index.pods[one.pod] for one in ends if one.pod in index.pods]
-    pods += [pod for service in services if service for pod in index.selected(service)]
-    return {
-        route.client,
-        route.server,
-        *map(refs.url, route.targets),
-        *(service.ref for service in services if service),
-        *(ref for pod in pods for ref in (pod.ref, pod.workload)),
-        *(refs.node(one.node) for one in ends),
-        *([walker.vantage.ref] if walker.vantage else []),
-    }
+def _shown(route: Route) -> list[Step]:
+    """The steps, with only a few endpoints. Working ones go last, so that those left out can't change the verdict."""
+    endpoints = [step for step in route.steps if step.endpoint]
+    endpoints.sort(key=lambda step: (not step.failed, step.result is StepResult.OK))
+    shown = [*(step for step in route.steps if not step.endpoint), *endpoints[:MOST_ENDPOINTS]]
+    return sorted(shown, key=lambda step: list(StepKind).index(step.kind))
 
 
-def _bears_on(finding: Finding, walker: Walker, steps: list[Step], near: set[str]) -> bool:
-    nodes = {ref for ref in finding.where if refs.kind(ref) == "node"}
-    if finding.cause is Cause.POLICY_NOT_ENFORCED:
-        return walker.has_unenforced_denial
-    if not nodes or finding.cause in DENIALS:
-        is_own_trouble = finding.where == (walker.route.client,)
-        named = not near.isdisjoint((*finding.where, *finding.explains))
-        return named and (is_own_trouble or finding.cause is not Cause.GRPC_NOT_SERVING or any(map(_failed, steps)))
-    own = walker.vantage and walker.vantage.ref in nodes
-    if own and walker.vantage and not walker.case.index.answers(walker.vantage):
-        return True
-    if finding.cause in OF_ANY_PACKET:
-        return bool(nodes & near)
-    seen_failing = any(_failed(step) and step.basis is not Basis.PREDICTED for step in steps)
-    hidden = any(step.result is StepResult.UNTESTED and step.name not in EXCHANGES for step in steps)
-    return (seen_failing or hidden) and bool(own if finding.cause in OF_THE_SENDER else nodes & near)
+def _in_words(case: Case, call: Call, step: Step, advice: Advice) -> WalkStep:
+    detail = describe(step, call, case.index)
+    if step.result in (StepResult.OK, StepResult.FAILED):
+        return WalkStep(step.kind, step.result, detail, step.basis, _milliseconds(step))
+    if step.endpoint and _answers_a_host(case, call, step):
+        detail += ". It answers a host, which doesn't test the way from the source"
+    return OpenStep(step.kind, step.result, detail, step.basis, _milliseconds(step), to_test=advice.on(step))
 
 
-def _incomplete(walker: Walker, steps: list[Step], report: Report) -> str:
-    """Why the path can't be called healthy, and how to test what is left. Empty only if every step is ok."""
-    sentences = []
-    if walker.case.snapshot.cut_short:
+def _answers_a_host(case: Case, call: Call, step: Step) -> bool:
+    to_it = (probe for probe in case.probes.to((call.server, call.port)) if probe.check.probe.address == step.address)
+    return any(probe.check.source.network is Network.HOST and probe.passes and not probe.failures for probe in to_it)
+
+
+def _milliseconds(step: Step) -> float | None:
+    def total(result: Result) -> float:
+        return round(sum(result.timings_ms.values()), 3)
+
+    if not step.shown:
+        return None
+    if step.kind in TIMED_PHASES:
+        return step.shown.timings_ms.get(TIMED_PHASES[step.kind])
+    if step.because is not Because.CONNECTED:
+        return total(step.shown) if step.failed else step.shown.timings_ms.get(Phase.RESOLVE, total(step.shown))
+    results = (result for probe in step.probes for result in probe.results)
+    times = [total(result) if result.round_trip_ms is None else result.round_trip_ms for result in results]
+    return round(statistics.median(times), 3)
+
+
+def _about_its_ends(diagnosis: Diagnosis, route: Route) -> list[Finding]:
+    """The findings that the user should see although no step fails by them, such as a replica that keeps crashing."""
+    index, call = diagnosis.case.index, route.call
+    services = list(filter(None, (index.services.get(call.server), index.dns if call.name else None)))
+    backends = {endpoint.pod for service in services for port in service.ports for endpoint in port.endpoints}
+    pods = [index.pods[ref] for ref in backends if ref in index.pods]
+    pods += [pod for service in services for pod in index.selected(service)]
+    ends = {call.client, call.server, *map(refs.url, call.targets), *(service.ref for service in services)}
+    ends.update(ref for pod in pods for ref in (pod.ref, pod.workload))
+    silent = {vantage.ref for vantage in call.vantages if not index.answers(vantage)}
+    # These say whose calls they stop, so the steps already have any that stops this one.
+    of_other_calls = {finding.id for stops in diagnosis.blame.stops.values() for _, finding in stops}
+
+    def bears_on_it(finding: Finding) -> bool:
+        if finding.cause is Cause.POLICY_NOT_ENFORCED:
+            return any(step.because is Because.NOT_ENFORCED for step in route.steps)
+        if any(refs.kind(ref) == "node" for ref in finding.where):
+            return not silent.isdisjoint(finding.where)
+        return finding.id not in of_other_calls and not ends.isdisjoint((*finding.where, *finding.explains))
+
+    return list(filter(bears_on_it, diagnosis.report.findings))
+
+
+def _why_inconclusive(diagnosis: Diagnosis, route: Route, steps: list[WalkStep], advice: Advice) -> str:
+    """Why the call can't be called healthy, and how to test what is left. Empty only if every step is ok."""
+    report, sentences = diagnosis.report, []
+    if diagnosis.case.snapshot.cut_short:
         sentences.append(report.incomplete)
-    elif not walker.advice.has_agent and not walker.inside:
-        source = walker.vantage.ref if walker.vantage else ""
-        gaps = (f"{gap.what}: {gap.why}." for gap in report.untested if gap.what == source)
+    elif not advice.has_agent and not advice.is_attached:
+        sources = {vantage.ref for vantage in advice.call.vantages}
+        gaps = (f"{gap.what}: {gap.why}." for gap in report.untested if gap.what in sources)
         sentences.append(report.incomplete or next(gaps, "No agent ran where the source does."))
-    to_test: dict[str, list[str]] = defaultdict(list)
+    names_by_advice: dict[str, list[str]] = defaultdict(list)
     for step in steps:
         if isinstance(step, OpenStep):
-            to_test[step.to_test].append(step.name)
-    for advice, names in to_test.items():
+            names_by_advice[step.to_test].append(step.name)
+    for to_test, names in names_by_advice.items():
         *others, last = dict.fromkeys(names)
         subject = f"{', '.join(others)} and {last} steps are" if others else f"{last} step is"
-        sentences.append(f"The {subject} not shown to work. {advice}")
+        sentences.append(f"The {subject} not shown to work. {to_test}")
+    nodes = {vantage.ref for vantage in route.call.vantages}
+    nodes.update(refs.node(step.endpoint.node) for step in route.steps if step.endpoint)
+    errors = (finding for finding in report.findings if finding.severity is Severity.ERROR)
+    if sentences and (nearby := [finding.id for finding in errors if not nodes.isdisjoint(finding.where)]):
+        sentences.append(f"A node at one end has a fault that may stop the call: {listed(nearby, 2)}.")
     return " ".join(sentences)
 
 
-def _probed_from(walker: Walker) -> str:
-    if walker.has_probed and walker.inside and walker.pod:
-        return f"inside {walker.pod.name}"
-    if walker.has_probed and walker.vantage:
-        return f"netprobe's {walker.vantage.network}-network agent on {walker.vantage.node}"
-    return "nowhere"
+def _probed_from(case: Case, route: Route) -> str:
+    if not route.probes and not any(step.probes for step in route.steps):
+        return "nowhere"
+    if pod := case.probes.attached_pod:
+        return f"inside {pod.name}"
+    vantage = route.call.vantages[0]
+    return f"netprobe's {vantage.network}-network agent on {vantage.node}"

@@ -1,57 +1,72 @@
-"""Leaves out of the inventory the Services and dependencies that a question doesn't name."""
+"""Turns the question into a call, and narrows the inventory to the Services and pods that bear on it."""
 
 from dataclasses import replace
 from urllib.parse import urlsplit
 
 from netprobe.model import addresses, refs
 from netprobe.model.index import Index
-from netprobe.model.inventory import Dependency, Inventory, Service, ServicePort, Source, SourceKind
+from netprobe.model.inventory import Inventory, Service, ServicePort, SourceKind
 from netprobe.model.probe import Probe, Protocol, host_port
-from netprobe.model.question import Question, Route
+from netprobe.model.question import Question
+from netprobe.model.snapshot import Network, Snapshot, Vantage
 from netprobe.model.url import parse_url
-from netprobe.why.ends import node_named, pods_named, port_named, service_named, url_of_node
+from netprobe.routes.calls import Call, dependency_of, vantages_of
+from netprobe.routes.ends import node_named, pods_named, port_named, service_named, url_of_node
 
 
-def focus(inventory: Inventory, question: Question, domain: str = "cluster.local") -> tuple[Inventory, Route]:
+def focus(inventory: Inventory, question: Question, domain: str = "cluster.local") -> tuple[Inventory, Call]:
     index, source = Index(inventory), question.source
     senders = [] if source.kind == "node" else pods_named(index, source)
+    # Those in trouble come first, as the likeliest to show it.
+    senders = sorted(senders, key=lambda pod: (not pod.addresses, not pod.trouble, pod.name))
     client = senders[0].workload if senders else refs.node(node_named(index, source))
     service, port, url = _target(index, question, client)
-    probe = parse_url(url) if url else None
     if service and port:
-        port = _as_named(port, probe)
+        port = _as_named(port, parse_url(url)) if url else port
         service = replace(service, ports=service.ports if service.is_dns else (port,), asked=True)
-        route = _to_service(index, client, service, port, url, domain)
+        call = _to_service(index, client, service, port, url, domain)
     else:
         probe = parse_url(url)
         name = "" if addresses.parse(probe.host) else probe.host or probe.subject
-        route = Route(client, refs.url(probe.address), name=name, url=url, targets=(url,))
-    plain = probe if probe and not probe.tls else Probe(Protocol.TCP, "")
-    is_http = plain.protocol is Protocol.HTTP
-    number = port.port if port else probe.port if probe else 0
-    edge = Dependency(
-        client,
-        route.server,
-        Source(SourceKind.QUESTION),
-        number,
-        bool(route.name),
-        is_http,
-        plain.subject if is_http else "",
-        route.name,
-    )
-    kept = {one.ref: one for one in inventory.services if one.is_dns or one.ref == refs.API_SERVICE}
+        call = Call(client=client, server=refs.url(probe.address), name=name, url=url, targets=(url,))
+    dependency = dependency_of(call, SourceKind.QUESTION)
+    vantages = vantages_of(senders) if senders else (Vantage(source.name, Network.HOST),)
+    call = replace(call, vantages=vantages, pod=senders[0] if senders else None, dependency=dependency)
+
+    kept = {each.ref: each for each in inventory.services if each.is_dns or each.ref == refs.API_SERVICE}
     kept |= {service.ref: service} if service else {}
-    backends = {endpoint.pod for one in kept.values() for each in one.ports for endpoint in each.endpoints}
-    pods = tuple(
-        # A backend of the same workload stays, under another name so that it isn't taken for a sender.
-        pod if pod.workload != client or pod in senders else replace(pod, workload=pod.ref)
-        for pod in inventory.pods
-        if pod.workload != client or pod in senders or pod.ref in backends
+    backends = {endpoint.pod for each in kept.values() for port in each.ports for endpoint in port.endpoints}
+    pods = []
+    for pod in inventory.pods:
+        if pod.workload != client or pod in senders:
+            pods.append(pod)
+        elif pod.ref in backends:
+            # A backend of the same workload stays, under another name so that it isn't taken for a sender.
+            pods.append(replace(pod, workload=pod.ref))
+    narrowed = replace(
+        inventory,
+        pods=tuple(pods),
+        services=tuple(kept.values()),
+        dependencies=(dependency,),
+        proxied_calls=tuple(
+            each for each in inventory.proxied_calls if (each.client, each.server) == (client, call.server)
+        ),
     )
-    detours = tuple(one for one in inventory.proxied_calls if (one.client, one.server) == (client, route.server))
-    return replace(
-        inventory, pods=pods, services=tuple(kept.values()), dependencies=(edge,), proxied_calls=detours
-    ), route
+    return narrowed, call
+
+
+def focus_snapshot(snapshot: Snapshot, question: Question) -> tuple[Snapshot, Call]:
+    """The same for a whole survey's snapshot, which loses the probes of the Services that are left out."""
+    inventory, call = focus(snapshot.inventory, question, Index(snapshot.inventory, snapshot.agents).cluster_domain)
+    kept = {("", ""), (call.server, "")}
+    kept.update((service.ref, port.key) for service in inventory.services for port in service.ports)
+    observations = tuple(
+        seen
+        for seen in snapshot.observations
+        if (seen.check.service, seen.check.service_port) in kept and seen.check.url in ("", *call.targets)
+    )
+    targets = tuple(url for url in snapshot.targets if url in call.targets)
+    return replace(snapshot, inventory=inventory, observations=observations, targets=targets, watch=None), call
 
 
 def _target(index: Index, question: Question, client: str) -> tuple[Service | None, ServicePort | None, str]:
@@ -69,27 +84,24 @@ def _target(index: Index, question: Question, client: str) -> tuple[Service | No
     return service, port_named(index, service, target.port, client), ""
 
 
-def _to_service(index: Index, client: str, service: Service, port: ServicePort, url: str, domain: str) -> Route:
-    host = parse_url(url).host if url else ""
+def _to_service(index: Index, client: str, service: Service, port: ServicePort, url: str, domain: str) -> Call:
+    host, call = parse_url(url).host if url else "", Call(client=client, server=service.ref, port=port.key, url=url)
     # A node doesn't use the cluster's DNS, so unless a URL gives a name it dials the Service's address.
-    if service.stands_for or addresses.parse(host) or (refs.kind(client) == "node" and not url):
-        return Route(client, service.ref, port.key, url=url, targets=(url,) if url else ())
-    name, targets = f"{service.name}.{service.namespace}.svc.{domain}", []
+    if service.stands_for or addresses.parse(host) or (call.is_from_node and not url):
+        return replace(call, targets=(url,) if url else ())
+    name, targets = f"{service.name}.{service.namespace}.svc", []
     known = [*service.cluster_ips, *(endpoint.address for endpoint in port.endpoints if endpoint.ready)]
     if known and index.dns and not service.skip:
-        targets.append(f"dns://{name}" + ("?type=AAAA" if addresses.family(known[0]) == 6 else ""))
+        targets.append(f"dns://{name}.{domain}" + ("?type=AAAA" if addresses.family(known[0]) == 6 else ""))
     # Plain HTTP and gRPC are asked of the ClusterIP and of each endpoint. A certificate is checked by name.
     if url and parse_url(url).tls and not service.skip:
-        parts = urlsplit(url)
         reachable = host if "." in host else f"{host}.{service.namespace}.svc"
-        targets.append(parts._replace(netloc=host_port(reachable, port.port)).geturl())
-    return Route(client, service.ref, port.key, host or f"{service.name}.{service.namespace}.svc", url, tuple(targets))
+        targets.append(urlsplit(url)._replace(netloc=host_port(reachable, port.port)).geturl())
+    return replace(call, name=host or name, targets=tuple(targets))
 
 
-def _as_named(port: ServicePort, probe: Probe | None) -> ServicePort:
+def _as_named(port: ServicePort, probe: Probe) -> ServicePort:
     """A URL says what the port speaks, whatever is declared."""
-    if not probe:
-        return port
     if probe.protocol is Protocol.GRPC and not probe.tls:
         return replace(port, grpc_service=probe.subject, http_path=None)
     path = probe.subject if probe.protocol is Protocol.HTTP and not probe.tls else None

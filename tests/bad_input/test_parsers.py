@@ -14,9 +14,9 @@ from scapy.layers.inet import IP, TCP, UDP
 from scapy.layers.l2 import Ether
 from scapy.layers.vxlan import VXLAN
 
+from netprobe.analysis import analyse
 from netprobe.cli.config import read_config
 from netprobe.errors import NetprobeError
-from netprobe.gate import analyse
 from netprobe.kube.client.kubeconfig import find_context
 from netprobe.kube.inventory import named_hosts
 from netprobe.kube.inventory.from_manifests import Manifests

@@ -10,7 +10,7 @@ from aiohttp import web
 from benchmarks.simulated.api_server import ApiServer
 from benchmarks.simulated.network import TIMEOUT, Network
 from benchmarks.simulated.world import World
-from netprobe.diagnose import diagnose
+from netprobe.diagnose.diagnosis import diagnose
 from netprobe.kube.client import api
 from netprobe.kube.client.kubeconfig import find_context
 from netprobe.model.probe import STARVED

@@ -3,7 +3,7 @@
 import random
 from dataclasses import replace
 
-from netprobe.diagnose import diagnose
+from netprobe.diagnose.diagnosis import diagnose
 from netprobe.model.index import Index
 from netprobe.model.inventory import Endpoint, Inventory, Node, Pod, Service, ServicePort
 from netprobe.model.note import Note, NoteKind

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from netprobe.diagnose import diagnose
+from netprobe.diagnose.diagnosis import diagnose
 from netprobe.model.inventory import Gateway
 from netprobe.model.probe import Outcome
 from netprobe.model.question import read_question

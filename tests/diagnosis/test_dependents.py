@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from netprobe.diagnose import diagnose
+from netprobe.diagnose.diagnosis import diagnose
 from netprobe.model.inventory import Source, SourceKind
 from netprobe.model.probe import Outcome
 from netprobe.model.snapshot import Network, Role

@@ -5,7 +5,7 @@ from dataclasses import replace
 import msgspec
 import pytest
 
-from netprobe.diagnose import diagnose
+from netprobe.diagnose.diagnosis import diagnose
 from netprobe.kube.inventory.services import ServiceReader
 from netprobe.model.diagnostic import Diagnostic
 from netprobe.model.inventory import Node, Pod, Trouble, TroubleKind

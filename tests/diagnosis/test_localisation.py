@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import pytest
 
-from netprobe.diagnose import diagnose
+from netprobe.diagnose.diagnosis import diagnose
 from netprobe.model.index import Index
 from netprobe.model.snapshot import Network, Role, Vantage
 from netprobe.plan.nodes import choose_nodes

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 import yaml
 
-from netprobe.diagnose import diagnose
+from netprobe.diagnose.diagnosis import diagnose
 from netprobe.model import refs
 from netprobe.model.diagnostic import Diagnostic, Reason
 from netprobe.model.inventory import (

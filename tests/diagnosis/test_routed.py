@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from netprobe.diagnose import diagnose
 from netprobe.diagnose.commands import Commands
+from netprobe.diagnose.diagnosis import diagnose
 from netprobe.model.index import Index
 from netprobe.model.snapshot import HOST_ROLES
 from netprobe.report.documents import load_snapshot

@@ -8,7 +8,7 @@ import pytest
 from benchmarks.simulated.network import Network
 from benchmarks.simulated.surveying import index_of, survey
 from benchmarks.simulated.world import World
-from netprobe.diagnose import diagnose
+from netprobe.diagnose.diagnosis import diagnose
 from netprobe.model.probe import Outcome
 from netprobe.model.snapshot import Role
 from netprobe.plan import service_sampling

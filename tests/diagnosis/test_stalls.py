@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from netprobe.diagnose import diagnose
+from netprobe.diagnose.diagnosis import diagnose
 from netprobe.model.index import Index
 from netprobe.model.mesh import Mesh, Proxy
 from netprobe.model.note import Note, NoteKind

@@ -5,8 +5,8 @@ from dataclasses import replace
 import pytest
 
 from lab.scenarios import ELSEWHERE, SCENARIOS
-from netprobe.diagnose import diagnose
-from netprobe.gate import analyse
+from netprobe.analysis import analyse
+from netprobe.diagnose.diagnosis import diagnose
 from netprobe.model.network_policy import Layer, Unevaluated
 from netprobe.model.report import Severity
 from netprobe.model.snapshot import Role

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from netprobe.diagnose import diagnose
+from netprobe.diagnose.diagnosis import diagnose
 from netprobe.model.diagnostic import Diagnostic
 from netprobe.model.inventory import Dependency, Pod, Service, Source, SourceKind, Trouble, TroubleKind, Workload
 from netprobe.model.note import Note, NoteKind

@@ -2,8 +2,8 @@ from dataclasses import replace
 
 import pytest
 
+from netprobe.analysis import analyse
 from netprobe.cli.config import read_config
-from netprobe.gate import analyse
 from netprobe.report.documents import load_snapshot
 from tests import recorded
 

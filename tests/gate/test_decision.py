@@ -7,7 +7,7 @@ import pytest
 
 from netprobe.gate.baseline import baseline_of
 from netprobe.gate.changes import changes
-from netprobe.gate.converging import still_starting
+from netprobe.gate.rollouts import still_starting
 from netprobe.model.diagnostic import Diagnostic
 from netprobe.model.inventory import Trouble, TroubleKind, Workload
 from netprobe.model.note import Note, NoteKind

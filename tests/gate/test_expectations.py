@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import pytest
 
+from netprobe.analysis import analyse
 from netprobe.cli.config import read_config
-from netprobe.gate import analyse
 from netprobe.gate.bounds import measure
 from netprobe.model.gate import Expectation, Side
 from netprobe.model.probe import Outcome, Phase, Probe, Protocol, Result

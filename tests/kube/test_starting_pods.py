@@ -5,8 +5,8 @@ from dataclasses import replace
 import msgspec
 import pytest
 
-from netprobe.diagnose import diagnose
-from netprobe.gate.converging import still_starting
+from netprobe.diagnose.diagnosis import diagnose
+from netprobe.gate.rollouts import still_starting
 from netprobe.kube.agents.pod_status import read_agent_pod
 from netprobe.kube.inventory.pods import read_pod
 from netprobe.model.inventory import Dependency, Source, SourceKind, TroubleKind

@@ -109,7 +109,7 @@ def test_bad_credentials_and_addresses(admin, kubeconfig, run_map):
 def test_a_user_who_may_list_nothing(admin, kubeconfig, run_map):
     run = run_map(f"--kubeconfig {kubeconfig(admin | {'as': 'nobody'})}")
     assert (run.code, run.report["findings"]) == (3, [])
-    assert 'User "nobody" cannot list resource "nodes"' in run.stdout
+    assert "user nobody, verb list, resource nodes" in run.stdout
 
 
 def test_a_user_who_may_only_look(lab, admin, kubeconfig, run_map):
@@ -117,5 +117,5 @@ def test_a_user_who_may_only_look(lab, admin, kubeconfig, run_map):
     lab.kubectl("create clusterrolebinding looker --clusterrole=looker --user=looker")
     run = run_map(f"--kubeconfig {kubeconfig(admin | {'as': 'looker'})}")
     assert (run.code, run.report["findings"], run.report["cluster"]["services"]) == (3, [], 5)
-    assert "cannot create resource" in run.stdout
+    assert "user looker, verb create" in run.stdout
     assert any(gap.startswith("kind/deployments") for gap in run.untested)

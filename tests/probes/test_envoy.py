@@ -14,9 +14,9 @@ import grpc
 import pytest
 from grpc_health.v1 import health, health_pb2_grpc
 
-from netprobe.graph.readings import is_refusal, passed, reached_application
 from netprobe.model.snapshot import Check, Network, Role, Vantage
 from netprobe.model.url import parse_url
+from netprobe.routes.results import is_refusal, passed, reached_application
 from tests.probes.conftest import probe
 
 PACKAGE = find_spec("envoy")

@@ -7,8 +7,8 @@ from playwright.sync_api import sync_playwright
 
 from lab.install import obstacle
 from lab.packages import install_debs
-from netprobe.graph.topology import topology
 from netprobe.report.page import to_page
+from netprobe.routes.topology import topology
 
 # Whatever a page or the browser itself asks for, nothing but loopback resolves.
 OFFLINE = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server"]

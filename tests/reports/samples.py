@@ -5,7 +5,7 @@ import json
 from dataclasses import replace
 from functools import cache
 
-from netprobe.gate import analyse
+from netprobe.analysis import analyse
 from netprobe.model.gate import NODES, Expectation, Gate, Side, Waiver
 from netprobe.model.snapshot import Network, Role
 from netprobe.report.documents import load_snapshot, read_snapshot

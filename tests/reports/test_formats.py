@@ -12,9 +12,8 @@ import pytest
 from markdown_it import MarkdownIt
 
 from netprobe import api
-from netprobe.gate import analyse
+from netprobe.analysis import analyse
 from netprobe.gate.baseline import baseline_of
-from netprobe.graph.topology import topology
 from netprobe.model.gate import Gate
 from netprobe.report import folder, terminal
 from netprobe.report.documents import to_json
@@ -22,6 +21,7 @@ from netprobe.report.graphml import to_graphml
 from netprobe.report.junit import to_junit
 from netprobe.report.markdown import to_markdown
 from netprobe.report.schema import report_schema
+from netprobe.routes.topology import topology
 from tests import recorded
 from tests.conftest import ROOT
 from tests.reports.samples import MARKUP, NAMES, analysed, hostile

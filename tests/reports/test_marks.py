@@ -5,10 +5,10 @@ from collections import defaultdict
 import pytest
 from playwright.sync_api import expect
 
-from netprobe.graph.topology import topology
 from netprobe.model.snapshot import Role
 from netprobe.report.layout import lay_out
 from netprobe.report.page.content import Content, Limits
+from netprobe.routes.topology import topology
 from tests.reports.samples import NAMES, analysed
 
 FAILURES = {"timeout", "blackhole", "no-route", "refused", "not-serving"}

@@ -5,9 +5,9 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from netprobe.gate import analyse
-from netprobe.graph.topology import topology
+from netprobe.analysis import analyse
 from netprobe.report.page import to_page
+from netprobe.routes.topology import topology
 from tests.reports.samples import MARKUP, analysed, hostile, large
 
 DEMO = "pool-loses-api-cluster-ip"

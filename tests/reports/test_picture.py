@@ -9,10 +9,10 @@ import matplotlib.style
 import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 
-from netprobe.gate import analyse
-from netprobe.graph.topology import topology
+from netprobe.analysis import analyse
 from netprobe.report.layout import lay_out
 from netprobe.report.picture import STYLE, compose, draw
+from netprobe.routes.topology import topology
 from tests.reports.samples import NAMES, analysed, hostile, large
 
 

@@ -9,7 +9,7 @@ import pytest
 
 from netprobe.aggregator.http.metrics import Metrics
 from netprobe.aggregator.state.main_loop import View
-from netprobe.diagnose import diagnose
+from netprobe.diagnose.diagnosis import diagnose
 from netprobe.model import refs
 from netprobe.model.index import Index
 from netprobe.model.probe import Protocol

@@ -16,7 +16,7 @@ from netprobe.aggregator.state.stored_timeline import PART_BYTES, StoredTimeline
 from netprobe.aggregator.state.timeline import MAX_CLOSED, Incidents
 from netprobe.aggregator.state.timeline_store import BYTES_PER_SECOND, TimelineStore
 from netprobe.aggregator.state.tracker import Changes
-from netprobe.diagnose import diagnose
+from netprobe.diagnose.diagnosis import diagnose
 from netprobe.errors import NetprobeError
 from netprobe.kube.client.api import connect
 from netprobe.kube.client.kubeconfig import find_context

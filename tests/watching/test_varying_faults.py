@@ -9,7 +9,7 @@ import pytest
 from netprobe.aggregator.http.metrics import Metrics
 from netprobe.aggregator.state.main_loop import View
 from netprobe.aggregator.state.tracker import Tracker
-from netprobe.diagnose import diagnose
+from netprobe.diagnose.diagnosis import diagnose
 from netprobe.model.inventory import Inventory
 from netprobe.model.report import Cause, Severity
 from netprobe.model.snapshot import SNAPSHOT_FORMAT, Snapshot

@@ -10,7 +10,6 @@ import msgspec
 
 from netprobe.aggregator.agents.authentication import Caller, Rejection
 from netprobe.aggregator.agents.message_stream import Wire
-from netprobe.graph.readings import is_amiss, passed
 from netprobe.kube.inventory.webhook_certificates import with_certificates_judged
 from netprobe.model.facts import Facts
 from netprobe.model.link import Answer, Ask, Duty, Hello, Plan, Round, ToAgent
@@ -19,6 +18,7 @@ from netprobe.model.probe import Outcome, Probe, Result, upgrade_result
 from netprobe.model.snapshot import Check
 from netprobe.plan.follow_ups import TRIES_IN_DOUBT
 from netprobe.plan.rounds import check_from_key, key_of
+from netprobe.routes.results import is_amiss, passed
 
 # How late an answer or a round may be before its agent counts as silent.
 ANSWER_SLACK = 2

@@ -11,10 +11,10 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from netprobe.aggregator.state.main_loop import View
-from netprobe.graph.readings import tally
 from netprobe.model import refs
 from netprobe.model.report import Cause, Severity, Verdict
 from netprobe.model.snapshot import AgentState, Role, Snapshot, Vantage
+from netprobe.routes.results import tally
 
 # Beyond this many, only the most severe findings get a series. netprobe_findings still counts them all.
 MAX_FINDINGS = 200

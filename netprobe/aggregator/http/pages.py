@@ -5,12 +5,12 @@ from collections.abc import Callable
 
 from netprobe.aggregator.state.main_loop import View
 from netprobe.aggregator.worker import in_worker
-from netprobe.gate import analyse
-from netprobe.graph.topology import topology
+from netprobe.analysis import analyse
 from netprobe.model.analysis import Analysis
 from netprobe.model.incident import Timeline
 from netprobe.report.documents import read_snapshot, to_json
 from netprobe.report.page import to_page
+from netprobe.routes.topology import topology
 
 
 class Pages:

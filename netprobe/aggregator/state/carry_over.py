@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from netprobe.aggregator.state.timeline import Incidents
 from netprobe.aggregator.state.timeline_store import TimelineStore
-from netprobe.diagnose import diagnose
+from netprobe.diagnose.diagnosis import diagnose
 from netprobe.errors import NetprobeError
 from netprobe.kube.client.api import Api
 from netprobe.kube.client.port_forward import NotFound, fetch, fetch_timeline

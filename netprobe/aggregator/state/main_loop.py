@@ -17,8 +17,8 @@ from netprobe.aggregator.state.reprobing import SETTLING_SECONDS, Reprober
 from netprobe.aggregator.state.timeline import Incidents
 from netprobe.aggregator.state.tracker import RELEARNING_SECONDS, Tracker
 from netprobe.aggregator.worker import in_worker
-from netprobe.diagnose import diagnose
-from netprobe.graph.readings import tally
+from netprobe.diagnose.diagnosis import diagnose
+from netprobe.diagnose.registry import DEFINITIONS
 from netprobe.kube.client.cache import Cache
 from netprobe.model import refs
 from netprobe.model.incident import Incident
@@ -28,6 +28,7 @@ from netprobe.model.snapshot import SNAPSHOT_FORMAT, AgentState, Check, Observat
 from netprobe.model.url_masking import withheld
 from netprobe.report.documents import gzipped
 from netprobe.report.text import printable
+from netprobe.routes.results import tally
 
 IDLE_SECONDS = 2
 RETEST_SECONDS = 4
@@ -36,16 +37,6 @@ WARM_UP_SECONDS = 25
 TIMELINE_SECONDS = 30
 # After the API server was down, kubelets, kube-proxies and controllers all take a while to catch up.
 RECOVERY_SECONDS = 45
-# What probes show by themselves, however old the inventory is.
-OF_THE_LINKS = {
-    Cause.NODE_UNREACHABLE,
-    Cause.NETWORK_PARTITION,
-    Cause.OVERLAY_BROKEN,
-    Cause.FORWARDING_BROKEN,
-    Cause.MTU_BLACKHOLE,
-    Cause.PACKET_LOSS,
-    Cause.SLOW_LINK,
-}
 AWAITED = (AgentState.STARTING, AgentState.UNSEEN)
 
 log = logging.getLogger(__name__)
@@ -214,7 +205,7 @@ class MainLoop:
         return Note(NoteKind.AGGREGATOR_BEHIND, text=why)
 
     def _is_credible(self, finding: Finding) -> bool:
-        if finding.basis is Basis.OBSERVED and finding.cause in OF_THE_LINKS:
+        if finding.basis is Basis.OBSERVED and DEFINITIONS[finding.cause].needs_no_inventory:
             return True
         if time.monotonic() - self._outage < RECOVERY_SECONDS:
             return False

@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from netprobe.graph.readings import is_amiss, passed
 from netprobe.model import refs
 from netprobe.model.probe import Outcome, Result
 from netprobe.model.report import Finding
 from netprobe.model.secrets import masked
 from netprobe.model.snapshot import SIDE_ROLES, Check, Observation
 from netprobe.plan.follow_ups import TRIES_IN_DOUBT
+from netprobe.routes.results import is_amiss, passed
 
 STATES = {
     (False, False): frozenset[bool](),

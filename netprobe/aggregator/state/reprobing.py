@@ -10,7 +10,6 @@ from netprobe.aggregator.agents.contact import Contact
 from netprobe.aggregator.agents.planner import Planner, Scene
 from netprobe.aggregator.state.probe_window import Area, Entry, ProbeWindow
 from netprobe.aggregator.worker import in_worker
-from netprobe.graph.reachability import destination
 from netprobe.model import refs
 from netprobe.model.link import ROUND_SECONDS
 from netprobe.model.messages import Order, Request
@@ -20,6 +19,7 @@ from netprobe.plan.node_ring import Ring
 from netprobe.plan.rounds import kind_of
 from netprobe.plan.service_sampling import FULL_MESH_NODES
 from netprobe.policy.agents import AgentJudge
+from netprobe.routes.probe_route import destination
 
 MAX_ROUNDS = 3
 WINDOW_SECONDS = 60

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import networkx as nx
 
-from netprobe.graph.topology import Health
+from netprobe.routes.topology import Health
 
 HEALTH_RANKS = {health: rank for rank, health in enumerate(Health)}
 HEALTH_WORDS = {Health.AFFECTED: "affected", Health.DENIED: "denied", Health.UNTESTED: "not tested"}

@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 import networkx as nx
 
-from netprobe.graph.topology import Health
 from netprobe.model import refs
 from netprobe.model.analysis import STATE_RANKS, LinkKind, State, gravity
 from netprobe.model.report import Finding
 from netprobe.report.layout.boxes import Box
 from netprobe.report.layout.links import Bus, Link, Pair
+from netprobe.routes.topology import Health
 
 # More lines than this for one finding are a tangle. They join the bus instead.
 MOST_DIRECT = 6

@@ -9,10 +9,10 @@ from typing import Any
 
 import networkx as nx
 
-from netprobe.graph.topology import EDGE_ZONE, Health
 from netprobe.model import refs
 from netprobe.report.layout.boxes import Box, Zone, box_of
 from netprobe.report.text import count, some_of
+from netprobe.routes.topology import EDGE_ZONE, Health
 
 # Groupings to try, the finest first. Each has the attributes to group troubled nodes by, and those for the others.
 STEPS = (

@@ -9,11 +9,11 @@ from itertools import zip_longest
 
 import networkx as nx
 
-from netprobe.graph.topology import Health
 from netprobe.model import refs
 from netprobe.model.analysis import LinkKind
 from netprobe.report.layout.boxes import HEALTH_RANKS, Box, Row, Section, box_of
 from netprobe.report.text import count
+from netprobe.routes.topology import Health
 
 CORE, OUTSIDE, REST = "Kubernetes itself", "targets and outside hosts", "the rest"
 MOST_BESIDE_ONE = 3

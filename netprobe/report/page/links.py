@@ -9,13 +9,13 @@ from typing import Any
 
 import networkx as nx
 
-from netprobe.graph.marks import MARK_RANKS, ProbeMark, marks_of
 from netprobe.model.analysis import State
 from netprobe.model.probe import Protocol
 from netprobe.model.snapshot import Check, Network, Observation, Role
 from netprobe.report.layout.links import Link
 from netprobe.report.text import printable
 from netprobe.report.wording import STATE_WORDS
+from netprobe.routes.marks import MARK_RANKS, ProbeMark, marks_of
 
 MOST_LETTERS = 300
 SENDERS = {Network.POD: "pod on", Network.HOST: "host", Network.EDGE: "edge host"}

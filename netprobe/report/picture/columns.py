@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from netprobe.graph.topology import Health
 from netprobe.model.analysis import LinkKind, State
 from netprobe.report.layout import Layout
 from netprobe.report.layout.boxes import Box
@@ -11,6 +10,7 @@ from netprobe.report.layout.links import Bus, Link
 from netprobe.report.picture import lines
 from netprobe.report.picture.canvas import Canvas, Point, Rect, fitted
 from netprobe.report.picture.lines import AMBER, GREY, INK, PURPLE, QUIET, RED, RULE
+from netprobe.routes.topology import Health
 
 WIDTH, MARGIN = 1200, 32
 NODES, SERVICES, WORKLOADS = 150, 580, 926

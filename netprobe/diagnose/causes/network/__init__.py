@@ -1,0 +1,1 @@
+"""Faults of the network between nodes, and out of the cluster."""

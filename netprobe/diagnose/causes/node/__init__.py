@@ -1,0 +1,1 @@
+"""Faults of one node: its host, its kubelet and its CNI plugin."""

@@ -1,0 +1,1 @@
+"""Faults of network policies and service meshes."""

@@ -1,0 +1,219 @@
+"""Known calls that a network policy or a mesh denies. A denial that nothing depends on is what policies are for."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from netprobe.diagnose.case import Case
+from netprobe.diagnose.definition import Definition, SeverityRule
+from netprobe.diagnose.draft import Draft, effects
+from netprobe.diagnose.evidence import failed, found
+from netprobe.diagnose.wording import listed, service_name, tallies
+from netprobe.model import refs
+from netprobe.model.flow import Answer, Flow, Ruling, Stage
+from netprobe.model.interception import identity, who
+from netprobe.model.inventory import Dependency, Gap, SourceKind
+from netprobe.model.mesh import Mesh
+from netprobe.model.probe import Protocol
+from netprobe.model.report import Basis, Cause
+from netprobe.model.snapshot import Network, Role, Vantage
+from netprobe.policy.judge import Judgement
+from netprobe.policy.remedy import remedy
+from netprobe.routes.blame import Stop
+from netprobe.routes.results import is_refusal
+from netprobe.routes.steps.policy import STEP_OF_STAGE
+
+MOST_FIXED = 20
+MARKS = {
+    Mesh.LINKERD: {"annotations": {"linkerd.io/inject": "enabled"}},
+    Mesh.ISTIO: {"labels": {"sidecar.istio.io/inject": "true"}},
+    Mesh.AMBIENT: {"labels": {"istio.io/dataplane-mode": "ambient"}},
+}
+
+
+class Denial(NamedTuple):
+    call: Dependency
+    flow: Flow
+    judgement: Judgement
+    stage: Stage
+    is_partial: bool
+    """Whether some of the client's pods are let through."""
+
+    @property
+    def ruling(self) -> Ruling:
+        return self.judgement.rulings[self.stage]
+
+    @property
+    def cause(self) -> Cause:
+        if self.stage is not Stage.MESH:
+            return Cause.POLICY_DENIED
+        return Cause.MESH_MTLS_REQUIRED if self.ruling.wants_identity else Cause.MESH_DENIED
+
+    @property
+    def is_by_default_policy(self) -> bool:
+        """Whether a setting of the mesh denies it, and no policy object."""
+        return refs.kind(self.ruling.by[0]) in ("workload", "configmap")
+
+
+def detect(case: Case) -> Iterator[Draft]:
+    by_policy: dict[tuple[Cause, str], list[Denial]] = defaultdict(list)
+    for call, judged in case.policies.judged.items():
+        denied = judged.denied
+        for flow, judgement in denied:
+            stage = next((stage for stage in Stage if case.policies.denies(call, flow, judgement, stage)), None)
+            if stage:
+                denial = Denial(call, flow, judgement, stage, is_partial=len(denied) < len(judged.flows))
+                by_policy[denial.cause, denial.ruling.by[0]].append(denial)
+    return (_draft(case, denials) for denials in by_policy.values())
+
+
+def gaps(case: Case, _: set[str]) -> Iterator[Gap]:
+    for call, judged in case.policies.judged.items():
+        doubts = [judgement.ruling for _, judgement in judged.flows if judgement.ruling.answer is Answer.UNKNOWN]
+        if doubts and not judged.denied:
+            yield Gap(call.server, f"can't tell whether its clients are let in: {doubts[0].why}")
+
+
+def _draft(case: Case, denials: list[Denial]) -> Draft:
+    first, calls = denials[0], list(dict.fromkeys(denial.call for denial in denials))
+    clients = sorted({call.client for call in calls})
+    proof = [*_seen_from_inside(case, denials), *_counted_by_the_proxy(case, denials)]
+    suffering = {pod.ref for client in clients for pod in case.live_pods(client) if pod.may_lack_a_server}
+    later = (ruling for stage, ruling in first.judgement.rulings.items() if ruling.denies and stage > first.stage)
+    fix = remedy(case.policies.agents.judge, (denial.flow for denial in denials[:MOST_FIXED]))
+    return Draft(
+        cause=first.cause,
+        where=list(dict.fromkeys((*(ref for denial in denials for ref in denial.ruling.by), *clients))),
+        summary=_summary(denials, clients),
+        basis=Basis.OBSERVED if proof else Basis.PREDICTED,
+        does_harm=bool(proof or suffering) or not all(_may_never_be_made(case, call) for call in calls),
+        evidence=[
+            failed(*proof, *_agents_denied_too(case, first)),
+            found(*(denial.ruling.why for denial in denials[:3]), *(f"then {ruling.why}" for ruling in later)),
+            found(*map(_how_known, calls[:3])),
+        ],
+        ruled_out=list(_ruled_out(case, first)),
+        explains=[call.server for call in calls],
+        next=[*_join_the_mesh(case, first), _look_at(case, first, editing=not fix)],
+        fix=fix,
+        stops=[Stop(each.call.client, each.call.server, STEP_OF_STAGE[each.stage], each.call.port) for each in denials],
+        effects=effects(troubles=suffering),
+    )
+
+
+def _summary(denials: list[Denial], clients: list[str]) -> str:
+    first, callers = denials[0], listed(map(service_name, clients), 2)
+    called = {f"{service_name(denial.call.server)} on port {denial.flow.port}" for denial in denials}
+    servers = listed((text.replace(f":{first.flow.port} ", " ") for text in called), 2)
+    some = ", for some of their pods" if all(denial.is_partial for denial in denials) else ""
+    decider = "Linkerd's default policy" if first.is_by_default_policy else first.ruling.by[0]
+    if first.cause is Cause.POLICY_DENIED:
+        return f"{decider} blocks the {first.stage} of calls from {callers} to {servers}{some}."
+    if first.cause is Cause.MESH_MTLS_REQUIRED:
+        return f"{decider} demands a mesh identity for {servers}, and the calls of {callers} carry none{some}."
+    refused = listed({who(denial.flow) for denial in denials}, 2)
+    return f"{decider} refuses the calls from {callers} to {servers}{some}: nothing admits {refused}."
+
+
+def _seen_from_inside(case: Case, denials: list[Denial]) -> list[str]:
+    """The attached client's own probes that were denied."""
+    first, pod, servers = denials[0], case.probes.attached_pod, {denial.call.server for denial in denials}
+    lines = []
+    for route in case.probes.attached:
+        if first.stage is Stage.MESH:
+            cut_off = [failure for failure in route.failures if failure.connected]
+            seen = [result for result in route.results if is_refusal(route.check, result) or result in cut_off]
+        else:
+            # A meshed client's own proxy accepts any connection.
+            seen = [failure for failure in route.failures if not failure.connected or first.flow.client.proxy]
+        if pod and seen and route.check.service in servers:
+            lines.append(
+                f"{pod.name} -> {route.check.probe.address}: {seen[0].detail} {len(seen)}/{len(route.results)}"
+            )
+    return lines[:2]
+
+
+def _counted_by_the_proxy(case: Case, denials: list[Denial]) -> list[str]:
+    flows = (denial.flow for denial in denials if denial.stage is Stage.MESH and identity(denial.flow))
+    wanted = {(flow.server.pod.workload, f"{flow.port} {identity(flow)}") for flow in flows if flow.server.pod}
+    counts: Counter[tuple[str, str]] = Counter()
+    for route in case.probes.of_role(Role.COUNTERS):
+        if route.check.probe.protocol is Protocol.DENIALS and (pod := case.index.pods.get(route.check.pod)):
+            for key, _, count in (answer.rpartition(" ") for answer in route.results[-1].answers):
+                counts[pod.workload, key] += int(count) if count.isdecimal() else 0
+    return [
+        f"the proxy of {refs.short(workload)} has counted {count} denials of {key.partition(' ')[2]}"
+        for (workload, key), count in sorted(counts.items())
+        if count and (workload, key) in wanted
+    ]
+
+
+def _agents_denied_too(case: Case, denial: Denial) -> list[str]:
+    """Shows that the policy is enforced."""
+    seen = case.policies.enforcement.get(denial.ruling.by[0])
+    stopped = [route for route in seen.stopped if route.failures and route not in case.probes.attached] if seen else []
+    return [f"netprobe's {line}. The same policy denies the agents" for line in tallies(stopped)[:1]]
+
+
+def _how_known(call: Dependency) -> str:
+    client, server = service_name(call.client), service_name(call.server)
+    if call.seen_in.kind is SourceKind.NAME_LOOKUP:
+        return f"{client} calls others by name, and so needs {server}"
+    return f"{client} calls {server} (seen in {call.seen_in})"
+
+
+def _ruled_out(case: Case, denial: Denial) -> Iterator[str]:
+    near, far, pod = denial.flow.client.node, denial.flow.server.node, denial.flow.server.pod
+    from_pods = (route for route in case.routes if route.check.source == Vantage(near, Network.POD))
+    between = [route for route in from_pods if route.check.role is Role.POD_AGENT and far in (near, route.check.node)]
+    if between and not any(route.failures for route in between):
+        yield f"the pod network, since pods on {near} reach {'other nodes' if near == far else f'pods on {far}'}"
+    if denial.stage is Stage.MESH and denial.judgement.of_network().ruling.answer is Answer.ALLOW:
+        yield "network policies, which allow it"
+    if denial.stage is Stage.MESH and pod and pod.ready:
+        yield f"the server, {pod.name}, which is Ready: its health check isn't subject to this rule"
+
+
+def _join_the_mesh(case: Case, denial: Denial) -> list[str]:
+    """The command that puts a client with no identity into its server's mesh."""
+    client, proxy = denial.flow.client.pod, denial.flow.server.proxy
+    if denial.cause is not Cause.MESH_MTLS_REQUIRED or not proxy or not client or client.proxy or client.host_network:
+        return []
+    workload = case.index.workloads.get(client.workload)
+    return [case.commands.patch_pods(workload, MARKS[proxy.mesh])] if workload else []
+
+
+def _look_at(case: Case, denial: Denial, editing: bool) -> str:
+    if denial.is_by_default_policy and (pod := denial.flow.server.pod):
+        return case.commands.about("describe", pod.ref)
+    return case.commands.policy(denial.ruling.by[0], editing)
+
+
+def _may_never_be_made(case: Case, call: Dependency) -> bool:
+    """A ConfigMap that several workloads share names servers that only some of them call."""
+    sharing = {other.client for other in case.index.clients_of.get(call.server, ()) if other.seen_in == call.seen_in}
+    return call.seen_in.kind is SourceKind.CONFIG_MAP and len(sharing) > 1
+
+
+CAUSES = [
+    Definition(
+        cause=Cause.POLICY_DENIED,
+        means="A network policy blocks a known call",
+        severity=SeverityRule.ERROR_IF_HARMFUL,
+        detect=detect,
+        gaps=gaps,
+        is_denial=True,
+    ),
+    Definition(
+        cause=Cause.MESH_DENIED,
+        means="A mesh's authorization blocks a known call",
+        severity=SeverityRule.ERROR_IF_HARMFUL,
+        is_denial=True,
+    ),
+    Definition(
+        cause=Cause.MESH_MTLS_REQUIRED,
+        means="A client with no mesh identity calls a port that asks for one",
+        severity=SeverityRule.ERROR_IF_HARMFUL,
+        is_denial=True,
+    ),
+]

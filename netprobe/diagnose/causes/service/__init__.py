@@ -1,0 +1,1 @@
+"""Faults of Services, and of the proxies that implement them."""

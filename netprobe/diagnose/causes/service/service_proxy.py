@@ -1,0 +1,148 @@
+"""Nodes on which a ClusterIP or a NodePort fails, though its endpoints work."""
+
+import shlex
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from netprobe.diagnose.case import Case
+from netprobe.diagnose.causes.service.bridge_netfilter import unfiltered_nodes
+from netprobe.diagnose.commands import FIREWALL_RULES
+from netprobe.diagnose.definition import Definition
+from netprobe.diagnose.draft import Draft, calls_of, effects
+from netprobe.diagnose.evidence import Fails, Works, failed, found, worked
+from netprobe.diagnose.wording import given, listed, programs_on, receivers, verb
+from netprobe.localise.search import Fault, explained
+from netprobe.model import addresses, refs
+from netprobe.model.flow import Answer
+from netprobe.model.inventory import Gap
+from netprobe.model.report import Cause
+from netprobe.model.snapshot import Check, Network, Role, Vantage
+from netprobe.routes.components import NETWORK_PARTS, Part
+
+
+def detect(case: Case) -> Iterator[Draft]:
+    unfiltered = unfiltered_nodes(case)
+    if faults := [fault for fault in case.faults_of(Part.SERVICE_PROXY) if fault.component.node not in unfiltered]:
+        yield _cluster_ips(case, faults)
+    if faults := [fault for fault in _closed_node_ports(case) if _is_unintended(case, fault.explains[0].check)]:
+        yield _node_ports(case, faults)
+
+
+def gaps(case: Case, named: set[str]) -> Iterator[Gap]:
+    for check in (route.check for route in explained(_closed_node_ports(case))):
+        if check.service not in named:
+            yield Gap(check.service, f"its NodePort {check.probe.port} is closed to other nodes, perhaps on purpose")
+
+
+def _cluster_ips(case: Case, faults: list[Fault]) -> Draft:
+    routes = [route for route in explained(faults) if route.check.role is Role.CLUSTER_IP]
+    nodes, services = {fault.component.node for fault in faults}, {route.check.service for route in routes}
+    place, first = case.place(nodes), routes[0].check
+    failing = {(route.check.source, route.check.service) for route in routes}
+    direct = [route for route in case.passing(Role.ENDPOINT) if (route.check.source, route.check.service) in failing]
+    elsewhere = [route for route in case.passing(Role.CLUSTER_IP) if route.check.service in services]
+    sometimes = "sometimes " if all(fault.loss is not None for fault in faults) else ""
+    although = ", although the endpoints answer directly" if direct else ""
+    troubled = case.troubled_pods(case.index.inventory.platform.proxy_pods, nodes)
+    return Draft(
+        cause=Cause.SERVICE_PROXY_BROKEN,
+        key=place.key,
+        where=[*place.where, *(services if len(services) == 1 else ())],
+        summary=f"{programs_on(place.text, routes)} {sometimes}{verb(routes)} {receivers(routes)}{although}.",
+        faults=faults,
+        evidence=[
+            found(*list(troubled.values())[:2], *_proxy_health(case, nodes)),
+            Fails(routes),
+            Works(direct, most=1),
+            Works(elsewhere),
+        ],
+        ruled_out=["the endpoints and the way to them", "DNS, since the probes use addresses"] if direct else [],
+        next=_look_at(case, first.source.node, f"-F -B2 -A2 {shlex.quote(first.probe.host)}"),
+        effects=effects(breaks=calls_of(routes), troubles=troubled),
+    )
+
+
+def _node_ports(case: Case, faults: list[Fault]) -> Draft:
+    routes = sorted(explained(faults), key=lambda route: (route.check.node, route.check.service))
+    nodes, services = {route.check.node for route in routes}, sorted({route.check.service for route in routes})
+    place, first, results = case.place(nodes), routes[0].check, routes[0].results
+    ports = listed(str(route.check.probe.port) for route in routes)
+    open_on = {node for route in routes for node in _nodes_with_it_open(case, route.check)}
+    tries = f"{results[-1].outcome} {len(results)}/{len(results)}"
+    return Draft(
+        cause=Cause.SERVICE_PROXY_BROKEN,
+        key=place.key,
+        where=[*place.where, *(services if len(services) == 1 else ())],
+        summary=f"The NodePort {ports} of {listed(map(refs.short, services), 3)} fails on {place.text}, "
+        "and works elsewhere.",
+        faults=faults,
+        evidence=[
+            found(*_proxy_health(case, nodes)),
+            failed(f"host {first.source.node} -> {first.probe.address}: {tries}"),
+            worked(f"the same port on {listed(open_on)}"),
+        ],
+        ruled_out=["the endpoints and the way to them", "a firewall on all spare ports, since netprobe's own is open"],
+        next=_look_at(case, first.node, f"-w {first.probe.port}"),
+    )
+
+
+def _look_at(case: Case, node: str, pattern: str) -> list[str]:
+    return [*case.commands.proxy_logs(node), case.commands.on_node(node, f"{FIREWALL_RULES} | grep {pattern}")]
+
+
+def _closed_node_ports(case: Case) -> list[Fault]:
+    """The NodePorts that fail, where no other fault of their node or their endpoints accounts for that."""
+    faults_of_nodes = case.faults_of(*NETWORK_PARTS, Part.SERVICE_PROXY)
+    nodes = case.localised.disturbed_nodes | {fault.component.node for fault in faults_of_nodes}
+    routes = explained([*faults_of_nodes, *case.faults_of(Part.PORT, Part.ENDPOINT, Part.EDGE_SITE)])
+    services = {route.check.service for route in routes if route.check.role is Role.ENDPOINT}
+    return [
+        fault
+        for fault in case.faults_of(Part.NODE_PORT)
+        if not any(route.check.service in services or route.ends & nodes for route in fault.explains)
+    ]
+
+
+def _is_unintended(case: Case, check: Check) -> bool:
+    """A NodePort may be closed on purpose: on every node, by a firewall on all spare ports, or by a policy."""
+    to_agents = (route.check for route in case.passing(Role.HOST_AGENT))
+    if not any((spare.source, spare.node) == (check.source, check.node) for spare in to_agents):
+        return False
+    # The node sends the connection on as its own, which a policy may refuse.
+    for end in case.index.backends(check.service, check.service_port, check.node, addresses.family(check.probe.host)):
+        probe = replace(check.probe, host=end.address, port=end.port)
+        source = Vantage(check.node, Network.HOST)
+        onward = replace(check, source=source, role=Role.ENDPOINT, node=end.node, pod=end.pod, probe=probe)
+        if any(each.of_network().ruling.answer is not Answer.ALLOW for each in case.policies.agents.of(onward)):
+            return False
+    return bool(_nodes_with_it_open(case, check))
+
+
+def _nodes_with_it_open(case: Case, check: Check) -> set[str]:
+    same_port = (route for route in case.probes.of_role(Role.NODE_PORT) if route.check.probe.port == check.probe.port)
+    return {route.check.node for route in same_port if all(result.ok for result in route.results)}
+
+
+def _proxy_health(case: Case, nodes: Iterable[str]) -> list[str]:
+    """kube-proxy fails its own health check once a change has waited too long to be applied."""
+    states = {node: facts.proxy_health for node in sorted(nodes) if (facts := case.index.facts(node, Network.HOST))}
+    unhealthy = [
+        f"kube-proxy on {node} has stopped syncing: its health check gives {'HTTP ' * state.isdecimal()}{state}"
+        for node, state in states.items()
+        if state not in ("", "200")
+    ]
+    runs_elsewhere = any(agent.facts and agent.facts.proxy_health == "200" for agent in case.index.agents.values())
+    absent = [node for node, state in states.items() if not state and runs_elsewhere]
+    return unhealthy[:2] or given(absent, f"no kube-proxy answers on {listed(absent)}, as it does on other nodes")
+
+
+CAUSES = [
+    Definition(
+        cause=Cause.SERVICE_PROXY_BROKEN,
+        means="A ClusterIP fails, always or sometimes; or a NodePort, on some nodes",
+        detect=detect,
+        gaps=gaps,
+        parts=(Part.SERVICE_PROXY,),
+        spreads_to_services=True,
+    )
+]

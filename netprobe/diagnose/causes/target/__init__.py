@@ -1,0 +1,1 @@
+"""Faults of the URLs and expectations that the user names."""

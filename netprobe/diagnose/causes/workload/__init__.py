@@ -1,0 +1,1 @@
+"""Faults of the pods at either end of a call."""

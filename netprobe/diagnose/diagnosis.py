@@ -1,0 +1,111 @@
+"""From a snapshot to its report, and to the judged route of any call in it."""
+
+from functools import cached_property
+
+from netprobe.diagnose import coverage, gateway_probes, registry, unknown_policies
+from netprobe.diagnose.case import Case
+from netprobe.diagnose.draft import ANYWHERE, Draft
+from netprobe.diagnose.incomplete import why_incomplete
+from netprobe.diagnose.precedence import in_order, settle
+from netprobe.localise.search import explained
+from netprobe.model.inventory import Gap
+from netprobe.model.report import REPORT_FORMAT, GateResult, Mark, Overview, Report, Severity, Verdict
+from netprobe.model.snapshot import SNAPSHOT_FORMAT, Snapshot
+from netprobe.routes.blame import Blame
+from netprobe.routes.judge import CallJudge
+
+MARKS = {Verdict.HEALTHY: Mark.PASSED, Verdict.BROKEN: Mark.FAILED, Verdict.INCONCLUSIVE: Mark.UNKNOWN}
+
+
+def diagnose(snapshot: Snapshot, fail_on: Severity = Severity.ERROR) -> Report:
+    return Diagnosis(Case(snapshot), fail_on).report
+
+
+class Diagnosis:
+    def __init__(self, case: Case, fail_on: Severity = Severity.ERROR) -> None:
+        self.case, self._fail_on = case, fail_on
+        standing, self._weakened = _drafts(case), list[Draft]()
+        if doubts := unknown_policies.doubts_of(case):
+            if_allowed = _drafts(case.if_unknown_policies_allow())
+            standing, self._weakened = unknown_policies.combine(standing, if_allowed, doubts, fail_on)
+        unconfirmed = case.snapshot.watch.unconfirmed if case.snapshot.watch else ()
+        self._pending = [draft for draft in (*standing, *self._weakened) if draft.id in unconfirmed]
+        self._standing = {draft.id: draft for draft in standing if draft.id not in unconfirmed}
+        self.report = self._report()
+
+    @cached_property
+    def calls(self) -> CallJudge:
+        case = self.case
+        return CallJudge(case.snapshot, case.index, case.probes, case.policies, self.blame)
+
+    @cached_property
+    def blame(self) -> Blame:
+        blame = Blame()
+        for finding in self.report.findings:
+            if not (draft := self._standing.get(finding.id)):
+                continue
+            definition = registry.DEFINITIONS[draft.cause]
+            for route in explained(draft.faults):
+                blame.probes.setdefault(route.check, finding)
+            for stop in draft.stops:
+                blame.stops[stop.client, stop.server].append((stop, finding))
+            for server, node in () if draft.stops else draft.effects.breaks:
+                if node == ANYWHERE:
+                    blame.servers[server].append(finding)
+            for node in draft.nodes if definition.hits_any_packet else ():
+                blame.nodes[node].append(finding)
+            if definition.only_degrades:
+                blame.degrading.add(finding.id)
+        return blame
+
+    def _report(self) -> Report:
+        case, watch, deciding = self.case, self.case.snapshot.watch, (Severity.ERROR, self._fail_on)
+        drafts = [*self._standing.values(), *(draft for draft in self._weakened if draft not in self._pending)]
+        findings = tuple(in_order([*(draft.finding() for draft in drafts), *(watch.held if watch else ())]))
+        incomplete = why_incomplete(case, findings)
+        if not incomplete and self._weakened:
+            incomplete = (
+                f"{self._weakened[0].id} may be an outage, or the doing of a policy that netprobe can't evaluate."
+            )
+        if not incomplete and any(draft.severity in deciding for draft in self._pending):
+            incomplete = "A possible fault is not confirmed yet. Ask again in a few seconds."
+        if any(finding.severity in deciding for finding in findings):
+            verdict = Verdict.BROKEN
+        else:
+            verdict = Verdict.INCONCLUSIVE if incomplete else Verdict.HEALTHY
+        pending = (
+            Gap(draft.where[0], "it shows a possible fault that is not confirmed yet") for draft in self._pending
+        )
+        return Report(
+            format=REPORT_FORMAT,
+            verdict=verdict,
+            findings=findings,
+            untested=(*pending, *coverage.untested(case, findings)),
+            incomplete=incomplete,
+            cluster=_overview(case.snapshot),
+            gate=GateResult(MARKS[verdict], self._fail_on),
+            snapshot_format=SNAPSHOT_FORMAT,
+        )
+
+
+def _drafts(case: Case) -> list[Draft]:
+    drafts = registry.detect(case)
+    gateway_probes.tie_to_virtual_nodes(case, drafts)
+    return settle(drafts, case)
+
+
+def _overview(snapshot: Snapshot) -> Overview:
+    inventory, platform = snapshot.inventory, snapshot.inventory.platform
+    modes = sorted({agent.facts.proxy_mode for agent in snapshot.agents if agent.facts} - {""})
+    return Overview(
+        context=snapshot.context,
+        kubernetes=platform.version,
+        cni=platform.cni,
+        service_proxy=f"kube-proxy ({', '.join(modes)})" if modes else platform.service_proxy,
+        mesh=platform.mesh,
+        nodes=len(inventory.nodes),
+        services=sum(not service.stands_for for service in inventory.services),
+        probes=sum(len(observation.first) + len(observation.again) for observation in snapshot.observations),
+        seconds=snapshot.seconds,
+        namespaces=snapshot.namespaces,
+    )

@@ -1,0 +1,114 @@
+"""A finding while it is still data: with the faults and probes behind it, and what it explains."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from netprobe.diagnose.evidence import Evidence
+from netprobe.localise.search import Fault
+from netprobe.model import refs
+from netprobe.model.report import Basis, Cause, Finding, Severity
+from netprobe.routes.blame import Stop
+from netprobe.routes.probe_route import ProbeRoute
+
+ANYWHERE = ""
+CalledFrom = tuple[str, str]
+"""A server, and the node that it is called from."""
+
+
+@dataclass(frozen=True)
+class Effects:
+    """What a cause does to the rest of the cluster. Another finding that follows from one of these folds under it."""
+
+    breaks: frozenset[CalledFrom] = frozenset()
+    disturbs: frozenset[str] = frozenset()
+    """The nodes whose pods' traffic suffers."""
+    halts: frozenset[str] = frozenset()
+    """The nodes on which pods don't run, or aren't known to."""
+    troubles: frozenset[str] = frozenset()
+    """The pods whose trouble the finding already tells of."""
+
+    def __or__(self, other: "Effects") -> "Effects":
+        return Effects(
+            self.breaks | other.breaks,
+            self.disturbs | other.disturbs,
+            self.halts | other.halts,
+            self.troubles | other.troubles,
+        )
+
+    def overlap(self, other: "Effects") -> bool:
+        return bool(
+            self.breaks & other.breaks
+            or self.disturbs & other.disturbs
+            or self.halts & other.halts
+            or self.troubles & other.troubles
+        )
+
+
+def effects(
+    breaks: Iterable[CalledFrom] = (),
+    disturbs: Iterable[str] = (),
+    halts: Iterable[str] = (),
+    troubles: Iterable[str] = (),
+) -> Effects:
+    return Effects(frozenset(breaks), frozenset(disturbs), frozenset(halts), frozenset(troubles))
+
+
+def calls_of(routes: Iterable[ProbeRoute]) -> set[CalledFrom]:
+    return {(route.check.service, route.check.source.node) for route in routes if route.check.service}
+
+
+def all_calls_to(*servers: str) -> set[CalledFrom]:
+    return {(server, ANYWHERE) for server in servers}
+
+
+@dataclass(kw_only=True, eq=False)
+class Draft:
+    cause: Cause
+    where: Sequence[str]
+    key: str = ""
+    """The end of its id, if that isn't the first of `where`."""
+    summary: str
+    basis: Basis = Basis.OBSERVED
+    faults: Sequence[Fault] = ()
+    """The localised faults that it names. It accounts for their probes, and explains what those were aimed at."""
+    evidence: Sequence[Evidence] = ()
+    ruled_out: Sequence[str] = ()
+    alternatives: Sequence[Cause] = ()
+    """Besides those that its faults' rivals stand for."""
+    explains: Sequence[str] = ()
+    next: Sequence[str] = ()
+    fix: str = ""
+    does_harm: bool = True
+    """For the severity rule: whether something is known to call what is broken, or to suffer from it."""
+    severity: Severity = Severity.ERROR
+    """At most. The cause's rule may lower it."""
+    stops: Sequence[Stop] = ()
+    """The calls that it stops although an agent's probe of them passes, or can't be sent."""
+    effects: Effects = field(default_factory=Effects)
+    follows_from: Sequence[Effects] = ()
+    """It is a consequence, and no finding of its own, if each of these overlaps the effects of another finding."""
+
+    @property
+    def id(self) -> str:
+        return f"{self.cause}:{self.key or self.where[0]}"
+
+    @property
+    def nodes(self) -> list[str]:
+        return [refs.short(ref) for ref in self.where if refs.kind(ref) == "node"]
+
+    def finding(self) -> Finding:
+        """The draft in words."""
+        return Finding(
+            id=self.id,
+            cause=self.cause,
+            severity=self.severity,
+            basis=self.basis,
+            where=tuple(self.where),
+            summary=self.summary,
+            evidence=tuple(dict.fromkeys(line for evidence in self.evidence for line in evidence.lines())),
+            ruled_out=tuple(self.ruled_out),
+            alternatives=tuple(dict.fromkeys(cause.value for cause in self.alternatives)),
+            explains=tuple(sorted(set(self.explains) - set(self.where))),
+            next=tuple(self.next),
+            fix=self.fix,
+        )

@@ -1,0 +1,92 @@
+"""Whether what the survey didn't test leaves it unable to vouch for the cluster."""
+
+from netprobe.diagnose.case import Case
+from netprobe.diagnose.coverage import agent_trouble, is_out_of_reach, probed_urls
+from netprobe.diagnose.gateway_probes import unexplained_virtual_node
+from netprobe.diagnose.wording import listed
+from netprobe.model.diagnostic import Reason
+from netprobe.model.probe import Protocol
+from netprobe.model.report import Cause, Finding, Severity
+from netprobe.model.snapshot import Agent, AgentState, Network, Role
+
+ESSENTIAL_LISTS = ("nodes", "pods", "services", "endpointslices")
+PERMISSIONS = "docs/permissions.md lists what a survey needs"
+AGENT_FIXES = {
+    AgentState.NO_IMAGE: "Pass --image with a Python image that the nodes can pull.",
+    AgentState.REFUSED: f"Pass --agent-namespace with one that admits the agents, or --read-only; {PERMISSIONS}.",
+    AgentState.EXEC_FORBIDDEN: f"Grant get and create on pods/exec; {PERMISSIONS}.",
+    AgentState.FAILED: "If the image is at fault, pass --image with one that has python3, version 3.11 or later.",
+}
+
+
+def why_incomplete(case: Case, findings: tuple[Finding, ...]) -> str:
+    """The first reason, as a sentence. Empty if there is none."""
+    snapshot, unlisted = case.snapshot, case.snapshot.inventory.unlisted
+    if interruption := snapshot.cut_short or (snapshot.watch and snapshot.watch.stale):
+        text = str(interruption)
+        return f"{text[0].upper()}{text[1:].rstrip('.')}."
+    if kind := next((kind for kind in ESSENTIAL_LISTS if kind in unlisted), None):
+        return f"Can't list {kind}: {unlisted[kind]}. Grant that, or narrow the survey with -n; {PERMISSIONS}."
+    if snapshot.read_only:
+        return "Nothing was probed, because of --read-only."
+    explained = {ref for finding in findings for ref in finding.explains}
+    if reason := _missing_agents(case, findings) or _agents_shut_out(case) or unexplained_virtual_node(case, explained):
+        return reason
+    causes = {finding.cause for finding in findings}
+    if Cause.UNEXPLAINED in causes:
+        return "Some paths fail every time, and netprobe can't say why."
+    if not case.routes:
+        return "Nothing was probed, as no agent could be started and reached."
+    if Cause.DNS_SERVER_FAILING not in causes and _left_dns_untested(case):
+        return "No DNS query was sent from any pod, so the cluster's DNS may be down."
+    probed = probed_urls(case)
+    return next((f"The target {url} could not be probed." for url in snapshot.targets if url not in probed), "")
+
+
+def _missing_agents(case: Case, findings: tuple[Finding, ...]) -> str:
+    # The silence of a node that is itself blamed is no news.
+    blamed = {ref for finding in findings if finding.severity is Severity.ERROR for ref in finding.where}
+    missing = [
+        agent
+        for agent in case.index.agents.values()
+        if _should_have_answered(case, agent) and (agent.state in AGENT_FIXES or agent.vantage.ref not in blamed)
+    ]
+    if not missing:
+        return ""
+    first = min(missing, key=lambda agent: agent.vantage.network is Network.HOST)
+    alike = (agent for agent in missing if (agent.state, agent.vantage.network) == (first.state, first.vantage.network))
+    return f"On {listed(agent.vantage.node for agent in alike)}, {agent_trouble(first)}. {_fix(case, first)}".strip()
+
+
+def _should_have_answered(case: Case, agent: Agent) -> bool:
+    if agent.state in (AgentState.ANSWERED, AgentState.NO_ROOM, AgentState.ABSENT) or is_out_of_reach(case, agent):
+        return False
+    if agent.vantage.network is Network.HOST and agent.state is AgentState.REFUSED:
+        return False
+    return agent.vantage.ref not in case.snapshot.changed and agent.vantage.node not in case.index.drained
+
+
+def _fix(case: Case, agent: Agent) -> str:
+    if case.snapshot.installed and agent.state is not AgentState.EXEC_FORBIDDEN:
+        return f"See: {case.commands.kubectl('-n', case.snapshot.agent_namespace, 'get', 'pods', '-o', 'wide')}"
+    return "" if agent.reason is Reason.WEBHOOK_FAILED else AGENT_FIXES.get(agent.state, "")
+
+
+def _agents_shut_out(case: Case) -> str:
+    dns = case.index.dns.ref if case.index.dns else None
+    for route in case.probes.blocked:
+        check, ruling = route.check, route.blocked_by
+        if ruling and check.role is Role.POD_AGENT and check.source.network is Network.POD:
+            untested = "The pod network wasn't tested, as the agents can't reach each other"
+            return f"{untested}: {ruling.why}. Let them through."
+        if ruling and check.service == dns and not ruling.denies:
+            return f"The agents' DNS queries fail, and netprobe can't tell an outage from a policy: {ruling.why}."
+    return ""
+
+
+def _left_dns_untested(case: Case) -> bool:
+    dns = case.index.dns
+    if not dns or dns.skip or not any(source.network is Network.POD for source in case.index.sources):
+        return False
+    queries = (seen.check for seen in case.snapshot.observations if seen.check.probe.protocol is Protocol.DNS)
+    return not any(check.role in (Role.CLUSTER_IP, Role.ENDPOINT, Role.RESOLVER) for check in queries)

@@ -1,0 +1,55 @@
+"""Every cause's definition, gathered from the modules under `causes/`, and the running of their detectors."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from importlib import import_module
+from pkgutil import walk_packages
+
+from netprobe.diagnose import causes
+from netprobe.diagnose.case import Case
+from netprobe.diagnose.definition import Definition, SeverityRule
+from netprobe.diagnose.draft import Draft
+from netprobe.localise.search import Fault, explained
+from netprobe.model import refs
+from netprobe.model.report import Cause, Severity
+from netprobe.routes.components import Component
+
+
+def declared() -> Iterator[tuple[str, Definition]]:
+    """Each definition with its layer, which is the name of its module's package."""
+    for module in walk_packages(causes.__path__, f"{causes.__name__}."):
+        if not module.ispkg:
+            layer = module.name.split(".")[-2]
+            yield from ((layer, definition) for definition in import_module(module.name).CAUSES)
+
+
+_BY_CAUSE = {definition.cause: definition for _, definition in declared()}
+DEFINITIONS = {cause: _BY_CAUSE[cause] for cause in Cause}
+"""In order of precedence."""
+_CAUSE_OF_PART = {part: cause for cause, definition in DEFINITIONS.items() for part in definition.parts}
+_CAUSE_OF_LOSSY_PART = {part: cause for cause, definition in DEFINITIONS.items() for part in definition.lossy_parts}
+
+
+def detect(case: Case) -> list[Draft]:
+    return [_completed(draft) for definition in DEFINITIONS.values() for draft in definition.detect(case)]
+
+
+def _completed(draft: Draft) -> Draft:
+    """The draft with what follows from its cause's definition and from its faults."""
+    rule = DEFINITIONS[draft.cause].severity
+    is_mild = rule is SeverityRule.WARNING or (rule is SeverityRule.ERROR_IF_HARMFUL and not draft.does_harm)
+    rivals = {_cause_of(rival, fault) for fault in draft.faults for rival in fault.rivals}
+    rivals -= {draft.cause, *(_cause_of(fault.component, fault) for fault in draft.faults)}
+    aimed_at = (route.check for route in explained(draft.faults))
+    victims = {check.service or refs.url(check.url) for check in aimed_at if check.service or check.url}
+    return replace(
+        draft,
+        severity=Severity.WARNING if is_mild and draft.severity is Severity.ERROR else draft.severity,
+        alternatives=[*(cause for cause in Cause if cause in rivals), *draft.alternatives],
+        explains=[*draft.explains, *victims],
+    )
+
+
+def _cause_of(component: Component, fault: Fault) -> Cause | None:
+    lossy = _CAUSE_OF_LOSSY_PART.get(component.part) if fault.loss is not None else None
+    return lossy or _CAUSE_OF_PART.get(component.part)

@@ -1,0 +1,146 @@
+"""Whether each expectation holds. Where the evidence doesn't say, the answer is unknown, which is no pass."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from netprobe.diagnose.diagnosis import Diagnosis
+from netprobe.errors import NetprobeError
+from netprobe.gate.ends import Receiver, Resolved, Sender, nodes_matching
+from netprobe.gate.must_not_reach import must_not_reach
+from netprobe.gate.must_reach import must_reach
+from netprobe.gate.results import CallResult
+from netprobe.model import refs
+from netprobe.model.analysis import Link, LinkKind, State
+from netprobe.model.gate import HOSTS, NODES, PODS, URL, Expectation, Side
+from netprobe.model.report import Basis, Cause, Checked, Finding, Mark, Severity
+
+MOST_LINES = 6
+RANKS = {Mark.FAILED: 0, Mark.UNKNOWN: 1, Mark.PASSED: 2}
+
+
+class _Pair(NamedTuple):
+    sender: Sender
+    receiver: Receiver
+    result: CallResult
+
+
+@dataclass(frozen=True)
+class Outcome:
+    checked: Checked
+    finding: Finding | None = None
+    """Its own, if it failed in a way that no other finding accounts for."""
+    breaches: tuple[Link, ...] = ()
+    """The links that this finding is about."""
+
+
+class Expectations:
+    def __init__(self, diagnosis: Diagnosis) -> None:
+        self._diagnosis, self._case = diagnosis, diagnosis.case
+
+    def outcome(self, resolved: Resolved) -> Outcome:
+        expectation = resolved.expectation
+        if resolved.unmatched and resolved.error:
+            return self._unmatched(expectation, resolved.unmatched, resolved.error)
+        judge = must_reach if expectation.reach else must_not_reach
+        pairs = [_Pair(*ends, judge(self._diagnosis, expectation, *ends)) for ends in resolved.pairs()]
+        if not pairs:
+            error = NetprobeError("both ends match the same thing, and nothing else")
+            return self._unmatched(expectation, expectation.target, error)
+        counted = self._counted(pairs, expectation)
+        counted.sort(key=lambda pair: _rank(pair.result))
+        worst = counted[0].result
+        alike = [pair for pair in counted if pair.result.mark is worst.mark]
+        sampled = ", as a sample" if worst.mark is Mark.PASSED and len(alike) < len(pairs) else ""
+        share = f" ({len(alike)} of {len(pairs)} paths{sampled})" if len(pairs) > 1 else ""
+        causes = tuple(dict.fromkeys(finding for pair in alike for finding in pair.result.findings))
+        checked = Checked(expectation.id, expectation.name, worst.mark, worst.basis, worst.detail + share, causes)
+        unexplained = [pair for pair in alike if worst.mark is Mark.FAILED and not pair.result.findings]
+        if not unexplained:
+            return Outcome(checked)
+        return Outcome(
+            replace(checked, findings=(*causes, expectation.id)),
+            self._finding(expectation, unexplained),
+            tuple(_breach(expectation, pair) for pair in unexplained),
+        )
+
+    def of_origins(self) -> Iterator[Outcome]:
+        """A target's `from` is a selector too, and fails if it matches no node."""
+        for url, selector in self._case.snapshot.gate.origins.items():
+            try:
+                nodes_matching(self._case.index, selector)
+            except NetprobeError as error:
+                side = Side(NODES, selector=selector)
+                expectation = Expectation(f"nodes {selector} must reach {url}", side, Side(URL, url))
+                yield self._unmatched(expectation, side, error)
+
+    def _counted(self, pairs: list[_Pair], expectation: Expectation) -> list[_Pair]:
+        """Nodes are sampled, as in any survey. But one left out of a must-not-reach may be the one that leaks."""
+        reached = {pair.receiver for pair in pairs if pair.result.was_probed}
+        probed_from = {pair.sender for pair in pairs if pair.result.was_probed}
+
+        def counts_unprobed(sender: Sender, receiver: Receiver) -> bool:
+            if sender.is_workload or not (reached if receiver.node else receiver in reached):
+                return True
+            can_run_agents = not self._case.index.nodes[refs.short(sender.ref)].unfit
+            return not expectation.reach and sender not in probed_from and can_run_agents
+
+        return [pair for pair in pairs if pair.result.was_probed or counts_unprobed(pair.sender, pair.receiver)]
+
+    def _unmatched(self, expectation: Expectation, side: Side, error: NetprobeError) -> Outcome:
+        # Aliases all look alike, so a near name among them means nothing.
+        problem = (error.message if self._case.snapshot.redacted else str(error)).removesuffix(".")
+        checked = Checked(expectation.id, expectation.name, Mark.FAILED, Basis.API, problem, (expectation.id,))
+        inventory = self._case.index.inventory
+        if side.kind in (NODES, HOSTS, "node"):
+            kind = "nodes"
+        else:
+            kind = "services" if side.kind in ("service", URL) else "pods"
+        if not inventory.taken or kind in inventory.unlisted:
+            return Outcome(replace(checked, result=Mark.UNKNOWN, detail=f"the {kind} weren't listed", findings=()))
+        namespace = ["-n", side.namespace] if side.namespace else []
+        finding = Finding(
+            id=expectation.id,
+            cause=Cause.EXPECTATION_FAILED,
+            severity=Severity.ERROR,
+            basis=Basis.API,
+            where=tuple(filter(None, map(_ref, (expectation.source, expectation.target)))),
+            summary=f"“{expectation.name}” names what isn't there: {problem}{'' if problem.endswith('?') else '.'}",
+            next=(self._case.commands.kubectl(*namespace, "get", kind, "--show-labels"),),
+        )
+        return Outcome(checked, finding)
+
+    def _finding(self, expectation: Expectation, pairs: list[_Pair]) -> Finding:
+        sender, receiver, first = pairs[0]
+        ends = (*(pair.sender.ref for pair in pairs), *(pair.receiver.ref for pair in pairs))
+        lines = (line for pair in pairs for line in pair.result.evidence or [f"found: {pair.result.detail}"])
+        target = receiver.url or receiver.ref + (f":{receiver.port.port}" if receiver.port else "")
+        return Finding(
+            id=expectation.id,
+            cause=Cause.EXPECTATION_FAILED,
+            severity=Severity.ERROR,
+            basis=first.basis,
+            where=tuple(dict.fromkeys(ends)),
+            summary=f"“{expectation.name}” doesn't hold: {first.detail}.",
+            evidence=tuple(dict.fromkeys(lines))[:MOST_LINES],
+            next=(self._case.commands.why(sender.ref, target),),
+        )
+
+
+def _rank(result: CallResult) -> tuple[int, bool, float]:
+    """The worst comes first, and of those that fare alike, the least certain."""
+    return RANKS[result.mark], result.basis is Basis.OBSERVED, -result.worst
+
+
+def _breach(expectation: Expectation, pair: _Pair) -> Link:
+    kind = LinkKind.CALLS if pair.sender.is_workload else LinkKind.PROBES
+    return Link(pair.sender.ref, pair.receiver.ref, kind, State.BROKEN, (expectation.id,), pair.result.detail)
+
+
+def _ref(side: Side) -> str:
+    if side.kind == PODS:
+        return f"namespace/{side.namespace}"
+    if side.kind in (NODES, HOSTS):
+        return f"label/{side.selector}" if side.selector.requirements else ""
+    kind = side.kind if side.kind in ("service", "pod", "node", URL) else "workload"
+    return refs.namespaced(kind, side.namespace, side.name)

@@ -1,1 +1,0 @@
-"""The reachability graph, and fault localisation on it."""

@@ -1,0 +1,121 @@
+"""What nodes say of themselves that points at a component. A clue alone is never a fault: clusters differ too much."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from ipaddress import IPv4Network, IPv6Network, ip_network
+
+from netprobe.model import addresses
+from netprobe.model.facts import Facts, Route
+from netprobe.model.index import Index
+from netprobe.model.snapshot import AgentState, Network, Role, Snapshot
+from netprobe.routes.components import Component, Part
+from netprobe.routes.results import tally
+
+IP_FORWARD = "net/ipv4/ip_forward"
+IPV6_FORWARD = "net/ipv6/conf/all/forwarding"
+ALL_PAIRS = 20
+
+
+@dataclass(frozen=True)
+class Clue:
+    part: Part
+    node: str
+    text: str
+    peer: str = ""
+    family: int = 0
+    is_missing_route: bool = False
+
+    def points_at(self, component: Component) -> bool:
+        same = (component.part, component.node, component.what) == (self.part, self.node, self.peer)
+        return same and self.family in (0, component.family)
+
+
+def find_clues(snapshot: Snapshot, index: Index) -> list[Clue]:
+    hosts = {name: facts for name in index.nodes if (facts := index.facts(name, Network.HOST))}
+    clues = [clue for name, facts in hosts.items() for clue in _forwarding(name, facts, index)]
+    for agent in snapshot.agents:
+        node = index.nodes.get(agent.vantage.node)
+        quiet = node and (node.ready == "Unknown" or node.name in snapshot.quiet_nodes)
+        unheard = agent.state is AgentState.UNSEEN or (
+            quiet and agent.state in (AgentState.SILENT, AgentState.EXEC_FAILED)
+        )
+        if unheard and agent.vantage.network is Network.HOST:
+            clues.append(Clue(Part.HOST, agent.vantage.node, f"the kubelet of {agent.vantage.node} has gone quiet"))
+    return [*clues, *_routing(hosts, _neighbours(snapshot, hosts), index)]
+
+
+def _forwarding(node: str, facts: Facts, index: Index) -> Iterator[Clue]:
+    off = [key for key, value in facts.sysctls.items() if value == "0" and "forward" in key]
+    if IPV6_FORWARD in off and any(addresses.family(network) == 6 for network in index.nodes[node].pod_ranges):
+        yield Clue(Part.FORWARDING, node, f"net.ipv6.conf.all.forwarding=0 on {node}", family=6)
+    for key in [IP_FORWARD] if IP_FORWARD in off else off:
+        if key != IPV6_FORWARD:
+            # sysctl's own spelling swaps dots and slashes, as in conf.flannel/1.
+            yield Clue(Part.FORWARDING, node, f"{key.translate(str.maketrans('./', '/.'))}=0 on {node}", family=4)
+
+
+def _neighbours(snapshot: Snapshot, hosts: dict[str, Facts]) -> dict[str, list[str]]:
+    """Whose routes to whom are compared. Of many hosts, only those that see failures, with their peers."""
+    if len(hosts) <= ALL_PAIRS:
+        return {name: list(hosts) for name in hosts}
+    between = [seen for seen in snapshot.observations if seen.check.role is Role.POD_AGENT]
+    failing = (seen.check for seen in between if seen.again and tally(seen).failures)
+    peers: dict[str, set[str]] = {name: set() for check in failing for name in (check.source.node, check.node)}
+    for check in (seen.check for seen in between):
+        peers.get(check.source.node, set()).add(check.node)
+        peers.get(check.node, set()).add(check.source.node)
+    return {name: sorted(peers[name] & hosts.keys()) for name in hosts if name in peers}
+
+
+def _routing(hosts: dict[str, Facts], peers: dict[str, list[str]], index: Index) -> Iterator[Clue]:
+    """Compares each node's routes to the others' pods with what most nodes have."""
+    routes = {
+        (name, peer): _route_to(table, pod_range)
+        for name in peers
+        if (table := {route.network: route for route in reversed(hosts[name].routes)})
+        for peer in peers[name]
+        if peer != name
+        for pod_range in index.nodes[peer].pod_ranges[:1]
+        if hosts[name].tells_route_to(pod_range)
+    }
+    usual = Counter(route.interface for route in routes.values() if route and route.interface)
+    tunnel = usual.most_common(1)[0][0] if usual else ""
+    for name, facts in hosts.items():
+        yield from _tunnel(name, facts, tunnel, index.nodes[name].tunnel_mac)
+    for (name, peer), route in routes.items():
+        pods = f"the pods of {peer} ({index.nodes[peer].pod_ranges[0]})"
+        if route and not route.interface:
+            yield Clue(Part.ROUTE, name, f"{name} has a route that discards traffic for {pods}", peer)
+        elif not route and usual.total() * 2 >= len(routes):
+            yield Clue(Part.ROUTE, name, f"{name} has no route to {pods}", peer, is_missing_route=True)
+        elif route and route.interface != tunnel and len(usual) == 2 and usual[route.interface] == 1:
+            yield Clue(Part.ROUTE, name, f"{name} reaches {pods} by {route.interface}, and others by {tunnel}", peer)
+        elif route and (mac := index.nodes[peer].tunnel_mac) and hosts[name].neighbours.get(route.gateway, mac) != mac:
+            held = hosts[name].neighbours[route.gateway]
+            yield Clue(Part.ROUTE, name, f"{name} sends to the tunnel of {peer} at {held}, but it is at {mac}", peer)
+
+
+def _route_to(table: dict[str, Route], pod_range: str) -> Route | None:
+    """The most specific route that covers the range, other than the default one."""
+    try:
+        network: IPv4Network | IPv6Network = ip_network(pod_range)
+    except ValueError:
+        return None
+    while network.prefixlen and str(network) not in table:
+        network = network.supernet()
+    return table[str(network)] if network.prefixlen else None
+
+
+def _tunnel(node: str, facts: Facts, usual: str, published_mac: str) -> Iterator[Clue]:
+    by_mac = next(
+        (interface for interface in facts.interfaces if published_mac and interface.mac == published_mac), None
+    )
+    interface = by_mac or next((interface for interface in facts.interfaces if interface.name == usual), None)
+    if interface and not interface.up:
+        yield Clue(Part.TUNNEL, node, f"{interface.name} is down on {node}")
+    elif interface and published_mac and not by_mac:
+        text = f"{interface.name} on {node} has the MAC {interface.mac}, but its peers are told {published_mac}"
+        yield Clue(Part.TUNNEL, node, text)
+    elif not interface and facts.interfaces and published_mac:
+        yield Clue(Part.TUNNEL, node, f"{node} has no tunnel device with its published MAC {published_mac}")

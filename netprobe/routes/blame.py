@@ -1,0 +1,38 @@
+"""What each finding accounts for. Diagnosis fills this in, and the steps of calls are judged with it."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from netprobe.model.question import StepKind
+from netprobe.model.report import Finding
+from netprobe.model.snapshot import Check
+
+ANY_CLIENT = ""
+
+
+class Stop(NamedTuple):
+    """A step at which calls are stopped, though an agent's probe of them might pass."""
+
+    client: str
+    server: str
+    step: StepKind
+    port: int = 0
+    """The Service's. Zero stands for all."""
+
+
+@dataclass
+class Blame:
+    probes: dict[Check, Finding] = field(default_factory=dict)
+    stops: dict[tuple[str, str], list[tuple[Stop, Finding]]] = field(default_factory=lambda: defaultdict(list))
+    """By client and server."""
+    servers: dict[str, list[Finding]] = field(default_factory=lambda: defaultdict(list))
+    """The findings that break a Service or a workload wherever it is called from."""
+    nodes: dict[str, list[Finding]] = field(default_factory=lambda: defaultdict(list))
+    """The findings that can hit any packet to or from a node, so that a probe which connects doesn't clear them."""
+    degrading: set[str] = field(default_factory=set)
+    """The ids of the findings of loss and delay."""
+
+    def stopping(self, client: str, server: str, port: int) -> list[tuple[StepKind, Finding]]:
+        listed = (*self.stops.get((client, server), ()), *self.stops.get((ANY_CLIENT, server), ()))
+        return [(stop.step, finding) for stop, finding in listed if not stop.port or not port or stop.port == port]

@@ -1,0 +1,65 @@
+"""The things that can break. A route depends on many of them, and the localiser decides which is at fault."""
+
+from enum import IntEnum, auto
+from typing import NamedTuple
+
+EVERY_NODE = "*"
+# Security groups often admit only the ports from here up.
+FIRST_HIGH_PORT, LOW_PORTS = 1024, "low ports"
+OWN_ADDRESS = "own address"
+
+
+class Part(IntEnum):
+    """The kinds of component. Where several fit the evidence equally, the first is named."""
+
+    CLOSED_PORT = auto()
+    """Something that only netprobe asks for and that healthy clusters refuse, such as its port on a host. No fault."""
+    ENDPOINT = auto()
+    TARGET = auto()
+    API_PATH = auto()
+    SERVICE_PROXY = auto()
+    RESOLVER = auto()
+    NAME = auto()
+    EGRESS = auto()
+    TUNNEL = auto()
+    ROUTE = auto()
+    HOST = auto()
+    LINK = auto()
+    FORWARDING = auto()
+    PORT = auto()
+    EDGE_TARGET = auto()
+    """A URL, as one edge host reaches it."""
+
+    # Each of these is tested by a measurement, or by what a server answers.
+    MTU = auto()
+    LOSS = auto()
+    DELAY = auto()
+    NODE_PORT = auto()
+    DNS_RECORDS = auto()
+    SEARCH_DOMAIN = auto()
+    CERTIFICATE = auto()
+    GRPC_HEALTH = auto()
+    CREDENTIALS = auto()
+
+    # Each of these is known to be faulty from the API or from a host's facts.
+    LEASE = auto()
+    EDGE_SITE = auto()
+    """The way into an edge site, which is usually closed. No fault."""
+    ADDRESS = auto()
+    CONNTRACK = auto()
+
+    UNKNOWN = auto()
+    """Stands for whatever fails the probes that no other component accounts for."""
+
+
+NETWORK_PARTS = (Part.HOST, Part.LINK, Part.TUNNEL, Part.ROUTE, Part.FORWARDING)
+
+
+class Component(NamedTuple):
+    part: Part
+    node: str = ""
+    what: str = ""
+    """A second node, an address, a Service or a URL, as the part requires."""
+    scope: str = ""
+    """The share of the part's traffic that is meant; empty for all of it."""
+    family: int = 0

@@ -1,0 +1,129 @@
+"""Builds a call's route, and judges it. The map, `why`, the gate and `diff` all get their answers from here."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from netprobe.model import refs
+from netprobe.model.index import Index
+from netprobe.model.inventory import SourceKind
+from netprobe.model.question import StepKind, StepResult
+from netprobe.model.report import Basis, Finding
+from netprobe.model.snapshot import Snapshot
+from netprobe.routes.blame import Blame
+from netprobe.routes.calls import Call
+from netprobe.routes.policies import Policies
+from netprobe.routes.probe_route import ProbeRoute
+from netprobe.routes.probes import Probes
+from netprobe.routes.route import Because, Route, Step
+from netprobe.routes.steps.connection import connection_steps
+from netprobe.routes.steps.evidence import CallEvidence
+from netprobe.routes.steps.exchange import exchange_steps
+from netprobe.routes.steps.name import name_step
+from netprobe.routes.steps.policy import dns_denial, evaluate, policy_steps
+
+STEP_ORDER = {kind: position for position, kind in enumerate(StepKind)}
+
+
+class CallJudge:
+    def __init__(self, snapshot: Snapshot, index: Index, probes: Probes, policies: Policies, blame: Blame) -> None:
+        self._alive, self._index, self._probes, self._policies = snapshot.alive, index, probes, policies
+        self._blame = blame
+        self._lookups_of = {
+            dependency.client: judged
+            for dependency, judged in policies.judged.items()
+            if dependency.seen_in.kind is SourceKind.NAME_LOOKUP
+        }
+
+    def route(self, call: Call) -> Route:
+        evidence = CallEvidence(call, self._index, self._probes, self._blame)
+        evaluated = evaluate(evidence, self._policies)
+        steps = [
+            *([self._name_step(evidence)] if call.name else []),
+            *policy_steps(evidence, self._policies, evaluated),
+            *connection_steps(evidence),
+            *exchange_steps(evidence),
+        ]
+        for kind, finding in self._stops(evidence):
+            steps = _stopped_by(steps, kind, finding, evidence.is_attached)
+        steps += self._network_step(evidence, steps)
+        probes = (*evidence.whole, *(() if call.url and evidence.whole else evidence.direct))
+        is_kept_out = any(probe.was_kept_out for probe in probes)
+        return Route(
+            call,
+            steps=tuple(sorted(steps, key=lambda step: STEP_ORDER[step.kind])),
+            probes=probes,
+            judgements=tuple(judgement for judged in evaluated for _, judgement in judged.flows),
+            is_predicted_open=is_kept_out and not call.is_from_node and self.is_server_alive(call),
+        )
+
+    def is_server_alive(self, call: Call) -> bool:
+        if refs.kind(call.server) == "node":
+            return self._index.answers_on(refs.short(call.server))
+        return self.witness(call) is not None or any(url in self._alive for url in call.targets)
+
+    def witness(self, call: Call) -> ProbeRoute | None:
+        """Any agent's probe that heard from the call's server."""
+        aims = [*((refs.url(url), "") for url in call.targets), (call.server, call.port)]
+        probes = [probe for aim in aims for probe in self._probes.to(aim)]
+        answered = next((probe for probe in probes if probe.passes and not probe.was_kept_out), None)
+        # In a mesh nothing else may ever answer an agent. Only ready pods are probed, and a refusal comes from the pod.
+        return answered or next((probe for probe in probes if probe.was_refused_by_mesh), None)
+
+    def _name_step(self, evidence: CallEvidence) -> Step:
+        dns, client = self._index.dns, evidence.call.client
+        denial = None if evidence.is_attached else dns_denial(self._policies, self._lookups_of.get(client))
+        if not denial or not dns:
+            return name_step(evidence)
+        return replace(denial, findings=tuple(finding for _, finding in self._blame.stopping(client, dns.ref, 0)))
+
+    def _stops(self, evidence: CallEvidence) -> Iterator[tuple[StepKind, Finding]]:
+        """The findings that stop the call where no agent's probe of it would show that, each with its step."""
+        call = evidence.call
+        for kind, finding in self._blame.stopping(call.client, call.server, evidence.port.port if evidence.port else 0):
+            if kind is not StepKind.NAME or call.name:
+                yield kind, finding
+        # No agent stands in for the API server, for a workload on nodes that have none, or behind a policy.
+        if all(probe.was_kept_out for probe in (*evidence.direct, *evidence.whole)):
+            yield from ((StepKind.ENDPOINT, finding) for finding in self._blame.servers.get(call.server, ()))
+
+    def _network_step(self, evidence: CallEvidence, steps: list[Step]) -> list[Step]:
+        """A fault between the client's nodes and the server's, if the call's own probes don't show it."""
+        call, blame = evidence.call, self._blame
+        if not blame.probes and not blame.nodes:
+            return []
+        here = {vantage.node for vantage in call.vantages}
+        if evidence.port:
+            there = {endpoint.node for endpoint in evidence.port.endpoints if endpoint.ready}
+        else:
+            there = {refs.short(call.server) if refs.kind(call.server) == "node" else ""}
+        # "" is somewhere outside the nodes. A call that stays on one node crosses no link.
+        crossed = here | there if here and there and len(here | there) > 1 else set()
+        findings = [finding for node in sorted(crossed & blame.nodes.keys()) for finding in blame.nodes[node]]
+        # Where a policy hides an endpoint from the agents, their probes of each other still test the way to its node.
+        hidden = {step.endpoint.node for step in steps if step.endpoint and step.because is Because.AGENT_KEPT_OUT}
+        for node in sorted(hidden):
+            between = evidence.from_agents((refs.node(node), ""))
+            findings += [
+                blame.probes[probe.check] for probe in between if probe.failures and probe.check in blame.probes
+            ]
+        shown = {finding.id for step in steps for finding in step.findings}
+        news = {finding.id: finding for finding in findings if finding.id not in shown}
+        if not news:
+            return []
+        step = Step(StepKind.NETWORK, StepResult.FAILED, Because.FINDING, Basis.OBSERVED, findings=tuple(news.values()))
+        return [replace(step, is_loss=blame.degrading.issuperset(news))]
+
+
+def _stopped_by(steps: list[Step], kind: StepKind, finding: Finding, is_attached: bool) -> list[Step]:
+    """The steps, with the finding attached to the one at which it stops the call."""
+    if failed := next((step for step in steps if step.kind is kind and step.failed), None):
+        # The finding may have seen what the step only predicts, as in a proxy's count of denials.
+        basis = Basis.OBSERVED if finding.basis is Basis.OBSERVED and failed.ruling else failed.basis
+        findings = failed.findings if finding in failed.findings else (*failed.findings, finding)
+        return [replace(step, findings=findings, basis=basis) if step is failed else step for step in steps]
+    # A denial may be of another port, and what is only predicted gives way to the client's own probe.
+    is_denial = kind in (StepKind.EGRESS_POLICY, StepKind.INGRESS_POLICY, StepKind.MESH)
+    if is_denial or (is_attached and finding.basis is not Basis.OBSERVED):
+        return steps
+    stopped = Step(kind, StepResult.FAILED, Because.FINDING, finding.basis, findings=(finding,))
+    return [stopped, *(step for step in steps if step.kind is not kind or step.endpoint)]

@@ -1,0 +1,122 @@
+"""What the policies predict for the known calls, held against whether they were seen to be enforced."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from netprobe.model import refs
+from netprobe.model.flow import Flow, Party, Ruling, Stage
+from netprobe.model.index import Index
+from netprobe.model.inventory import Dependency
+from netprobe.model.mesh import Mesh
+from netprobe.model.snapshot import Network, Role, Vantage
+from netprobe.policy.agents import AgentJudge
+from netprobe.policy.flows import Judged, judge_dependencies, judge_dependency
+from netprobe.policy.judge import Judgement
+from netprobe.routes.probe_route import ProbeRoute
+from netprobe.routes.probes import Probes
+
+ONCE_IS_NO_PROOF = 2
+
+
+@dataclass
+class Enforcement:
+    """What became of the probes that one policy denies."""
+
+    stage: Stage
+    ruling: Ruling
+    passed: list[ProbeRoute] = field(default_factory=list)
+    stopped: list[ProbeRoute] = field(default_factory=list)
+
+    @property
+    def leaks(self) -> bool:
+        return sum(route.passes for route in self.passed) >= ONCE_IS_NO_PROOF
+
+
+class Policies:
+    def __init__(self, index: Index, agents: AgentJudge, probes: Probes) -> None:
+        self._index, self._probes = index, probes
+        self.agents = agents
+        self.exist = agents.judge.has_rules
+        self.judged = {judged.dependency: judged for judged in judge_dependencies(index, agents.judge)}
+        """Of the inventory's dependencies, and of their clients' calls to DNS."""
+
+    def on(self, dependency: Dependency) -> Judged | None:
+        return self.judged.get(dependency) or judge_dependency(self._index, self.agents.judge, dependency)
+
+    def denies(self, dependency: Dependency, flow: Flow, judgement: Judgement, stage: Stage) -> bool:
+        """Whether a stage denies the flow, and nothing that was observed contradicts that."""
+        ruling = judgement.rulings[stage]
+        if not ruling.denies or self._client_got_through(dependency, flow):
+            return False
+        if not self.is_void(stage, ruling):
+            return True
+        # An identity that netprobe's agents lack may be treated otherwise than they are.
+        pods = self._index.pods_of.get(dependency.client, ())
+        is_failing = any(pod.trouble and pod.trouble.logs_network_error and not pod.ending for pod in pods)
+        return is_failing and (stage is Stage.MESH or ruling.by[0] not in self.enforcement)
+
+    def is_void(self, stage: Stage, ruling: Ruling) -> bool:
+        """Whether the policy was seen to have no effect. If it wasn't tried, the others of its kind speak for it."""
+        policy = ruling.by[0]
+        if policy in self.enforcement:
+            tried = [self.enforcement[policy]]
+        elif stage is Stage.MESH:
+            tried = []
+        else:
+            tried = [seen for ref, seen in self.enforcement.items() if refs.kind(ref) == refs.kind(policy)]
+        return any(seen.leaks for seen in tried) and not any(seen.stopped for seen in tried)
+
+    @cached_property
+    def enforcement(self) -> dict[str, Enforcement]:
+        """By the chief deciding object of each denial that a probe met."""
+        found: dict[str, Enforcement] = {}
+        for route, client in self._probes_of_policies() if self.exist else ():
+            for judgement in self.agents.of(route.check, client):
+                for stage, ruling in judgement.rulings.items():
+                    got_through = self._got_through(route, stage, client) if ruling.denies else None
+                    if got_through is not None:
+                        seen = found.setdefault(ruling.by[0], Enforcement(stage, ruling))
+                        (seen.passed if got_through else seen.stopped).append(route)
+        return found
+
+    def _probes_of_policies(self) -> list[tuple[ProbeRoute, Party | None]]:
+        """The probes that can show whether a policy is enforced, each with its sender if that is no agent."""
+        found: list[tuple[ProbeRoute, Party | None]] = []
+        for route in (*self._probes.admissible, *self._probes.blocked):
+            check = route.check
+            is_between_pods = check.source.network is Network.POD and check.role in (Role.ENDPOINT, Role.POD_AGENT)
+            # Traffic within one node may never meet the rules that guard it against all the others.
+            crosses_nodes = check.source.node != check.node or len(self._index.nodes) == 1
+            if is_between_pods and crosses_nodes and not self._probes.has_changed(check):
+                found += [(route, None)] if self.agents.may_deny(check) else []
+        if pod := self._probes.attached_pod:
+            found += [(route, Party.of(pod)) for route in self._probes.attached if route.check.role is Role.ENDPOINT]
+        return found
+
+    def _got_through(self, route: ProbeRoute, stage: Stage, client: Party | None) -> bool | None:
+        """None if the probe doesn't say. Behind a network policy that stopped it, nothing is learned of the mesh."""
+        if stage is Stage.MESH:
+            if route.was_refused_by_mesh:
+                return False
+            return True if route.reached_application and not self._may_be_first(route) else None
+        # A meshed client's own proxy accepts any connection.
+        if client and client.proxy:
+            return route.reached_application or None
+        return any(result.connected for result in route.results)
+
+    def _may_be_first(self, route: ProbeRoute) -> bool:
+        """Linkerd's proxy asks for an undeclared port's policy on the first connection, which gets its default."""
+        pod = self._index.pods.get(route.check.pod)
+        is_linkerd = pod and pod.proxy and pod.proxy.mesh is Mesh.LINKERD
+        return bool(pod and is_linkerd and route.check.probe.port not in pod.ports.values())
+
+    def _client_got_through(self, dependency: Dependency, flow: Flow) -> bool:
+        """Whether the client itself, a pod that was attached to or a node, was answered by the flow's server."""
+        probes = self._probes.attached
+        if refs.kind(dependency.client) == "node":
+            host = Vantage(refs.short(dependency.client), Network.HOST)
+            probes = [route for route in self._probes.of_role(Role.ENDPOINT) if route.check.source == host]
+        own = [route for route in probes if flow.server.pod and route.check.pod == flow.server.pod.ref]
+        # A route of the mesh may let the probe's request in and keep the client's out.
+        as_probed = (judgement for route in own for judgement in self.agents.of(route.check, flow.client))
+        return any(route.reached_application for route in own) and all(each.ruling.denies for each in as_probed)

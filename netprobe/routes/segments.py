@@ -1,0 +1,280 @@
+"""Works out what a probe crosses: the segments of its route, and the components that each depends on.
+
+A component is *required* if the probe must fail whenever the component does, so a success clears it. It is *optional*
+if it could account for a failure but the probe can do without it, as a ClusterIP can without any one endpoint.
+"""
+
+from collections.abc import Container, Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+from netprobe.model import addresses, refs
+from netprobe.model.index import Index
+from netprobe.model.probe import Outcome, Phase, Protocol, Result
+from netprobe.model.snapshot import Check, Network, Role
+from netprobe.routes.components import EVERY_NODE, FIRST_HIGH_PORT, LOW_PORTS, OWN_ADDRESS, Component, Part
+from netprobe.routes.probe_route import ProbeRoute
+
+
+class Segment(NamedTuple):
+    """One stretch of a route, such as a node's Service proxy or the network between two nodes. Routes share them."""
+
+    required: frozenset[Component] = frozenset()
+    optional: frozenset[Component] = frozenset()
+
+    def as_optional(self) -> "Segment":
+        return Segment(optional=self.required | self.optional)
+
+
+class Focus(NamedTuple):
+    """On a large cluster, most of what a probe crosses is of no interest. None stands for every node."""
+
+    nodes: Container[str] | None = None
+    """The nodes whose components are wanted."""
+    backend_nodes: Container[str] | None = None
+    """The nodes whose backends are wanted, of those that a ClusterIP leads to."""
+
+
+EVERYTHING = Focus()
+
+
+def segments_of(route: ProbeRoute, index: Index, focus: Focus = EVERYTHING) -> Iterator[Segment]:
+    """The segments that the route's results bear on, in the order in which the probe met them."""
+    check = route.check
+    if route.tests:
+        return iter([Segment(frozenset(route.tests))])
+    if check.source.network is Network.EDGE:
+        # An edge host shares no component with the cluster's nodes.
+        return iter([Segment(frozenset([Component(Part.EDGE_TARGET, check.source.node, check.url)]))])
+    arrived = bool(route.failures) and all(failure.connected for failure in route.failures)
+    return _Tracer(check, index, focus, arrived).trace(route.failures)
+
+
+def nodes_on(route: ProbeRoute, index: Index) -> set[str]:
+    """Every node that the probe may have passed, even if it did arrive."""
+    check = route.check
+    nodes = {check.source.node, check.node}
+    if check.role is Role.CLUSTER_IP:
+        family = addresses.family(check.probe.host)
+        backends = index.backends(check.service, check.service_port, check.source.node, family)
+        nodes.update(endpoint.node for endpoint in backends if route.failures)
+    else:
+        for segment in _Tracer(check, index, EVERYTHING, arrived=False).trace(route.failures):
+            nodes.update(component.node for component in segment.required | segment.optional)
+    return nodes - {"", EVERY_NODE}
+
+
+class _Tracer:
+    def __init__(self, check: Check, index: Index, focus: Focus, arrived: bool) -> None:
+        self._check, self._index, self._focus = check, index, focus
+        self._here, self._there = check.source.node, check.node
+        self._from_pod = check.source.network is Network.POD
+        self._family = addresses.family(check.probe.host)
+        self._arrived = arrived
+        """The far end answered, badly. The network did its part, and isn't a suspect."""
+        self._required: set[Component] = set()
+        self._optional: set[Component] = set()
+
+    def trace(self, failures: tuple[Result, ...]) -> Iterator[Segment]:
+        match self._check.role:
+            case Role.CLUSTER_IP:
+                return self._through_cluster_ip(with_backends=bool(failures))
+            case Role.RESOLVER:
+                return self._to_resolver(failed=bool(failures))
+            case Role.TARGET:
+                return self._to_target(failures)
+            case Role.ENDPOINT:
+                return self._to_endpoint(failed=bool(failures))
+            case _:
+                return self._to_node(failures)
+
+    def _to_node(self, failures: tuple[Result, ...]) -> Iterator[Segment]:
+        role = self._check.role
+        # A host that refuses is either up with nothing listening, or behind a firewall that rejects.
+        is_refused = bool(failures) and all(failure.outcome is Outcome.REFUSED for failure in failures)
+        network = self._network(tunnelled=role in (Role.POD_AGENT, Role.GATEWAY), to_pod=role is Role.POD_AGENT)
+        yield network.as_optional() if is_refused and role is not Role.POD_AGENT else network
+        if role is Role.POD_AGENT and self._from_pod:
+            return
+        scope = f"{self._check.source.network} to {role}"
+        self._add(Part.CLOSED_PORT, EVERY_NODE, scope=scope)
+        # One host may shut another out of its pods, but if a single node's pods can't be reached, that is news.
+        if role is not Role.POD_AGENT:
+            self._add(Part.CLOSED_PORT, self._there, scope=scope)
+            self._add(Part.CLOSED_PORT, self._here, scope=f"from {scope}")
+        yield self._end_segment()
+
+    def _to_endpoint(self, failed: bool = False) -> Iterator[Segment]:
+        check, is_remote = self._check, self._here != self._there
+        is_api_server = check.service == refs.API_SERVICE
+        if not self._arrived:
+            to_pod = bool(check.pod) and check.probe.host not in self._index.node_at
+            yield self._network(tunnelled=to_pod, to_pod=to_pod)
+            if is_api_server and self._from_pod:
+                self._add_here_and_everywhere(Part.EGRESS, scope=Network.POD)
+                yield self._end_segment().as_optional()
+            elif is_remote and not is_api_server:
+                yield self._port_filters(failed)
+        listener = f"{check.probe.address}/{self._transport()}"
+        if is_api_server:
+            self._add(Part.API_PATH, self._here, "", check.source.network, required=is_remote)
+            self._add(Part.API_PATH, self._here, listener, check.source.network)
+        self._add(Part.ENDPOINT, what=listener)
+        self._add(Part.ENDPOINT, what=listener, scope="from other nodes", required=is_remote)
+        yield self._end_segment()
+
+    def _port_filters(self, failed: bool) -> Segment:
+        probe = self._check.probe
+        # With no agent beside a silent DNS server, nothing shows that it is up and only its port is filtered.
+        is_unproven = failed and probe.protocol is Protocol.DNS and not self._index.answers_on(self._there)
+        for node, scope in ((self._here, "out"), (self._there, "in"), (EVERY_NODE, "")):
+            required = scope == "out" or not is_unproven
+            self._add(Part.PORT, node, f"{probe.port}/{self._transport()}", scope, required)
+            # Unless it is tried from its own node too, one dead pod with two such ports would look the same.
+            if probe.port < FIRST_HIGH_PORT and (scope != "in" or self._index.answers_on(node)):
+                self._add(Part.PORT, node, LOW_PORTS, scope, required)
+        return self._end_segment()
+
+    def _through_cluster_ip(self, with_backends: bool) -> Iterator[Segment]:
+        check = self._check
+        if not self._arrived:
+            for what in ("", check.service, f"{check.service}:{check.service_port}"):
+                self._add(Part.SERVICE_PROXY, self._here, what, check.source.network)
+            yield self._end_segment()
+        if not with_backends:
+            return
+        backends = self._index.backends(check.service, check.service_port, self._here, self._family)
+        if (wanted := self._focus.backend_nodes) is not None:
+            # What lies at this end, or everywhere, is the same on the way to any other node.
+            is_wanted = {end.node: end.node in wanted or end.node in ("", self._here) for end in backends}
+            others = [end for end in backends if not is_wanted[end.node]]
+            backends = [end for end in backends if is_wanted[end.node]] + others[:2]
+        for endpoint in backends:
+            probe = replace(check.probe, host=endpoint.address, port=endpoint.port)
+            onward = replace(check, probe=probe, node=endpoint.node, pod=endpoint.pod)
+            yield from map(Segment.as_optional, _Tracer(onward, self._index, self._focus, self._arrived)._to_endpoint())
+
+    def _to_resolver(self, failed: bool) -> Iterator[Segment]:
+        self._add(Part.RESOLVER, self._here, scope=self._transport())
+        yield self._end_segment()
+        if failed and self._index.dns:
+            yield from self._maybe_through(self._index.dns.ref)
+
+    def _to_target(self, failures: tuple[Result, ...]) -> Iterator[Segment]:
+        check, self._family = self._check, 0
+        unresolved = [failure.phase is Phase.RESOLVE or not check.probe.host for failure in failures]
+        if not failures or any(unresolved):
+            # Hosts often have another resolver than pods, with other names.
+            self._add(Part.NAME if self._from_pod else Part.CLOSED_PORT, what=check.url)
+            yield self._end_segment()
+        if any(unresolved) and self._from_pod:
+            resolvers = (Component(Part.RESOLVER, self._here, "", "udp", family) for family in (4, 6))
+            yield Segment(optional=frozenset(resolvers))
+            yield from self._maybe_through(self._index.dns.ref) if self._index.dns else ()
+        if not failures or not all(unresolved):
+            service = self._index.service_named(check.probe.host)
+            if service and failures:
+                yield from self._maybe_through(service.ref)
+            elif not service and not self._arrived:
+                yield from self._out_of_the_cluster(failed=bool(failures))
+        yield Segment(frozenset([Component(Part.TARGET, what=check.url)]))
+
+    def _out_of_the_cluster(self, failed: bool) -> Iterator[Segment]:
+        check, self._family = self._check, addresses.family(self._check.probe.host)
+        self._add_here_and_everywhere(Part.EGRESS, check.url, check.source.network)
+        self._add(Part.EGRESS, self._here, check.url)
+        if self._from_pod:
+            self._add_here_and_everywhere(Part.EGRESS, scope=Network.POD)
+        yield self._end_segment()
+        # The address may be that of a pod or a node, and so fail with them.
+        pod = self._index.pod_at.get(check.probe.host) if failed else None
+        node = pod.node if pod else self._index.node_at.get(check.probe.host, "")
+        inside = replace(check, role=Role.ENDPOINT, node=node, pod=pod.ref if pod else "")
+        yield from map(Segment.as_optional, _Tracer(inside, self._index, EVERYTHING, arrived=False)._to_endpoint())
+
+    def _maybe_through(self, ref: str) -> Iterator[Segment]:
+        """The way through each port of a Service, which the probe may have used without saying."""
+        service = self._index.services[ref]
+        for port in service.ports:
+            protocol = Protocol.UDP if port.protocol == "UDP" else Protocol.TCP
+            for address in service.cluster_ips or ("",):
+                probe = replace(self._check.probe, host=address, protocol=protocol)
+                check = replace(self._check, probe=probe, service=ref, service_port=port.key)
+                tracer = _Tracer(check, self._index, self._focus, arrived=False)
+                yield from map(Segment.as_optional, tracer._through_cluster_ip(with_backends=True))
+
+    def _network(self, *, tunnelled: bool, to_pod: bool) -> Segment:
+        """The way from the sender's pod or host to the far end's."""
+        is_remote = self._here != self._there
+        if self._from_pod:
+            self._forwarding(self._here, "out", tunnelled, required=is_remote)
+        if to_pod:
+            self._forwarding(self._there, "in", tunnelled, required=is_remote)
+        if is_remote:
+            if to_pod:
+                self._forwarding_for_one_peer()
+            self._add(Part.HOST, self._here)
+            if self._there:
+                self._between_hosts(tunnelled)
+        return self._end_segment()
+
+    def _between_hosts(self, tunnelled: bool) -> None:
+        here, there = self._here, self._there
+        self._add(Part.HOST, there)
+        # With no tunnel, a host sends from its own address, so the answer needs no way to its pods.
+        returns_to_pods = self._from_pod or not self._index.is_routed
+        for node in (here, there, EVERY_NODE):
+            self._add(Part.HOST, node, scope="peers")
+            # Some CNIs send a pod's packets for another host through the tunnel.
+            if tunnelled or self._from_pod:
+                self._add(Part.TUNNEL, node, required=tunnelled and (returns_to_pods or node != here))
+        # Tunnels carry replies as new datagrams, so a one-way block stops tunnelled traffic both ways.
+        for near, far, is_outward in ((here, there, True), (there, here, False)):
+            self._add(Part.HOST, near, scope="out", required=is_outward)
+            self._add(Part.HOST, far, scope="in", required=is_outward)
+            self._add(Part.LINK, near, far, required=is_outward)
+            if tunnelled:
+                self._add(Part.ROUTE, near, far, required=is_outward or returns_to_pods)
+        # With no tunnel, pod traffic is addressed to no host, and passes a firewall that cuts the hosts off.
+        if self._index.is_routed and (not self._from_pod or self._check.probe.host in self._index.node_at):
+            required = not tunnelled and not self._from_pod
+            for node in (here, there):
+                self._add(Part.HOST, node, scope=OWN_ADDRESS, required=required)
+            self._add(Part.LINK, min(here, there), max(here, there), OWN_ADDRESS, required)
+
+    def _forwarding(self, node: str, direction: str, tunnelled: bool, required: bool) -> None:
+        scopes = ["", direction]
+        if tunnelled:
+            scopes.append("tunnelled")
+        # A firewall that lets only listed ports pass nearly always lists DNS.
+        if tunnelled and self._check.probe.protocol is not Protocol.DNS:
+            scopes.append("tunnelled, but for DNS")
+        for scope in scopes:
+            self._add(Part.FORWARDING, node, scope=scope, required=required)
+            self._add(Part.FORWARDING, EVERY_NODE, scope=scope, required=required)
+
+    def _forwarding_for_one_peer(self) -> None:
+        """A firewall rule that names one other node's pods. It may be at either end."""
+        for scope in ("", "in", "in from pods") if self._from_pod else ("", "in"):
+            self._add(Part.FORWARDING, self._there, self._here, scope)
+        for scope in ("", "out") if self._from_pod else ():
+            self._add(Part.FORWARDING, self._here, self._there, scope)
+
+    def _transport(self) -> str:
+        probe = self._check.probe
+        is_udp = probe.protocol is Protocol.UDP or (probe.protocol is Protocol.DNS and not probe.over_tcp)
+        return "udp" if is_udp else "tcp"
+
+    def _add_here_and_everywhere(self, part: Part, what: str = "", scope: str = "") -> None:
+        for node in (self._here, EVERY_NODE):
+            self._add(part, node, what, scope)
+
+    def _add(self, part: Part, node: str = "", what: str = "", scope: str = "", required: bool = True) -> None:
+        if self._focus.nodes is None or node in self._focus.nodes:
+            (self._required if required else self._optional).add(Component(part, node, what, str(scope), self._family))
+
+    def _end_segment(self) -> Segment:
+        segment = Segment(frozenset(self._required), frozenset(self._optional))
+        self._required.clear()
+        self._optional.clear()
+        return segment

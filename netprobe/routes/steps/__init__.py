@@ -1,0 +1,1 @@
+"""Judges each kind of step in a call's route."""

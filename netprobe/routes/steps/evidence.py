@@ -1,0 +1,89 @@
+"""The probes that bear on one call, and the rule by which they decide a step."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+
+from netprobe.model import refs
+from netprobe.model.index import Index
+from netprobe.model.probe import Protocol, Result
+from netprobe.model.question import StepKind, StepResult
+from netprobe.model.report import Basis
+from netprobe.model.snapshot import Role
+from netprobe.routes.blame import Blame
+from netprobe.routes.calls import Call
+from netprobe.routes.probe_route import Excuse, ProbeRoute
+from netprobe.routes.probes import Aim, Probes
+from netprobe.routes.route import Because, Step
+
+
+class CallEvidence:
+    def __init__(self, call: Call, index: Index, probes: Probes, blame: Blame) -> None:
+        self.call, self.index, self.blame, self._probes = call, index, blame, probes
+        self.service, self.port = index.services.get(call.server), index.port(call.server, call.port)
+        self.is_attached = bool(probes.attached) and call.pod is probes.attached_pod
+        """Whether the probes were sent from inside the client."""
+        if self.is_attached:
+            self.direct = [probe for probe in probes.attached if probe.check.role is not Role.TARGET]
+            to_urls = [probe for probe in probes.attached if probe.check.role is Role.TARGET]
+        else:
+            self.direct = self.from_agents((call.server, call.port)) if refs.kind(call.server) != "url" else []
+            to_urls = [probe for url in call.targets for probe in self.from_agents((refs.url(url), ""))]
+        self.direct = _usable(self.direct)
+        """The probes of a Service's ClusterIP and endpoints, or of a node's pods."""
+        queries = [probe for probe in to_urls if probe.check.probe.protocol is Protocol.DNS]
+        self.whole = _usable(probe for probe in to_urls if not self.service or probe not in queries)
+        """The probes that make the call as the client does, by name or URL."""
+        self.lookups = _usable(queries) or self.whole
+
+    def from_agents(self, aim: Aim) -> list[ProbeRoute]:
+        return _usable(self._probes.between(self.call.vantages, aim))
+
+    def is_confirmed(self, probe: ProbeRoute) -> bool:
+        """Whether the probe's failure is beyond chance: a finding accounts for it, or it failed every retest."""
+        if self.is_attached:
+            return True
+        if probe.blocked_by or probe.excuse in (Excuse.CHANGED, Excuse.CHURN):
+            return False
+        return probe.check in self.blame.probes or probe.always_fails
+
+    def step_of(
+        self, kind: StepKind, probes: list[ProbeRoute], fails_here: Callable[[ProbeRoute, Result], bool]
+    ) -> Step:
+        """Judge a step by its probes. `fails_here` tells its own failures from those of a later or an earlier step."""
+        if not probes:
+            return Step(kind, StepResult.UNTESTED, Because.NOT_PROBED)
+        failures = {}
+        for probe in probes:
+            if not probe.blocked_by and (own := [each for each in probe.failures if fails_here(probe, each)]):
+                failures[probe] = own[0]
+        if failures:
+            first = max(failures, key=self.is_confirmed)
+            step = Step(kind, StepResult.FAILED, Because.PROBES_FAILED, Basis.OBSERVED, shown=failures[first])
+            return self.as_failure(replace(step, probes=led_by(first, probes)), failures)
+        if blocked := next((probe for probe in probes if probe.blocked_by), None):
+            return Step(kind, StepResult.UNTESTED, Because.AGENT_KEPT_OUT, probes=led_by(blocked, probes))
+        shown = probes[0].results[0]
+        return Step(kind, StepResult.OK, Because.CONNECTED, Basis.OBSERVED, probes=tuple(probes), shown=shown)
+
+    def as_failure(self, step: Step, failing: Iterable[ProbeRoute]) -> Step:
+        """The step as failed, with the findings behind that, or as unknown if no failure is confirmed."""
+        confirmed = list(filter(self.is_confirmed, failing))
+        if not confirmed:
+            return replace(step, result=StepResult.UNKNOWN, because=Because.FAILURE_UNCONFIRMED, is_loss=True)
+        blamed = [self.blame.probes.get(probe.check) for probe in confirmed]
+        findings = {finding.id: finding for finding in blamed if finding}
+        is_loss = all(blamed) and self.blame.degrading.issuperset(findings)
+        return replace(
+            step,
+            result=StepResult.FAILED,
+            findings=tuple(findings.values()),
+            is_loss=is_loss and not any(probe.always_fails for probe in confirmed),
+        )
+
+
+def led_by(first: ProbeRoute, probes: Iterable[ProbeRoute]) -> tuple[ProbeRoute, ...]:
+    return (first, *(probe for probe in probes if probe is not first))
+
+
+def _usable(probes: Iterable[ProbeRoute]) -> list[ProbeRoute]:
+    return [probe for probe in probes if probe.attempts and probe.excuse is not Excuse.WANTS_TLS]
