@@ -11,7 +11,8 @@ example: .venv/installed
 	cp reports/example/snapshot.json netprobe/cli/demo-snapshot.json
 
 test: lint
-	$(BIN)/pytest -m "not lab or quick" $(PYTEST_FLAGS)
+	$(BIN)/pytest -m "not lab" --numprocesses logical --maxprocesses 4 $(PYTEST_FLAGS)
+	$(BIN)/pytest tests/lab -m quick $(PYTEST_FLAGS)
 
 test-lab: .venv/installed
 	$(BIN)/pytest tests/lab $(PYTEST_FLAGS)
