@@ -9,7 +9,7 @@ from netprobe.diagnose.incomplete import why_incomplete
 from netprobe.diagnose.precedence import in_order, settle
 from netprobe.localise.search import explained
 from netprobe.model.inventory import Gap
-from netprobe.model.report import REPORT_FORMAT, GateResult, Mark, Overview, Report, Severity, Verdict
+from netprobe.model.report import REPORT_FORMAT, GateResult, Mark, Overview, Report, Severity, Verdict, verdict_of
 from netprobe.model.snapshot import SNAPSHOT_FORMAT, Snapshot
 from netprobe.routes.blame import Blame
 from netprobe.routes.judge import CallJudge
@@ -69,10 +69,7 @@ class Diagnosis:
             )
         if not incomplete and any(draft.severity in deciding for draft in self._pending):
             incomplete = "A possible fault is not confirmed yet. Ask again in a few seconds."
-        if any(finding.severity in deciding for finding in findings):
-            verdict = Verdict.BROKEN
-        else:
-            verdict = Verdict.INCONCLUSIVE if incomplete else Verdict.HEALTHY
+        verdict = verdict_of(findings, incomplete, self._fail_on)
         pending = (
             Gap(draft.where[0], "it shows a possible fault that is not confirmed yet") for draft in self._pending
         )

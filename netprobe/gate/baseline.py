@@ -13,14 +13,14 @@ def as_known(finding: Finding, checked: Iterable[Checked]) -> Known:
     # Most causes' victims change as pods move, and are no part of the fault's extent.
     victims = finding.explains if DEFINITIONS[finding.cause].spreads_to_services else ()
     services = (ref for ref in victims if refs.kind(ref) == "service")
-    breaks = (one.id for one in checked if finding.id in one.findings)
+    breaks = (expectation.id for expectation in checked if finding.id in expectation.findings)
     return Known(finding.id, finding.severity, (*finding.where, *services), tuple(breaks))
 
 
 def baseline_of(report: Report) -> tuple[Known, ...]:
     """A waived finding is left out, or it would outlive its waiver."""
-    kept = (one for one in report.findings if one.standing is not Standing.WAIVED)
-    return tuple(as_known(one, report.gate.expectations) for one in kept)
+    kept = (finding for finding in report.findings if finding.standing is not Standing.WAIVED)
+    return tuple(as_known(finding, report.gate.expectations) for finding in kept)
 
 
 def is_new(now: Known, before: Known | None) -> bool:

@@ -1,4 +1,4 @@
-"""Latency and loss, as measured on one leg from one node."""
+"""Latency and loss, as measured on one call from one node."""
 
 import statistics
 from typing import NamedTuple
@@ -23,18 +23,14 @@ class Measured(NamedTuple):
 
 def measure(observations: list[Observation], expectation: Expectation) -> list[Measured]:
     """Retests count too: a bound is about all that was sent."""
-    roles = {one.check.role for one in observations}
-    sent = [
-        (one.check, result)
-        for one in observations
-        if one.check.role is not Role.ENDPOINT or Role.CLUSTER_IP not in roles
-        for result in (*one.first, *one.again)
-    ]
+    roles = {seen.check.role for seen in observations}
+    counted = [seen for seen in observations if seen.check.role is not Role.ENDPOINT or Role.CLUSTER_IP not in roles]
+    sent = [(seen.check, result) for seen in counted for result in (*seen.first, *seen.again)]
     found = []
     if expectation.max_ms is not None:
-        found.append(_latency([_time(*one) for one in sent if passed(*one)], expectation.max_ms))
+        found.append(_latency([_time(*probe) for probe in sent if passed(*probe)], expectation.max_ms))
     if expectation.max_loss is not None:
-        counts = [_lost(*one) for one in sent if Role.ECHO not in roles or one[0].role is Role.ECHO]
+        counts = [_lost(check, result) for check, result in sent if Role.ECHO not in roles or check.role is Role.ECHO]
         found.append(_loss(sum(lost for lost, _ in counts), sum(total for _, total in counts), expectation.max_loss))
     return found
 

@@ -6,38 +6,38 @@ from collections.abc import Iterator
 from netprobe.gate.baseline import as_known, is_new
 from netprobe.model import refs
 from netprobe.model.changes import DIFF_FORMAT, Changes, Turn
-from netprobe.model.report import Mark, Report
+from netprobe.model.report import Finding, Mark, Report
 
 STATES = ("open", "broken", "denied")
 
 
 def changes(old: Report, new: Report) -> Changes:
-    before = {one.id: as_known(one, old.gate.expectations) for one in old.findings}
-    now, gaps = {one.id for one in new.findings}, {gap.what for gap in new.untested}
+    before = {finding.id: as_known(finding, old.gate.expectations) for finding in old.findings}
+    remaining, gaps = {finding.id for finding in new.findings}, {gap.what for gap in new.untested}
     tested = {ref for reach in new.paths if reach.open for ref in (reach.to, *reach.open)}
-    met = {one.id for one in new.gate.expectations if one.result is not Mark.UNKNOWN}
-    gone = [one for one in old.findings if one.id not in now]
-    unverified = [
-        one
-        for one in gone
-        if (new.incomplete and tested.isdisjoint(one.where))
-        or any(ref not in tested and (ref in gaps or _is_out_of_sight(ref, new)) for ref in one.where)
-        or (one.id in {was.id for was in old.gate.expectations} and one.id not in met)
-    ]
-    broke = [one for one in new.findings if is_new(as_known(one, new.gate.expectations), before.get(one.id))]
+    unjudged = {expectation.id for expectation in old.gate.expectations}
+    unjudged -= {expectation.id for expectation in new.gate.expectations if expectation.result is not Mark.UNKNOWN}
+
+    def was_retested(finding: Finding) -> bool:
+        if finding.id in unjudged or (new.incomplete and tested.isdisjoint(finding.where)):
+            return False
+        return not any(ref in gaps or _is_out_of_sight(ref, new) for ref in finding.where if ref not in tested)
+
+    gone = [finding for finding in old.findings if finding.id not in remaining]
+    broke = [each for each in new.findings if is_new(as_known(each, new.gate.expectations), before.get(each.id))]
     turns = list(_turns(old, new))
     return Changes(
-        DIFF_FORMAT,
-        old.verdict,
-        new.verdict,
-        tuple(broke),
-        tuple(one for one in gone if one not in unverified),
-        tuple(unverified),
-        tuple(one for one in new.findings if one not in broke),
-        tuple(one for one in turns if one.now == "open"),
-        tuple(one for one in turns if one.now in ("broken", "denied")),
-        tuple(one for one in turns if one.now == "untested"),
-        new.incomplete,
+        format=DIFF_FORMAT,
+        was=old.verdict,
+        now=new.verdict,
+        broke=tuple(broke),
+        healed=tuple(filter(was_retested, gone)),
+        unverified=tuple(finding for finding in gone if not was_retested(finding)),
+        remaining=tuple(finding for finding in new.findings if finding not in broke),
+        opened=tuple(turn for turn in turns if turn.now == "open"),
+        closed=tuple(turn for turn in turns if turn.now in ("broken", "denied")),
+        untested=tuple(turn for turn in turns if turn.now == "untested"),
+        incomplete=new.incomplete,
     )
 
 
@@ -59,4 +59,4 @@ def _turns(old: Report, new: Report) -> Iterator[Turn]:
 
 
 def _states(report: Report) -> dict[tuple[str, str], str]:
-    return {(source, one.to): state for one in report.paths for state in STATES for source in getattr(one, state)}
+    return {(source, reach.to): state for reach in report.paths for state in STATES for source in getattr(reach, state)}

@@ -23,8 +23,11 @@ def still_starting(inventory: Inventory) -> list[str]:
         return len(live) < wanted and not any(pod.trouble for pod in live)
 
     short = (
-        one.ref
-        for one in inventory.workloads
-        if one.kind in COUNTED_KINDS and not one.failure and not one.skip and lacks_pods(one.ref, one.wanted)
+        workload.ref
+        for workload in inventory.workloads
+        if workload.kind in COUNTED_KINDS
+        and not workload.failure
+        and not workload.skip
+        and lacks_pods(workload.ref, workload.wanted)
     )
     return sorted({*short, *(pod.workload for pod in inventory.pods if is_starting(pod))})

@@ -12,9 +12,9 @@ from netprobe.model.report import Finding, Report
 class StandIns:
     def __init__(self, inventory: Inventory) -> None:
         self._workloads = {
-            one.ref: refs.namespaced("workload", one.namespace, one.name)
-            for one in inventory.services
-            if one.stands_for and refs.kind(one.ref) != "pod"
+            service.ref: refs.namespaced("workload", service.namespace, service.name)
+            for service in inventory.services
+            if service.stands_for and refs.kind(service.ref) != "pod"
         }
 
     def in_report(self, report: Report) -> Report:
@@ -22,7 +22,7 @@ class StandIns:
         return replace(report, findings=tuple(map(self._in_finding, report.findings)), untested=tuple(untested))
 
     def in_links(self, links: Iterable[Link]) -> tuple[Link, ...]:
-        return tuple(replace(one, source=self._named(one.source), target=self._named(one.target)) for one in links)
+        return tuple(replace(link, source=self._named(link.source), target=self._named(link.target)) for link in links)
 
     def _in_finding(self, finding: Finding) -> Finding:
         where = tuple(dict.fromkeys(map(self._named, finding.where)))

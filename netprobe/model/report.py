@@ -1,5 +1,6 @@
 """The answer: findings, what was not tested, and the verdict."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -9,7 +10,7 @@ REPORT_FORMAT = 1
 
 
 class Cause(StrEnum):
-    """In order of precedence: the lowest layer comes first."""
+    """The released names, in order of precedence: the lowest layer first. `diagnose/causes` declares each."""
 
     NODE_STALE_READY = "node-stale-ready"
     ADDRESS_CONFLICT = "address-conflict"
@@ -185,3 +186,9 @@ class Report:
     redacted: bool = False
     snapshot_format: int = 1
     """That of the snapshot it was made from. With 1, its sentences may quote the cluster's messages."""
+
+
+def verdict_of(findings: Iterable[Finding], incomplete: str, fail_on: Severity = Severity.ERROR) -> Verdict:
+    if any(finding.severity in (Severity.ERROR, fail_on) for finding in findings):
+        return Verdict.BROKEN
+    return Verdict.INCONCLUSIVE if incomplete else Verdict.HEALTHY

@@ -23,7 +23,8 @@ def worth_capturing(faults: list[Fault], index: Index) -> list[Check]:
             for route in routes
             if _can_be_followed(route, index)
             and not any(
-                one.source == route.check.source or one.probe.address == route.check.probe.address for one in found
+                chosen.source == route.check.source or chosen.probe.address == route.check.probe.address
+                for chosen in found
             )
         ]
         free.sort(key=lambda check: (IN_ORDER.index(check.role), check.source.network is not Network.POD, check.source))

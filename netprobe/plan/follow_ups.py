@@ -36,13 +36,17 @@ def follow_ups(
 ) -> dict[Check, Order]:
     """Where there are many failures, those that `is_denied` expects mustn't take the others' turns."""
     seen = {observation.check: observation for observation in observations}
-    troubled = [one for one in seen.values() if one.again or len(one.first) != sum(each.ok for each in one.first)]
+    troubled = [each for each in seen.values() if each.again or not all(result.ok for result in each.first)]
     failed, denied = [observation for observation in troubled if tally(observation).failures], list[Check]()
     if len(failed) > FEW_FAILURES:
-        denied = [one.check for one in failed if is_denied(one.check)]
-        failed = [one for one in failed if not is_denied(one.check)]
-    failed.sort(key=lambda one: URGENCY.index(one.check.role) if one.check.role in URGENCY else len(URGENCY))
-    dead_ends = {(one.check.source, one.check.service) for one in failed if one.check.role is Role.ENDPOINT}
+        denied = [failure.check for failure in failed if is_denied(failure.check)]
+        failed = [failure for failure in failed if not is_denied(failure.check)]
+    failed.sort(
+        key=lambda failure: URGENCY.index(failure.check.role) if failure.check.role in URGENCY else len(URGENCY)
+    )
+    dead_ends = {
+        (failure.check.source, failure.check.service) for failure in failed if failure.check.role is Role.ENDPOINT
+    }
     tries: dict[Check, int] = {}
     load: Counter[Vantage] = Counter()
     for observation in failed:
@@ -88,7 +92,9 @@ def bounded(checks: Iterable[Check], per_agent: int) -> Iterator[Check]:
 def _from_other_nodes(index: Index, failed: list[Observation]) -> Iterator[Check]:
     """Where the sweep took a sample, this finds all the nodes that share a ClusterIP's fault."""
     sure = (
-        one.check for one in failed if one.check.role is Role.CLUSTER_IP and (one.again or len(failed) <= FEW_FAILURES)
+        failure.check
+        for failure in failed
+        if failure.check.role is Role.CLUSTER_IP and (failure.again or len(failed) <= FEW_FAILURES)
     )
     ways: dict[tuple[str, str, Network], None] = {}
     counts: Counter[Vantage] = Counter()
@@ -104,11 +110,13 @@ def _from_other_nodes(index: Index, failed: list[Observation]) -> Iterator[Check
 
 def _where_packets_are_lost(observations: Iterable[Observation], failed: list[Observation]) -> dict[Check, int]:
     """There, three failures in a row can be chance."""
-    lossy = {node for one in observations if is_lossy(one) for node in (one.check.source.node, one.check.node)}
+    lossy = {node for seen in observations if is_lossy(seen) for node in (seen.check.source.node, seen.check.node)}
     return {
-        one.check: TRIES_FOR_A_RATE - len(one.again)
-        for one in failed
-        if lossy and not tally(one).passes and (not one.check.node or lossy & {one.check.source.node, one.check.node})
+        seen.check: TRIES_FOR_A_RATE - len(seen.again)
+        for seen in failed
+        if lossy
+        and not tally(seen).passes
+        and (not seen.check.node or lossy & {seen.check.source.node, seen.check.node})
     }
 
 

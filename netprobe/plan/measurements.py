@@ -45,25 +45,49 @@ def echo_beside(check: Check) -> Check:
 
 
 def side_follow_ups(index: Index, seen: dict[Check, Observation]) -> dict[Check, int]:
-    watched = (one for one in seen.values() if one.check.role in AMISS)
-    amiss = [one for one in watched if any(is_amiss(one.check, result) for result in one.results)]
-    tries = {one.check: RETESTS for one in amiss if not one.again and one.check.role is not Role.FULL_SIZE}
+    watched = (observation for observation in seen.values() if observation.check.role in AMISS)
+    amiss = [
+        observation
+        for observation in watched
+        if any(is_amiss(observation.check, result) for result in observation.results)
+    ]
+    tries = {
+        observation.check: RETESTS
+        for observation in amiss
+        if not observation.again and observation.check.role is not Role.FULL_SIZE
+    }
     # One of these is many packets already.
-    tries |= {one.check: 1 for one in amiss if not one.again and one.check.role is Role.FULL_SIZE}
+    tries |= {
+        observation.check: 1
+        for observation in amiss
+        if not observation.again and observation.check.role is Role.FULL_SIZE
+    }
     # Loss is told by comparison, so the paths beside a lossy one are measured as closely.
-    trains = (one.check for one in amiss if one.check.role is Role.ECHO and (one.again or len(amiss) <= FEW_LOSSES))
+    trains = (
+        observation.check
+        for observation in amiss
+        if observation.check.role is Role.ECHO and (observation.again or len(amiss) <= FEW_LOSSES)
+    )
     lossy = {node for check in trains for node in (check.source.node, check.node)}
-    for check, one in seen.items() if lossy else ():
-        if check.role is Role.ECHO and lossy & {check.source.node, check.node} and any(r.ok for r in one.results):
-            tries[check] = TRAINS_FOR_A_RATE - len(one.again)
-    more = [check for one in amiss if one.check.role is Role.HUB for check in _to_hubs_servers(one)]
+    for check, observation in seen.items() if lossy else ():
+        if (
+            check.role is Role.ECHO
+            and lossy & {check.source.node, check.node}
+            and any(r.ok for r in observation.results)
+        ):
+            tries[check] = TRAINS_FOR_A_RATE - len(observation.again)
+    more = [
+        check for observation in amiss if observation.check.role is Role.HUB for check in _to_hubs_servers(observation)
+    ]
     return tries | {check: 1 for check in (*more, *_traces(seen)) if check not in seen}
 
 
 def _mtu(index: Index, node: str) -> int:
     facts = index.facts(node, Network.POD)
     outward = {route.interface for route in facts.routes if route.network.endswith("/0")} if facts else set()
-    return min((one.mtu for one in facts.interfaces if one.name in outward), default=0) if facts else 0
+    return (
+        min((interface.mtu for interface in facts.interfaces if interface.name in outward), default=0) if facts else 0
+    )
 
 
 def _to_node_ports(index: Index, main: list[Check]) -> Iterator[Check]:
@@ -72,7 +96,7 @@ def _to_node_ports(index: Index, main: list[Check]) -> Iterator[Check]:
         (service, port)
         for service in index.services.values()
         for port in service.ports
-        if port.node_port and port.protocol == "TCP" and any(one.ready for one in port.endpoints)
+        if port.node_port and port.protocol == "TCP" and any(endpoint.ready for endpoint in port.endpoints)
         if not (service.skip or port.skip or port.skip_cluster_ip)
     ]
     ports.sort(key=lambda pair: (pair[0].ref not in index.clients_of, pair[0].ref))
@@ -90,7 +114,7 @@ def _of_certificates(index: Index, main: list[Check]) -> Iterator[Check]:
     """Each endpoint that the API server calls, as it verifies them."""
     called = {(edge.server, f"{edge.port}/TCP") for edge in index.servers_of.get(refs.API_SERVICE, ())}
     ours = (check for check in main if check.role is Role.ENDPOINT and (check.service, check.service_port) in called)
-    nearest = {check.probe.address: check for check in sorted(ours, key=lambda one: one.source.node == one.node)}
+    nearest = {check.probe.address: check for check in sorted(ours, key=lambda check: check.source.node == check.node)}
     for check in nearest.values():
         service = index.services[check.service]
         port = index.port(check.service, check.service_port)
@@ -120,11 +144,11 @@ def _to_hubs_servers(observation: Observation) -> Iterator[Check]:
 def _traces(seen: dict[Check, Observation]) -> list[Check]:
     """To what lies beyond the nodes, where no agent can say how far a packet came."""
     found: dict[tuple[Vantage, str], Check] = {}
-    for check, one in seen.items():
+    for check, observation in seen.items():
         if not (check.role is Role.TARGET or (check.service == refs.API_SERVICE and check.role is Role.ENDPOINT)):
             continue
         over_tcp = check.probe.protocol in (Protocol.TCP, Protocol.TLS, Protocol.HTTP, Protocol.GRPC)
-        failures = tally(one).failures if over_tcp and check.source.network is not Network.EDGE else ()
+        failures = tally(observation).failures if over_tcp and check.source.network is not Network.EDGE else ()
         lost = (r for r in failures if r.phase is Phase.CONNECT and r.outcome in (Outcome.TIMEOUT, Outcome.NO_ROUTE))
         if address := next((result.address for result in lost), ""):
             probe = Probe(Protocol.TRACE, address, check.probe.port, timeout=TRACE_TIMEOUT)

@@ -12,7 +12,7 @@ from netprobe.model import refs
 from netprobe.model.inventory import Gap
 from netprobe.model.probe import Phase, Result
 from netprobe.model.question import OpenStep, StepKind, StepResult, Walk, WalkStep
-from netprobe.model.report import REPORT_FORMAT, Cause, Finding, Severity, Verdict
+from netprobe.model.report import REPORT_FORMAT, Cause, Finding, Severity, Verdict, verdict_of
 from netprobe.model.snapshot import Network, Snapshot
 from netprobe.routes.calls import Call
 from netprobe.routes.route import Because, Route, Step, findings_of
@@ -45,13 +45,13 @@ def walk(snapshot: Snapshot, call: Call, *, is_replay: bool = False) -> Walk:
     findings = [*causes, *beside]
     if route.failed_steps and not any(finding.severity is Severity.ERROR for finding in findings):
         findings = own_finding(case, route, beside)
-    is_broken = any(finding.severity is Severity.ERROR for finding in findings)
+    is_broken = verdict_of(findings, "") is Verdict.BROKEN
     incomplete = "" if is_broken else _why_inconclusive(diagnosis, route, steps, advice)
     caveat = snapshot.attachment.caveat if snapshot.attachment else None
     unlisted = [gap for gap in report.untested if refs.kind(gap.what) == "kind"]
     return Walk(
         format=REPORT_FORMAT,
-        verdict=Verdict.BROKEN if is_broken else Verdict.INCONCLUSIVE if incomplete else Verdict.HEALTHY,
+        verdict=verdict_of(findings, incomplete),
         source=call.pod.ref if call.pod else call.client,
         target=refs.url(call.url) if call.url else f"{call.server}:{call.port.removesuffix('/TCP')}",
         probed_from=_probed_from(case, route),
