@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from netprobe.kube.inventory.from_manifests import Manifests
-from netprobe.model.flow import Flow, Party, Speech
+from netprobe.model.flow import AppProtocol, Flow, FlowEnd
 from netprobe.model.inventory import Platform
 from netprobe.policy.judge import Judge
 
@@ -34,12 +34,12 @@ def compare(observed, cni=""):
             replace(pod, addresses=(places[pod.name]["address"],), node=places[pod.name]["node"])
             for pod in inventory.pods
         )
-        parties = {name: Party(None, (one["address"],), one["node"]) for name, one in places.items()}
-        parties |= {pod.name: Party.of(pod) for pod in pods}
+        parties = {name: FlowEnd(None, (one["address"],), one["node"]) for name, one in places.items()}
+        parties |= {pod.name: FlowEnd.of(pod) for pod in pods}
         judge = Judge(replace(inventory, pods=pods, platform=Platform(cni=cni)))
         for seen in trial["calls"]:
             ends = parties[seen["from"]], parties[seen["to"]]
-            request = Speech(seen.get("speech", "unknown")), seen.get("method", ""), seen.get("path", "")
+            request = AppProtocol(seen.get("speech", "unknown")), seen.get("method", ""), seen.get("path", "")
             ruling = judge.judge(Flow(*ends, seen["port"], seen.get("protocol", "TCP"), *request)).ruling
             answers[str(ruling.answer)] += 1
             if ruling.answer == ("deny" if seen["arrived"] else "allow"):

@@ -18,7 +18,7 @@ from netprobe.diagnose.causes.service.mismatch import ADDED_LABELS
 from netprobe.gate.baseline import baseline_of
 from netprobe.model import addresses
 from netprobe.model.diagnostic import Diagnostic
-from netprobe.model.flow import GRPC_HEALTH, Flow, Party, Speech
+from netprobe.model.flow import GRPC_HEALTH, AppProtocol, Flow, FlowEnd
 from netprobe.model.gate import HOSTS, NODES, PODS, URL, Expectation, Gate, Side, Waiver
 from netprobe.model.inventory import Dependency, Inventory, Node, Platform, Source, SourceKind, Trouble, TroubleKind
 from netprobe.model.mesh import Mesh, Proxy
@@ -358,8 +358,11 @@ def test_the_gate_decides_alike(accepted):
 
 def answers(inventory):
     """Of every pod to every other, with each path that something is known to ask for."""
-    judge, parties = Judge(inventory), [Party.of(one) for one in inventory.pods]
-    ways = [{}, *({"speech": Speech.HTTP, "method": "GET", "path": edge.path} for edge in inventory.dependencies)]
+    judge, parties = Judge(inventory), [FlowEnd.of(one) for one in inventory.pods]
+    ways = [
+        {},
+        *({"app_protocol": AppProtocol.HTTP, "method": "GET", "path": edge.path} for edge in inventory.dependencies),
+    ]
     return [judge.judge(Flow(*ends, 8080, **way)).ruling.answer for ends in product(parties, parties) for way in ways]
 
 

@@ -8,6 +8,7 @@ from netprobe.model.inventory import Workload
 from netprobe.model.probe import Probe
 from netprobe.model.refs import AGENT_NAMESPACE
 from netprobe.model.snapshot import Snapshot
+from netprobe.platforms import registry
 from netprobe.policy.reading import KINDS
 
 FIREWALL = "sudo nft list ruleset; sudo iptables-save"
@@ -21,7 +22,7 @@ class Commands:
         self._kubectl = snapshot.kubectl
         self._platform = snapshot.inventory.platform
         self._agent_namespace = snapshot.agent_namespace
-        self._has_kube_proxy = any(agent.facts and agent.facts.proxy_mode for agent in snapshot.agents)
+        self._service_proxy_answers = any(agent.facts and agent.facts.proxy_mode for agent in snapshot.agents)
 
     def kubectl(self, *words: str) -> str:
         return shlex.join([*self._kubectl, *words])
@@ -79,7 +80,7 @@ class Commands:
         return [self.logs(pod)] if pod else []
 
     def proxy_logs(self, node: str) -> list[str]:
-        """A CNI is taken for the Service proxy if kube-proxy has no pods. But it may run on the hosts, as in k3s."""
-        is_mistaken = self._has_kube_proxy and self._platform.service_proxy != "kube-proxy"
+        """A CNI is taken for the Service proxy if kube-proxy has no pods. But it may run on the hosts themselves."""
+        is_mistaken = self._service_proxy_answers and self._platform.service_proxy != registry.SERVICE_PROXY.name
         pod = None if is_mistaken else self._platform.proxy_pods.get(node)
         return [self.about("logs", pod, "--tail=50")] if pod else []

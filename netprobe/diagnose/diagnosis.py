@@ -11,6 +11,7 @@ from netprobe.localise.search import explained
 from netprobe.model.inventory import Gap
 from netprobe.model.report import REPORT_FORMAT, GateResult, Mark, Overview, Report, Severity, Verdict, verdict_of
 from netprobe.model.snapshot import SNAPSHOT_FORMAT, Snapshot
+from netprobe.platforms.registry import SERVICE_PROXY
 from netprobe.routes.blame import Blame
 from netprobe.routes.judge import CallJudge
 
@@ -98,7 +99,7 @@ def _overview(snapshot: Snapshot) -> Overview:
         context=snapshot.context,
         kubernetes=platform.version,
         cni=platform.cni,
-        service_proxy=f"kube-proxy ({', '.join(modes)})" if modes else platform.service_proxy,
+        service_proxy=f"{SERVICE_PROXY.name} ({', '.join(modes)})" if modes else platform.service_proxy,
         mesh=platform.mesh,
         nodes=len(inventory.nodes),
         services=sum(not service.stands_for for service in inventory.services),

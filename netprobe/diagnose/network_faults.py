@@ -15,10 +15,10 @@ from netprobe.model import addresses, refs
 from netprobe.model.index import Index
 from netprobe.model.report import Cause, Severity
 from netprobe.model.snapshot import HOST_ROLES, AgentState, Network, Role
+from netprobe.platforms import registry
 from netprobe.routes.components import EVERY_NODE, OWN_ADDRESS, Part
 from netprobe.routes.probe_route import ProbeRoute
 
-WITH_BGP = ("kube-router",)
 CNI_PARTS = (Part.TUNNEL, Part.ROUTE, Part.FORWARDING)
 BY_OWN_ADDRESS = "the Service proxy and DNS, since pods fail by their own addresses"
 
@@ -145,7 +145,7 @@ class NetworkFault:
             return text, severity
         text += " Pod traffic, which no tunnel carries here, still passes."
         has_victims = any(route.check.service or route.check.url for route in self.routes)
-        if self._case.index.inventory.platform.cni in WITH_BGP:
+        if registry.pod_network(self._case.index.inventory.platform).routes_by_bgp:
             text += " Its routes come by BGP between the hosts, and may lapse."
         # Security groups are often drawn around pools, and seldom around a zone, one node or a pair.
         elif len(self.nodes) > 2 and not has_victims and not any("/zone=" in label for label in labels):

@@ -51,7 +51,7 @@ def _forwarding(node: str, facts: Facts, index: Index) -> Iterator[Clue]:
         yield Clue(Part.FORWARDING, node, f"net.ipv6.conf.all.forwarding=0 on {node}", family=6)
     for key in [IP_FORWARD] if IP_FORWARD in off else off:
         if key != IPV6_FORWARD:
-            # sysctl's own spelling swaps dots and slashes, as in conf.flannel/1.
+            # sysctl's own spelling swaps dots and slashes, as in conf.eth0/100.
             yield Clue(Part.FORWARDING, node, f"{key.translate(str.maketrans('./', '/.'))}=0 on {node}", family=4)
 
 

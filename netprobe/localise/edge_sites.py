@@ -6,6 +6,7 @@ A way between two sites is judged only if some probe does get through it.
 from netprobe.model import refs
 from netprobe.model.index import Index
 from netprobe.model.snapshot import Check, Role
+from netprobe.platforms import registry
 from netprobe.routes.probe_route import ProbeRoute
 from netprobe.routes.segments import nodes_on
 
@@ -45,5 +46,6 @@ def _kind(check: Check, index: Index) -> str:
 
 
 def _has_no_proxy(check: Check, index: Index) -> bool:
-    """KubeEdge runs no kube-proxy at the edge."""
-    return check.source.node in index.nodes and index.nodes[check.source.node].edge == "KubeEdge"
+    node = index.nodes.get(check.source.node)
+    edge = registry.edge_platform(node) if node else None
+    return edge is not None and not edge.has_service_proxy

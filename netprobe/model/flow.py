@@ -32,7 +32,7 @@ def negated(part: Maybe) -> Maybe:
 
 
 @dataclass(frozen=True, slots=True)
-class Party:
+class FlowEnd:
     """One end of a connection: a pod, a node, or something outside the cluster."""
 
     pod: Pod | None = None
@@ -41,7 +41,7 @@ class Party:
     node: str = ""
 
     @classmethod
-    def of(cls, pod: Pod) -> "Party":
+    def of(cls, pod: Pod) -> "FlowEnd":
         return cls(pod, pod.addresses, pod.node)
 
     @property
@@ -53,7 +53,9 @@ class Party:
         return not self.pod and not self.node
 
 
-class Speech(StrEnum):
+class AppProtocol(StrEnum):
+    """What is spoken over a connection, as far as a mesh's proxy cares."""
+
     UNKNOWN = "unknown"
     OPAQUE = "opaque"
     HTTP = "http"
@@ -62,12 +64,12 @@ class Speech(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Flow:
-    client: Party
-    server: Party
+    client: FlowEnd
+    server: FlowEnd
     port: int
     """The endpoint's, after a Service's translation."""
     protocol: str = "TCP"
-    speech: Speech = Speech.UNKNOWN
+    app_protocol: AppProtocol = AppProtocol.UNKNOWN
     method: str = ""
     """Empty if it isn't known, as are those below."""
     path: str = ""
@@ -75,7 +77,7 @@ class Flow:
     dialled_addresses: tuple[str, ...] = ()
     waypoint: str = ""
 
-    def ends(self, direction: Direction) -> tuple[Party, Party]:
+    def ends(self, direction: Direction) -> tuple[FlowEnd, FlowEnd]:
         """Return the end that policies for this direction select, and then the other end."""
         return (self.client, self.server) if direction is Direction.EGRESS else (self.server, self.client)
 

@@ -1,6 +1,6 @@
 """Which proxies a call passes through."""
 
-from netprobe.model.flow import Flow, Party
+from netprobe.model.flow import Flow, FlowEnd
 from netprobe.model.mesh import Proxy, among
 from netprobe.model.network_policy import Block
 from netprobe.model.policy_scope import holds
@@ -15,7 +15,7 @@ def client_proxy(flow: Flow) -> Proxy | None:
     proxy = flow.client.proxy
     if not proxy or flow.protocol != "TCP" or among(flow.dialled_port or flow.port, proxy.skip_outbound):
         return None
-    dialled = Party(addresses=flow.dialled_addresses) if flow.dialled_addresses else flow.server
+    dialled = FlowEnd(addresses=flow.dialled_addresses) if flow.dialled_addresses else flow.server
     return None if holds(map(Block, proxy.skip_subnets), dialled) else proxy
 
 

@@ -5,7 +5,7 @@ from itertools import count
 from typing import Any, NamedTuple
 
 from netprobe.model import refs
-from netprobe.model.flow import Flow, Party
+from netprobe.model.flow import Flow, FlowEnd
 from netprobe.model.inventory import Inventory, Pod
 from netprobe.model.network_policy import Operator, Selector
 
@@ -32,8 +32,8 @@ def manifest(purpose: str, kind: ApiKind, namespace: str, name: str, spec: dict[
     return Manifest(" ".join(purpose.split()), document)
 
 
-def name_of(party: Party) -> str:
-    return refs.split(party.pod.workload)[1] if party.pod else party.node or "outside"
+def name_of(end: FlowEnd) -> str:
+    return refs.split(end.pod.workload)[1] if end.pod else end.node or "outside"
 
 
 def name_for(flow: Flow) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from ipaddress import IPv4Network, IPv6Network, ip_network
 
-from netprobe.model.flow import Answer, Flow, Maybe, Party, Ruling, all_of
+from netprobe.model.flow import Answer, Flow, FlowEnd, Maybe, Ruling, all_of
 from netprobe.model.inventory import Inventory, Pod
 from netprobe.model.network_policy import (
     NAMESPACE_NAME,
@@ -40,18 +40,18 @@ class Scope:
             for requirement in selector.requirements
         )
 
-    def is_peer(self, peer: Peer, party: Party, tier: Tier) -> Maybe:
+    def is_peer(self, peer: Peer, end: FlowEnd, tier: Tier) -> Maybe:
         if peer.pods:
-            return party.pod is not None and self.covers(peer.pods, party.pod)
+            return end.pod is not None and self.covers(peer.pods, end.pod)
         if peer.block:
-            held = holds([peer.block], party)
+            held = holds([peer.block], end)
             # An ipBlock is meant for outside addresses. Some CNIs match pods by it, and others don't.
-            return None if held and party.pod and not party.pod.host_network and tier is Tier.NAMESPACE else held
+            return None if held and end.pod and not end.pod.host_network and tier is Tier.NAMESPACE else held
         if peer.nodes:
-            if party.pod or not party.node:
+            if end.pod or not end.node:
                 return False
-            return peer.nodes.matches(self._node_labels[party.node]) if party.node in self._node_labels else None
-        return False if party.pod and peer.unevaluated == "domainNames" else None
+            return peer.nodes.matches(self._node_labels[end.node]) if end.node in self._node_labels else None
+        return False if end.pod and peer.unevaluated == "domainNames" else None
 
     def doubt(self, layer: Layer, direction: Direction, pod: Pod) -> Ruling | None:
         """Return an unknown ruling if something that isn't evaluated may have a say."""
@@ -89,13 +89,13 @@ def inside(inner: str, outer: str) -> bool:
     return small.version == large.version and small.prefixlen >= large.prefixlen and small.network_address in large
 
 
-def holds(blocks: Iterable[Block], party: Party) -> Maybe:
+def holds(blocks: Iterable[Block], end: FlowEnd) -> Maybe:
     """A pod that has no address yet is taken to get a private IPv4 one. A name outside the cluster may have any."""
     blocks = list(blocks)
-    if party.addresses:
+    if end.addresses:
         # Which family a dual-stack client picks isn't known. It falls back to the one that works.
-        return any(_holds_all(block, address) for block in blocks for address in party.addresses)
-    ranges = PRIVATE if party.pod or party.node else ("0.0.0.0/0",)
+        return any(_holds_all(block, address) for block in blocks for address in end.addresses)
+    ranges = PRIVATE if end.pod or end.node else ("0.0.0.0/0",)
     if all(any(_holds_all(block, span) for block in blocks) for span in ranges):
         return True
     return None if any(_holds_some(block, span) for block in blocks for span in ranges) else False

@@ -10,13 +10,13 @@ from netprobe.model.probe import Outcome, Phase, Probe, Protocol
 from netprobe.model.snapshot import Check, Network, Observation, Role, Vantage
 from netprobe.model.url import parse_url
 from netprobe.plan.lookups import lookups
+from netprobe.platforms import registry
 from netprobe.routes.measurements import TRAINS_FOR_A_RATE
 from netprobe.routes.results import AMISS, is_amiss, tally
 
 RETESTS = 3
 ECHOES, ECHO_TIMEOUT = 10, 1.0
 MOST_NODE_PORTS = 10
-HUB_METRICS = Probe(Protocol.HUB, "127.0.0.1", 10267, "/metrics")
 TRACE_TIMEOUT = 1.5
 MOST_TRACES = 8
 # A large cluster always loses a few echoes. With more trains amiss than this, comparisons wait for the retest.
@@ -34,8 +34,9 @@ def side_checks(index: Index, main: list[Check]) -> Iterator[Check]:
     yield from lookups(index)
     yield from _of_certificates(index, main)
     for source in index.sources:
-        if source.network is Network.HOST and index.nodes[source.node].edge == "OpenYurt":
-            yield Check(source, Role.HUB, HUB_METRICS)
+        edge = registry.edge_platform(index.nodes[source.node]) if source.network is Network.HOST else None
+        if edge and edge.hub_probe:
+            yield Check(source, Role.HUB, edge.hub_probe)
 
 
 def echo_beside(check: Check) -> Check:

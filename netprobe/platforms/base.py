@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 
-from netprobe.model.flow import Flow, Ruling, Speech
+from netprobe.model.flow import AppProtocol, Flow, Ruling
 from netprobe.model.inventory import Inventory, Pod, ServicePort
 from netprobe.model.mesh import Mesh, Proxy
 from netprobe.model.network_policy import Direction, Layer, NetworkPolicy, Rule
@@ -170,7 +170,9 @@ class MeshEngine(ABC):
         """Return the port that the CNI sees on a flow between two proxies, or each that it may be."""
 
     @abstractmethod
-    def detects_protocol(self, port: ServicePort, speech: Speech, pod: Pod, proxy: Proxy, number: int) -> bool:
+    def detects_protocol(
+        self, port: ServicePort, app_protocol: AppProtocol, pod: Pod, proxy: Proxy, number: int
+    ) -> bool:
         """Tell whether the proxy waits for the client's first bytes on a Service's port, which is `number` here."""
 
     @abstractmethod
@@ -201,8 +203,6 @@ class ServiceMesh(Product, ABC):
     """Lists the ports on which its proxy detects no protocol. Without one, a Service's appProtocol says so."""
     fetches_policy_late = False
     """Whether the first connection to a port that the pod doesn't declare may pass before the policy is known."""
-    gives_bare_errors = False
-    """Whether its proxy refuses some clients with a status and nothing else."""
 
     @abstractmethod
     def engine(self, inventory: Inventory, scope: Scope) -> MeshEngine: ...

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from functools import cached_property
 
 from netprobe.model import refs
-from netprobe.model.flow import Flow, Party
+from netprobe.model.flow import Flow, FlowEnd
 from netprobe.model.network_policy import Block, Direction, NetworkPolicy, Rule
 from netprobe.model.policy_scope import has_port, holds
 from netprobe.platforms.base import PodNetwork, PolicyEngine
@@ -57,8 +57,8 @@ class KubeRouterEngine(PolicyEngine):
             for name, number in pod.ports.items()
         }
 
-    def _may_match_peer(self, policy: NetworkPolicy, rule: Rule, party: Party) -> bool:
-        return not rule.peers or any(self.scope.is_peer(peer, party, policy.tier) is not False for peer in rule.peers)
+    def _may_match_peer(self, policy: NetworkPolicy, rule: Rule, end: FlowEnd) -> bool:
+        return not rule.peers or any(self.scope.is_peer(peer, end, policy.tier) is not False for peer in rule.peers)
 
     def _may_open_other_port(self, policy: NetworkPolicy, rule: Rule, flow: Flow) -> bool:
         """Tell whether a rule's named ports may open the flow's port, although on this server they mean another."""

@@ -5,13 +5,13 @@ from dataclasses import replace
 from itertools import islice
 
 from netprobe.model import addresses, refs
-from netprobe.model.flow import GRPC_HEALTH, Flow, Party, Speech
+from netprobe.model.flow import GRPC_HEALTH, AppProtocol, Flow, FlowEnd
 from netprobe.model.index import Index
 from netprobe.model.inventory import Endpoint, Pod, Service
 from netprobe.model.network_policy import Direction
 from netprobe.model.probe import Protocol
 from netprobe.model.snapshot import AGENT_LABELS, Check, Network, Role, Vantage
-from netprobe.policy.flows import DNS_PORT, speech_of, to_endpoint
+from netprobe.policy.flows import DNS_PORT, app_protocol_of, to_endpoint
 from netprobe.policy.judge import Judge, Judgement
 
 POD_AGENT_LABELS = AGENT_LABELS | {"app.kubernetes.io/component": "agent", "netprobe/network": Network.POD.value}
@@ -25,10 +25,10 @@ class AgentJudge:
         # On a first survey, the namespace is made after the cluster is listed.
         known = {namespace: AGENT_LABELS} | inventory.namespaces if inventory.namespaces else {}
         self.judge = Judge(replace(inventory, namespaces=known))
-        self._parties: dict[Vantage, Party] = {}
+        self._ends: dict[Vantage, FlowEnd] = {}
         self._judged: dict[Check, list[Judgement]] = {}
 
-    def of(self, check: Check, client: Party | None = None) -> list[Judgement]:
+    def of(self, check: Check, client: FlowEnd | None = None) -> list[Judgement]:
         """Judge a probe once for each place where it may end up. `client` is who sent it, if no agent did."""
         if client:
             return [self.judge.judge(flow) for flow in self.flows(check, client)]
@@ -38,7 +38,7 @@ class AgentJudge:
 
     def may_deny(self, check: Check) -> bool:
         """Tell cheaply whether any policy could apply, which spares judging most of a large cluster's endpoints."""
-        client, server, network = self._party(check.source).pod, self._index.pods.get(check.pod), self.judge.network
+        client, server, network = self._end_of(check.source).pod, self._index.pods.get(check.pod), self.judge.network
         if not server or server.proxy or network.selecting(Direction.INGRESS, server):
             return self.judge.has_rules
         return bool(client and network.selecting(Direction.EGRESS, client))
@@ -49,28 +49,28 @@ class AgentJudge:
         return bool(judged) and all(judgement.of_network().ruling.denies for judgement in judged)
 
     def of_lookups(self, source: Vantage) -> list[Judgement]:
-        dns, client = self._index.dns, self._party(source)
+        dns, client = self._index.dns, self._end_of(source)
         flows = self._to_service(client, dns, f"{DNS_PORT}/UDP") if dns and source.network is Network.POD else []
         return [self.judge.judge(flow) for flow in flows]
 
-    def flows(self, check: Check, client: Party | None = None) -> list[Flow]:
-        index, probe, client = self._index, check.probe, client or self._party(check.source)
+    def flows(self, check: Check, client: FlowEnd | None = None) -> list[Flow]:
+        index, probe, client = self._index, check.probe, client or self._end_of(check.source)
         service = index.services.get(check.service) or index.service_named(probe.host)
         if check.role is Role.POD_AGENT:
-            found = [Flow(client, self._party(Vantage(check.node, Network.POD)), probe.port)]
+            found = [Flow(client, self._end_of(Vantage(check.node, Network.POD)), probe.port)]
         elif check.role is Role.ENDPOINT and service and (port := index.port(service.ref, check.service_port)):
-            server = Party(index.pods.get(check.pod), (probe.host,), check.node)
-            found = [Flow(client, server, probe.port, port.protocol, speech_of(port), waypoint=service.waypoint)]
+            server = FlowEnd(index.pods.get(check.pod), (probe.host,), check.node)
+            found = [Flow(client, server, probe.port, port.protocol, app_protocol_of(port), waypoint=service.waypoint)]
         elif service and check.role in (Role.CLUSTER_IP, Role.TARGET):
             found = self._to_service(client, service, check.service_port or f"{probe.port}/TCP")
         else:
             is_udp = probe.protocol is Protocol.UDP or (probe.protocol is Protocol.DNS and not probe.over_tcp)
             known = (probe.host,) if addresses.parse(probe.host) else ()
-            server = Party(None, known, check.node or index.node_at.get(probe.host, ""))
+            server = FlowEnd(None, known, check.node or index.node_at.get(probe.host, ""))
             found = [Flow(client, server, probe.port, "UDP" if is_udp else "TCP")] if probe.host else []
         return [_as_sent(flow, check) for flow in found]
 
-    def _to_service(self, client: Party, service: Service, key: str) -> list[Flow]:
+    def _to_service(self, client: FlowEnd, service: Service, key: str) -> list[Flow]:
         if not (port := self._index.port(service.ref, key)):
             return []
         return [to_endpoint(self._index, client, service, port, end) for end in self._sample(port.endpoints)]
@@ -88,25 +88,25 @@ class AgentJudge:
         # Two, since policies spare traffic from the server's own node.
         return [endpoint for by_node in alike.values() for endpoint in islice(by_node.values(), 2)]
 
-    def _party(self, vantage: Vantage) -> Party:
-        if vantage not in self._parties:
-            self._parties[vantage] = self._new_party(vantage)
-        return self._parties[vantage]
+    def _end_of(self, vantage: Vantage) -> FlowEnd:
+        if vantage not in self._ends:
+            self._ends[vantage] = self._new_end(vantage)
+        return self._ends[vantage]
 
-    def _new_party(self, vantage: Vantage) -> Party:
+    def _new_end(self, vantage: Vantage) -> FlowEnd:
         if vantage.network is not Network.POD:
             # A host's traffic to pods leaves from its tunnel's address as often as from its own.
-            return Party(node=vantage.node)
+            return FlowEnd(node=vantage.node)
         agent, workload = self._index.agents.get(vantage), refs.namespaced("workload", self._namespace, "agent")
         known = agent.addresses if agent else ()
-        return Party.of(Pod(self._namespace, "agent", workload, "", vantage.node, known, POD_AGENT_LABELS))
+        return FlowEnd.of(Pod(self._namespace, "agent", workload, "", vantage.node, known, POD_AGENT_LABELS))
 
 
 def _as_sent(flow: Flow, check: Check) -> Flow:
     if check.probe.tls:
-        return replace(flow, speech=Speech.OPAQUE)
+        return replace(flow, app_protocol=AppProtocol.OPAQUE)
     if check.probe.protocol is Protocol.GRPC:
-        return replace(flow, speech=Speech.GRPC, path=GRPC_HEALTH)
+        return replace(flow, app_protocol=AppProtocol.GRPC, path=GRPC_HEALTH)
     if check.probe.protocol is Protocol.HTTP:
-        return replace(flow, speech=Speech.HTTP, method="GET", path=check.probe.subject or "/")
+        return replace(flow, app_protocol=AppProtocol.HTTP, method="GET", path=check.probe.subject or "/")
     return flow

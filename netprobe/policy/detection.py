@@ -5,7 +5,7 @@ import re
 from netprobe.model.inventory import Pod, ServicePort
 from netprobe.model.mesh import among
 from netprobe.platforms import registry
-from netprobe.policy.flows import speech_of
+from netprobe.policy.flows import app_protocol_of
 from netprobe.policy.judge import Judge
 
 # The longest that a proxy waits, of those that ever give up.
@@ -28,7 +28,7 @@ def waits_for_client(judge: Judge, port: ServicePort, pod: Pod, number: int) -> 
     proxy = pod.proxy
     if not proxy or port.protocol != "TCP" or among(number, proxy.skip_inbound) or port.app_protocol:
         return False
-    return judge.engine_of(proxy).detects_protocol(port, speech_of(port), pod, proxy, number)
+    return judge.engine_of(proxy).detects_protocol(port, app_protocol_of(port), pod, proxy, number)
 
 
 def speaks_first(port: ServicePort, pod: Pod, number: int) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from netprobe.model import addresses, refs
-from netprobe.model.flow import Flow, Party, Speech
+from netprobe.model.flow import AppProtocol, Flow, FlowEnd
 from netprobe.model.index import Index
 from netprobe.model.inventory import Dependency, Endpoint, Pod, Service, ServicePort, Source, SourceKind
 from netprobe.platforms import registry
@@ -44,14 +44,14 @@ def judge_dependency(index: Index, judge: Judge, edge: Dependency) -> Judged | N
     return _judged(_Ends(index), judge, edge)
 
 
-def to_endpoint(index: Index, client: Party, service: Service, port: ServicePort, endpoint: Endpoint) -> Flow:
+def to_endpoint(index: Index, client: FlowEnd, service: Service, port: ServicePort, endpoint: Endpoint) -> Flow:
     pod = index.pods.get(endpoint.pod)
     return Flow(
         client,
-        Party(pod, (endpoint.address,) if endpoint.address else (), endpoint.node),
+        FlowEnd(pod, (endpoint.address,) if endpoint.address else (), endpoint.node),
         endpoint.port,
         port.protocol,
-        speech_of(port),
+        app_protocol_of(port),
         dialled_port=port.port if service.cluster_ips else 0,
         dialled_addresses=service.cluster_ips,
         waypoint=service.waypoint,
@@ -69,35 +69,43 @@ def endpoints_of(index: Index, service: Service, port: ServicePort) -> list[Endp
     ]
 
 
-def speech_of(port: ServicePort) -> Speech:
+def app_protocol_of(port: ServicePort) -> AppProtocol:
     if port.grpc_service is not None:
-        return Speech.GRPC
+        return AppProtocol.GRPC
     if port.http_path is not None:
-        return Speech.HTTP
-    return Speech.OPAQUE if (port.app_protocol or port.name.partition("-")[0]) in OPAQUE_PROTOCOLS else Speech.UNKNOWN
+        return AppProtocol.HTTP
+    return (
+        AppProtocol.OPAQUE
+        if (port.app_protocol or port.name.partition("-")[0]) in OPAQUE_PROTOCOLS
+        else AppProtocol.UNKNOWN
+    )
 
 
 def as_dialled(flow: Flow, edge: Dependency) -> Flow:
     """Add to a flow what the client's own settings tell of the request."""
-    speech = Speech.HTTP if edge.over_http and flow.speech is Speech.UNKNOWN else flow.speech
-    speech = Speech.GRPC if edge.path and not edge.over_http else speech
-    return replace(flow, speech=speech, method="GET" if edge.path and edge.over_http else "", path=edge.path)
+    app_protocol = (
+        AppProtocol.HTTP if edge.over_http and flow.app_protocol is AppProtocol.UNKNOWN else flow.app_protocol
+    )
+    app_protocol = AppProtocol.GRPC if edge.path and not edge.over_http else app_protocol
+    return replace(
+        flow, app_protocol=app_protocol, method="GET" if edge.path and edge.over_http else "", path=edge.path
+    )
 
 
-def to_outside(index: Index, client: Party, edge: Dependency) -> Flow:
+def to_outside(index: Index, client: FlowEnd, edge: Dependency) -> Flow:
     host = refs.short(edge.server).removesuffix(f":{edge.port}").strip("[]")
     pod = index.pod_at.get(host)
     known = (host,) if addresses.parse(host) else ()
     return as_dialled(
-        Flow(client, Party(pod, known, pod.node if pod else index.node_at.get(host, "")), edge.port), edge
+        Flow(client, FlowEnd(pod, known, pod.node if pod else index.node_at.get(host, "")), edge.port), edge
     )
 
 
-def clients_of(index: Index, ref: str) -> list[Party]:
+def clients_of(index: Index, ref: str) -> list[FlowEnd]:
     if refs.kind(ref) == "node":
-        return [Party(None, index.nodes[refs.short(ref)].addresses, refs.short(ref))]
+        return [FlowEnd(None, index.nodes[refs.short(ref)].addresses, refs.short(ref))]
     pods = (pod for pod in index.pods_of.get(ref, ()) if pod.node and not pod.ending and not pod.skip)
-    return [Party.of(pod) for pod in _variants(pods)]
+    return [FlowEnd.of(pod) for pod in _variants(pods)]
 
 
 class _Ends:
@@ -105,10 +113,10 @@ class _Ends:
 
     def __init__(self, index: Index) -> None:
         self.index = index
-        self._clients: dict[str, list[list[Party]]] = {}
+        self._clients: dict[str, list[list[FlowEnd]]] = {}
         self._servers: dict[tuple[str, str], list[Endpoint]] = {}
 
-    def clients(self, ref: str) -> list[list[Party]]:
+    def clients(self, ref: str) -> list[list[FlowEnd]]:
         if ref not in self._clients:
             self._clients[ref] = _api_server(self.index) if ref == refs.API_SERVICE else [clients_of(self.index, ref)]
         return self._clients[ref]
@@ -164,12 +172,12 @@ def _variants(pods: Iterable[Pod]) -> list[Pod]:
     return list(found.values())[:MOST_VARIANTS]
 
 
-def _api_server(index: Index) -> list[list[Party]]:
+def _api_server(index: Index) -> list[list[FlowEnd]]:
     """List where the API server's calls may come from: an unknown address, its own node, or a tunnel's pod."""
     api = index.services.get(refs.API_SERVICE)
     nodes = {endpoint.node for port in (api.ports if api else ()) for endpoint in port.endpoints} - {""}
     tunnels = (pod for pod in index.pods_in["kube-system"] if refs.split(pod.workload)[1] in TUNNELS)
-    origins = [Party(), *(Party(node=node) for node in sorted(nodes)), *map(Party.of, _variants(tunnels))]
+    origins = [FlowEnd(), *(FlowEnd(node=node) for node in sorted(nodes)), *map(FlowEnd.of, _variants(tunnels))]
     return [[origin] for origin in origins]
 
 

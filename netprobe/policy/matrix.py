@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 from ipaddress import IPv4Address, IPv6Address, summarize_address_range
 from itertools import groupby, pairwise, permutations, product
 
-from netprobe.model.flow import Answer, Flow, Party, Ruling, Stage
+from netprobe.model.flow import Answer, Flow, FlowEnd, Ruling, Stage
 from netprobe.model.interception import server_proxy
 from netprobe.model.inventory import Inventory
 from netprobe.model.network_policy import Direction, NetworkPolicy
 from netprobe.model.policy_scope import network
-from netprobe.policy.flows import speech_of
+from netprobe.policy.flows import app_protocol_of
 from netprobe.policy.judge import Judge
 from netprobe.policy.reading.network import PROTOCOLS
 
@@ -58,17 +58,17 @@ class _Outcome:
 
 def matrix(inventory: Inventory) -> Matrix:
     judge = Judge(inventory)
-    variants: dict[str, dict[object, Party]] = defaultdict(dict)
+    variants: dict[str, dict[object, FlowEnd]] = defaultdict(dict)
     for pod in inventory.pods:
-        variants[pod.workload][pod.account, pod.proxy, *pod.labels.items()] = Party(pod)
-    parties = {ref: list(found.values()) for ref, found in sorted(variants.items())}
+        variants[pod.workload][pod.account, pod.proxy, *pod.labels.items()] = FlowEnd(pod)
+    ends = {ref: list(found.values()) for ref, found in sorted(variants.items())}
     outcomes = []
-    for source, target in permutations(parties, 2):
-        outcomes.append((source, target, _outcome(judge, parties[source], parties[target])))
+    for source, target in permutations(ends, 2):
+        outcomes.append((source, target, _outcome(judge, ends[source], ends[target])))
     pieces = _address_pieces(inventory.rules.network)
-    for ref, pods in parties.items():
-        outward = [_outcome(judge, pods, [Party(addresses=(str(first),))]) for first, _ in pieces]
-        inward = [_outcome(judge, [Party(addresses=(str(first),))], pods) for first, _ in pieces]
+    for ref, pods in ends.items():
+        outward = [_outcome(judge, pods, [FlowEnd(addresses=(str(first),))]) for first, _ in pieces]
+        inward = [_outcome(judge, [FlowEnd(addresses=(str(first),))], pods) for first, _ in pieces]
         outcomes += [(ref, cidr, outcome) for cidr, outcome in _by_range(pieces, outward)]
         outcomes += [(cidr, ref, outcome) for cidr, outcome in _by_range(pieces, inward)]
     allowed, unknown = [], []
@@ -77,10 +77,10 @@ def matrix(inventory: Inventory) -> Matrix:
             allowed.append(Reach(source, target, outcome.allowed))
         if outcome.doubt:
             unknown.append(Reach(source, target, outcome.unknown, outcome.doubt.by, outcome.doubt.why))
-    return Matrix(list(parties), allowed, unknown, list(_through_meshes(judge, parties)))
+    return Matrix(list(ends), allowed, unknown, list(_through_meshes(judge, ends)))
 
 
-def _outcome(judge: Judge, clients: list[Party], servers: list[Party]) -> _Outcome:
+def _outcome(judge: Judge, clients: list[FlowEnd], servers: list[FlowEnd]) -> _Outcome:
     """A pod on the host network is listed as the policies are written, and as in doubt where CNIs differ on it."""
     allowed: list[Span] = []
     unknown: list[Span] = []
@@ -99,8 +99,8 @@ def _outcome(judge: Judge, clients: list[Party], servers: list[Party]) -> _Outco
     return _Outcome(_merged(allowed), _merged(unknown), doubt)
 
 
-def _as_ordinary(party: Party) -> Party:
-    return Party(replace(party.pod, host_network=False)) if party.pod and party.pod.host_network else party
+def _as_ordinary(end: FlowEnd) -> FlowEnd:
+    return FlowEnd(replace(end.pod, host_network=False)) if end.pod and end.pod.host_network else end
 
 
 def _ruling(judge: Judge, flow: Flow) -> Ruling:
@@ -111,7 +111,7 @@ def _ruling(judge: Judge, flow: Flow) -> Ruling:
     return egress if ingress.answer is Answer.ALLOW else ingress
 
 
-def _spans(judge: Judge, client: Party, server: Party) -> Iterator[Span]:
+def _spans(judge: Judge, client: FlowEnd, server: FlowEnd) -> Iterator[Span]:
     """Cut the ports into ranges within which no rule starts or ends, so that one port speaks for each."""
     edges = {protocol: {1, LAST_PORT + 1} for protocol in PROTOCOLS}
     for direction, pod in ((Direction.EGRESS, client.pod), (Direction.INGRESS, server.pod)):
@@ -159,10 +159,10 @@ def _by_range(pieces: list[Piece], outcomes: list[_Outcome]) -> Iterator[tuple[s
         yield from ((f"cidr/{cidr}", outcome) for cidr in summarize_address_range(run[0][0], run[-1][1]))
 
 
-def _through_meshes(judge: Judge, parties: dict[str, list[Party]]) -> Iterator[MeshReach]:
+def _through_meshes(judge: Judge, ends: dict[str, list[FlowEnd]]) -> Iterator[MeshReach]:
     """Judge each known port of each meshed workload, for each client that the network policies let get that far."""
-    clients = {ref: found[0] for ref, found in parties.items()} | {ANY_ADDRESS: Party()}
-    for target, (server, *_) in parties.items():
+    clients = {ref: found[0] for ref, found in ends.items()} | {ANY_ADDRESS: FlowEnd()}
+    for target, (server, *_) in ends.items():
         for known, (source, client) in product(_known_flows(judge, server), clients.items()):
             flow = replace(known, client=client)
             if source != target and server_proxy(flow):
@@ -172,23 +172,25 @@ def _through_meshes(judge: Judge, parties: dict[str, list[Party]]) -> Iterator[M
                     yield MeshReach(source, target, flow.port, judgement.ruling, judgement.stage)
 
 
-def _known_flows(judge: Judge, server: Party) -> list[Flow]:
+def _known_flows(judge: Judge, server: FlowEnd) -> list[Flow]:
     """Make a flow to each port that the pod, a Service or the mesh's policies name."""
     if not (pod := server.pod) or not pod.proxy:
         return []
     declared = (number for name, number in pod.ports.items() if name not in pod.protocols and number)
     numbers = {*declared, *judge.engine_of(pod.proxy).ports_in_policies(pod)}
-    flows = {number: Flow(Party(), server, number) for number in numbers}
+    flows = {number: Flow(FlowEnd(), server, number) for number in numbers}
     for service in judge.inventory.services:
         if not service.selects(pod.namespace, pod.labels):
             continue
         for port in service.ports:
             if port.protocol == "TCP" and (number := port.number_on(pod)):
-                flows[number] = Flow(Party(), server, number, speech=speech_of(port), waypoint=service.waypoint)
+                flows[number] = Flow(
+                    FlowEnd(), server, number, app_protocol=app_protocol_of(port), waypoint=service.waypoint
+                )
     return [flow for _, flow in sorted(flows.items())]
 
 
 def portless(judge: Judge) -> list[str]:
     """List the meshed workloads for which no port is known, and so no answer is given."""
     pods = judge.inventory.pods
-    return sorted({pod.workload for pod in pods if pod.proxy and not _known_flows(judge, Party(pod))})
+    return sorted({pod.workload for pod in pods if pod.proxy and not _known_flows(judge, FlowEnd(pod))})

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from itertools import groupby
 
 from netprobe.model import refs
-from netprobe.model.flow import Answer, Flow, Maybe, Party, Ruling, agreed, all_of, any_of
+from netprobe.model.flow import Answer, Flow, FlowEnd, Maybe, Ruling, agreed, all_of, any_of
 from netprobe.model.inventory import Inventory, Pod
 from netprobe.model.network_policy import Action, Direction, Layer, NetworkPolicy, Peer, Tier
 from netprobe.model.policy_scope import Scope, has_port
@@ -86,7 +86,7 @@ class NetworkJudge:
         last = Ruling(Answer.ALLOW, "no network policy denies it") if selected else UNSELECTED
         return agreed([*total.rulings, last], total.doubt)
 
-    def _added_up(self, policies: Selection, direction: Direction, other: Party, flow: Flow) -> _Outcomes:
+    def _added_up(self, policies: Selection, direction: Direction, other: FlowEnd, flow: Flow) -> _Outcomes:
         """Judge by NetworkPolicies, which have no order: a flow passes if any rule allows it."""
         outcomes = _Outcomes()
         for policy, _ in policies:
@@ -105,7 +105,7 @@ class NetworkJudge:
         outcomes.rulings.append(Ruling(Answer.DENY, why, by))
         return outcomes
 
-    def _in_order(self, policies: Selection, direction: Direction, other: Party, flow: Flow) -> _Outcomes:
+    def _in_order(self, policies: Selection, direction: Direction, other: FlowEnd, flow: Flow) -> _Outcomes:
         """Judge by admin or baseline policies, of which the first rule that matches decides."""
         outcomes = _Outcomes()
         for priority, peers in groupby(policies, key=lambda entry: entry[0].priority):
@@ -125,7 +125,7 @@ class NetworkJudge:
         return replace(outcomes, goes_on=True)
 
     def _matching(
-        self, policy: NetworkPolicy, direction: Direction, other: Party, flow: Flow
+        self, policy: NetworkPolicy, direction: Direction, other: FlowEnd, flow: Flow
     ) -> Iterator[tuple[Ruling, Action, str]]:
         """Yield the ruling and action of each rule that may match, and why the match is in doubt if it is."""
         for number, rule in enumerate(policy.rules[direction], 1):
@@ -141,16 +141,16 @@ class NetworkJudge:
                 yield Ruling(answer, f"{name} {verb} it", (policy.ref,)), rule.action, doubt
 
 
-def _on_host(party: Party) -> bool:
-    return bool(party.pod and party.pod.host_network)
+def _on_host(end: FlowEnd) -> bool:
+    return bool(end.pod and end.pod.host_network)
 
 
-def _doubt(peer: Peer, party: Party) -> str:
-    if peer.block and party.pod and not party.pod.host_network:
-        holding = "holds" if party.addresses else "may hold"
+def _doubt(peer: Peer, end: FlowEnd) -> str:
+    if peer.block and end.pod and not end.pod.host_network:
+        holding = "holds" if end.addresses else "may hold"
         return f"names {peer.block.cidr}, which {holding} a pod's address, and CNIs differ on whether that matches"
     if peer.block:
-        whose = refs.short(party.pod.workload) if party.pod else "the other end"
+        whose = refs.short(end.pod.workload) if end.pod else "the other end"
         return f"names {peer.block.cidr}, and the address of {whose} isn't known"
     if peer.unevaluated:
         return f"uses {peer.unevaluated}, which netprobe doesn't evaluate"

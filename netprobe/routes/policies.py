@@ -4,11 +4,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from netprobe.model import refs
-from netprobe.model.flow import Flow, Party, Ruling, Stage
+from netprobe.model.flow import Flow, FlowEnd, Ruling, Stage
 from netprobe.model.index import Index
 from netprobe.model.inventory import Dependency
-from netprobe.model.mesh import Mesh
 from netprobe.model.snapshot import Network, Role, Vantage
+from netprobe.platforms import registry
 from netprobe.policy.agents import AgentJudge
 from netprobe.policy.flows import Judged, judge_dependencies, judge_dependency
 from netprobe.policy.judge import Judgement
@@ -79,9 +79,9 @@ class Policies:
                         (seen.passed if got_through else seen.stopped).append(route)
         return found
 
-    def _probes_of_policies(self) -> list[tuple[ProbeRoute, Party | None]]:
+    def _probes_of_policies(self) -> list[tuple[ProbeRoute, FlowEnd | None]]:
         """The probes that can show whether a policy is enforced, each with its sender if that is no agent."""
-        found: list[tuple[ProbeRoute, Party | None]] = []
+        found: list[tuple[ProbeRoute, FlowEnd | None]] = []
         for route in (*self._probes.admissible, *self._probes.blocked):
             check = route.check
             is_between_pods = check.source.network is Network.POD and check.role in (Role.ENDPOINT, Role.POD_AGENT)
@@ -90,10 +90,10 @@ class Policies:
             if is_between_pods and crosses_nodes and not self._probes.has_changed(check):
                 found += [(route, None)] if self.agents.may_deny(check) else []
         if pod := self._probes.attached_pod:
-            found += [(route, Party.of(pod)) for route in self._probes.attached if route.check.role is Role.ENDPOINT]
+            found += [(route, FlowEnd.of(pod)) for route in self._probes.attached if route.check.role is Role.ENDPOINT]
         return found
 
-    def _got_through(self, route: ProbeRoute, stage: Stage, client: Party | None) -> bool | None:
+    def _got_through(self, route: ProbeRoute, stage: Stage, client: FlowEnd | None) -> bool | None:
         """None if the probe doesn't say. Behind a network policy that stopped it, nothing is learned of the mesh."""
         if stage is Stage.MESH:
             if route.was_refused_by_mesh:
@@ -105,10 +105,11 @@ class Policies:
         return any(result.connected for result in route.results)
 
     def _may_be_first(self, route: ProbeRoute) -> bool:
-        """Linkerd's proxy asks for an undeclared port's policy on the first connection, which gets its default."""
+        """Whether the probe may have passed before the proxy had fetched the policy of its port."""
         pod = self._index.pods.get(route.check.pod)
-        is_linkerd = pod and pod.proxy and pod.proxy.mesh is Mesh.LINKERD
-        return bool(pod and is_linkerd and route.check.probe.port not in pod.ports.values())
+        if not pod or not pod.proxy or route.check.probe.port in pod.ports.values():
+            return False
+        return registry.mesh(pod.proxy.mesh).fetches_policy_late
 
     def _client_got_through(self, dependency: Dependency, flow: Flow) -> bool:
         """Whether the client itself, a pod that was attached to or a node, was answered by the flow's server."""

@@ -2,7 +2,7 @@
 
 import pytest
 
-from netprobe.model.flow import Speech
+from netprobe.model.flow import AppProtocol
 from tests.policy.test_istio import policy, source
 from tests.policy.world import AMBIENT, LINKERD, SIDECAR, World, app, pod, thing
 
@@ -41,8 +41,11 @@ def test_an_authorization_is_for_the_route_that_the_request_takes():
 
     server = thing("Server", "s", {"port": "api"})
     world = World(pod("web", LINKERD), pod("db", LINKERD), server, route("items"), route("admin"))
-    fixed = world.fixed(speech=Speech.HTTP, path="/items")
-    assert [fixed.ruling(speech=Speech.HTTP, path=path).answer for path in ("/items", "/admin")] == ["allow", "deny"]
+    fixed = world.fixed(app_protocol=AppProtocol.HTTP, path="/items")
+    assert [fixed.ruling(app_protocol=AppProtocol.HTTP, path=path).answer for path in ("/items", "/admin")] == [
+        "allow",
+        "deny",
+    ]
 
 
 OPS = {"kind": "ServiceAccount", "name": "ops"}

@@ -2,12 +2,12 @@
 
 import pytest
 
-from netprobe.model.flow import Speech
+from netprobe.model.flow import AppProtocol
 from tests.policy.world import AMBIENT, SIDECAR, World, app, pod, thing
 
 WEB = "cluster.local/ns/shop/sa/web"
 CLIENTS = ("web", "scraper", "plain")
-GET = {"speech": Speech.HTTP, "method": "GET", "path": "/items"}
+GET = {"app_protocol": AppProtocol.HTTP, "method": "GET", "path": "/items"}
 
 
 def world(*things, mode=SIDECAR):
@@ -77,7 +77,7 @@ def test_authorization(things, let_in, mode):
     ],
 )
 def test_conditions_on_a_request_fail_closed_on_plain_tcp(rule, as_http, as_tcp):
-    assert (world(rule).answer(**GET), world(rule).answer(speech=Speech.OPAQUE)) == (as_http, as_tcp)
+    assert (world(rule).answer(**GET), world(rule).answer(app_protocol=AppProtocol.OPAQUE)) == (as_http, as_tcp)
     assert world(rule, mode=AMBIENT).answer(**GET) == as_tcp
 
 

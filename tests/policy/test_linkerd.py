@@ -3,7 +3,7 @@
 import pytest
 import yaml
 
-from netprobe.model.flow import Speech
+from netprobe.model.flow import AppProtocol
 from tests.policy.world import LINKERD, World, app, pod, thing
 
 WEB = "web.shop.serviceaccount.identity.linkerd.cluster.local"
@@ -42,7 +42,7 @@ def admitted(place, **details):
 
 
 def get(path):
-    return {"speech": Speech.HTTP, "method": "GET", "path": path}
+    return {"app_protocol": AppProtocol.HTTP, "method": "GET", "path": path}
 
 
 POLICIES = [
@@ -157,7 +157,7 @@ def test_a_route_counts_only_once_accepted_and_under_its_own_protocol():
         assert world(server(), authorize(), narrow).answer(**get("/other")) == answer
     calls = route("r", {"method": {"service": "a.B", "method": "C"}}, kind="GRPCRoute")
     answers = [
-        world(server(proxyProtocol=protocol), authorize(), calls).answer(speech=Speech.GRPC, path=path)
+        world(server(proxyProtocol=protocol), authorize(), calls).answer(app_protocol=AppProtocol.GRPC, path=path)
         for protocol, path in (("gRPC", "/a.B/C"), ("gRPC", "/a.B/D"), ("HTTP/2", "/a.B/D"))
     ]
     assert answers == ["allow", "deny", "allow"]

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from netprobe.model.flow import Party
+from netprobe.model.flow import FlowEnd
 from tests.policy.world import AMBIENT, LINKERD, World, app, namespace, pod, thing
 
 PODS = (pod("web"), pod("db"), pod("ops/scraper"), namespace("shop"), namespace("ops", team="ops"))
@@ -129,7 +129,7 @@ def test_a_namespace_that_is_not_given_has_unknown_labels():
 
 def test_a_node_reaches_its_own_pods_alone():
     world = World(*PODS, DENY)
-    calls = (replace(world.call(), client=Party(node=node)) for node in (world.parties["db"].node, "other"))
+    calls = (replace(world.call(), client=FlowEnd(node=node)) for node in (world.parties["db"].node, "other"))
     assert [world.judge.judge(call).ruling.answer for call in calls] == ["allow", "deny"]
 
 

@@ -4,9 +4,9 @@ import json
 from dataclasses import replace
 
 from netprobe.kube.inventory.from_manifests import Manifests
-from netprobe.model.flow import Flow, Party
+from netprobe.model.flow import Flow, FlowEnd
+from netprobe.policy.fixes import write_fix
 from netprobe.policy.judge import Judge
-from netprobe.policy.remedy import remedy
 
 VERSIONS = {
     "NetworkPolicy": "networking.k8s.io/v1",
@@ -55,12 +55,12 @@ class World:
             replace(one, addresses=(f"10.1.0.{number}",), node=f"n{number}")
             for number, one in enumerate(sorted(inventory.pods, key=lambda one: one.name), 1)
         )
-        self.parties = {one.name: Party.of(one) for one in pods}
+        self.parties = {one.name: FlowEnd.of(one) for one in pods}
         self.inventory = replace(inventory, pods=pods)
         self.judge = Judge(self.inventory)
 
     def call(self, client="web", server="db", port=8080, **details):
-        client, server = (self.parties.get(one) or Party(addresses=(one,)) for one in (client, server))
+        client, server = (self.parties.get(one) or FlowEnd(addresses=(one,)) for one in (client, server))
         return Flow(client, server, port, **details)
 
     def ruling(self, *ends, **details):
@@ -74,7 +74,7 @@ class World:
         return answer
 
     def fix(self, *ends, **details):
-        return remedy(self.judge, [self.call(*ends, **details)])
+        return write_fix(self.judge, [self.call(*ends, **details)])
 
     def fixed(self, *ends, **details):
         return World(*self.documents, more=f"{self.more}---\n{self.fix(*ends, **details)}")

@@ -1,7 +1,7 @@
 """Answers what the judge asks of a mesh, from Istio's inbound policy."""
 
 from netprobe.model import refs
-from netprobe.model.flow import Answer, Flow, Ruling, Speech
+from netprobe.model.flow import Answer, AppProtocol, Flow, Ruling
 from netprobe.model.inventory import Inventory, Pod, ServicePort
 from netprobe.model.mesh import Authorization, Mesh, Proxy
 from netprobe.model.network_policy import Direction, Layer
@@ -37,8 +37,10 @@ class IstioEngine(MeshEngine):
     def wire_ports(self, flow: Flow, pod: Pod, proxy: Proxy) -> tuple[int, ...]:
         return (HBONE_PORT if proxy.mesh is Mesh.AMBIENT else flow.port,)
 
-    def detects_protocol(self, port: ServicePort, speech: Speech, pod: Pod, proxy: Proxy, number: int) -> bool:
-        return proxy.mesh is Mesh.ISTIO and speech is Speech.UNKNOWN and port.port not in KNOWN_TCP_PORTS
+    def detects_protocol(
+        self, port: ServicePort, app_protocol: AppProtocol, pod: Pod, proxy: Proxy, number: int
+    ) -> bool:
+        return proxy.mesh is Mesh.ISTIO and app_protocol is AppProtocol.UNKNOWN and port.port not in KNOWN_TCP_PORTS
 
     def admit(self, writer: FixWriter, flow: Flow, pod: Pod, proxy: Proxy, denial: Ruling) -> list[Manifest]:
         denier, request = self._rules.items()[denial.by[0]], self._policy.request(flow, pod, proxy)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from netprobe.model import refs
-from netprobe.model.flow import Answer, Flow, Maybe, Ruling, Speech, agreed
+from netprobe.model.flow import Answer, AppProtocol, Flow, Maybe, Ruling, agreed
 from netprobe.model.interception import client_proxy, identity, who
 from netprobe.model.inventory import Pod
 from netprobe.model.mesh import Authorization, IstioSettings, Mesh, PeerAuthentication, Proxy
@@ -47,7 +47,9 @@ class InboundPolicy:
         client = flow.client.pod if identity(flow) and not plain else None
         names = [f"{domain}/ns/{client.namespace}/sa/{client.account}" for domain in self._domains() if client]
         # ztunnel sees connections, and never the requests in them.
-        return Request(replace(flow, speech=Speech.OPAQUE) if proxy.mesh is Mesh.AMBIENT else flow, client, names)
+        return Request(
+            replace(flow, app_protocol=AppProtocol.OPAQUE) if proxy.mesh is Mesh.AMBIENT else flow, client, names
+        )
 
     def judge(self, flow: Flow, pod: Pod, proxy: Proxy) -> Ruling:
         request, (mode, setter) = self.request(flow, pod, proxy), self.mode(pod, flow.port)
@@ -75,8 +77,12 @@ class InboundPolicy:
 
 
 def ways_to_read(request: Request) -> list[Request]:
-    speeches = (Speech.HTTP, Speech.OPAQUE) if request.flow.speech is Speech.UNKNOWN else (request.flow.speech,)
-    return [request._replace(flow=replace(request.flow, speech=speech)) for speech in speeches]
+    protocols = (
+        (AppProtocol.HTTP, AppProtocol.OPAQUE)
+        if request.flow.app_protocol is AppProtocol.UNKNOWN
+        else (request.flow.app_protocol,)
+    )
+    return [request._replace(flow=replace(request.flow, app_protocol=app_protocol)) for app_protocol in protocols]
 
 
 def _authorize(policies: list[Authorization], request: Request) -> Ruling:

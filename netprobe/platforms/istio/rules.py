@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from netprobe.model import refs
-from netprobe.model.flow import Flow, Maybe, Speech, all_of, any_of, negated
+from netprobe.model.flow import AppProtocol, Flow, Maybe, all_of, any_of, negated
 from netprobe.model.inventory import Pod
 from netprobe.model.mesh import Authorization
 from netprobe.model.network_policy import Block
@@ -53,7 +53,7 @@ def conditions(rule: dict[str, Any]) -> Iterator[list[list[Condition]]]:
 def matches(rule: dict[str, Any], request: Request, policy: Authorization) -> Maybe:
     written = parts = list(conditions(rule))
     # On a connection that isn't HTTP, Istio fails closed: a DENY loses such conditions, an ALLOW the whole rule.
-    if request.flow.speech is Speech.OPAQUE:
+    if request.flow.app_protocol is AppProtocol.OPAQUE:
         parts = [[_without_http(entry) for entry in part] for part in parts]
     if policy.action == "ALLOW" and parts != written:
         return False
@@ -93,7 +93,7 @@ def _is_among(key: str, values: list[str], request: Request, home: str) -> Maybe
         case "destination.port":
             return str(flow.port) in values
         case "request.method":
-            return _fits_any(values, "POST" if flow.speech is Speech.GRPC else flow.method)
+            return _fits_any(values, "POST" if flow.app_protocol is AppProtocol.GRPC else flow.method)
         case "request.path":
             return _fits_any(values, flow.path.partition("?")[0])
         case _:

@@ -1,7 +1,7 @@
 """Answers what the judge asks of a mesh, from Linkerd's inbound policy."""
 
 from netprobe.model import refs
-from netprobe.model.flow import Flow, Ruling, Speech
+from netprobe.model.flow import AppProtocol, Flow, Ruling
 from netprobe.model.inventory import Inventory, Pod, ServicePort
 from netprobe.model.mesh import Proxy
 from netprobe.model.network_policy import Direction, Layer
@@ -30,10 +30,12 @@ class LinkerdEngine(MeshEngine):
             return (proxy.inbound_port,)
         return (flow.port,) if transport else (flow.port, proxy.inbound_port)
 
-    def detects_protocol(self, port: ServicePort, speech: Speech, pod: Pod, proxy: Proxy, number: int) -> bool:
+    def detects_protocol(
+        self, port: ServicePort, app_protocol: AppProtocol, pod: Pod, proxy: Proxy, number: int
+    ) -> bool:
         server = self._policy.server_of(pod, number)
         is_told = self._policy.is_opaque(pod, proxy, number) or (server and server.protocol != "unknown")
-        return not is_told and speech not in (Speech.HTTP, Speech.GRPC)
+        return not is_told and app_protocol not in (AppProtocol.HTTP, AppProtocol.GRPC)
 
     def admit(self, writer: FixWriter, flow: Flow, pod: Pod, proxy: Proxy, denial: Ruling) -> list[Manifest]:
         return fixes.admit(self._policy, writer, flow, pod, proxy)

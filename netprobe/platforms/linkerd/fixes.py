@@ -3,7 +3,7 @@
 from typing import Any
 
 from netprobe.model import refs
-from netprobe.model.flow import Flow, Speech
+from netprobe.model.flow import AppProtocol, Flow
 from netprobe.model.interception import identity
 from netprobe.model.inventory import Pod
 from netprobe.model.mesh import Proxy, Route, Server, among
@@ -28,7 +28,7 @@ def admit(policy: InboundPolicy, writer: FixWriter, flow: Flow, pod: Pod, proxy:
     taken = possible_routes(routes, flow) if routes else []
     if taken == [None]:
         return [_new_route(writer, flow, pod, server)]
-    route = taken[0] if len(taken) == 1 and flow.speech in (Speech.HTTP, Speech.GRPC) else None
+    route = taken[0] if len(taken) == 1 and flow.app_protocol in (AppProtocol.HTTP, AppProtocol.GRPC) else None
     target, place = (_route_ref(route), route.ref) if route else (_server_ref(server), server.ref)
     place += ", on all its routes" if routes and not route else ""
     name, found = writer.free_name(POLICY, pod.namespace, name_for(flow)), []
@@ -81,7 +81,11 @@ def _new_route(writer: FixWriter, flow: Flow, pod: Pod, server: Server) -> Manif
     match: dict[str, Any] = {"path": {"type": "Exact" if path else "PathPrefix", "value": path or "/"}}
     if kind is GRPC_ROUTE:
         service, _, method = path.strip("/").partition("/")
-        match = {"method": {"service": service, "method": method}} if method and flow.speech is Speech.GRPC else {}
+        match = (
+            {"method": {"service": service, "method": method}}
+            if method and flow.app_protocol is AppProtocol.GRPC
+            else {}
+        )
     spec = {"parentRefs": [_server_ref(server)], "rules": [{"matches": [match]}]}
     purpose = f"Gives {server.ref} a route for {path or 'every path'}. Whoever the Server admits may use it."
     return manifest(purpose, kind, pod.namespace, writer.free_name(kind, pod.namespace, name_for(flow)), spec)

@@ -35,8 +35,8 @@ class Linkerd(ServiceMesh):
     opaque_app_protocols = ("linkerd.io/opaque",)
     detection_seconds = 10
     opaque_ports_annotation = f"{SETTING}opaque-ports"
+    # Its proxy asks for an undeclared port's policy on the first connection, which gets the default policy.
     fetches_policy_late = True
-    gives_bare_errors = True
     public_names = f"{NAMESPACE} {CONFIG_MAP} serviceaccount identity"
     public_label_keys = f"{CONTROL_PLANE} linkerd.io/workload-ns linkerd.io/proxy-deployment"
     public_settings = " ".join((*reading.POLICIES, "opaque transport-header transparent headers queryparams"))

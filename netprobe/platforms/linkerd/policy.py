@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import replace
 
 from netprobe.model import refs
-from netprobe.model.flow import Answer, Flow, Maybe, Ruling, Speech, agreed, all_of
+from netprobe.model.flow import Answer, AppProtocol, Flow, Maybe, Ruling, agreed, all_of
 from netprobe.model.interception import identity, who
 from netprobe.model.inventory import Pod
 from netprobe.model.mesh import Clients, Grant, LinkerdSettings, Proxy, Route, Server, among
@@ -62,14 +62,16 @@ class InboundPolicy:
                 f"{says}, but port {flow.port} is among the opaque ports, so meshed clients are refused; "
                 "leave proxyProtocol out, or take the port off config.linkerd.io/opaque-ports"
             )
-        is_plain = flow.speech in (Speech.HTTP, Speech.GRPC) and self.settings.transport == "transport-header"
+        is_plain = (
+            flow.app_protocol in (AppProtocol.HTTP, AppProtocol.GRPC) and self.settings.transport == "transport-header"
+        )
         if is_plain and not is_opaque and server.protocol == "TLS":
             return f"{says}, so a meshed client's plain requests find no route; leave proxyProtocol out"
         return ""
 
     def routes_of(self, flow: Flow, pod: Pod, proxy: Proxy) -> list[Route]:
         server = self.server_of(pod, flow.port)
-        if not server or flow.speech is Speech.OPAQUE or self._takes_bytes(flow, pod, proxy):
+        if not server or flow.app_protocol is AppProtocol.OPAQUE or self._takes_bytes(flow, pod, proxy):
             return []
         kind = "grpcroute" if server.protocol == "gRPC" else "httproute"
         return [route for route in self._routes[server.ref] if route.ref.startswith(kind)]
@@ -91,7 +93,7 @@ class InboundPolicy:
                 else Ruling(Answer.DENY, f"{server.ref} has routes, and none matches the request", (server.ref,))
                 for route in possible_routes(routes, flow)
             ]
-            if flow.speech is Speech.UNKNOWN and server.protocol == "unknown":
+            if flow.app_protocol is AppProtocol.UNKNOWN and server.protocol == "unknown":
                 rulings.append(self._by_server(flow, proxy, server))
             return agreed(rulings, f"{server.ref} decides by route, and which one the request takes isn't known")
         if not opaque and not (server and server.protocol == "gRPC") and self._is_probe(flow, proxy):
@@ -101,7 +103,7 @@ class InboundPolicy:
     def _is_probe(self, flow: Flow, proxy: Proxy) -> bool:
         networks = self.settings.probe_networks
         return (
-            (flow.speech, flow.method) == (Speech.HTTP, "GET")
+            (flow.app_protocol, flow.method) == (AppProtocol.HTTP, "GET")
             and (flow.port, flow.path) in proxy.probe_paths
             and (not networks or bool(holds(map(Block, networks), flow.client)))
         )

@@ -1,6 +1,6 @@
 """Which of a Linkerd Server's routes a request takes."""
 
-from netprobe.model.flow import Flow, Maybe, Speech, all_of
+from netprobe.model.flow import AppProtocol, Flow, Maybe, all_of
 from netprobe.model.mesh import Match, Route
 
 
@@ -24,7 +24,7 @@ def _vagueness(match: Match) -> tuple[bool, int, bool]:
 
 
 def _matches(match: Match, flow: Flow) -> Maybe:
-    method = "POST" if flow.speech is Speech.GRPC else flow.method
+    method = "POST" if flow.app_protocol is AppProtocol.GRPC else flow.method
     path, prefix = flow.path.partition("?")[0], match.prefix.rstrip("/")
     return all_of(
         (
@@ -39,4 +39,4 @@ def _matches(match: Match, flow: Flow) -> Maybe:
 
 def _could_be(path: str, flow: Flow) -> Maybe:
     """A gRPC request's path is always /SERVICE/METHOD."""
-    return False if flow.speech is Speech.GRPC and path.count("/") != 2 else None
+    return False if flow.app_protocol is AppProtocol.GRPC and path.count("/") != 2 else None

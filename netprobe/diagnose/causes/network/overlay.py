@@ -6,10 +6,11 @@ from netprobe.diagnose.case import EVERYWHERE, Case
 from netprobe.diagnose.commands import FIREWALL
 from netprobe.diagnose.definition import Definition
 from netprobe.diagnose.draft import Draft
-from netprobe.diagnose.network_faults import BY_OWN_ADDRESS, WITH_BGP, NetworkFault, dead
+from netprobe.diagnose.network_faults import BY_OWN_ADDRESS, NetworkFault, dead
 from netprobe.diagnose.wording import given
 from netprobe.model.report import Cause
 from netprobe.model.snapshot import Network, Role
+from netprobe.platforms import registry
 from netprobe.routes.components import Part
 
 PARTS = (Part.TUNNEL, Part.ROUTE)
@@ -25,7 +26,9 @@ def detect(case: Case) -> Iterator[Draft]:
     summary += f": {facts[0]}." if facts else "."
     ruled_out = given(hosts, "the network between the hosts")
     command = "ip -d link; ip route; ip neigh" if facts else f"{FIREWALL}; ip rule; bridge fdb"
-    if case.index.inventory.platform.cni in WITH_BGP and any(clue.is_missing_route for clue in fault.clues):
+    if registry.pod_network(case.index.inventory.platform).routes_by_bgp and any(
+        clue.is_missing_route for clue in fault.clues
+    ):
         facts.insert(1, "those routes come by BGP, which needs TCP port 179 open between the hosts")
         command, ruled_out = f"ss -tan '( sport = 179 or dport = 179 )'; {FIREWALL}", []
     checks = [route.check for route in fault.routes]

@@ -15,15 +15,12 @@ from netprobe.model.probe import Protocol
 from netprobe.model.question import StepKind
 from netprobe.model.report import Basis, Cause
 from netprobe.model.snapshot import Check, Network, Role, Vantage
+from netprobe.platforms import registry
 from netprobe.routes.blame import Stop
 from netprobe.routes.components import Part
 
 MOST_NODES = 3
 NO_SIGN = "no sign of why no controller acted; see whether kube-controller-manager runs its nodelifecycle controller"
-ON_THE_NODE = {
-    "OpenYurt": "curl -s http://127.0.0.1:10267/metrics | grep server_healthy_status",
-    "KubeEdge": "sudo journalctl -u edgecore -n 50",
-}
 
 
 def detect(case: Case) -> Iterator[Draft]:
@@ -59,7 +56,7 @@ def detect(case: Case) -> Iterator[Draft]:
         explains=[pod.workload for pod in case.index.pods.values() if pod.node in names and pod.ready],
         next=[
             case.commands.kubectl("-n", "kube-node-lease", "get", "lease", first.name, "-o", "yaml"),
-            case.commands.on_node(first.name, ON_THE_NODE.get(first.edge, KUBELET_LOG)),
+            case.commands.on_node(first.name, _uplink_command(first)),
         ],
         stops=[Stop(refs.node(name), refs.API_SERVICE, StepKind.NETWORK) for name in sorted(names)],
         effects=effects(breaks=calls_of(routes), disturbs=names, halts=names),
@@ -74,6 +71,11 @@ def gaps(case: Case, _: set[str]) -> Iterator[Gap]:
             and name not in case.snapshot.quiet_nodes
         ):
             yield Gap(refs.node(name), "its Lease is old, but wasn't seen to stand still; its clock may be wrong")
+
+
+def _uplink_command(node: Node) -> str:
+    edge = registry.edge_platform(node)
+    return edge.uplink_command if edge else KUBELET_LOG
 
 
 def _age(case: Case, node: Node) -> str:
@@ -100,7 +102,8 @@ def _from_the_node(case: Case, node: Node) -> tuple[str, list[str]]:
     to_cloud = [route for route in own if _is_to_the_cloud(route.check)]
     if not to_cloud:
         unknown = "with no agent heard from there, a hub that can't reach the cloud can't be told from a dead link"
-        return "", [unknown] if node.edge == "OpenYurt" else []
+        edge = registry.edge_platform(node)
+        return "", [unknown] if edge and edge.hub_probe else []
     reached = {route.check.probe.address for route in to_cloud if any(each.connected for each in route.results)}
     hub = next((route.results[-1] for route in own if route.check.probe.protocol is Protocol.HUB), None)
     down = {answer.removesuffix(" down") for answer in hub.answers if answer.endswith(" down")} if hub else set()

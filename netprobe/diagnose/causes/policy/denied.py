@@ -13,22 +13,17 @@ from netprobe.model import refs
 from netprobe.model.flow import Answer, Flow, Ruling, Stage
 from netprobe.model.interception import identity, who
 from netprobe.model.inventory import Dependency, Gap, SourceKind
-from netprobe.model.mesh import Mesh
 from netprobe.model.probe import Protocol
 from netprobe.model.report import Basis, Cause
 from netprobe.model.snapshot import Network, Role, Vantage
+from netprobe.platforms import registry
+from netprobe.policy.fixes import write_fix
 from netprobe.policy.judge import Judgement
-from netprobe.policy.remedy import remedy
 from netprobe.routes.blame import Stop
 from netprobe.routes.results import is_refusal
 from netprobe.routes.steps.policy import STEP_OF_STAGE
 
 MOST_FIXED = 20
-MARKS = {
-    Mesh.LINKERD: {"annotations": {"linkerd.io/inject": "enabled"}},
-    Mesh.ISTIO: {"labels": {"sidecar.istio.io/inject": "true"}},
-    Mesh.AMBIENT: {"labels": {"istio.io/dataplane-mode": "ambient"}},
-}
 
 
 class Denial(NamedTuple):
@@ -80,7 +75,7 @@ def _draft(case: Case, denials: list[Denial]) -> Draft:
     proof = [*_seen_from_inside(case, denials), *_counted_by_the_proxy(case, denials)]
     suffering = {pod.ref for client in clients for pod in case.live_pods(client) if pod.may_lack_a_server}
     later = (ruling for stage, ruling in first.judgement.rulings.items() if ruling.denies and stage > first.stage)
-    fix = remedy(case.policies.agents.judge, (denial.flow for denial in denials[:MOST_FIXED]))
+    fix = write_fix(case.policies.agents.judge, (denial.flow for denial in denials[:MOST_FIXED]))
     return Draft(
         cause=first.cause,
         where=list(dict.fromkeys((*(ref for denial in denials for ref in denial.ruling.by), *clients))),
@@ -106,7 +101,9 @@ def _summary(denials: list[Denial], clients: list[str]) -> str:
     called = {f"{service_name(denial.call.server)} on port {denial.flow.port}" for denial in denials}
     servers = listed((text.replace(f":{first.flow.port} ", " ") for text in called), 2)
     some = ", for some of their pods" if all(denial.is_partial for denial in denials) else ""
-    decider = "Linkerd's default policy" if first.is_by_default_policy else first.ruling.by[0]
+    decider = first.ruling.by[0]
+    if first.is_by_default_policy and (proxy := first.flow.server.proxy):
+        decider = f"{proxy.mesh}'s default policy"
     if first.cause is Cause.POLICY_DENIED:
         return f"{decider} blocks the {first.stage} of calls from {callers} to {servers}{some}."
     if first.cause is Cause.MESH_MTLS_REQUIRED:
@@ -180,7 +177,7 @@ def _join_the_mesh(case: Case, denial: Denial) -> list[str]:
     if denial.cause is not Cause.MESH_MTLS_REQUIRED or not proxy or not client or client.proxy or client.host_network:
         return []
     workload = case.index.workloads.get(client.workload)
-    return [case.commands.patch_pods(workload, MARKS[proxy.mesh])] if workload else []
+    return [case.commands.patch_pods(workload, registry.mesh(proxy.mesh).opt_in(proxy.mesh))] if workload else []
 
 
 def _look_at(case: Case, denial: Denial, editing: bool) -> str:

@@ -9,13 +9,8 @@ from netprobe.diagnose.evidence import Works, found, worked
 from netprobe.diagnose.wording import given, listed
 from netprobe.model.flow import Stage
 from netprobe.model.report import Cause
+from netprobe.platforms import registry
 from netprobe.routes.policies import Enforcement
-
-CNIS_WITHOUT = {
-    "flannel": "flannel enforces no policy unless its chart's netpol.enabled is set",
-    "AWS VPC CNI": "the AWS VPC CNI enforces none unless its node agent has --enable-network-policy=true",
-    "Azure CNI": "Azure CNI enforces none without a policy engine",
-}
 
 
 def detect(case: Case) -> Iterator[Draft]:
@@ -27,8 +22,7 @@ def detect(case: Case) -> Iterator[Draft]:
 
 
 def why_cni_may_not_enforce(case: Case) -> str:
-    cni = case.index.inventory.platform.cni
-    return next((why for name, why in CNIS_WITHOUT.items() if cni.startswith(name)), "")
+    return registry.pod_network(case.index.inventory.platform).why_policies_may_be_ignored
 
 
 def _draft(case: Case, leaking: list[Enforcement]) -> Draft:

@@ -13,15 +13,14 @@ from netprobe.diagnose.evidence import Callers, failed, found
 from netprobe.diagnose.wording import given
 from netprobe.model import refs
 from netprobe.model.inventory import Pod, Service, ServicePort
-from netprobe.model.mesh import Mesh
 from netprobe.model.probe import Phase, Protocol, Result
 from netprobe.model.question import StepKind
 from netprobe.model.report import Basis, Cause
 from netprobe.model.snapshot import Role
+from netprobe.platforms import registry
 from netprobe.policy.detection import DETECTION_SECONDS, speaks_first, waits_for_client
 from netprobe.routes.blame import ANY_CLIENT, Stop
 
-OPAQUE_ANNOTATION = "config.linkerd.io/opaque-ports"
 TIMED_OUT = re.compile(r"(?P<port>\d{1,5}) (?P<host>\S+) (?P<count>\d{1,20})", re.ASCII)
 # A server that is merely slow doesn't greet just as the proxy's timer runs out.
 LATE = DETECTION_SECONDS - 0.5
@@ -76,21 +75,26 @@ def _draft(case: Case, service: Service, port: ServicePort, pod: Pod, number: in
         )
     for client, count in signs.timeouts.most_common(2):
         observed.append(f"the proxy of {refs.short(client)} waited in vain on each of its {count} connections")
-    clients, is_linkerd = case.clients(service.ref, [port.port]), pod.proxy.mesh is Mesh.LINKERD
+    clients, mesh = case.clients(service.ref, [port.port]), registry.mesh(pod.proxy.mesh)
+    how_long = f" for {mesh.detection_seconds} s" if mesh.detection_seconds else ""
     is_sure = bool(greetings or hint)
     summary = f"Connections to {refs.short(service.ref)} on port {port.port}"
     if is_sure:
         summary += (
-            f" stall{f' for {DETECTION_SECONDS} s' if is_linkerd else ''}: the server speaks first, and "
+            f" stall{how_long}: the server speaks first, and "
             f"{pod.proxy.mesh}'s proxy waits for the client to, as nothing tells it that the port is opaque."
         )
         summary += " A client with no mesh identity is then hung up on." if hang_ups else ""
     else:
         summary += (
-            f" are held for {DETECTION_SECONDS} s while Linkerd's proxy waits for the client to speak. If the server "
+            f" are held{how_long} while {pod.proxy.mesh}'s proxy waits for the client to speak. If the server "
             "speaks first, each of them stalls. If the client only connects ahead of need, this does no harm."
         )
     has_connected = any(result.connected for result in signs.listened)
+    if mesh.opaque_ports_annotation:
+        commands = _mark_opaque(case, service, port, pod, number, mesh.opaque_ports_annotation)
+    else:
+        commands = _declare(case, service, port)
     yield Draft(
         cause=Cause.MESH_PROTOCOL_STALL,
         where=[service.ref],
@@ -104,23 +108,25 @@ def _draft(case: Case, service: Service, port: ServicePort, pod: Pod, number: in
         ],
         ruled_out=given(has_connected, "the network, since the connection is accepted at once"),
         explains=[call.client for call in clients if is_sure],
-        next=list(_mark_opaque(case, service, port, pod, number) if is_linkerd else _declare(case, service, port)),
+        next=list(commands),
         stops=[Stop(ANY_CLIENT, service.ref, StepKind.ANSWER, port.port)] if is_sure else [],
         effects=effects(breaks=all_calls_to(service.ref) if is_sure else ()),
     )
 
 
-def _mark_opaque(case: Case, service: Service, port: ServicePort, pod: Pod, number: int) -> Iterator[str]:
+def _mark_opaque(
+    case: Case, service: Service, port: ServicePort, pod: Pod, number: int, annotation: str
+) -> Iterator[str]:
     """The annotation replaces the list, so it repeats those of the present ones that the pod uses."""
     present = pod.proxy.opaque_ports if pod.proxy else ()
     used = {*pod.ports.values(), *(endpoint.port for each in service.ports for endpoint in each.endpoints)}
     kept = [(first, last) for first, last in present if any(first <= each <= last for each in used)]
     ports = [*(str(first) if first == last else f"{first}-{last}" for first, last in kept), str(number)]
     if workload := case.index.workloads.get(pod.workload):
-        yield case.commands.patch_pods(workload, {"annotations": {OPAQUE_ANNOTATION: ",".join(ports)}})
+        yield case.commands.patch_pods(workload, {"annotations": {annotation: ",".join(ports)}})
     if not service.stands_for:
         both = ",".join(dict.fromkeys((*ports, str(port.port))))
-        yield case.commands.about("annotate", service.ref, "--overwrite", f"{OPAQUE_ANNOTATION}={both}")
+        yield case.commands.about("annotate", service.ref, "--overwrite", f"{annotation}={both}")
 
 
 def _declare(case: Case, service: Service, port: ServicePort) -> Iterator[str]:

@@ -17,6 +17,7 @@ from netprobe.model.flow import Answer
 from netprobe.model.inventory import Gap
 from netprobe.model.report import Cause
 from netprobe.model.snapshot import Check, Network, Role, Vantage
+from netprobe.platforms import registry
 from netprobe.routes.components import NETWORK_PARTS, Part
 
 
@@ -124,16 +125,17 @@ def _nodes_with_it_open(case: Case, check: Check) -> set[str]:
 
 
 def _proxy_health(case: Case, nodes: Iterable[str]) -> list[str]:
-    """kube-proxy fails its own health check once a change has waited too long to be applied."""
+    """Say on which of the nodes the Service proxy fails its health check or, failing that, where it is missing."""
+    proxy = registry.SERVICE_PROXY
     states = {node: facts.proxy_health for node in sorted(nodes) if (facts := case.index.facts(node, Network.HOST))}
-    unhealthy = [
-        f"kube-proxy on {node} has stopped syncing: its health check gives {'HTTP ' * state.isdecimal()}{state}"
-        for node, state in states.items()
-        if state not in ("", "200")
-    ]
-    runs_elsewhere = any(agent.facts and agent.facts.proxy_health == "200" for agent in case.index.agents.values())
+    unhealthy = [node for node, state in states.items() if state and not proxy.is_healthy(state)]
+    if unhealthy:
+        return [proxy.describe_failure(node, states[node]) for node in unhealthy[:2]]
+    runs_elsewhere = any(
+        agent.facts and proxy.is_healthy(agent.facts.proxy_health) for agent in case.index.agents.values()
+    )
     absent = [node for node, state in states.items() if not state and runs_elsewhere]
-    return unhealthy[:2] or given(absent, f"no kube-proxy answers on {listed(absent)}, as it does on other nodes")
+    return given(absent, f"no {proxy.name} answers on {listed(absent)}, as it does on other nodes")
 
 
 CAUSES = [

@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import count
 
 from netprobe.model import refs
-from netprobe.model.flow import Answer, Flow, Party
+from netprobe.model.flow import Answer, Flow, FlowEnd
 from netprobe.model.inventory import Pod
 from netprobe.policy.judge import Judge
 
@@ -30,10 +30,10 @@ def side_effects(before: Judge, after: Judge, flows: list[Flow]) -> list[str]:
 
 def _nearby(judge: Judge, flow: Flow) -> Iterator[tuple[Flow, str]]:
     """Other clients of the server, and other servers of the client. Every pair would cost too much."""
-    homes = {party.pod.namespace for party in (flow.client, flow.server) if party.pod}
+    homes = {end.pod.namespace for end in (flow.client, flow.server) if end.pod}
     workloads = {pod.workload: pod for pod in judge.inventory.pods if not pod.ending}
-    others = [Party.of(pod) for pod in sorted(workloads.values(), key=lambda pod: pod.namespace not in homes)]
-    pairs = [(client, flow.server) for client in (flow.client, *others[:MOST_CLIENTS], Party())]
+    others = [FlowEnd.of(pod) for pod in sorted(workloads.values(), key=lambda pod: pod.namespace not in homes)]
+    pairs = [(client, flow.server) for client in (flow.client, *others[:MOST_CLIENTS], FlowEnd())]
     pairs += [(flow.client, server) for server in others[:MOST_SERVERS]]
     for client, server in pairs:
         for port, name in _ports(flow, server.pod).items():
@@ -46,10 +46,10 @@ def _ports(flow: Flow, server: Pod | None) -> dict[int, str]:
     return {port: f"port {port}" for port in known[:MOST_PORTS] if port} | {spare: OTHER_PORTS}
 
 
-def _name(party: Party) -> str:
-    if party.pod:
-        return refs.short(party.pod.workload)
-    return party.node or next(iter(party.addresses), "outside addresses")
+def _name(end: FlowEnd) -> str:
+    if end.pod:
+        return refs.short(end.pod.workload)
+    return end.node or next(iter(end.addresses), "outside addresses")
 
 
 def _some(names: Iterable[str]) -> str:

@@ -1,4 +1,4 @@
-"""The manifests that would end a denial. Each is tried on the evaluators before it is offered."""
+"""Writes the manifests that would end a denial. Each is tried on the judge before it is offered."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -9,17 +9,17 @@ from netprobe.model.flow import Flow, Stage
 from netprobe.model.network_policy import Direction
 from netprobe.model.policy_fix import FixWriter, Manifest
 from netprobe.platforms import registry
+from netprobe.policy.fixes import network
+from netprobe.policy.fixes.side_effects import side_effects
 from netprobe.policy.judge import Judge
 from netprobe.policy.reading import Fields, read_item
-from netprobe.policy.remedy import network
-from netprobe.policy.remedy.side_effects import side_effects
 
 # Egress and ingress on two ports, then a mesh's mutual TLS, its route and its authorization.
 MOST_STEPS = 8
 
 
-def remedy(judge: Judge, flows: Iterable[Flow]) -> str:
-    """YAML that lets the calls through every layer that denies them. Empty if no manifest can."""
+def write_fix(judge: Judge, flows: Iterable[Flow]) -> str:
+    """Write YAML that lets the calls through every layer that denies them. Empty if no manifest can."""
     found: dict[str, Manifest] = {}
     before, flows = judge, list(flows)
     for flow in flows:

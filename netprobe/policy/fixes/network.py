@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from netprobe.model.flow import Flow, Party, Ruling
+from netprobe.model.flow import Flow, FlowEnd, Ruling
 from netprobe.model.inventory import Pod
 from netprobe.model.network_policy import NAMESPACE_NAME, Action, Direction, NetworkPolicy, Tier
 from netprobe.model.policy_fix import ApiKind, FixWriter, Manifest, manifest, name_for, name_of
@@ -42,16 +42,16 @@ def allow(judge: Judge, writer: FixWriter, flow: Flow, direction: Direction, rul
     return [manifest(purpose, STANDARD, namespace, writer.free_name(STANDARD, namespace, wanted), spec)]
 
 
-def _peers(judge: Judge, writer: FixWriter, party: Party, home: str) -> list[dict[str, Any]]:
-    if party.pod and not party.pod.host_network:
-        pods = _pods(writer, party.pod)
-        return [{"podSelector": pods["podSelector"]} if party.pod.namespace == home else pods]
-    return [{"ipBlock": {"cidr": cidr}} for cidr in _ranges(judge, party)]
+def _peers(judge: Judge, writer: FixWriter, end: FlowEnd, home: str) -> list[dict[str, Any]]:
+    if end.pod and not end.pod.host_network:
+        pods = _pods(writer, end.pod)
+        return [{"podSelector": pods["podSelector"]} if end.pod.namespace == home else pods]
+    return [{"ipBlock": {"cidr": cidr}} for cidr in _ranges(judge, end)]
 
 
-def _ranges(judge: Judge, party: Party) -> list[str]:
-    siblings = (pod for pod in judge.inventory.pods if party.pod and pod.workload == party.pod.workload)
-    known = {*party.addresses, *(address for pod in siblings for address in pod.addresses)}
+def _ranges(judge: Judge, end: FlowEnd) -> list[str]:
+    siblings = (pod for pod in judge.inventory.pods if end.pod and pod.workload == end.pod.workload)
+    known = {*end.addresses, *(address for pod in siblings for address in pod.addresses)}
     return [str(network(address)) for address in sorted(known)]
 
 
@@ -65,7 +65,7 @@ def _admin(
     denier: NetworkPolicy,
     direction: Direction,
     subject: Pod,
-    other: Party,
+    other: FlowEnd,
     ports: list[dict[str, Any]],
 ) -> dict[str, Any]:
     """Empty if no priority is free ahead of the denier. A NetworkPolicy would beat a baseline, and shut others out."""
