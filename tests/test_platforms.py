@@ -94,13 +94,13 @@ ACME = """
 from netprobe.parsing.policy_kinds import Kind, read_unevaluated
 from netprobe.platforms.base import PodNetwork
 
-
-class Acme(PodNetwork):
-    name = "AcmeNet"
-    daemon_sets = ("acme-agent",)
-    can_proxy_services = True
-    why_policies_may_be_ignored = "AcmeNet enforces none without --firewall"
-    policy_kinds = (Kind("acme.example", "FencePolicy", read_unevaluated, qualified=True),)
+ACME = PodNetwork(
+    name="AcmeNet",
+    daemon_sets=("acme-agent",),
+    can_proxy_services=True,
+    why_policies_may_be_ignored="AcmeNet enforces none without --firewall",
+    policy_kinds=(Kind("acme.example", "FencePolicy", read_unevaluated, qualified=True),),
+)
 """
 SURVEY_ON_ACME = """
 import json
@@ -126,7 +126,7 @@ def test_a_new_cni_takes_one_module_and_its_registration(tmp_path):
     (platforms / "acme.py").write_text(ACME)
     listed = (platforms / "registry.py").read_text()
     listed = listed.replace("    antrea,\n", "    acme,\n    antrea,\n")
-    (platforms / "registry.py").write_text(listed.replace("    weave.Weave(),\n", "    weave.Weave(), acme.Acme(),\n"))
+    (platforms / "registry.py").write_text(listed.replace("    antrea.ANTREA,\n", "    antrea.ANTREA, acme.ACME,\n"))
     environment = os.environ | {"PYTHONPATH": os.pathsep.join((str(tmp_path), str(ROOT)))}
     run = subprocess.run([sys.executable, "-c", SURVEY_ON_ACME], cwd=tmp_path, env=environment, capture_output=True)
     assert not run.stderr.decode()
@@ -150,8 +150,8 @@ def test_a_mesh_takes_the_pods_that_opt_in_and_never_an_agent(mode):
     def pod(metadata):
         return msgspec.convert({"metadata": metadata}, objects.Pod)
 
-    assert intended_mesh(pod(registry.mesh(mode).opt_in(mode)), objects.Meta()) is mode
-    marks = {"labels": {"istio-injection": "enabled"}} if mode is Mesh.ISTIO else registry.mesh(mode).opt_in(mode)
+    assert intended_mesh(pod(registry.mesh(mode).opt_in[mode]), objects.Meta()) is mode
+    marks = {"labels": {"istio-injection": "enabled"}} if mode is Mesh.ISTIO else registry.mesh(mode).opt_in[mode]
     namespace = msgspec.convert(marks, objects.Meta)
     agent = Run("1", "netprobe", "python", ("n1",), 60).daemon_set("uid", Network.POD)["spec"]["template"]["metadata"]
     assert (intended_mesh(pod({}), namespace), intended_mesh(pod(agent), namespace)) == (mode, None)

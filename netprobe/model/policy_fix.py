@@ -42,12 +42,12 @@ def name_for(flow: Flow) -> str:
 
 class FixWriter:
     def __init__(self, inventory: Inventory, mesh_label_domains: list[str]) -> None:
-        self._inventory = inventory
+        self.inventory = inventory
         self._mesh_labels = [f"{domain}/" for domain in mesh_label_domains]
 
     def free_name(self, kind: ApiKind, namespace: str, wanted: str) -> str:
         """Return a valid name near the wanted one. Applying a manifest must not replace an object of the user's."""
-        taken, group = self._inventory.rules.items(), kind.api_version.partition("/")[0]
+        taken, group = self.inventory.rules.items(), kind.api_version.partition("/")[0]
         # The references of some kinds carry the group.
         spellings = (kind.kind.lower(), f"{kind.kind.lower()}.{group}")
         name = wanted = re.sub("[^a-z0-9]+", "-", wanted.lower())[:58].strip("-")
@@ -60,7 +60,7 @@ class FixWriter:
         """Pick the labels to select a pod's workload by. One that a release may change is used only if needed."""
         usable = {key: value for key, value in sorted(pod.labels.items()) if self._is_usable(key)}
         chosen = {key: value for key, value in usable.items() if not key.endswith(PER_RELEASE)}
-        neighbours = [other for other in self._inventory.pods if other.namespace == pod.namespace]
+        neighbours = [other for other in self.inventory.pods if other.namespace == pod.namespace]
         rivals = [other.labels for other in neighbours if other.workload != pod.workload]
         for key, value in usable.items():
             if not chosen or any(chosen.items() <= labels.items() and labels.get(key) != value for labels in rivals):

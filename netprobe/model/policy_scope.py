@@ -1,7 +1,7 @@
 """Which pods, addresses and ports a policy's selectors and rules cover."""
 
 from collections.abc import Iterable
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from ipaddress import IPv4Network, IPv6Network, ip_network
 
 from netprobe.model.flow import Answer, Flow, FlowEnd, Maybe, Ruling, all_of
@@ -26,8 +26,12 @@ PRIVATE = ("10.0.0.0/8", "100.64.0.0/10", "172.16.0.0/12", "192.168.0.0/16")
 class Scope:
     def __init__(self, inventory: Inventory) -> None:
         self._namespaces = inventory.namespaces
-        self._node_labels = {node.name: node.labels for node in inventory.nodes}
+        self._nodes = inventory.nodes
         self._unevaluated = inventory.rules.unevaluated
+
+    @cached_property
+    def _node_labels(self) -> dict[str, dict[str, str]]:
+        return {node.name: node.labels for node in self._nodes}
 
     def covers(self, pods: Pods, pod: Pod) -> Maybe:
         return pods.labels.matches(pod.labels) and self.covers_namespace(pods.namespaces, pod.namespace)

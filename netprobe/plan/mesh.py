@@ -81,7 +81,7 @@ def _counters(index: Index, kind: Protocol, pods: Iterable[Pod]) -> Iterator[Che
 
 
 def _counters_port(pod: Pod) -> int:
-    return registry.mesh(pod.proxy.mesh).counters_port(pod.proxy) if pod.proxy else 0
+    return pod.proxy.admin_port if pod.proxy and registry.mesh(pod.proxy.mesh).has_counters else 0
 
 
 def _nearest(index: Index, node: str) -> list[Vantage]:

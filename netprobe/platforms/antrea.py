@@ -5,13 +5,13 @@ from netprobe.platforms.base import PodNetwork
 
 GROUP = "crd.antrea.io"
 
-
-class Antrea(PodNetwork):
-    name = "Antrea"
-    daemon_sets = ("antrea-agent",)
-    can_proxy_services = True
-    public_interfaces = "antrea-gw0 antrea-tun0 genev_sys_6081"
-    policy_kinds = (
+ANTREA = PodNetwork(
+    name="Antrea",
+    daemon_sets=("antrea-agent",),
+    can_proxy_services=True,
+    public_interfaces="antrea-gw0 antrea-tun0 genev_sys_6081",
+    policy_kinds=(
         Kind(GROUP, "NetworkPolicy", read_unevaluated, qualified=True),
         Kind(GROUP, "ClusterNetworkPolicy", read_unevaluated, qualified=True, namespaced=False),
-    )
+    ),
+)

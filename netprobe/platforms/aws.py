@@ -6,22 +6,25 @@ from netprobe.platforms.base import PodNetwork, Provider
 GROUP = "networking.k8s.aws"
 COMPUTE_TYPE = "eks.amazonaws.com/compute-type"
 
-
-class VpcCni(PodNetwork):
-    name = "AWS VPC CNI"
-    daemon_sets = ("aws-node",)
-    why_policies_may_be_ignored = "the AWS VPC CNI enforces none unless its node agent has --enable-network-policy=true"
-    policy_kinds = (
+VPC_CNI = PodNetwork(
+    name="AWS VPC CNI",
+    daemon_sets=("aws-node",),
+    why_policies_may_be_ignored="the AWS VPC CNI enforces none unless its node agent has --enable-network-policy=true",
+    policy_kinds=(
         Kind(GROUP, "ApplicationNetworkPolicy", read_unevaluated, qualified=True),
         Kind(GROUP, "ClusterNetworkPolicy", read_unevaluated, qualified=True, namespaced=False),
-    )
+    ),
+)
 
 
-class Eks(Provider):
-    name = "EKS"
-    version_tag = "eks"
-    public_label_keys = f"eks.amazonaws.com/nodegroup {COMPUTE_TYPE}"
-    public_settings = "fargate"
+def serverless_kind(node_labels: dict[str, str]) -> str:
+    return "Fargate" if node_labels.get(COMPUTE_TYPE) == "fargate" else ""
 
-    def serverless_kind(self, node_labels: dict[str, str]) -> str:
-        return "Fargate" if node_labels.get(COMPUTE_TYPE) == "fargate" else ""
+
+EKS = Provider(
+    name="EKS",
+    version_tag="eks",
+    public_label_keys=f"eks.amazonaws.com/nodegroup {COMPUTE_TYPE}",
+    public_settings="fargate",
+    serverless_kind=serverless_kind,
+)

@@ -27,14 +27,15 @@ def read_policy(heading: Heading, spec: Fields) -> Unevaluated:
     return unevaluated(heading, carried, directions)
 
 
-class Calico(PodNetwork):
-    name = "Calico"
-    daemon_sets = ("calico-node",)
-    node_annotation = "projectcalico.org/IPv4Address"
-    can_proxy_services = True
-    public_names = "calico calico-system"
-    public_interfaces = r"vxlan(-v6)?\.calico wireguard\.cali"
-    policy_kinds = (
+CALICO = PodNetwork(
+    name="Calico",
+    daemon_sets=("calico-node",),
+    node_annotation="projectcalico.org/IPv4Address",
+    can_proxy_services=True,
+    public_names="calico calico-system",
+    public_interfaces=r"vxlan(-v6)?\.calico wireguard\.cali",
+    policy_kinds=(
         Kind(GROUP, "NetworkPolicy", read_policy, qualified=True, other_group=API_GROUP),
         Kind(GROUP, "GlobalNetworkPolicy", read_policy, qualified=True, other_group=API_GROUP, namespaced=False),
-    )
+    ),
+)

@@ -24,13 +24,13 @@ def read_policy(heading: Heading, spec: Fields) -> Unevaluated:
     return unevaluated(heading, labels, directions or tuple(Direction))
 
 
-class Cilium(PodNetwork):
-    name = "Cilium"
-    daemon_sets = ("cilium",)
-    node_annotation = "network.cilium.io/ipv4-cilium-host"
-    can_proxy_services = True
-    public_interfaces = "cilium_(host|net|vxlan|geneve|wg0)"
-    policy_kinds = (
+CILIUM = PodNetwork(
+    name="Cilium",
+    daemon_sets=("cilium",),
+    node_annotation="network.cilium.io/ipv4-cilium-host",
+    can_proxy_services=True,
+    public_interfaces="cilium_(host|net|vxlan|geneve|wg0)",
+    policy_kinds=(
         Kind(GROUP, "CiliumNetworkPolicy", read_policy, qualified=True, beside_spec=BESIDE_SPEC),
         Kind(
             GROUP,
@@ -40,4 +40,5 @@ class Cilium(PodNetwork):
             beside_spec=BESIDE_SPEC,
             namespaced=False,
         ),
-    )
+    ),
+)

@@ -75,11 +75,12 @@ class KubeRouterEngine(PolicyEngine):
         )
 
 
-class KubeRouter(PodNetwork):
-    name = "kube-router"
-    daemon_sets = ("kube-router",)
-    can_proxy_services = True
-    routes_by_bgp = True
-    policy_engine = KubeRouterEngine
-    enforces_for_others = True
-    public_interfaces = "kube-bridge"
+KUBE_ROUTER = PodNetwork(
+    name="kube-router",
+    daemon_sets=("kube-router",),
+    can_proxy_services=True,
+    routes_by_bgp=True,
+    policy_engine=KubeRouterEngine,
+    enforces_for_others=True,
+    public_interfaces="kube-bridge",
+)

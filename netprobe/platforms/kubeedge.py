@@ -7,10 +7,13 @@ from netprobe.platforms.base import EdgePlatform
 ROLES = {"node-role.kubernetes.io/edge", "node-role.kubernetes.io/agent"}
 
 
-class KubeEdge(EdgePlatform):
-    name = "KubeEdge"
-    has_service_proxy = False
-    uplink_command = "sudo journalctl -u edgecore -n 50"
+def runs(node: objects.Node) -> bool:
+    return node.metadata.labels.keys() >= ROLES or "-kubeedge-" in node.status.node_info.kubelet_version
 
-    def runs(self, node: objects.Node) -> bool:
-        return node.metadata.labels.keys() >= ROLES or "-kubeedge-" in node.status.node_info.kubelet_version
+
+KUBEEDGE = EdgePlatform(
+    name="KubeEdge",
+    has_service_proxy=False,
+    uplink_command="sudo journalctl -u edgecore -n 50",
+    runs=runs,
+)

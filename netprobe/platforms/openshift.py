@@ -2,12 +2,15 @@
 
 from netprobe.platforms.base import Provider
 
+DNS_SERVICE = ("openshift-dns", "dns-default")
+NODE_SELECTOR = "openshift.io/node-selector"
 
-class OpenShift(Provider):
-    name = "OpenShift"
-    dns_service = ("openshift-dns", "dns-default")
-    node_selector_annotation = "openshift.io/node-selector"
-    uid_annotations = ("openshift.io/sa.scc.uid-range", "openshift.io/scc")
-    namespace_objects = ("openshift-service-ca.crt",)
-    public_names = " ".join(dns_service)
-    public_label_keys = node_selector_annotation
+OPENSHIFT = Provider(
+    name="OpenShift",
+    dns_service=DNS_SERVICE,
+    node_selector_annotation=NODE_SELECTOR,
+    uid_annotations=("openshift.io/sa.scc.uid-range", "openshift.io/scc"),
+    namespace_objects=("openshift-service-ca.crt",),
+    public_names=" ".join(DNS_SERVICE),
+    public_label_keys=NODE_SELECTOR,
+)

@@ -7,81 +7,51 @@ from netprobe.platforms import (
     aws,
     azure,
     calico,
-    canal,
     cilium,
     flannel,
     gke,
     interlink,
     k3s,
-    kindnet,
     kube_router,
     kubeedge,
     openshift,
     others,
     ovn_kubernetes,
-    weave,
 )
-from netprobe.platforms.base import (
-    EdgePlatform,
-    PodNetwork,
-    Product,
-    Provider,
-    ServiceMesh,
-    ServiceProxy,
-    VirtualKubelet,
-)
-from netprobe.platforms.istio.mesh import Istio
-from netprobe.platforms.kube_proxy.service_proxy import KubeProxy
-from netprobe.platforms.linkerd.mesh import Linkerd
-from netprobe.platforms.openyurt.edge import OpenYurt
+from netprobe.platforms.base import EdgePlatform, PodNetwork, ServiceMesh
+from netprobe.platforms.istio.mesh import ISTIO
+from netprobe.platforms.kube_proxy.service_proxy import KUBE_PROXY
+from netprobe.platforms.linkerd.mesh import LINKERD
+from netprobe.platforms.openyurt.edge import OPENYURT
 
 # One that sits on top of another comes before it.
-POD_NETWORKS: tuple[PodNetwork, ...] = (
-    gke.DataplaneV2(),
-    canal.Canal(),
-    cilium.Cilium(),
-    calico.Calico(),
-    antrea.Antrea(),
-    ovn_kubernetes.OvnKubernetes(),
-    weave.Weave(),
-    flannel.Flannel(),
-    aws.VpcCni(),
-    azure.AzureCni(),
-    kindnet.Kindnet(),
-    kube_router.KubeRouter(),
+POD_NETWORKS = (
+    gke.DATAPLANE_V2,
+    others.CANAL,
+    cilium.CILIUM,
+    calico.CALICO,
+    antrea.ANTREA,
+    ovn_kubernetes.OVN_KUBERNETES,
+    others.WEAVE,
+    flannel.FLANNEL,
+    aws.VPC_CNI,
+    azure.AZURE_CNI,
+    others.KINDNET,
+    kube_router.KUBE_ROUTER,
 )
-SERVICE_PROXY: ServiceProxy = KubeProxy()
-MESHES: tuple[ServiceMesh, ...] = (Linkerd(), Istio())
-EDGE_PLATFORMS: tuple[EdgePlatform, ...] = (OpenYurt(), kubeedge.KubeEdge())
-VIRTUAL_KUBELET: VirtualKubelet = interlink.InterLink()
-PROVIDERS: tuple[Provider, ...] = (
-    aws.Eks(),
-    azure.Aks(),
-    gke.Gke(),
-    k3s.K3s(),
-    openshift.OpenShift(),
-    others.Gardener(),
-    others.K0s(),
-    others.Karpenter(),
-    others.Kops(),
-    others.Rke2(),
-)
-PRODUCTS: tuple[Product, ...] = (
-    *POD_NETWORKS,
-    SERVICE_PROXY,
-    *MESHES,
-    *EDGE_PLATFORMS,
-    VIRTUAL_KUBELET,
-    *PROVIDERS,
-    others.Multus(),
-)
+SERVICE_PROXY = KUBE_PROXY
+MESHES = (LINKERD, ISTIO)
+EDGE_PLATFORMS = (OPENYURT, kubeedge.KUBEEDGE)
+VIRTUAL_KUBELET = interlink.INTERLINK
+PROVIDERS = (aws.EKS, azure.AKS, gke.GKE, k3s.K3S, openshift.OPENSHIFT, *others.PROVIDERS)
+PRODUCTS = (*POD_NETWORKS, SERVICE_PROXY, *MESHES, *EDGE_PLATFORMS, VIRTUAL_KUBELET, *PROVIDERS, others.MULTUS)
 
 # These confine a namespace's pods to some nodes.
 NODE_SELECTOR_ANNOTATIONS = (
     "scheduler.alpha.kubernetes.io/node-selector",
     *(provider.node_selector_annotation for provider in PROVIDERS if provider.node_selector_annotation),
 )
-_MESH_BY_MODE = {mode: mesh for mesh in MESHES for mode in Mesh if mode.layer is mesh.layer}
+_MESH_BY_MODE = {mode: mesh for mesh in MESHES for mode in mesh.opt_in}
 
 
 def pod_network(platform: Platform) -> PodNetwork:

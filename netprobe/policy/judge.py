@@ -39,9 +39,9 @@ class Judge:
     def __init__(self, inventory: Inventory) -> None:
         self.inventory = inventory
         self.has_rules = bool(inventory.rules.items()) or any(pod.proxy for pod in inventory.pods)
-        scope = Scope(inventory)
-        self.network = NetworkJudge(inventory, scope)
-        self.mesh_engines = {mesh.layer: mesh.engine(inventory, scope) for mesh in registry.MESHES}
+        self._scope = Scope(inventory)
+        self.network = NetworkJudge(inventory)
+        self.mesh_engines = {mesh.layer: mesh.engine(inventory) for mesh in registry.MESHES}
 
     def judge(self, flow: Flow) -> Judgement:
         ports = self.wire_ports(flow)
@@ -64,7 +64,8 @@ class Judge:
     def _in_mesh(self, flow: Flow) -> Ruling:
         ruling = UNMESHED
         if flow.server.pod and (proxy := server_proxy(flow)):
-            ruling = self.engine_of(proxy).inbound(flow, flow.server.pod, proxy)
+            doubt = self._scope.doubt(proxy.mesh.layer, Direction.INGRESS, flow.server.pod)
+            ruling = doubt or self.engine_of(proxy).inbound(flow, flow.server.pod, proxy)
         if not ruling.denies and flow.client.pod and (proxy := client_proxy(flow)):
             ruling = self.engine_of(proxy).outbound(flow, flow.client.pod, proxy) or ruling
         return ruling

@@ -27,9 +27,9 @@ class _Outcomes:
 
 
 class NetworkJudge:
-    def __init__(self, inventory: Inventory, scope: Scope) -> None:
-        self._scope = scope
-        self._engine = registry.enforcer(inventory.platform).policy_engine(inventory, scope)
+    def __init__(self, inventory: Inventory) -> None:
+        self._scope = Scope(inventory)
+        self._engine = registry.enforcer(inventory.platform).policy_engine(inventory)
         self._by_home: dict[str, list[NetworkPolicy]] = defaultdict(list)
         for policy in inventory.rules.network:
             self._by_home[policy.subject.home].append(policy)

@@ -6,7 +6,7 @@ from urllib.parse import unquote
 from netprobe import __version__
 from netprobe.model.probe import Outcome, Phase, Probe
 from netprobe.model.problems import problems_in
-from netprobe.platforms import probe_registry
+from netprobe.platforms import agent_registry
 from netprobe.probes import http2
 from netprobe.probes.attempt import Attempt, Failure
 from netprobe.probes.forward_proxy import open_stream
@@ -36,7 +36,7 @@ async def run(attempt: Attempt) -> None:
     attempt.note(status=status)
     if status:
         message = unquote(headers.get("grpc-message", ""))
-        attempt.note(proxy=probe_registry.proxy_reply(status, headers, message, is_grpc=True))
+        attempt.note(proxy=agent_registry.proxy_reply(status, headers, message, is_grpc=True))
         raise Failure(Outcome.STATUS, detail)
     health = _health(reply.body)
     attempt.note(detail=health)

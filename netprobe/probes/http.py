@@ -8,7 +8,7 @@ import h11
 
 from netprobe import __version__
 from netprobe.model.probe import Outcome, Phase
-from netprobe.platforms import probe_registry
+from netprobe.platforms import agent_registry
 from netprobe.probes.attempt import Attempt, Failure
 from netprobe.probes.forward_proxy import open_stream
 from netprobe.probes.http_head import NOT_HTTP, read_head
@@ -26,12 +26,12 @@ async def run(attempt: Attempt) -> None:
     if status < HTTPStatus.BAD_REQUEST:
         return
     headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in response.headers}
-    if probe_registry.body_may_be_a_proxys(status, headers):
+    if agent_registry.body_may_be_a_proxys(status, headers):
         with suppress(OSError, EOFError, Failure):
             async with asyncio.timeout(min(BODY_SECONDS, attempt.remaining / 2)):
                 while isinstance(event := await next_event(connection, stream), h11.Data):
                     body += event.data
-    attempt.note(proxy=probe_registry.proxy_reply(status, headers, body.decode("latin-1"), is_grpc=False))
+    attempt.note(proxy=agent_registry.proxy_reply(status, headers, body.decode("latin-1"), is_grpc=False))
     raise Failure(Outcome.STATUS, detail)
 
 

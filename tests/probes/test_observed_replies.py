@@ -7,7 +7,7 @@ import re
 import pytest
 
 from lab import stand_in
-from netprobe.platforms.probe_registry import proxy_reply
+from netprobe.platforms.agent_registry import proxy_reply
 from tests import observed
 from tests.compatibility import requests
 

@@ -9,7 +9,7 @@ from netprobe.errors import NetprobeError
 
 LIBRARIES = ("h11", "h2", "hpack", "hyperframe", "dns")
 OWN_PARTS = ("__init__.py", "errors.py", "agent", "model", "probes")
-PLATFORM_FILES = ("__init__.py", "agent_registry.py", "probe_registry.py", "agent.py")
+PLATFORM_FILES = ("__init__.py", "agent_registry.py", "agent.py")
 UNUSED = {"tests", "dnssecalgs"}
 
 

@@ -72,7 +72,7 @@ class Run:
         labels = {RUN_LABEL: self.id, NETWORK_LABEL: str(network)}
         metadata = {"labels": AGENT_LABELS | labels, "annotations": {}}
         for mesh in registry.MESHES:
-            for part, marks in mesh.opt_out().items():
+            for part, marks in mesh.opt_out.items():
                 metadata[part] |= marks
         # A field selector takes only one value, hence a term for each node.
         terms = [{"matchFields": [{"key": "metadata.name", "operator": "In", "values": [node]}]} for node in self.nodes]

@@ -3,18 +3,26 @@
 from typing import Any
 
 from netprobe.model import refs
-from netprobe.model.flow import Flow
+from netprobe.model.flow import Flow, Ruling
 from netprobe.model.inventory import Pod
-from netprobe.model.mesh import WITHHELD, Authorization
+from netprobe.model.mesh import WITHHELD, Authorization, Proxy
 from netprobe.model.policy_fix import ApiKind, FixWriter, Manifest, manifest, name_for, name_of
-from netprobe.platforms.istio.policy import InboundPolicy, ways_to_read
+from netprobe.platforms.istio.policy import IstioEngine, ways_to_read
 from netprobe.platforms.istio.reading import SECURITY_GROUP
 from netprobe.platforms.istio.rules import Request, matches
 
 SAFER = "Meshing the client is safer."
 
 
-def allow(writer: FixWriter, request: Request, pod: Pod, denier: Authorization) -> list[Manifest]:
+def admit(writer: FixWriter, flow: Flow, pod: Pod, proxy: Proxy, denial: Ruling) -> list[Manifest]:
+    policy, denier = IstioEngine(writer.inventory), writer.inventory.rules.items()[denial.by[0]]
+    if not isinstance(denier, Authorization):
+        return _permit_plain_text(policy, writer, flow, pod)
+    request = policy.request(flow, pod, proxy)
+    return _exempt(request, denier) if denier.action == "DENY" else _allow(writer, request, pod, denier)
+
+
+def _allow(writer: FixWriter, request: Request, pod: Pod, denier: Authorization) -> list[Manifest]:
     """Add an ALLOW policy beside one that selects the server and has no rule for the request."""
     flow = request.flow
     rule: dict[str, Any] = {"from": [{"source": {"principals": request.principals[:1]}}]} if request.client else {}
@@ -27,7 +35,7 @@ def allow(writer: FixWriter, request: Request, pod: Pod, denier: Authorization) 
     return [manifest(purpose, kind, pod.namespace, writer.free_name(kind, pod.namespace, name_for(flow)), spec)]
 
 
-def exempt(request: Request, policy: Authorization) -> list[Manifest]:
+def _exempt(request: Request, policy: Authorization) -> list[Manifest]:
     """Rewrite a DENY policy, since no ALLOW overrides one. A policy that wasn't kept whole can't be repeated."""
     if WITHHELD in str(policy.rules):
         return []
@@ -49,7 +57,7 @@ def exempt(request: Request, policy: Authorization) -> list[Manifest]:
     return [manifest(purpose, kind, *refs.split(policy.ref), spec)]
 
 
-def permit_plain_text(policy: InboundPolicy, writer: FixWriter, flow: Flow, pod: Pod) -> list[Manifest]:
+def _permit_plain_text(policy: IstioEngine, writer: FixWriter, flow: Flow, pod: Pod) -> list[Manifest]:
     """Make one port PERMISSIVE. Only a workload's oldest PeerAuthentication counts, so one that exists is changed."""
     own, (_, setter) = policy.peer_authentications(pod)[0], policy.mode(pod, flow.port)
     kind = ApiKind(f"{SECURITY_GROUP}/{setter.version if setter else 'v1'}", "PeerAuthentication")

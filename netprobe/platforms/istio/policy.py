@@ -7,21 +7,64 @@ from typing import TypeVar
 from netprobe.model import refs
 from netprobe.model.flow import Answer, AppProtocol, Flow, Maybe, Ruling, agreed
 from netprobe.model.interception import client_proxy, identity, who
-from netprobe.model.inventory import Pod
+from netprobe.model.inventory import Inventory, Pod, ServicePort
 from netprobe.model.mesh import Authorization, IstioSettings, Mesh, PeerAuthentication, Proxy
-from netprobe.model.rules import Rules
+from netprobe.model.network_policy import Direction, Layer
+from netprobe.model.policy_scope import Scope
+from netprobe.platforms.base import MeshEngine
 from netprobe.platforms.istio.rules import Request, asks_identity, matches
+
+# In ambient mode, the ztunnels carry every connection to each other on this port.
+HBONE_PORT = 15008
+# Istio takes these for plain TCP without being told.
+KNOWN_TCP_PORTS = (25, 3306)
 
 Selecting = TypeVar("Selecting", Authorization, PeerAuthentication)
 
 
-class InboundPolicy:
-    def __init__(self, rules: Rules) -> None:
+class IstioEngine(MeshEngine):
+    def __init__(self, inventory: Inventory) -> None:
+        rules = inventory.rules
+        self._scope = Scope(inventory)
         self.settings = rules.istio[0] if rules.istio else IstioSettings("")
+        self.root_namespace = self.settings.root_namespace
         self._authorizations = rules.authorizations
         self._peer_authentications = sorted(
             rules.peer_authentications, key=lambda item: (item.created or "~", item.ref)
         )
+
+    def inbound(self, flow: Flow, pod: Pod, proxy: Proxy) -> Ruling:
+        request, (mode, setter) = self.request(flow, pod, proxy), self.mode(pod, flow.port)
+        waypoint = flow.waypoint or proxy.waypoint
+        if waypoint and proxy.mesh is Mesh.AMBIENT and client_proxy(flow):
+            why = f"it may go through the waypoint {waypoint}, whose policies netprobe doesn't evaluate"
+            return Ruling(Answer.UNKNOWN, why, (refs.namespaced("gateway", pod.namespace, waypoint),))
+        if mode == "STRICT" and setter and not request.client:
+            why = f"{setter.ref} makes mutual TLS STRICT on port {flow.port}, and so refuses {who(flow)}"
+            return Ruling(Answer.DENY, why, (setter.ref,), wants_identity=True)
+        policies = self._selecting(self._authorizations, pod)
+        rulings = [_authorize(policies, way) for way in ways_to_read(request)]
+        return agreed(
+            rulings, "Istio's rules differ for HTTP and for plain TCP, and the port's protocol isn't declared"
+        )
+
+    def outbound(self, flow: Flow, pod: Pod, proxy: Proxy) -> Ruling | None:
+        if flow.server.is_outside and proxy.mesh is Mesh.ISTIO and self.settings.registry_only:
+            why = "Istio lets out only what a ServiceEntry lists (REGISTRY_ONLY), and netprobe doesn't read those"
+            return Ruling(Answer.UNKNOWN, why, (self.settings.ref,))
+        return self._scope.doubt(Layer.ISTIO, Direction.EGRESS, pod)
+
+    def wire_ports(self, flow: Flow, pod: Pod, proxy: Proxy) -> tuple[int, ...]:
+        return (HBONE_PORT if proxy.mesh is Mesh.AMBIENT else flow.port,)
+
+    def detects_protocol(
+        self, port: ServicePort, app_protocol: AppProtocol, pod: Pod, proxy: Proxy, number: int
+    ) -> bool:
+        return proxy.mesh is Mesh.ISTIO and app_protocol is AppProtocol.UNKNOWN and port.port not in KNOWN_TCP_PORTS
+
+    def namespaces_with_policies(self) -> set[str]:
+        policies: list[Authorization | PeerAuthentication] = [*self._authorizations, *self._peer_authentications]
+        return {refs.split(item.ref)[0] for item in policies}
 
     def mode(self, pod: Pod, port: int) -> tuple[str, PeerAuthentication | None]:
         """The port's mutual TLS mode, and the object that sets it."""
@@ -33,7 +76,7 @@ class InboundPolicy:
 
     def peer_authentications(self, pod: Pod) -> list[PeerAuthentication | None]:
         """The workload's, the namespace's and the mesh's. Of several at one level, the oldest counts."""
-        root = self.settings.root_namespace
+        root = self.root_namespace
         oldest: dict[tuple[str, bool], PeerAuthentication] = {}
         for item in self._selecting(self._peer_authentications, pod):
             namespace, has_selector = refs.split(item.ref)[0], bool(item.labels)
@@ -51,27 +94,12 @@ class InboundPolicy:
             replace(flow, app_protocol=AppProtocol.OPAQUE) if proxy.mesh is Mesh.AMBIENT else flow, client, names
         )
 
-    def judge(self, flow: Flow, pod: Pod, proxy: Proxy) -> Ruling:
-        request, (mode, setter) = self.request(flow, pod, proxy), self.mode(pod, flow.port)
-        waypoint = flow.waypoint or proxy.waypoint
-        if waypoint and proxy.mesh is Mesh.AMBIENT and client_proxy(flow):
-            why = f"it may go through the waypoint {waypoint}, whose policies netprobe doesn't evaluate"
-            return Ruling(Answer.UNKNOWN, why, (refs.namespaced("gateway", pod.namespace, waypoint),))
-        if mode == "STRICT" and setter and not request.client:
-            why = f"{setter.ref} makes mutual TLS STRICT on port {flow.port}, and so refuses {who(flow)}"
-            return Ruling(Answer.DENY, why, (setter.ref,), wants_identity=True)
-        policies = self._selecting(self._authorizations, pod)
-        rulings = [_authorize(policies, way) for way in ways_to_read(request)]
-        return agreed(
-            rulings, "Istio's rules differ for HTTP and for plain TCP, and the port's protocol isn't declared"
-        )
-
     def _domains(self) -> tuple[str, ...]:
         """In a policy, cluster.local always stands for the mesh's own trust domain."""
         return tuple(dict.fromkeys((*self.settings.trust_domains, "cluster.local")))
 
     def _selecting(self, objects: Iterable[Selecting], pod: Pod) -> list[Selecting]:
-        namespaces = (pod.namespace, self.settings.root_namespace)
+        namespaces = (pod.namespace, self.root_namespace)
         nearby = (item for item in objects if refs.split(item.ref)[0] in namespaces)
         return [item for item in nearby if item.labels.items() <= pod.labels.items()]
 

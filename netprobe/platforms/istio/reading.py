@@ -13,6 +13,7 @@ from netprobe.parsing.text import embedded
 from netprobe.platforms.istio.rules import ADDRESS_KEYS
 
 SECURITY_GROUP, NETWORKING_GROUP = "security.istio.io", "networking.istio.io"
+CONFIG_MAP = "istio"
 ROOT_NAMESPACE = IstioSettings("").root_namespace
 MODES = ("UNSET", "DISABLE", "PERMISSIVE", "STRICT")
 GATEKEEPERS = re.compile("rbac|authz|lua|wasm|ext_proc", re.IGNORECASE)
@@ -31,8 +32,10 @@ FIELDS = {
 }
 
 
-def settings(namespace: str, name: str, data: Fields) -> IstioSettings:
-    mesh = embedded(data, "mesh")
+def settings(namespace: str, name: str, config_map: Fields) -> IstioSettings | None:
+    if name.partition("-")[0] != CONFIG_MAP or "mesh" not in config_map.part("data"):
+        return None
+    mesh = embedded(config_map.part("data"), "mesh")
     return IstioSettings(
         ref=refs.namespaced("configmap", namespace, name),
         root_namespace=mesh.text("rootNamespace") or namespace,

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import AsyncIterator
 
 from netprobe.model.probe import ProxyReply
 
@@ -35,48 +36,38 @@ def is_bare(headers: dict[str, str], *, is_grpc: bool) -> bool:
     return headers.keys() <= BARE_HEADERS and headers.get("content-length") == "0"
 
 
-class Denials:
-    """Counts the requests and connections that the proxy refused. Each answer is `PORT IDENTITY COUNT`."""
-
-    def __init__(self) -> None:
-        self._counter = _counter("inbound_(?:(?:http|tcp)_authz_deny|http_route_not_found)_total")
-        self._label = re.compile(r'\b(target_port|target_addr|client_id)="([\w.:\[\]-]{0,300})"', re.ASCII)
-        self._counts: Counter[str] = Counter()
-
-    def read_line(self, line: str) -> None:
-        if found := self._counter.fullmatch(line):
-            labels = dict(self._label.findall(found["labels"]))
+async def denials(lines: AsyncIterator[str]) -> list[str]:
+    """Count the requests and connections that the proxy refused. Each answer is `PORT IDENTITY COUNT`."""
+    counter = _counter("inbound_(?:(?:http|tcp)_authz_deny|http_route_not_found)_total")
+    label = re.compile(r'\b(target_port|target_addr|client_id)="([\w.:\[\]-]{0,300})"', re.ASCII)
+    counts: Counter[str] = Counter()
+    async for line in lines:
+        if found := counter.fullmatch(line):
+            labels = dict(label.findall(found["labels"]))
             port = labels.get("target_port") or labels.get("target_addr", "").rpartition(":")[2]
             if port and labels.get("client_id"):
-                self._counts[f"{port} {labels['client_id']}"] += int(found["count"])
-
-    def answers(self) -> list[str]:
-        return [f"{key} {count}" for key, count in self._counts.most_common(MAX_ANSWERS)]
+                counts[f"{port} {labels['client_id']}"] += int(found["count"])
+    return [f"{key} {count}" for key, count in counts.most_common(MAX_ANSWERS)]
 
 
-class Detections:
-    """Finds the Service ports on which the pod never spoke in time. Each answer is `PORT NAME.NAMESPACE.svc COUNT`."""
-
-    def __init__(self) -> None:
-        self._counter = _counter("outbound_tcp_detect_http_results_total")
-        self._label = re.compile(r'\b(result|parent_(?:kind|namespace|name|port))="([\w./-]{1,63})"', re.ASCII)
-        self._timeouts: Counter[str] = Counter()
-        self._spoken: set[str] = set()
-
-    def read_line(self, line: str) -> None:
-        if not (found := self._counter.fullmatch(line)):
-            return
-        labels, count = dict(self._label.findall(found["labels"])), int(found["count"])
+async def detections(lines: AsyncIterator[str]) -> list[str]:
+    """Find the Service ports on which the pod never spoke in time. Each answer is `PORT NAME.NAMESPACE.svc COUNT`."""
+    counter = _counter("outbound_tcp_detect_http_results_total")
+    label = re.compile(r'\b(result|parent_(?:kind|namespace|name|port))="([\w./-]{1,63})"', re.ASCII)
+    timeouts: Counter[str] = Counter()
+    spoken: set[str] = set()
+    async for line in lines:
+        if not (found := counter.fullmatch(line)):
+            continue
+        labels, count = dict(label.findall(found["labels"])), int(found["count"])
         if labels.get("parent_kind") == "Service" and count:
             key = f"{labels.get('parent_port')} {labels.get('parent_name')}.{labels.get('parent_namespace')}.svc"
             if labels.get("result") == "read_timeout":
-                self._timeouts[key] += count
+                timeouts[key] += count
             elif labels.get("result") in CLIENT_SPOKE:
-                self._spoken.add(key)
-
-    def answers(self) -> list[str]:
-        silent = [f"{key} {count}" for key, count in self._timeouts.most_common() if key not in self._spoken]
-        return silent[:MAX_ANSWERS]
+                spoken.add(key)
+    silent = [f"{key} {count}" for key, count in timeouts.most_common() if key not in spoken]
+    return silent[:MAX_ANSWERS]
 
 
 def _counter(name: str) -> re.Pattern[str]:

@@ -3,13 +3,13 @@
 from typing import Any
 
 from netprobe.model import refs
-from netprobe.model.flow import AppProtocol, Flow
+from netprobe.model.flow import AppProtocol, Flow, Ruling
 from netprobe.model.interception import identity
 from netprobe.model.inventory import Pod
 from netprobe.model.mesh import Proxy, Route, Server, among
 from netprobe.model.policy_fix import ApiKind, FixWriter, Manifest, manifest, name_for, name_of
 from netprobe.model.policy_scope import inside, network
-from netprobe.platforms.linkerd.policy import InboundPolicy
+from netprobe.platforms.linkerd.policy import LinkerdEngine
 from netprobe.platforms.linkerd.reading import GATEWAY_GROUP, GROUP
 from netprobe.platforms.linkerd.routes import possible_routes
 
@@ -20,7 +20,8 @@ HTTP_ROUTE = ApiKind(f"{GROUP}/v1beta3", "HTTPRoute")
 GRPC_ROUTE = ApiKind(f"{GATEWAY_GROUP}/v1", "GRPCRoute")
 
 
-def admit(policy: InboundPolicy, writer: FixWriter, flow: Flow, pod: Pod, proxy: Proxy) -> list[Manifest]:
+def admit(writer: FixWriter, flow: Flow, pod: Pod, proxy: Proxy, _denial: Ruling) -> list[Manifest]:
+    policy = LinkerdEngine(writer.inventory)
     server, client = policy.server_of(pod, flow.port), flow.client.pod
     if not server:
         return [_new_server(policy, writer, flow, pod, proxy)]
@@ -55,7 +56,7 @@ def _route_ref(route: Route) -> dict[str, str]:
     return {"group": group or GATEWAY_GROUP, "kind": name, "name": refs.split(route.ref)[1]}
 
 
-def _client_ranges(policy: InboundPolicy, flow: Flow, proxy: Proxy) -> list[str]:
+def _client_ranges(policy: LinkerdEngine, flow: Flow, proxy: Proxy) -> list[str]:
     known, client = flow.client.addresses, flow.client.pod
     if not client or client.host_network:
         return [str(network(address)) for address in known] or ["0.0.0.0/0", "::/0"]
@@ -64,7 +65,7 @@ def _client_ranges(policy: InboundPolicy, flow: Flow, proxy: Proxy) -> list[str]
     return holding or [str(network(address)) for address in known]
 
 
-def _new_server(policy: InboundPolicy, writer: FixWriter, flow: Flow, pod: Pod, proxy: Proxy) -> Manifest:
+def _new_server(policy: LinkerdEngine, writer: FixWriter, flow: Flow, pod: Pod, proxy: Proxy) -> Manifest:
     default = policy.default_policy(proxy)
     if default != "deny" and among(flow.port, proxy.identity_ports):
         default = "cluster-authenticated" if default.startswith("cluster") else "all-authenticated"

@@ -6,11 +6,11 @@ from dataclasses import replace
 from netprobe.model import refs
 from netprobe.model.flow import Answer, AppProtocol, Flow, Maybe, Ruling, agreed, all_of
 from netprobe.model.interception import identity, who
-from netprobe.model.inventory import Pod
+from netprobe.model.inventory import Inventory, Pod, ServicePort
 from netprobe.model.mesh import Clients, Grant, LinkerdSettings, Proxy, Route, Server, among
-from netprobe.model.network_policy import Block
-from netprobe.model.policy_scope import holds
-from netprobe.model.rules import Rules
+from netprobe.model.network_policy import Block, Direction, Layer
+from netprobe.model.policy_scope import Scope, holds
+from netprobe.platforms.base import MeshEngine
 from netprobe.platforms.linkerd.reading import SHIPPED_POLICY
 from netprobe.platforms.linkerd.routes import possible_routes
 
@@ -21,8 +21,10 @@ HTTP_PROTOCOLS = ("HTTP/1", "HTTP/2", "gRPC")
 ANY_IDENTITY = ("*",)
 
 
-class InboundPolicy:
-    def __init__(self, rules: Rules) -> None:
+class LinkerdEngine(MeshEngine):
+    def __init__(self, inventory: Inventory) -> None:
+        rules = inventory.rules
+        self._scope = Scope(inventory)
         self.settings = rules.linkerd[0] if rules.linkerd else LinkerdSettings("")
         self._authentications = {item.ref: item.clients for item in rules.authentications}
         self._servers, self._grants, self._routes = defaultdict(list), defaultdict(list), defaultdict(list)
@@ -33,6 +35,47 @@ class InboundPolicy:
         for route in rules.routes:
             for ref in route.servers:
                 self._routes[ref].append(route)
+
+    def inbound(self, flow: Flow, pod: Pod, proxy: Proxy) -> Ruling:
+        server, opaque = self.server_of(pod, flow.port), self._takes_bytes(flow, pod, proxy)
+        if server and identity(flow) and (why := self._mismatch(flow, pod, proxy, server)):
+            return Ruling(Answer.DENY, why, (server.ref,))
+        if server and (routes := self.routes_of(flow, pod, proxy)):
+            rulings = [
+                self._by_server(flow, proxy, server, route.ref)
+                if route
+                else Ruling(Answer.DENY, f"{server.ref} has routes, and none matches the request", (server.ref,))
+                for route in possible_routes(routes, flow)
+            ]
+            if flow.app_protocol is AppProtocol.UNKNOWN and server.protocol == "unknown":
+                rulings.append(self._by_server(flow, proxy, server))
+            return agreed(rulings, f"{server.ref} decides by route, and which one the request takes isn't known")
+        if not opaque and not (server and server.protocol == "gRPC") and self._is_probe(flow, proxy):
+            return Ruling(Answer.ALLOW, f"Linkerd lets anyone GET {flow.path}, the path of the pod's own probe")
+        return self._by_server(flow, proxy, server) if server else self._by_default(flow, pod, proxy)
+
+    def outbound(self, flow: Flow, pod: Pod, proxy: Proxy) -> Ruling | None:
+        return self._scope.doubt(Layer.LINKERD, Direction.EGRESS, pod) if flow.server.is_outside else None
+
+    def wire_ports(self, flow: Flow, pod: Pod, proxy: Proxy) -> tuple[int, ...]:
+        transport = self.settings.transport
+        if transport == "transport-header" or self.is_opaque(pod, proxy, flow.port):
+            return (proxy.inbound_port,)
+        return (flow.port,) if transport else (flow.port, proxy.inbound_port)
+
+    def detects_protocol(
+        self, port: ServicePort, app_protocol: AppProtocol, pod: Pod, proxy: Proxy, number: int
+    ) -> bool:
+        server = self.server_of(pod, number)
+        is_told = self.is_opaque(pod, proxy, number) or (server and server.protocol != "unknown")
+        return not is_told and app_protocol not in (AppProtocol.HTTP, AppProtocol.GRPC)
+
+    def namespaces_with_policies(self) -> set[str]:
+        return {namespace for namespace, servers in self._servers.items() if servers}
+
+    def ports_in_policies(self, pod: Pod) -> set[int]:
+        numbers = (int(server.port) for server in self._servers[pod.namespace] if server.port.isdecimal())
+        return {number for number in numbers if self.server_of(pod, number)}
 
     def server_of(self, pod: Pod, port: int) -> Server | None:
         """Find the Server that selects the port. Of several that claim it, the oldest has it."""
@@ -81,24 +124,6 @@ class InboundPolicy:
 
     def default_policy(self, proxy: Proxy) -> str:
         return proxy.default_policy or self.settings.default_policy or proxy.injected_policy or SHIPPED_POLICY
-
-    def judge(self, flow: Flow, pod: Pod, proxy: Proxy) -> Ruling:
-        server, opaque = self.server_of(pod, flow.port), self._takes_bytes(flow, pod, proxy)
-        if server and identity(flow) and (why := self._mismatch(flow, pod, proxy, server)):
-            return Ruling(Answer.DENY, why, (server.ref,))
-        if server and (routes := self.routes_of(flow, pod, proxy)):
-            rulings = [
-                self._by_server(flow, proxy, server, route.ref)
-                if route
-                else Ruling(Answer.DENY, f"{server.ref} has routes, and none matches the request", (server.ref,))
-                for route in possible_routes(routes, flow)
-            ]
-            if flow.app_protocol is AppProtocol.UNKNOWN and server.protocol == "unknown":
-                rulings.append(self._by_server(flow, proxy, server))
-            return agreed(rulings, f"{server.ref} decides by route, and which one the request takes isn't known")
-        if not opaque and not (server and server.protocol == "gRPC") and self._is_probe(flow, proxy):
-            return Ruling(Answer.ALLOW, f"Linkerd lets anyone GET {flow.path}, the path of the pod's own probe")
-        return self._by_server(flow, proxy, server) if server else self._by_default(flow, pod, proxy)
 
     def _is_probe(self, flow: Flow, proxy: Proxy) -> bool:
         networks = self.settings.probe_networks

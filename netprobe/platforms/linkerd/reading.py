@@ -11,6 +11,7 @@ from netprobe.parsing.text import embedded
 
 GROUP = "policy.linkerd.io"
 GATEWAY_GROUP = "gateway.networking.k8s.io"
+CONFIG_MAP = "linkerd-config"
 SHIPPED_POLICY = "all-unauthenticated"
 POLICIES = (
     SHIPPED_POLICY,
@@ -29,8 +30,10 @@ HTTP_MATCH = ("path", "method", "headers", "queryParams")
 GLOBAL_EGRESS = "linkerd-egress"
 
 
-def settings(namespace: str, name: str, data: Fields) -> LinkerdSettings:
-    values = embedded(data, "values")
+def settings(namespace: str, name: str, config_map: Fields) -> LinkerdSettings | None:
+    if name != CONFIG_MAP or "values" not in config_map.part("data"):
+        return None
+    values = embedded(config_map.part("data"), "values")
     proxy = values.part("proxy")
     networks = filter(None, map(str.strip, values.text("clusterNetworks").split(",")))
     return LinkerdSettings(

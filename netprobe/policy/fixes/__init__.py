@@ -50,4 +50,4 @@ def _end_first_denial(judge: Judge, flow: Flow) -> list[Manifest]:
     writer = FixWriter(judge.inventory, [mesh.label_domain for mesh in registry.MESHES])
     if judgement.stage is not Stage.MESH:
         return network.allow(judge, writer, flow, Direction(judgement.stage), judgement.ruling)
-    return judge.engine_of(proxy).admit(writer, flow, pod, proxy, judgement.ruling) if pod and proxy else []
+    return registry.mesh(proxy.mesh).admit(writer, flow, pod, proxy, judgement.ruling) if pod and proxy else []

@@ -177,7 +177,7 @@ def _join_the_mesh(case: Case, denial: Denial) -> list[str]:
     if denial.cause is not Cause.MESH_MTLS_REQUIRED or not proxy or not client or client.proxy or client.host_network:
         return []
     workload = case.index.workloads.get(client.workload)
-    return [case.commands.patch_pods(workload, registry.mesh(proxy.mesh).opt_in(proxy.mesh))] if workload else []
+    return [case.commands.patch_pods(workload, registry.mesh(proxy.mesh).opt_in[proxy.mesh])] if workload else []
 
 
 def _look_at(case: Case, denial: Denial, editing: bool) -> str:
