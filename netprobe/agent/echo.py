@@ -56,3 +56,12 @@ def start_echo(name: str, addresses: list[str], port: int = 0) -> int:
     server = Echo(name, addresses, port)
     threading.Thread(target=server.serve, daemon=True).start()
     return server.port
+
+
+def start_host_echo(name: str, addresses: list[str]) -> int:
+    """Serve echoes on any free port of the host, and return it. Return 0 if that can't be done."""
+    try:
+        return start_echo(name, addresses)
+    except OSError:
+        # Binding fails if the address isn't on the host, as behind NAT. Peers then probe the kubelet's port instead.
+        return 0

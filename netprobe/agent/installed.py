@@ -3,13 +3,12 @@
 import asyncio
 import logging
 from collections.abc import Collection
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 from netprobe.agent import identity
 from netprobe.agent.dial import trusting
-from netprobe.agent.echo import start_echo
+from netprobe.agent.echo import start_echo, start_host_echo
 from netprobe.agent.link import Link
 from netprobe.agent.outbox import Outbox
 from netprobe.agent.rounds import Prober
@@ -18,10 +17,7 @@ from netprobe.model.snapshot import POD_ECHO_PORT
 
 def run_in_pod(folder: str, node: str, host_addresses: str = "") -> None:
     """Run a DaemonSet's agent. Only the host-network agent has `host_addresses`, separated by commas."""
-    port = 0
-    # Binding fails if the address isn't on the host, as behind NAT. Peers then probe the kubelet's port instead.
-    with suppress(*([OSError] if host_addresses else [])):
-        port = start_echo(node, host_addresses.split(",")) if host_addresses else start_echo(node, [""], POD_ECHO_PORT)
+    port = start_host_echo(node, host_addresses.split(",")) if host_addresses else start_echo(node, [""], POD_ECHO_PORT)
     identify = partial(identity.of_pod, Path(folder))
     _run(Link(identify, Prober(()), Outbox(), echo_port=port, on_host=bool(host_addresses)))
 

@@ -3,10 +3,9 @@
 import asyncio
 import json
 import sys
-from contextlib import suppress
 from dataclasses import asdict
 
-from netprobe.agent.echo import start_echo
+from netprobe.agent.echo import start_host_echo
 from netprobe.agent.facts import read_facts
 from netprobe.agent.packet_capture import PacketCapture
 from netprobe.agent.runner import run_batch
@@ -15,11 +14,7 @@ from netprobe.model.messages import Reply, read_request
 
 def run_on_stdio(echo: list[str]) -> None:
     """Serve requests. `echo` is empty in a pod; on a host it is the agent's name and the addresses to listen on."""
-    port = 0
-    if echo:
-        # Binding fails if the address isn't on the host, as behind NAT. Peers then probe the kubelet's port instead.
-        with suppress(OSError):
-            port = start_echo(echo[0], echo[1:])
+    port = start_host_echo(echo[0], echo[1:]) if echo else 0
     capture = None
     for line in sys.stdin:
         request = read_request(json.loads(line))

@@ -17,10 +17,6 @@ def in_worker(work: Callable[..., T], *arguments: object) -> Awaitable[T]:
     return asyncio.get_running_loop().run_in_executor(_thread, work, *arguments)
 
 
-def run_in_worker(work: Coroutine[Any, Any, T]) -> Awaitable[T]:
-    return in_worker(asyncio.run, work)
-
-
 def on_loop(loop: asyncio.AbstractEventLoop, work: Coroutine[Any, Any, T]) -> Awaitable[T]:
     """Runs it on another thread's loop."""
     return asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, loop))

@@ -2,13 +2,11 @@
 
 import asyncio
 import time
-from collections.abc import Callable
 from contextlib import suppress
 
 from netprobe.cli.cluster import Cluster
 from netprobe.cli.exits import Exit
-from netprobe.cli.latest import fetch_snapshot
-from netprobe.cli.output import emit
+from netprobe.cli.output import emit, warn
 from netprobe.diagnose.diagnosis import diagnose
 from netprobe.errors import NetprobeError
 from netprobe.kube.client.api import Api
@@ -17,18 +15,19 @@ from netprobe.kube.install.rollout import pending_step
 from netprobe.model.report import Verdict
 from netprobe.model.snapshot import AgentState, Snapshot
 from netprobe.report import terminal
+from netprobe.survey.latest import fetch_snapshot
 
 STILL_STARTING = (AgentState.STARTING, AgentState.UNSEEN)
 
 
-def await_first_report(cluster: Cluster, namespace: str, timeout: float, say: Callable[[str], None]) -> Exit:
+def await_first_report(cluster: Cluster, namespace: str, timeout: float) -> Exit:
     """Print the first report. The exit code is 0 even if the cluster is broken, since the installation works."""
-    report = diagnose(cluster.label(cluster.run(lambda api: _await_snapshot(api, namespace, timeout, say))))
+    report = diagnose(cluster.label(cluster.run(lambda api: _await_snapshot(api, namespace, timeout))))
     emit(terminal.render(report, "From now on: netprobe map --latest"))
     return Exit.INCONCLUSIVE if report.verdict is Verdict.INCONCLUSIVE else Exit.HEALTHY
 
 
-async def _await_snapshot(api: Api, namespace: str, timeout: float, say: Callable[[str], None]) -> Snapshot:
+async def _await_snapshot(api: Api, namespace: str, timeout: float) -> Snapshot:
     deadline, last_step = time.monotonic() + timeout, ""
     while True:
         snapshot, pending = None, await pending_step(api, namespace)
@@ -43,7 +42,7 @@ async def _await_snapshot(api: Api, namespace: str, timeout: float, say: Callabl
             fix = f"netprobe is installed, and may still come up. See: kubectl -n {namespace} get pods -o wide"
             raise NetprobeError(f"after {timeout:g} s, {step}" + (f": {detail}" if detail else ""), fix)
         if step != last_step:
-            say(f"waiting: {step}")
+            warn(f"waiting: {step}")
         last_step = step
         await asyncio.sleep(1)
 

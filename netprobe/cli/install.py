@@ -66,11 +66,9 @@ def install(
             raise click.UsageError(f"--{flag.removesuffix('s')} needs --{needs}.".replace("_", "-"))
     import yaml
 
-    from netprobe.kube.install.manifests import PodSettings, Settings, render
+    from netprobe.kube.install.manifests import Settings, render
 
     values["targets"] = tuple(dict.fromkeys(map(check_target, values["targets"])))
-    values["agent"] = PodSettings(values.pop("tolerations"), values.pop("agent_resources"))
-    values["aggregator"] = PodSettings(values.pop("aggregator_tolerations"), values.pop("aggregator_resources"))
     values["expose"] = values["expose"] or ""
     wanted = Settings(**values)
     if dry_run:
@@ -86,7 +84,7 @@ def install(
         _carry_over(cluster, wanted.namespace)
     cluster.run(lambda api: installer.install(api, plan, warn))
     warn(f"applied to the namespace {wanted.namespace} of {cluster.context.name}")
-    return await_first_report(cluster, wanted.namespace, timeout, warn) if wait else Exit.HEALTHY
+    return await_first_report(cluster, wanted.namespace, timeout) if wait else Exit.HEALTHY
 
 
 @click.command()
@@ -97,7 +95,7 @@ def uninstall(kubeconfig: str | None, context: str | None, namespace: str | None
     from netprobe.cli.cluster import Cluster
     from netprobe.kube.install import installer
 
-    if not Cluster(kubeconfig, context).run(lambda api: installer.uninstall(api, namespace, AGENT_NAMESPACE, warn)):
+    if not Cluster(kubeconfig, context).run(lambda api: installer.uninstall(api, namespace, warn)):
         warn("there was nothing to remove")
     return Exit.HEALTHY
 

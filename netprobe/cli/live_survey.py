@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 from rich.console import Console
@@ -24,51 +24,52 @@ from netprobe.report.text import printable
 from netprobe.routes.calls import Call
 from netprobe.survey.loop import Options, Survey
 from netprobe.survey.one_call import CallSurvey
-from netprobe.survey.wait import RepeatedSurvey
+from netprobe.survey.wait import survey_until_passing
 
 LOADING_DELAY = 0.7
 MAP_REPORTER, WHY_REPORTER = "netprobe.cli.reporting", "netprobe.why.answer"
-
-AnySurvey = TypeVar("AnySurvey", bound=Survey | RepeatedSurvey)
 
 
 def survey_cluster(cluster: Cluster, settings: dict[str, Any], wait: float | None, fail_on: Severity) -> Snapshot:
     options = Options(**settings)
 
     async def work(api: Api) -> Snapshot:
-        if wait is None:
-            return (await _run(api, partial(Survey, api, options), MAP_REPORTER)).snapshot()
-        return (await _run(api, partial(RepeatedSurvey, api, options, wait, fail_on), MAP_REPORTER)).snapshot()
+        with _in_terminal(api, MAP_REPORTER) as (progress, interrupted):
+            if wait is not None:
+                return await survey_until_passing(api, options, progress, interrupted, wait, fail_on)
+            survey = Survey(api, options, progress)
+            await survey.run(interrupted)
+        return survey.snapshot()
 
     return cluster.label(cluster.run(work))
 
 
 def survey_call(cluster: Cluster, question: Question, attach: bool, settings: dict[str, Any]) -> tuple[Snapshot, Call]:
-    ask = partial(CallSurvey, question=question, warn=warn if attach else None)
-    asking = cluster.run(lambda api: _run(api, partial(ask, api, Options(**settings)), WHY_REPORTER))
-    if not asking.call.client:
+    async def work(api: Api) -> CallSurvey:
+        with _in_terminal(api, WHY_REPORTER) as (progress, interrupted):
+            survey = CallSurvey(api, Options(**settings), progress, question, warn=warn if attach else None)
+            await survey.run(interrupted)
+        return survey
+
+    survey = cluster.run(work)
+    if not survey.call.client:
         raise click.Abort
-    return cluster.label(asking.snapshot()), asking.call
-
-
-async def _run(api: Api, make: Callable[[Callable[[str], None]], AnySurvey], reporter: str) -> AnySurvey:
-    # A second signal changes nothing: cleaning up is bounded in time, and is worth finishing.
-    interrupted = asyncio.Event()
-    with _progress(api.login) as progress, on_stop_signals(interrupted.set), _preloading(reporter):
-        survey = make(progress)
-        await survey.run(interrupted)
-    return survey
+    return cluster.label(survey.snapshot()), survey.call
 
 
 @contextmanager
-def _preloading(module: str) -> Iterator[None]:
-    """Import the module in a thread while the agents start. The report's libraries take a second or two to load."""
-    timer = threading.Timer(LOADING_DELAY, importlib.import_module, [module])
-    timer.start()
-    try:
-        yield
-    finally:
-        timer.cancel()
+def _in_terminal(api: Api, reporter: str) -> Iterator[tuple[Callable[[str], None], asyncio.Event]]:
+    """Yield a function that shows progress, and an event that Ctrl-C sets. Meanwhile, import the module `reporter`."""
+    # A second signal changes nothing: cleaning up is bounded in time, and is worth finishing.
+    interrupted = asyncio.Event()
+    # The report's libraries take a second or two to load, so a thread loads them while the agents start.
+    loading = threading.Timer(LOADING_DELAY, importlib.import_module, [reporter])
+    with _progress(api.login) as progress, on_stop_signals(interrupted.set):
+        loading.start()
+        try:
+            yield progress, interrupted
+        finally:
+            loading.cancel()
 
 
 @contextmanager

@@ -140,7 +140,7 @@ def map_cluster(
 
             cluster = Cluster(kubeconfig, context)
             if latest or incident:
-                from netprobe.cli.latest import fetch_snapshot
+                from netprobe.survey.latest import fetch_snapshot
 
                 namespace, patience = survey["agent_namespace"], survey["timeout"]
                 fetched = cluster.run(lambda api: fetch_snapshot(api, namespace, patience, incident))

@@ -44,7 +44,7 @@ def _of_services(index: Index, sources: list[Vantage]) -> Iterator[Check]:
         if not source:
             continue
         for service in looked_up(index):
-            probe = _query(replica.address, replica.port, f"{_name(service)}.{index.cluster_domain}", service)
+            probe = _query(index, replica.address, replica.port, service)
             expected = service.cluster_ips[0]
             yield Check(source, Role.LOOKUP, probe, replica.node, service.ref, pod=replica.pod, expects=expected)
 
@@ -64,7 +64,7 @@ def _by_hosts(index: Index) -> Iterator[Check]:
     for edge in index.inventory.dependencies:
         for node in _unresolving_nodes(index, edge)[:1]:
             service = index.services[edge.server]
-            probe = _query("", DNS_PORT, f"{_name(service)}.{index.cluster_domain}", service, HOST_TIMEOUT)
+            probe = _query(index, "", DNS_PORT, service)
             source = Vantage(node, Network.HOST)
             yield Check(source, Role.LOOKUP, probe, service=edge.server, expects=service.cluster_ips[0])
 
@@ -76,10 +76,7 @@ def _unresolving_nodes(index: Index, edge: Dependency) -> list[str]:
     return sorted(node for node in nodes if index.answers(Vantage(node, Network.HOST)))
 
 
-def _name(service: Service) -> str:
-    return f"{service.name}.{service.namespace}.svc"
-
-
-def _query(server: str, port: int, name: str, service: Service, timeout: float = HOST_TIMEOUT) -> Probe:
+def _query(index: Index, server: str, port: int, service: Service) -> Probe:
+    name = f"{service.name}.{service.namespace}.svc.{index.cluster_domain}"
     record = "AAAA" if addresses.family(service.cluster_ips[0]) == 6 else "A"
-    return Probe(Protocol.DNS, server, port, name, record, timeout=timeout)
+    return Probe(Protocol.DNS, server, port, name, record, timeout=HOST_TIMEOUT)

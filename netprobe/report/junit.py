@@ -1,7 +1,6 @@
 """JUnit XML, in the dialect that GitHub's reporters, GitLab and Jenkins all read."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
@@ -11,15 +10,6 @@ from netprobe.report.text import printable, some_of
 
 FAILURE, ERROR, SKIPPED = "failure", "error", "skipped"
 TOTALS = {"failures": FAILURE, "errors": ERROR, "skipped": SKIPPED}
-
-
-@dataclass(frozen=True)
-class _Case:
-    name: str
-    outcome: str = ""
-    """Empty if it passed."""
-    message: str = ""
-    lines: tuple[str, ...] = ()
 
 
 def to_junit(report: Report) -> bytes:
@@ -35,43 +25,45 @@ def to_junit(report: Report) -> bytes:
     for name, cases in suites.items():
         if cases:
             suite = SubElement(root, "testsuite", _totals(cases), name=f"netprobe.{name}", time="0")
-            suite.extend(_element(f"netprobe.{name}", case) for case in cases)
+            for case in cases:
+                case.set("classname", f"netprobe.{name}")
+                suite.append(case)
     ElementTree.indent(root)
     return bytes(ElementTree.tostring(root, "utf-8", xml_declaration=True)) + b"\n"
 
 
-def _findings(report: Report) -> Iterator[_Case]:
+def _findings(report: Report) -> Iterator[Element]:
     expectation_ids = {expectation.id for expectation in report.gate.expectations}
     for finding in (finding for finding in report.findings if finding.id not in expectation_ids):
         if report.gate.stops(finding):
-            yield _Case(finding.id, FAILURE, finding.summary, _lines(finding))
+            yield _case(finding.id, FAILURE, finding.summary, _lines(finding))
         else:
             excuse = wording.STANDINGS[finding.standing] or finding.severity
-            yield _Case(finding.id, SKIPPED, f"{excuse}: {finding.summary}", _lines(finding))
+            yield _case(finding.id, SKIPPED, f"{excuse}: {finding.summary}", _lines(finding))
 
 
-def _expectations(report: Report) -> Iterator[_Case]:
+def _expectations(report: Report) -> Iterator[Element]:
     findings = {finding.id: finding for finding in report.findings}
     waived = {waiver.id for waiver in report.gate.waivers if waiver.state is WaiverState.APPLIED}
     for expectation in report.gate.expectations:
         causes = [findings[key] for key in expectation.findings if key in findings]
         lines = (f"{expectation.detail} ({expectation.basis})", *(line for cause in causes for line in _lines(cause)))
         if expectation.result is Mark.PASSED:
-            yield _Case(expectation.name, lines=lines)
+            yield _case(expectation.name, lines=lines)
         elif expectation.result is Mark.UNKNOWN:
-            yield _Case(expectation.name, SKIPPED if expectation.id in waived else ERROR, expectation.detail, lines)
+            yield _case(expectation.name, SKIPPED if expectation.id in waived else ERROR, expectation.detail, lines)
         elif any(map(report.gate.stops, causes)):
-            yield _Case(expectation.name, FAILURE, expectation.detail, lines)
+            yield _case(expectation.name, FAILURE, expectation.detail, lines)
         else:
             excuses = (wording.STANDINGS[cause.standing] for cause in causes if cause.standing is not Standing.NEW)
-            yield _Case(expectation.name, SKIPPED, f"{next(excuses, '')}: {expectation.detail}", lines)
+            yield _case(expectation.name, SKIPPED, f"{next(excuses, '')}: {expectation.detail}", lines)
 
 
-def _survey(report: Report) -> Iterator[_Case]:
+def _survey(report: Report) -> Iterator[Element]:
     outcome = ERROR if report.incomplete else ""
-    yield _Case("the survey is complete", outcome, message=report.incomplete, lines=(wording.totals(report),))
+    yield _case("the survey is complete", outcome, message=report.incomplete, lines=(wording.totals(report),))
     for why, whats in wording.gaps(report):
-        yield _Case(f"not tested: {why}", SKIPPED, some_of(whats))
+        yield _case(f"not tested: {why}", SKIPPED, some_of(whats))
 
 
 def _lines(finding: Finding) -> tuple[str, ...]:
@@ -80,17 +72,18 @@ def _lines(finding: Finding) -> tuple[str, ...]:
     return (heading, finding.summary, *details, *finding.fix.splitlines())
 
 
-def _totals(cases: list[_Case]) -> dict[str, str]:
-    totals = {name: str(sum(case.outcome == outcome for case in cases)) for name, outcome in TOTALS.items()}
+def _totals(cases: list[Element]) -> dict[str, str]:
+    totals = {name: str(sum(case.find(outcome) is not None for case in cases)) for name, outcome in TOTALS.items()}
     return {"tests": str(len(cases)), **totals}
 
 
-def _element(suite: str, case: _Case) -> Element:
-    element = Element("testcase", classname=suite, name=printable(case.name), time="0")
-    text = "\n".join(map(printable, case.lines))
-    if case.outcome:
+def _case(name: str, outcome: str = "", message: str = "", lines: tuple[str, ...] = ()) -> Element:
+    """Make a test case, which its suite gives a classname. With no `outcome`, it has passed."""
+    case = Element("testcase", classname="", name=printable(name), time="0")
+    text = "\n".join(map(printable, lines))
+    if outcome:
         # GitLab shows a failure's text, and not its message.
-        SubElement(element, case.outcome, message=printable(case.message)).text = text or printable(case.message)
+        SubElement(case, outcome, message=printable(message)).text = text or printable(message)
     elif text:
-        SubElement(element, "system-out").text = text
-    return element
+        SubElement(case, "system-out").text = text
+    return case

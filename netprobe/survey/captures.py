@@ -1,23 +1,24 @@
-"""`--capture`: sends one failing probe of each fault again, while both of its nodes listen."""
+"""`--capture`: sends one failing probe of each fault again, while short-lived pods on both of its nodes record."""
 
 import asyncio
 import secrets
-from dataclasses import replace
 
 from netprobe.diagnose.case import Case
-from netprobe.kube.agents.capture import record
 from netprobe.kube.agents.fleet import Fleet
 from netprobe.kube.agents.manifests import Run
+from netprobe.kube.agents.temporary import Temporary
 from netprobe.kube.client.api import Api
+from netprobe.model import refs
 from netprobe.model.inventory import Untested
 from netprobe.model.messages import Order, Request
 from netprobe.model.note import Note, NoteKind
 from netprobe.model.probe import Probe, Protocol
-from netprobe.model.snapshot import Capture, Check, Snapshot
+from netprobe.model.snapshot import AgentState, Capture, Network, Snapshot
 from netprobe.plan.captures import worth_capturing
 from netprobe.survey.packets import sightings
 
 LIFETIME = 90
+STARTING_SECONDS = 30
 # Above the range that Linux picks from, so that no other connection has it.
 SOURCE_PORTS = range(61000, 65535)
 
@@ -30,26 +31,39 @@ async def capture(api: Api, fleet: Fleet, snapshot: Snapshot, image: str) -> tup
         return [], [Untested("kind/packets", Note(NoteKind.NOTHING_TO_CAPTURE))] if faults else []
     port = secrets.choice(SOURCE_PORTS)
     probes = {check: Probe(Protocol.TCP, check.probe.host, check.probe.port, source_port=port) for check in checks}
-    nodes = [
-        case.index.nodes[name]
-        for name in sorted({name for check in checks for name in (check.source.node, check.node)})
-    ]
-    run = Run(secrets.token_hex(4), snapshot.agent_namespace, image, tuple(node.name for node in nodes), LIFETIME)
-    failed: list[Check] = []
-
-    async def send(check: Check) -> None:
-        reply = await fleet.ask(check.source, Request([Order(probes[check])]))
-        if reply and not reply.results[0][0].connected:
-            failed.append(check)
-
-    async def send_all() -> None:
-        await asyncio.gather(*map(send, checks))
-
+    names = sorted({name for check in checks for name in (check.source.node, check.node)})
+    run = Run(
+        id=secrets.token_hex(4),
+        namespace=snapshot.agent_namespace,
+        image=image,
+        nodes=tuple(names),
+        lifetime=LIFETIME,
+        captures=True,
+    )
+    temporary = Temporary(api, run)
+    recorders = Fleet(api, temporary, [case.index.nodes[name] for name in names])
     ports = (port, *{check.probe.port for check in checks})
-    packets, gaps = await record(api, replace(run, captures=True), nodes, ports, send_all)
+    packets = {}
+    try:
+        await recorders.start(STARTING_SECONDS, lambda _: None, hosts_only=True)
+        ready = [agent.vantage for agent in recorders.agents if agent.state is AgentState.ANSWERED]
+        listening = [vantage for vantage in ready if await recorders.ask(vantage, Request(capture=ports))]
+        replies = await asyncio.gather(*(fleet.ask(check.source, Request([Order(probes[check])])) for check in checks))
+        for vantage in listening:
+            if (recorded := await recorders.ask(vantage, Request())) and recorded.packets is not None:
+                packets[vantage.node] = recorded.packets
+    finally:
+        await recorders.close()
+        await temporary.remove()
     found = []
-    for check in (check for check in checks if check in failed):
-        watched = tuple(name for name in (check.source.node, check.node) if name in packets)
-        seen = (sighting for name in watched for sighting in sightings(name, packets[name], probes[check]))
-        found.append(Capture(check, watched, tuple(seen)))
+    for check, reply in zip(checks, replies, strict=True):
+        if reply and not reply.results[0][0].connected:
+            watched = tuple(name for name in (check.source.node, check.node) if name in packets)
+            seen = (sighting for name in watched for sighting in sightings(name, packets[name], probes[check]))
+            found.append(Capture(check, watched, tuple(seen)))
+    gaps = []
+    for agent in recorders.agents:
+        if agent.vantage.network is Network.HOST and agent.vantage.node not in packets:
+            cause = agent.detail or Note(NoteKind.CAPTURE_OVERRUN)
+            gaps.append(Untested(refs.node(agent.vantage.node), Note(NoteKind.NOT_CAPTURED, cause=cause)))
     return found, gaps

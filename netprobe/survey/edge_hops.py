@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from netprobe.errors import NetprobeError
 from netprobe.kube.agents.installed import read_named
 from netprobe.kube.client.api import Api
-from netprobe.kube.client.port_forward import fetch
 from netprobe.kube.install import names
 from netprobe.kube.install.edge_hosts import read_edge_hosts
 from netprobe.model import refs
@@ -14,7 +13,7 @@ from netprobe.model.note import Note, NoteKind, error_note
 from netprobe.model.secrets import masked
 from netprobe.model.snapshot import Agent, Network, Observation, Vantage
 from netprobe.model.target import Chain
-from netprobe.report.documents import read_snapshot
+from netprobe.survey.latest import fetch_snapshot
 
 FETCH_SECONDS = 5
 
@@ -34,9 +33,7 @@ async def read_hops(api: Api, namespace: str, declared: tuple[Chain, ...], insta
         chains = {chain.url: chain for host in hosts.values() for chain in host.chains} | chains
         if not chains:
             return Hops()
-        snapshot = read_snapshot(
-            await fetch(api, namespace, "/snapshot.json.gz", FETCH_SECONDS), "the aggregator's answer"
-        )
+        snapshot = await fetch_snapshot(api, namespace, FETCH_SECONDS)
     except NetprobeError as error:
         why = Note(NoteKind.EDGE_HOST_UNHEARD, cause=error_note(error))
         hops = (hop for chain in chains.values() for hop in chain.hops)

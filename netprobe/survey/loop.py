@@ -14,7 +14,7 @@ from netprobe.gate import probing
 from netprobe.kube.agents import manifests
 from netprobe.kube.agents.fleet import Fleet
 from netprobe.kube.agents.installed import Installed, find_installed
-from netprobe.kube.agents.temporary import Deployment
+from netprobe.kube.agents.temporary import Temporary
 from netprobe.kube.client.api import Api, Refusal
 from netprobe.kube.inventory.reader import InventoryReader
 from netprobe.kube.inventory.webhooks import call_from_api_server
@@ -89,7 +89,7 @@ class Survey:
         self._index = Index(self._inventory)
         self._policies = AgentJudge(self._index, options.agent_namespace)
         self._fleet: Fleet | None = None
-        self._deployment: Deployment | None = None
+        self._temporary: Temporary | None = None
         self._installed: Installed | None = None
         self._observations: dict[Check, Observation] = {}
         self._gaps: list[Untested] = []
@@ -237,7 +237,7 @@ class Survey:
         await self._fleet.start(options.timeout * SHARE_FOR_STARTING, self._progress)
         return self._fleet
 
-    def _deploy(self, nodes: list[Node]) -> Deployment:
+    def _deploy(self, nodes: list[Node]) -> Temporary:
         options = self._options
         expected = [expectation.target.name for expectation in options.gate.expectations]
         run = manifests.Run(
@@ -248,8 +248,8 @@ class Survey:
             lifetime=int(options.timeout) + EXPIRY_MARGIN,
             pings=any(url.lower().startswith("icmp:") for url in (*options.targets, *expected)),
         )
-        self._deployment = Deployment(self._api, run)
-        return self._deployment
+        self._temporary = Temporary(self._api, run)
+        return self._temporary
 
     async def _selected_nodes(self) -> set[str] | None:
         selector = self._options.node_selector
@@ -360,9 +360,9 @@ class Survey:
     async def _clean_up(self) -> None:
         if self._fleet:
             await self._fleet.close()
-        if self._deployment:
+        if self._temporary:
             self._progress("removing the agents")
-            if not await self._deployment.remove():
-                run = self._deployment.run
+            if not await self._temporary.remove():
+                run = self._temporary.run
                 why = Note(NoteKind.NOT_REMOVED, value=str(run.lifetime))
                 self._gaps.append(Untested(refs.namespaced("job", run.namespace, run.name), why))

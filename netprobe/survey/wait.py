@@ -21,60 +21,60 @@ from netprobe.survey.loop import Options, Survey
 PAUSE_SECONDS = 3
 
 
-class RepeatedSurvey:
-    """No survey starts after the deadline. One that is under way by then is finished, as half of one proves little."""
+async def survey_until_passing(
+    api: Api,
+    options: Options,
+    progress: Callable[[str], None],
+    interrupted: asyncio.Event,
+    seconds: float,
+    fail_on: Severity,
+) -> Snapshot:
+    """Return the last survey's snapshot. Raise only if no survey learned anything.
 
-    def __init__(
-        self, api: Api, options: Options, seconds: float, fail_on: Severity, progress: Callable[[str], None]
-    ) -> None:
-        self._api, self._options, self._progress = api, options, progress
-        self._seconds, self._fail_on = seconds, fail_on
-        self._began = time.monotonic()
-        self._last: Snapshot | None = None
-
-    async def run(self, interrupted: asyncio.Event) -> None:
-        """Raises only if no survey learned anything."""
-        while True:
-            failure = None
-            try:
-                obstacle = await self._survey(interrupted)
-            except NetprobeError as error:
-                if isinstance(error, BadUsage) or (isinstance(error, Refusal) and error.status < 429):
-                    raise
-                failure, obstacle = error, error.message
-            left = self._began + self._seconds - time.monotonic()
-            if obstacle and left > 0 and not interrupted.is_set():
-                self._progress(f"waiting, for up to {left:.0f} s more: {obstacle}")
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(interrupted.wait(), min(PAUSE_SECONDS, left))
-                if not interrupted.is_set():
-                    continue
-            if failure and not self._last:
-                raise failure
-            if failure and self._last:
-                self._last = replace(self._last, cut_short=Note(NoteKind.EARLIER_SURVEY, cause=error_note(failure)))
-            return
-
-    def snapshot(self) -> Snapshot:
-        assert self._last, "it has not run"
-        return self._last
-
-    async def _survey(self, interrupted: asyncio.Event) -> str:
-        """Returns what is still to wait for, if anything is."""
-        survey = Survey(self._api, self._options, self._progress)
-        await survey.run(interrupted)
+    No survey starts after the deadline. One that is under way by then is finished, as half of one proves little.
+    """
+    began = time.monotonic()
+    last: Snapshot | None = None
+    while True:
+        survey = Survey(api, options, progress)
+        try:
+            await survey.run(interrupted)
+        except NetprobeError as error:
+            if isinstance(error, BadUsage) or (isinstance(error, Refusal) and error.status < 429):
+                raise
+            if await _pause(error.message, began + seconds, progress, interrupted):
+                continue
+            if not last:
+                raise
+            return replace(last, cut_short=Note(NoteKind.EARLIER_SURVEY, cause=error_note(error)))
         snapshot = survey.snapshot()
-        if snapshot.cut_short and interrupted.is_set() and self._last:
-            return ""
-        self._last = snapshot
+        if snapshot.cut_short and interrupted.is_set() and last:
+            return last
+        last = snapshot
         if starting := listed(map(refs.short, still_starting(snapshot.inventory))):
-            waited = time.monotonic() - self._began
-            unfinished = Note(NoteKind.PODS_STARTING, value=f"{waited:.0f}", text=starting)
-            self._last = replace(snapshot, cut_short=snapshot.cut_short or unfinished)
-        report = analyse(withheld(snapshot), self._fail_on).report
-        if report.gate.result is Mark.FAILED:
-            return listed(finding.id for finding in report.findings if report.gate.stops(finding))
-        if starting:
-            return f"pods of {starting} are starting"
-        # A read-only survey never vouches for a cluster.
-        return report.incomplete if report.gate.result is Mark.UNKNOWN and not snapshot.read_only else ""
+            unfinished = Note(NoteKind.PODS_STARTING, value=f"{time.monotonic() - began:.0f}", text=starting)
+            last = replace(snapshot, cut_short=snapshot.cut_short or unfinished)
+        if not await _pause(_obstacle(snapshot, starting, fail_on), began + seconds, progress, interrupted):
+            return last
+
+
+def _obstacle(snapshot: Snapshot, starting: str, fail_on: Severity) -> str:
+    """Say what is still to wait for, if anything is. `starting` names the workloads whose pods are starting."""
+    report = analyse(withheld(snapshot), fail_on).report
+    if report.gate.result is Mark.FAILED:
+        return listed(finding.id for finding in report.findings if report.gate.stops(finding))
+    if starting:
+        return f"pods of {starting} are starting"
+    # A read-only survey never vouches for a cluster.
+    return report.incomplete if report.gate.result is Mark.UNKNOWN and not snapshot.read_only else ""
+
+
+async def _pause(obstacle: str, deadline: float, progress: Callable[[str], None], interrupted: asyncio.Event) -> bool:
+    """Pause before the next survey. Return False if there is to be none."""
+    left = deadline - time.monotonic()
+    if not obstacle or left <= 0 or interrupted.is_set():
+        return False
+    progress(f"waiting, for up to {left:.0f} s more: {obstacle}")
+    with suppress(TimeoutError):
+        await asyncio.wait_for(interrupted.wait(), min(PAUSE_SECONDS, left))
+    return not interrupted.is_set()

@@ -11,7 +11,7 @@ from netprobe.aggregator.agents.agent_states import AgentStates, edge_agent
 from netprobe.aggregator.agents.authentication import Admission
 from netprobe.aggregator.agents.connections import AgentConnections
 from netprobe.aggregator.state.leases import Leases
-from netprobe.aggregator.worker import MainLoopSource, in_worker, run_in_worker
+from netprobe.aggregator.worker import MainLoopSource, in_worker
 from netprobe.errors import NetprobeError
 from netprobe.kube.agents.installed import Placed, read_named, read_placements, read_targets
 from netprobe.kube.client.access_reviews import Reviews
@@ -107,7 +107,7 @@ class Planner:
         read_config = False
         with suppress(NetprobeError):
             read_config = await cache.cached("may read config", self._reviews.may_read_config, 15)
-        listed, after, placements, changed = await run_in_worker(self._take_stock(read_config))
+        listed, after, placements, changed = await in_worker(asyncio.run, self._take_stock(read_config))
         targets, gaps = read_targets(await read_named(cache, namespace, names.TARGETS), namespace)
         hosts, damaged = read_edge_hosts(await read_named(cache, namespace, names.EDGE))
         now = time.monotonic()

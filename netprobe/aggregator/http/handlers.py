@@ -10,13 +10,18 @@ from aiohttp.typedefs import Handler, Middleware
 from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 
 from netprobe.aggregator.http.metrics import Metrics
-from netprobe.aggregator.http.pages import Pages
 from netprobe.aggregator.state.main_loop import View
 from netprobe.aggregator.state.timeline import Incidents
+from netprobe.aggregator.worker import in_worker
+from netprobe.analysis import analyse
 from netprobe.errors import NetprobeError
 from netprobe.kube.client.access_reviews import Reviews
+from netprobe.model.incident import Timeline
 from netprobe.model.link import AUDIENCE
-from netprobe.report.documents import gzipped, in_pieces, to_json
+from netprobe.model.snapshot import Snapshot
+from netprobe.report.documents import gzipped, in_pieces, read_snapshot, to_json
+from netprobe.report.page import to_page
+from netprobe.routes.topology import topology
 
 OPEN_PATHS = ("/healthz", "/readyz")
 STUCK_SECONDS = 300
@@ -34,7 +39,8 @@ class Handlers:
     snapshot_of: Callable[[str], Awaitable[bytes | None]]
     """Fetches an incident's gzipped snapshot, by the incident's id."""
     is_timeline_loaded: Callable[[], bool] = lambda: True
-    pages: Pages = field(default_factory=Pages)
+    _rendering: asyncio.Lock = field(default_factory=asyncio.Lock)
+    _rendered: dict[str, tuple[object, bytes]] = field(default_factory=dict)
 
     def application(self, reviews: Reviews | None) -> web.Application:
         """Build the app. Without `reviews` it checks no tokens, so it must listen on loopback only."""
@@ -70,10 +76,13 @@ class Handlers:
         return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
 
     async def _report(self, _: web.Request) -> web.Response:
-        return web.Response(body=await self.pages.report(self._current()), content_type="application/json")
+        view = self._current()
+        report = await self._render("report", view.made, lambda: to_json(analyse(view.snapshot).report))
+        return web.Response(body=report, content_type="application/json")
 
     async def _page(self, _: web.Request) -> web.Response:
-        return _html(await self.pages.live(self._current(), self.incidents.timeline))
+        view, timeline = self._current(), self.incidents.timeline
+        return _html(await self._render("live", view.made, lambda: _page_of(view.snapshot, timeline)))
 
     async def _snapshot(self, request: web.Request) -> web.Response:
         snapshot = self._current().snapshot
@@ -92,7 +101,8 @@ class Handlers:
         return web.Response(body=await self._incident_snapshot(request), content_type=GZIP)
 
     async def _incident_page(self, request: web.Request) -> web.Response:
-        return _html(await self.pages.of_incident(await self._incident_snapshot(request)))
+        packed = await self._incident_snapshot(request)
+        return _html(await self._render("incident", packed, lambda: _page_of(read_snapshot(packed, "the snapshot"))))
 
     async def _incident_snapshot(self, request: web.Request) -> bytes:
         try:
@@ -103,11 +113,23 @@ class Handlers:
             raise web.HTTPNotFound(text="the aggregator has no snapshot of that incident; see: netprobe incidents\n")
         return snapshot
 
+    async def _render(self, name: str, version: object, make: Callable[[], bytes]) -> bytes:
+        """Render one document at a time, and each version once, however many people are watching an incident."""
+        async with self._rendering:
+            if name not in self._rendered or self._rendered[name][0] != version:
+                self._rendered[name] = (version, await in_worker(make))
+            return self._rendered[name][1]
+
     def _current(self) -> View:
         if not (view := self.view()):
             text = "the aggregator is starting, and has no report yet\n"
             raise web.HTTPServiceUnavailable(text=text, headers={"Retry-After": "1"})
         return view
+
+
+def _page_of(snapshot: Snapshot, timeline: Timeline | None = None) -> bytes:
+    analysis = analyse(snapshot)
+    return to_page(analysis, topology(analysis), timeline)
 
 
 def _html(page: bytes) -> web.Response:

@@ -4,7 +4,7 @@ import asyncio
 from abc import ABC, abstractmethod
 
 from netprobe.errors import NetprobeError
-from netprobe.kube.client.api import Api, Refusal
+from netprobe.kube.client.api import Api, Refusal, Source
 from netprobe.model.note import Note
 from netprobe.model.snapshot import Network
 from netprobe.parsing import objects
@@ -43,11 +43,10 @@ class AgentSet(ABC):
     async def warnings(self) -> list[objects.Event]:
         """Oldest first."""
         try:
-            events = await self._api.list_all(f"{self._core}/events", objects.Event, fieldSelector="type=Warning")
+            events = await list_warnings(self._api, self.namespace)
         except Refusal:
             return []
-        ours = [event for event in events if event.involved_object.name.startswith(self._prefix)]
-        return sorted(ours, key=lambda event: objects.seconds(event.last_timestamp))
+        return [event for event in events if event.involved_object.name.startswith(self._prefix)]
 
     async def has_logs(self, pod: str) -> bool:
         try:
@@ -56,3 +55,10 @@ class AgentSet(ABC):
         except (NetprobeError, TimeoutError):
             return False
         return True
+
+
+async def list_warnings(source: Source, namespace: str) -> list[objects.Event]:
+    """List the namespace's warning Events, the oldest first."""
+    path = f"/api/v1/namespaces/{namespace}/events"
+    events = await source.list_all(path, objects.Event, fieldSelector="type=Warning")
+    return sorted(events, key=lambda event: objects.seconds(event.last_timestamp))

@@ -16,6 +16,7 @@ from netprobe.model.messages import Reply, Request
 from netprobe.model.note import Note, NoteKind, message_note
 from netprobe.model.probe import upgrade_result
 from netprobe.model.problems import Problem, problems_in
+from netprobe.model.snapshot import AgentState
 
 PROTOCOLS = ["v5.channel.k8s.io", "v4.channel.k8s.io"]
 STDIN, STDOUT, STDERR, STATUS = b"\0", b"\1", b"\2", b"\3"
@@ -27,19 +28,12 @@ EXCEPTION = re.compile(r"^([A-Z][A-Za-z]{1,40}Error)(?::|$)", re.MULTILINE)
 
 
 class ChannelError(Exception):
-    """The agent was reached, and then failed or was lost."""
+    """The agent can't be asked. Its `state` is EXEC_FAILED if the API server could not open the way to it."""
 
-    def __init__(self, note: Note) -> None:
+    def __init__(self, note: Note, state: AgentState = AgentState.FAILED) -> None:
         super().__init__(str(note))
         self.note = note
-
-
-class KubeletError(ChannelError):
-    """The API server could not open the way to the agent."""
-
-
-class ForbiddenError(ChannelError):
-    pass
+        self.state = state
 
 
 class ThrottledError(ChannelError):
@@ -61,11 +55,13 @@ class Channel:
             return cls(await api.open_socket(f"/api/v1/namespaces/{namespace}/pods/{pod}/exec", params, PROTOCOLS))
         except aiohttp.WSServerHandshakeError as error:
             if error.status == 403:
-                raise ForbiddenError(Note(NoteKind.EXEC_FORBIDDEN, name=namespace)) from error
+                raise ChannelError(Note(NoteKind.EXEC_FORBIDDEN, name=namespace), AgentState.EXEC_FORBIDDEN) from error
             if error.status == 429:
                 raise ThrottledError(pause_asked(error.status, error.headers or {}) or 0) from error
             if error.status >= 500:
-                raise KubeletError(Note(NoteKind.EXEC_STATUS, value=str(error.status))) from error
+                raise ChannelError(
+                    Note(NoteKind.EXEC_STATUS, value=str(error.status)), AgentState.EXEC_FAILED
+                ) from error
             raise ChannelError(Note(NoteKind.NO_WEB_SOCKET, value=str(error.status))) from error
         except TRANSPORT_ERRORS as error:
             raise ChannelError(Note(NoteKind.EXEC_ERROR, text=describe(error))) from error
@@ -117,7 +113,7 @@ class Channel:
         except (ValueError, KeyError, TypeError):
             return ChannelError(self._exit_reason() or Note(NoteKind.EXITED))
         if why.reason is Reason.KUBELET_UNREACHABLE and Problem.NOT_FOUND not in why.problems:
-            return KubeletError(message_note(why))
+            return ChannelError(message_note(why), AgentState.EXEC_FAILED)
         return ChannelError(self._exit_reason() or message_note(why))
 
     def _exit_reason(self) -> Note | None:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from netprobe.kube.agents.daemon_sets import AgentSet
-from netprobe.kube.agents.exec_channel import Channel, ChannelError, ForbiddenError, KubeletError, ThrottledError
+from netprobe.kube.agents.exec_channel import Channel, ChannelError, ThrottledError
 from netprobe.kube.agents.pod_status import read_agent_pod, refusal_of
 from netprobe.kube.client.api import MAX_TRIES, Api, Refusal
 from netprobe.kube.inventory.webhook_certificates import with_certificates_judged
@@ -28,9 +28,9 @@ KUBELET_UNREACHED = {AgentState.UNSEEN, AgentState.EXEC_FAILED}
 
 
 class Fleet:
-    def __init__(self, api: Api, deployment: AgentSet, nodes: list[Node]) -> None:
+    def __init__(self, api: Api, agent_set: AgentSet, nodes: list[Node]) -> None:
         self._api = api
-        self._deployment = deployment
+        self._agent_set = agent_set
         self._nodes = {node.name: node for node in nodes}
         self._agents: dict[Vantage, Agent] = {}
         self._channels: dict[Vantage, Channel] = {}
@@ -47,16 +47,16 @@ class Fleet:
         """Host agents go first, to see their nodes before a new pod makes the CNI turn forwarding back on."""
         deadline = time.monotonic() + patience
         try:
-            await self._deployment.prepare()
+            await self._agent_set.prepare()
         except Refusal as refusal:
             for network in NODE_NETWORKS:
                 self._set_all(network, AgentState.REFUSED, refusal.note)
             return
         for network, share in [(Network.HOST, 1.0)] if hosts_only else [(Network.HOST, 0.75), (Network.POD, 1.0)]:
-            progress(f"{self._deployment.verb} {network}-network agents on {len(self._nodes)} nodes")
+            progress(f"{self._agent_set.verb} {network}-network agents on {len(self._nodes)} nodes")
             self._set_all(network, AgentState.STARTING, Note(NoteKind.NEVER_CREATED))
             try:
-                await self._deployment.start(network)
+                await self._agent_set.start(network)
             except Refusal as refusal:
                 self._set_all(network, AgentState.REFUSED, refusal.note)
             await self._wait(network, deadline - patience * (1 - share))
@@ -67,15 +67,15 @@ class Fleet:
         awaited = self._agents.keys() - self._connections.keys()
         if not awaited or all(agent.state is AgentState.REFUSED for agent in self._agents.values()):
             return
-        pods = await self._deployment.pods()
-        events = await self._deployment.warnings() if with_events else []
+        pods = await self._agent_set.pods()
+        events = await self._agent_set.warnings() if with_events else []
         seen = {agent.vantage: (agent, pod) for pod in pods if (agent := read_agent_pod(pod, events, self._api.now()))}
         for vantage in self._agents.keys() - self._connections.keys():
             if vantage in seen:
                 self._update(*seen[vantage])
-            elif refusal := refusal_of(self._deployment.daemon_set_name(vantage.network), events):
+            elif refusal := refusal_of(self._agent_set.daemon_set_name(vantage.network), events):
                 self._set(Agent(vantage, AgentState.REFUSED, refusal))
-            elif reason := self._deployment.left_out(vantage.network, pods):
+            elif reason := self._agent_set.left_out(vantage.network, pods):
                 self._set(Agent(vantage, AgentState.ABSENT, reason))
 
     async def ask(self, vantage: Vantage, request: Request) -> Reply | None:
@@ -138,8 +138,8 @@ class Fleet:
 
     async def _connect(self, vantage: Vantage, pod: str) -> None:
         echo = [vantage.node, *self._nodes[vantage.node].addresses] if vantage.network is Network.HOST else []
-        command = [*self._deployment.command, "stdin", *echo]
-        log_check = asyncio.create_task(self._check_logs(vantage, pod, SLOW_NODE_SECONDS / 2))
+        command = [*self._agent_set.command, "stdin", *echo]
+        log_check = asyncio.create_task(self._check_logs(vantage, pod))
         try:
             async with asyncio.timeout(REPLY_SECONDS * 2):
                 channel = await self._open(vantage, pod, command)
@@ -147,14 +147,10 @@ class Fleet:
                 log_check.cancel()
                 self._change(vantage, AgentState.STARTING, Note(NoteKind.NO_ANSWER_YET))
                 reply = await channel.ask(Request(facts=True))
-        except ForbiddenError as error:
-            self._change(vantage, AgentState.EXEC_FORBIDDEN, error.note)
-        except KubeletError as error:
-            self._change(vantage, AgentState.EXEC_FAILED, error.note)
-            if await self._deployment.has_logs(pod):
-                self._change(vantage, AgentState.FAILED, Note(NoteKind.ONLY_LOGS_WORK, cause=error.note))
         except ChannelError as error:
-            self._change(vantage, AgentState.FAILED, error.note)
+            self._change(vantage, error.state, error.note)
+            if error.state is AgentState.EXEC_FAILED and await self._agent_set.has_logs(pod):
+                self._change(vantage, AgentState.FAILED, Note(NoteKind.ONLY_LOGS_WORK, cause=error.note))
         except TimeoutError:
             if self._agents[vantage].state is AgentState.STARTING:
                 self._change(vantage, AgentState.FAILED, Note(NoteKind.NEVER_ANSWERED))
@@ -168,18 +164,18 @@ class Fleet:
     async def _open(self, vantage: Vantage, pod: str, command: list[str]) -> Channel:
         for _ in range(MAX_TRIES - 1):
             try:
-                return await Channel.open(self._api, self._deployment.namespace, pod, command)
+                return await Channel.open(self._api, self._agent_set.namespace, pod, command)
             except ThrottledError as error:
                 # The wait is the API server's, and mustn't pass for the kubelet's silence.
                 self._change(vantage, AgentState.STARTING, error.note)
                 await asyncio.sleep(error.pause)
                 self._change(vantage, AgentState.EXEC_FAILED, Note(NoteKind.EXEC_UNANSWERED))
-        return await Channel.open(self._api, self._deployment.namespace, pod, command)
+        return await Channel.open(self._api, self._agent_set.namespace, pod, command)
 
-    async def _check_logs(self, vantage: Vantage, pod: str, after: float) -> None:
+    async def _check_logs(self, vantage: Vantage, pod: str) -> None:
         """Logs take the same way as exec, and need no process started. If they come, the node is only slow."""
-        await asyncio.sleep(after)
-        if await self._deployment.has_logs(pod) and self._agents[vantage].state is AgentState.EXEC_FAILED:
+        await asyncio.sleep(SLOW_NODE_SECONDS / 2)
+        if await self._agent_set.has_logs(pod) and self._agents[vantage].state is AgentState.EXEC_FAILED:
             self._change(vantage, AgentState.STARTING, Note(NoteKind.EXEC_SLOW))
 
     async def _reread(self, vantage: Vantage) -> None:

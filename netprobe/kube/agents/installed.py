@@ -4,7 +4,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from netprobe.errors import NetprobeError
-from netprobe.kube.agents.daemon_sets import AgentSet
+from netprobe.kube.agents.daemon_sets import AgentSet, list_warnings
 from netprobe.kube.agents.manifests import NETWORK_LABEL
 from netprobe.kube.agents.pod_status import read_agent_pod, refusal_of
 from netprobe.kube.client.api import Api, Refusal, Source
@@ -36,7 +36,7 @@ class Installed(AgentSet):
 
     async def prepare(self) -> None:
         with suppress(Refusal):
-            self._daemon_sets = await _daemon_sets(self._api, self.namespace)
+            self._daemon_sets = await list_daemon_sets(self._api, self.namespace)
 
     async def start(self, network: Network) -> None:
         """They run already."""
@@ -71,11 +71,9 @@ async def find_installed(api: Api, namespace: str) -> Installed | None:
 
 
 async def read_placements(source: Source, namespace: str, nodes: list[str]) -> dict[Vantage, Placed]:
-    core = f"/api/v1/namespaces/{namespace}"
-    pods = await source.list_all(f"{core}/pods", objects.Pod, labelSelector=names.AGENTS)
-    daemon_sets = await _daemon_sets(source, namespace)
-    events = await source.list_all(f"{core}/events", objects.Event, fieldSelector="type=Warning")
-    events.sort(key=lambda event: objects.seconds(event.last_timestamp))
+    pods = await source.list_all(f"/api/v1/namespaces/{namespace}/pods", objects.Pod, labelSelector=names.AGENTS)
+    daemon_sets = await list_daemon_sets(source, namespace)
+    events = await list_warnings(source, namespace)
     running = {
         agent.vantage: Placed(agent, pod.metadata.uid, sum(box.restart_count for box in pod.status.container_statuses))
         for pod in pods
@@ -108,13 +106,12 @@ def read_targets(data: dict[str, str], namespace: str) -> tuple[tuple[str, ...],
         try:
             urls += [check_target(line)] if line and not line.startswith("#") else []
         except NetprobeError as error:
-            gaps.append(
-                Untested(refs.namespaced("configmap", namespace, names.TARGETS), Note(NoteKind.TEXT, text=str(error)))
-            )
+            why = Note(NoteKind.TEXT, text=str(error))
+            gaps.append(Untested(refs.namespaced("configmap", namespace, names.TARGETS), why))
     return tuple(dict.fromkeys(urls)), gaps
 
 
-async def _daemon_sets(source: Source, namespace: str) -> list[objects.Workload]:
+async def list_daemon_sets(source: Source, namespace: str) -> list[objects.Workload]:
     path = f"/apis/apps/v1/namespaces/{namespace}/daemonsets"
     return await source.list_all(path, objects.Workload, labelSelector=names.AGENTS)
 

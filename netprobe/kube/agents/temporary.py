@@ -17,35 +17,29 @@ from netprobe.platforms import registry
 REMOVAL_SECONDS = 10
 
 
-class Deployment(AgentSet):
+class Temporary(AgentSet):
     def __init__(self, api: Api, run: manifests.Run) -> None:
         super().__init__(api, run.namespace, run.name, run.selector, manifests.AGENT_COMMAND)
         self.run = run
         self._owner_uid = ""
         self._begun = False
-        self._core, self._apps, self._batch = (
-            f"{prefix}/namespaces/{run.namespace}" for prefix in ("/api/v1", "/apis/apps/v1", "/apis/batch/v1")
-        )
+        self._apps = f"/apis/apps/v1/namespaces/{run.namespace}"
+        self._batch = f"/apis/batch/v1/namespaces/{run.namespace}"
 
     async def prepare(self) -> None:
         await self._ensure_namespace()
         # Set first: a request that is interrupted may still have been carried out.
         self._begun = True
         try:
-            self._owner_uid = (
-                await self._api.create(f"{self._batch}/jobs", self.run.owner(), objects.Object)
-            ).metadata.uid
+            owner = await self._api.create(f"{self._batch}/jobs", self.run.owner())
         except Refusal:
             self._begun = False
             raise
-        await self._api.create(
-            f"{self._core}/configmaps", self.run.config_map(self._owner_uid, build_bundle()), objects.Object
-        )
+        self._owner_uid = owner.metadata.uid
+        await self._api.create(f"{self._core}/configmaps", self.run.config_map(self._owner_uid, build_bundle()))
 
     async def start(self, network: Network) -> None:
-        await self._api.create(
-            f"{self._apps}/daemonsets", self.run.daemon_set(self._owner_uid, network), objects.Object
-        )
+        await self._api.create(f"{self._apps}/daemonsets", self.run.daemon_set(self._owner_uid, network))
 
     def daemon_set_name(self, network: Network) -> str:
         return self.run.daemon_set_name(network)
@@ -70,17 +64,15 @@ class Deployment(AgentSet):
 
     async def _ensure_namespace(self) -> None:
         try:
-            found = await self._api.get(f"/api/v1/namespaces/{self.run.namespace}", objects.Object)
+            found = await self._api.get(self._core, objects.Object)
         except Refusal as unread:
             try:
-                found = await self._api.create(
-                    "/api/v1/namespaces", manifests.namespace(self.run.namespace), objects.Object
-                )
+                await self._api.create("/api/v1/namespaces", manifests.namespace(self.run.namespace))
             except Refusal as refusal:
                 # Another run has just made it, or the user may not see it and it may well exist.
                 if refusal.status == HTTPStatus.CONFLICT or unread.status == HTTPStatus.FORBIDDEN:
                     return
                 raise
             # A range of users is assigned a moment after the namespace is made.
-            found = await self._api.get(f"/api/v1/namespaces/{self.run.namespace}", objects.Object)
+            found = await self._api.get(self._core, objects.Object)
         self.run = replace(self.run, uid_is_assigned=registry.assigns_uid(found.metadata.annotations))

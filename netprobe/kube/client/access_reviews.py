@@ -83,7 +83,7 @@ class Reviews:
             return earlier
         try:
             async with asyncio.timeout(TIMEOUT_SECONDS), self._slots:
-                status = (await self._api.create(f"/apis/{path}", {"spec": spec}, _Review)).status
+                status = (await self._api.post(f"/apis/{path}", {"spec": spec}, _Review)).status
         except (NetprobeError, TimeoutError) as error:
             self._failed = time.monotonic()
             if earlier and time.monotonic() - approved < OUTAGE_SECONDS:

@@ -112,10 +112,10 @@ class Api:
     async def list_all(self, path: str, kind: type[T], **params: str) -> list[T]:
         return (await self.list_with_version(path, kind, params))[0]
 
-    async def list_metadata(self, path: str, kind: type[T]) -> list[T]:
+    async def list_metadata(self, path: str) -> list[objects.Object]:
         """List only the objects' metadata, so that a Secret's data is never sent."""
         content = await self.request("GET", path, {}, headers={"Accept": METADATA_ONLY})
-        return self._decode(content, _Page[kind]).items or []  # type: ignore[valid-type]
+        return self._decode(content, _Page[objects.Object]).items or []
 
     async def list_with_version(self, path: str, kind: type[T], params: dict[str, str]) -> tuple[list[T], str]:
         try:
@@ -125,7 +125,10 @@ class Api:
                 raise
         return await self._pages(path, kind, params)
 
-    async def create(self, path: str, body: dict[str, Any], kind: type[T]) -> T:
+    async def create(self, path: str, body: dict[str, Any]) -> objects.Object:
+        return await self.post(path, body, objects.Object)
+
+    async def post(self, path: str, body: dict[str, Any], kind: type[T]) -> T:
         return self._decode(await self.request("POST", path, {}, body), kind)
 
     async def merge(self, path: str, patch: dict[str, Any]) -> None:

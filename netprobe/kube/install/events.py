@@ -13,7 +13,6 @@ from netprobe.kube.install import names
 from netprobe.model.incident import Incident
 from netprobe.model.report import Severity
 from netprobe.model.snapshot import AGENT_LABELS
-from netprobe.parsing import objects
 
 MAX_WAITING = 200
 MAX_MESSAGE = 1000
@@ -47,7 +46,7 @@ class Events:
     async def _sent(self, event: dict[str, Any]) -> bool:
         try:
             async with asyncio.timeout(TIMEOUT_SECONDS):
-                await self._api.create(f"/api/v1/namespaces/{self._namespace}/events", event, objects.Object)
+                await self._api.create(f"/api/v1/namespaces/{self._namespace}/events", event)
         except Refusal as refusal:
             if refusal.status >= HTTPStatus.TOO_MANY_REQUESTS:
                 return False

@@ -14,6 +14,7 @@ from netprobe.kube.install import names
 from netprobe.kube.install.agent_discovery import aggregator_pods
 from netprobe.kube.install.changes import losses
 from netprobe.kube.install.manifests import Settings, all_manifests, path_of, render
+from netprobe.model.refs import AGENT_NAMESPACE
 from netprobe.model.snapshot import AGENT_LABELS
 from netprobe.parsing import objects
 from netprobe.platforms import registry
@@ -32,18 +33,6 @@ AUTOMATIC_OBJECTS = {
 }
 
 Say = Callable[[str], None]
-
-
-class _DefinitionStatus(objects.Part, frozen=True):
-    conditions: list[objects.Condition] | None = None
-
-
-class _Definition(objects.Object, frozen=True):
-    status: _DefinitionStatus = _DefinitionStatus()
-
-    @property
-    def is_served(self) -> bool:
-        return any(found.type == "Established" and found.status == "True" for found in self.status.conditions or ())
 
 
 @dataclass(frozen=True)
@@ -120,19 +109,19 @@ async def define_timeline_kinds(api: Api, namespace: str) -> None:
         await _apply(api, manifest, **({"fieldManager": "helm"} if release else {}))
     deadline = time.monotonic() + WAIT_SECONDS
     for manifest in definitions:
-        while not (await api.get(path_of(manifest), _Definition)).is_served:
+        while not await _is_served(api, manifest):
             if time.monotonic() > deadline:
                 raise NetprobeError(f"the API server doesn't serve {_name(manifest)} after {WAIT_SECONDS} s")
             await asyncio.sleep(0.2)
 
 
-async def uninstall(api: Api, namespace: str | None, default: str, say: Say) -> bool:
+async def uninstall(api: Api, namespace: str | None, say: Say) -> bool:
     """Remove the installation. Return False if there was nothing to remove."""
     installed_in = await _installed_namespace(api)
     if namespace and installed_in not in ("", namespace):
         message = f"netprobe is installed in the namespace {installed_in}, not in {namespace}"
         raise NetprobeError(message, "Leave out --namespace")
-    name = namespace or installed_in or default
+    name = namespace or installed_in or AGENT_NAMESPACE
     space, *rest = all_manifests(name)
     # Pods go first, while they have their permissions. The binding goes last: a second try finds the namespace by it.
     removed = await _remove(api, sorted(rest, key=lambda item: (path_of(item) == BINDING, "spec" not in item)), say)
@@ -174,6 +163,11 @@ async def _live(api: Api, manifests: list[Manifest]) -> dict[str, Manifest]:
     return live
 
 
+async def _is_served(api: Api, definition: Manifest) -> bool:
+    status = (await api.get(path_of(definition), objects.Loose)).status or {}
+    return any(found["type"] == "Established" and found["status"] == "True" for found in status.get("conditions") or ())
+
+
 async def _is_still_terminating(api: Api, manifest: Manifest) -> bool:
     """Wait for a deleted object to go. Return True if it is still there after WAIT_SECONDS."""
     deadline = time.monotonic() + WAIT_SECONDS
@@ -207,7 +201,7 @@ async def _users_objects(api: Api, namespace: str) -> list[str]:
     return [
         f"{kind.removesuffix('s')}/{item.metadata.name}"
         for kind in USER_KINDS
-        for item in await api.list_metadata(f"/api/v1/namespaces/{namespace}/{kind}", objects.Object)
+        for item in await api.list_metadata(f"/api/v1/namespaces/{namespace}/{kind}")
         if not _is_ours(item) and item.metadata.name not in AUTOMATIC_OBJECTS
     ]
 

@@ -5,7 +5,6 @@ The Helm chart's template does the same to the same files, and a test holds the 
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import yaml
 
@@ -21,14 +20,6 @@ Resources = dict[str, dict[str, str]]
 
 
 @dataclass(frozen=True)
-class PodSettings:
-    """The settings that the agents and the aggregator each have."""
-
-    tolerations: list[dict[str, Any]] = field(default_factory=list)
-    resources: Resources = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
 class Settings:
     image: str
     namespace: str = AGENT_NAMESPACE
@@ -36,8 +27,11 @@ class Settings:
     targets: tuple[str, ...] = ()
     read_config: bool = False
     host_agent: bool = True
-    agent: PodSettings = field(default_factory=PodSettings)
-    aggregator: PodSettings = field(default_factory=PodSettings)
+    tolerations: list[Manifest] = field(default_factory=list)
+    """The agents' own."""
+    agent_resources: Resources = field(default_factory=dict)
+    aggregator_tolerations: list[Manifest] = field(default_factory=list)
+    aggregator_resources: Resources = field(default_factory=dict)
     expose: str = ""
     node_port: int = 0
     expose_annotations: dict[str, str] = field(default_factory=dict)
@@ -103,12 +97,15 @@ def _adjust(manifest: Manifest, settings: Settings) -> None:
 
 def _adjust_pod(pod: Manifest, settings: Settings) -> None:
     container = pod["containers"][0]
-    own = settings.agent if container["name"] == "agent" else settings.aggregator
     container["image"] = settings.image
-    for kind, amounts in own.resources.items():
-        container["resources"][kind] |= amounts
-    if own.tolerations:
+    if container["name"] == "agent":
+        resources = settings.agent_resources
         # Adding to the agents' default, which tolerates everything, would change nothing.
-        pod["tolerations"] = [*([] if own is settings.agent else pod["tolerations"]), *own.tolerations]
+        pod["tolerations"] = settings.tolerations or pod["tolerations"]
+    else:
+        resources = settings.aggregator_resources
+        pod["tolerations"] += settings.aggregator_tolerations
+    for kind, amounts in resources.items():
+        container["resources"][kind] |= amounts
     if settings.pull_secrets:
         pod["imagePullSecrets"] = [{"name": name} for name in settings.pull_secrets]

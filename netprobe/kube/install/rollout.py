@@ -1,6 +1,8 @@
 """Waits for an installation's pods, and says what holds them up."""
 
 from netprobe.errors import NetprobeError
+from netprobe.kube.agents.daemon_sets import list_warnings
+from netprobe.kube.agents.installed import list_daemon_sets
 from netprobe.kube.agents.pod_status import refusal_of
 from netprobe.kube.client.api import Api
 from netprobe.kube.install import names
@@ -14,8 +16,7 @@ from netprobe.parsing import objects
 
 async def pending_step(api: Api, namespace: str) -> tuple[str, str] | None:
     """Return what the rollout is waiting for and any detail, or None once it is done. Raise if waiting won't help."""
-    apps = f"/apis/apps/v1/namespaces/{namespace}"
-    deployment = await api.get(f"{apps}/deployments/{names.AGGREGATOR}", objects.Workload)
+    deployment = await api.get(f"/apis/apps/v1/namespaces/{namespace}/deployments/{names.AGGREGATOR}", objects.Workload)
     failure = deployment.status.condition("ReplicaFailure")
     if failure.status == "True" and Problem.NO_ACCOUNT not in (refusal := parse_message(failure.message)).problems:
         fix = f"See the whole message with: kubectl -n {namespace} get events --field-selector reason=FailedCreate"
@@ -29,8 +30,8 @@ async def pending_step(api: Api, namespace: str) -> tuple[str, str] | None:
             fix = f"Check --image and --pull-secret, and see: {describe}"
             raise NetprobeError(f"the aggregator can't run: {trouble.diagnostic}", fix)
         return "the aggregator is not ready", str(trouble.diagnostic)
-    events = await api.list_all(f"/api/v1/namespaces/{namespace}/events", objects.Event, fieldSelector="type=Warning")
-    for agents in await api.list_all(f"{apps}/daemonsets", objects.Workload, labelSelector=names.AGENTS):
+    events = await list_warnings(api, namespace)
+    for agents in await list_daemon_sets(api, namespace):
         done, wanted = agents.status.updated_number_scheduled, agents.status.desired_number_scheduled
         own = [event for event in events if event.involved_object.uid == agents.metadata.uid]
         # Don't wait for agents that admission refuses: the report names them.

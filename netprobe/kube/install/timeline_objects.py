@@ -32,7 +32,7 @@ class TimelineObjects:
             body["metadata"]["resourceVersion"] = version
             await self._api.merge(f"{self._root}/timelines/{TIMELINE_NAME}", body)
         else:
-            await self._api.create(f"{self._root}/timelines", body, objects.Object)
+            await self._api.create(f"{self._root}/timelines", body)
 
     async def read_part(self, slot: int) -> bytes:
         """Return the part in that slot, or nothing if the slot is unused."""

@@ -9,6 +9,7 @@ from netprobe.kube.inventory.mesh_proxies import SIDECARS, mesh_of
 from netprobe.model.index import Index
 from netprobe.model.inventory import Pod, Source, SourceKind, TroubleKind
 from netprobe.model.note import Note, NoteKind
+from netprobe.model.proxy_settings import VARIABLES
 from netprobe.parsing import objects
 from netprobe.platforms import registry
 
@@ -75,8 +76,8 @@ class Settings:
             found[variable.name] = held if variable.value_from else variable.value
         return found, more
 
-    def origin(self, pod: objects.Pod, container: objects.Container, names: tuple[str, ...]) -> str:
-        """The ConfigMap that sets the last of these variables that is set, if one does."""
+    def origin(self, pod: objects.Pod, container: objects.Container) -> str:
+        """The ConfigMap that sets the last of the proxy variables that is set, if one does."""
         origins = {
             (source.prefix + key).upper(): source.config_map_ref.name
             for source in container.env_from
@@ -86,7 +87,7 @@ class Settings:
         for variable in container.env:
             key = variable.value_from.config_map_key_ref if variable.value_from else None
             origins[variable.name.upper()] = key.name if key else ""
-        return next((origins[name] for name in reversed(names) if name in origins), "")
+        return next((origins[name] for name in reversed(VARIABLES) if name in origins), "")
 
     async def _fetch(self, key: tuple[str, str]) -> None:
         self._config_maps[key] = {}

@@ -110,7 +110,7 @@ def _of(
                 variable,
                 seen_in,
                 ignored,
-                settings.origin(pod, container, VARIABLES),
+                settings.origin(pod, container),
             )
 
 

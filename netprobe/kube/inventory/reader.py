@@ -28,19 +28,14 @@ CORE = "/api/v1"
 
 class InventoryReader:
     def __init__(
-        self,
-        api: Source,
-        namespaces: tuple[str, ...],
-        agent_namespace: str,
-        read_config: bool = True,
-        perhaps: tuple[str, ...] = (),
+        self, api: Source, namespaces: tuple[str, ...], agent_namespace: str, perhaps: tuple[str, ...] = ()
     ) -> None:
         """Those in `perhaps` are read as `namespaces` are, if they exist."""
         self._api = api
         self._required = namespaces
         self._namespaces = tuple(dict.fromkeys((*namespaces, *perhaps)))
         self._agent_namespace = agent_namespace
-        self._settings = Settings(api, read_config)
+        self._settings = Settings(api)
         self._pods = PodReader()
 
     def forget_settings(self, read_config: bool) -> None:

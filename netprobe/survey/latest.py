@@ -1,4 +1,4 @@
-"""Reads from the installed aggregator."""
+"""Fetches a snapshot from the installed aggregator."""
 
 from dataclasses import replace
 from urllib.parse import quote
