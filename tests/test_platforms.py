@@ -38,8 +38,7 @@ EXCEPTIONS = {
     "model/mesh.py": {"linkerd", "istio"},
     "model/rules.py": {"linkerd", "istio"},
     "model/network_policy.py": {"linkerd", "istio"},
-    # And redaction has to say how it treats each stored field.
-    "redact/fields.py": {"linkerd", "istio"},
+    # And redaction has to read the rules that are stored as they were written.
     "redact/authorization_rules.py": {"istio"},
     # Snapshots store the phrases that were recognised in the kubelet's messages.
     "model/problems.py": {"bird", "felix", "cilium"},

@@ -7,7 +7,7 @@ from enum import Enum
 from ipaddress import ip_address, ip_network
 from itertools import product
 from types import UnionType
-from typing import Any, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, Union, get_args, get_origin, get_type_hints
 
 import pytest
 from hypothesis import example, given
@@ -38,7 +38,7 @@ from netprobe.policy.reading import KINDS
 from netprobe.redact import redacted, values
 from netprobe.redact.addresses import AddressMap
 from netprobe.redact.aliases import Aliases, Census
-from netprobe.redact.fields import FIELDS
+from netprobe.redact.fields import TREATMENTS
 from netprobe.redact.names import Names
 from netprobe.report.documents import load_snapshot, read_snapshot, to_json
 from tests import recorded
@@ -136,7 +136,7 @@ def filled(hint, text):
         return [{"source": {"principals": [text], text: [text]}, "key": text, "values": [text]}]
     if hint is Note:
         return Note(NoteKind.TEXT, text, text, text, Note(NoteKind.TEXT, text, text, text), filled(Diagnostic, text))
-    if origin is UnionType:
+    if origin in (UnionType, Union):
         return filled(inner[0], text)
     if origin is tuple:
         return tuple(filled(one, text) for one in inner if one is not ...)
@@ -157,23 +157,24 @@ def test_no_mixture_of_texts_crashes_it_or_gets_through(text):
     assert "acme" not in to_json(redacted(filled(Snapshot, text))).decode().lower()
 
 
-def text_fields(hint, owner=None):
+def unmarked_text_fields(hint, owner=None):
     if hint is str:
         yield owner
+    elif get_origin(hint) is Annotated:
+        assert hint in TREATMENTS
     elif is_dataclass(hint) and owner != (Note, "cause"):
-        hints = get_type_hints(hint)
+        hints = get_type_hints(hint, include_extras=True)
         for field in fields(hint):
-            yield from text_fields(hints[field.name], (hint, field.name))
+            yield from unmarked_text_fields(hints[field.name], (hint, field.name))
     else:
         for inner in get_args(hint):
-            yield from text_fields(inner, owner)
+            yield from unmarked_text_fields(inner, owner)
 
 
 def test_each_field_that_holds_text_has_been_given_a_treatment():
-    listed = {(sort, name) for sort, names in FIELDS.items() for name in names}
-    unlisted = {f"{sort.__name__}.{name}" for sort, name in set(text_fields(Snapshot)) ^ listed}
+    unmarked = {f"{sort.__name__}.{name}" for sort, name in unmarked_text_fields(Snapshot)}
     rebuilt = {"Snapshot.kubectl", "Authorization.rules", "Diagnostic.subjects", "Result.detail", "Unevaluated.why"}
-    assert unlisted == rebuilt
+    assert unmarked == rebuilt
 
 
 def test_the_words_that_rules_go_by_stay():

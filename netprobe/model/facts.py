@@ -3,41 +3,42 @@
 from dataclasses import dataclass, field
 
 from netprobe.model import addresses as ip
+from netprobe.model import texts
 
 
 @dataclass(frozen=True, slots=True)
 class Interface:
-    name: str
+    name: texts.Interface
     up: bool
-    mac: str = ""
+    mac: texts.Mac = ""
     mtu: int = 0
 
 
 @dataclass(frozen=True, slots=True)
 class Route:
-    network: str
-    interface: str
+    network: texts.Address
+    interface: texts.Interface
     """Empty for a route that discards or rejects."""
-    gateway: str = ""
+    gateway: texts.Address = ""
 
 
 @dataclass(frozen=True, slots=True)
 class Facts:
-    sysctls: dict[str, str] = field(default_factory=dict)
+    sysctls: dict[texts.Sysctl, texts.Term] = field(default_factory=dict)
     interfaces: tuple[Interface, ...] = ()
     routes: tuple[Route, ...] = ()
-    neighbours: dict[str, str] = field(default_factory=dict)
+    neighbours: dict[texts.Address, texts.Mac] = field(default_factory=dict)
     """The MAC of each route's gateway that has a permanent entry, as overlays give their peers."""
-    resolvers: tuple[str, ...] = ()
-    search_domains: tuple[str, ...] = ()
-    proxy_mode: str = ""
-    proxy_health: str = ""
+    resolvers: tuple[texts.Host, ...] = ()
+    search_domains: tuple[texts.Domain, ...] = ()
+    proxy_mode: texts.Term = ""
+    proxy_health: texts.Term = ""
     """What kube-proxy's health check gives: an HTTP status, `no answer`, or nothing where it isn't listening."""
-    addresses: tuple[str, ...] = ()
+    addresses: tuple[texts.Address, ...] = ()
     """The host's own IPv4 addresses."""
     conntrack: tuple[int, ...] = ()
     """The connection table's entries and its limit, once it is nearly full."""
-    routed_to: tuple[str, ...] | None = None
+    routed_to: tuple[texts.Address, ...] | None = None
     """Set if the routing table is long. Its routes through gateways are then only those to these addresses."""
 
     def tells_route_to(self, network: str) -> bool:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from netprobe.model import texts
 from netprobe.model.network_policy import Selector
 from netprobe.model.report import Cause, Severity
 
@@ -12,16 +13,16 @@ PODS, NODES, HOSTS, URL = "pods", "nodes", "hosts", "url"
 class Side:
     """One end of an expectation: an object by its kind and name, a URL, or the pods, nodes or hosts of a selector."""
 
-    kind: str
-    name: str = ""
-    namespace: str = ""
-    port: str = ""
+    kind: texts.Kind
+    name: texts.Name = ""
+    namespace: texts.Namespace = ""
+    port: texts.Port = ""
     selector: Selector = field(default_factory=Selector)
 
 
 @dataclass(frozen=True, slots=True)
 class Expectation:
-    name: str
+    name: texts.Expectation
     source: Side
     target: Side
     reach: bool = True
@@ -42,9 +43,9 @@ class Expectation:
 
 @dataclass(frozen=True, slots=True)
 class Waiver:
-    id: str
-    reason: str
-    expires: str
+    id: texts.FindingId
+    reason: texts.Opaque
+    expires: texts.Term
     """Its last day, as YYYY-MM-DD."""
 
 
@@ -52,20 +53,20 @@ class Waiver:
 class Known:
     """A finding of the baseline."""
 
-    id: str
+    id: texts.FindingId
     severity: Severity
-    where: tuple[str, ...]
-    breaks: tuple[str, ...] = ()
+    where: tuple[texts.Ref, ...]
+    breaks: tuple[texts.FindingId, ...] = ()
     """The ids of the expectations that it fails."""
 
 
 @dataclass(frozen=True, slots=True)
 class Gate:
     expectations: tuple[Expectation, ...] = ()
-    origins: dict[str, Selector] = field(default_factory=dict)
+    origins: dict[texts.Url, Selector] = field(default_factory=dict)
     """By URL, the nodes that a target is probed from, if not all."""
     waivers: tuple[Waiver, ...] = ()
-    today: str = ""
+    today: texts.Term = ""
     """The day in UTC that waivers are judged by, so that a replay doesn't change when one expires."""
     baseline: tuple[Known, ...] | None = None
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from netprobe.model import refs
+from netprobe.model import refs, texts
 from netprobe.model.diagnostic import Diagnostic, Reason
 from netprobe.model.mesh import Proxy
 from netprobe.model.note import Note, NoteKind
@@ -44,7 +44,7 @@ class Source:
     """Where netprobe learned of a call."""
 
     kind: SourceKind
-    name: str = ""
+    name: texts.Name = ""
     """The name of the ConfigMap, webhook or APIService."""
 
     def __str__(self) -> str:
@@ -58,9 +58,9 @@ class Source:
 class Gateway:
     """What a virtual node that isn't well hands its pods to."""
 
-    url: str = ""
+    url: texts.Url = ""
     """Empty if it could not be found."""
-    client: str = ""
+    client: texts.Ref = ""
     """The virtual kubelet's pod."""
     seen_in: Source | None = None
     status: int = 0
@@ -69,26 +69,26 @@ class Gateway:
 
 @dataclass(frozen=True, slots=True)
 class Node:
-    name: str
-    addresses: tuple[str, ...] = ()
-    labels: dict[str, str] = field(default_factory=dict)
-    pod_ranges: tuple[str, ...] = ()
+    name: texts.Node
+    addresses: tuple[texts.Address, ...] = ()
+    labels: texts.Labels = field(default_factory=dict)
+    pod_ranges: tuple[texts.Address, ...] = ()
     kubelet_port: int = 10250
     max_pods: int = 0
     created: float = 0
-    ready: str = "True"
+    ready: texts.Term = "True"
     """The Ready condition: False if the kubelet says so, Unknown if it has gone quiet."""
     not_ready: Diagnostic | None = None
     lease_renewed: float | None = None
-    tunnel_mac: str = ""
+    tunnel_mac: texts.Mac = ""
     """The address that the CNI has told other nodes to send tunnelled packets to."""
     unfit: Note | None = None
     """Why no agent can run here."""
-    edge: str = ""
+    edge: texts.Term = ""
     """The edge platform, if it is an edge node."""
-    site: str = ""
+    site: texts.LabelValue = ""
     """An edge node's pool or, lacking one, its own name. The cloud's nodes have none."""
-    autonomy: str = ""
+    autonomy: texts.LabelList = ""
     """The annotation that keeps its pods from being evicted while it is cut off."""
     gateway: Gateway | None = None
     cordoned: bool = False
@@ -116,9 +116,9 @@ class Trouble:
     kind: TroubleKind
     diagnostic: Diagnostic
     since: float = 0
-    container: str = ""
+    container: texts.Container = ""
     logs_network_error: bool = False
-    node_selector: dict[str, str] = field(default_factory=dict)
+    node_selector: texts.Labels = field(default_factory=dict)
     """Of a pod that can't be scheduled."""
     allowed_until: float = 0
     """Of a pod that is starting: the time until which its probes, or a rollout's deadline, let it take."""
@@ -131,22 +131,22 @@ class Trouble:
 
 @dataclass(frozen=True, slots=True)
 class Pod:
-    namespace: str
-    name: str
-    workload: str
-    uid: str = ""
-    node: str = ""
-    addresses: tuple[str, ...] = ()
-    labels: dict[str, str] = field(default_factory=dict)
-    ports: dict[str, int] = field(default_factory=dict)
+    namespace: texts.Namespace
+    name: texts.Pod
+    workload: texts.Ref
+    uid: texts.Opaque = ""
+    node: texts.Node = ""
+    addresses: tuple[texts.Address, ...] = ()
+    labels: texts.Labels = field(default_factory=dict)
+    ports: dict[texts.Port, int] = field(default_factory=dict)
     """Declared container ports, by name or, lacking one, by number."""
-    protocols: dict[str, str] = field(default_factory=dict)
+    protocols: dict[texts.Port, texts.Term] = field(default_factory=dict)
     """Of those ports that aren't TCP."""
-    account: str = "default"
+    account: texts.Account = "default"
     host_network: bool = False
     own_resolver: bool = False
     """Whether its dnsPolicy passes over the cluster's DNS."""
-    dns_policy: str = ""
+    dns_policy: texts.Term = ""
     """Set if it takes its node's resolver, and adds no servers or names of its own."""
     proxy: Proxy | None = None
     ready: bool = False
@@ -175,10 +175,10 @@ class Pod:
 
 @dataclass(frozen=True, slots=True)
 class Workload:
-    namespace: str
-    name: str
-    kind: str
-    labels: dict[str, str] = field(default_factory=dict)
+    namespace: texts.Namespace
+    name: texts.App
+    kind: texts.Kind
+    labels: texts.Labels = field(default_factory=dict)
     """The labels that its pods get."""
     wanted: int = 0
     failure: Diagnostic | None = None
@@ -197,24 +197,24 @@ class Workload:
 
 @dataclass(frozen=True, slots=True)
 class Endpoint:
-    address: str
+    address: texts.Address
     port: int
-    node: str = ""
-    pod: str = ""
+    node: texts.Node = ""
+    pod: texts.Ref = ""
     ready: bool = True
 
 
 @dataclass(frozen=True, slots=True)
 class ServicePort:
     port: int
-    protocol: str = "TCP"
-    name: str = ""
-    target: str = ""
-    grpc_service: str | None = None
+    protocol: texts.Term = "TCP"
+    name: texts.Port = ""
+    target: texts.Port = ""
+    grpc_service: texts.Name | None = None
     """Set if the port is declared to speak gRPC; "" stands for the whole server."""
-    http_path: str | None = None
+    http_path: texts.Path | None = None
     """Set if it is declared to speak plain HTTP."""
-    app_protocol: str = ""
+    app_protocol: texts.Term = ""
     skip: Note | None = None
     """Why this port is not probed."""
     node_port: int = 0
@@ -222,7 +222,7 @@ class ServicePort:
     skip_cluster_ip: Note | None = None
     """Why only its endpoints are: the ClusterIP may lead to a pod that isn't to be probed."""
     endpoints: tuple[Endpoint, ...] = ()
-    ca_bundles: tuple[str, ...] = ()
+    ca_bundles: tuple[texts.Opaque, ...] = ()
     """What the API server trusts when it calls this port. Each webhook has a caBundle of its own."""
     may_drop_some: Note | None = None
     """Why its ClusterIP may fail some probes with nothing wrong. It is at fault then only if it fails them all."""
@@ -237,20 +237,20 @@ class ServicePort:
 
 @dataclass(frozen=True, slots=True)
 class Service:
-    namespace: str
-    name: str
-    cluster_ips: tuple[str, ...] = ()
-    selector: dict[str, str] = field(default_factory=dict)
+    namespace: texts.Namespace
+    name: texts.App
+    cluster_ips: tuple[texts.Address, ...] = ()
+    selector: texts.Labels = field(default_factory=dict)
     ports: tuple[ServicePort, ...] = ()
     node_local: bool = False
     """internalTrafficPolicy is Local, so the ClusterIP works only on nodes that have an endpoint."""
     is_dns: bool = False
     skip: Note | None = None
     created: float = 0
-    waypoint: str = ""
+    waypoint: texts.Name = ""
     asked: bool = False
     """Whether the user asked about it, which allows a GET where HTTP is declared."""
-    stands_for: str = ""
+    stands_for: texts.Ref = ""
     """The pod or workload that was asked about, if this is no Service of the cluster's."""
 
     @property
@@ -263,8 +263,8 @@ class Service:
 
 @dataclass(frozen=True, slots=True, order=True)
 class Dependency:
-    client: str
-    server: str
+    client: texts.Ref
+    server: texts.Ref
     """A Service, or `url/HOST:PORT` for something outside the cluster."""
     seen_in: Source
     port: int = 0
@@ -272,9 +272,9 @@ class Dependency:
     by_name: bool = True
     """False if the client has an address, and so needs no DNS."""
     over_http: bool = False
-    path: str = ""
+    path: texts.Path = ""
     """Known only when the user asks about a URL. One from a workload's configuration might hold a secret."""
-    host: str = ""
+    host: texts.Host = ""
     """The name or address as the client has it."""
 
     @property
@@ -287,15 +287,15 @@ class Dependency:
 class ProxiedCall:
     """A call inside the cluster that a workload's proxy variables send to a proxy."""
 
-    client: str
-    server: str
-    host: str
-    variable: str
+    client: texts.Ref
+    server: texts.Ref
+    host: texts.Host
+    variable: texts.Term
     seen_in: Source | None = None
     """None if nothing shows that the call is made."""
     range_ignored: bool = False
     """NO_PROXY does cover it, by a range, and yet the log shows it going to the proxy."""
-    config_map: str = ""
+    config_map: texts.Name = ""
     """Where the variables are set, if not in the pod's spec."""
 
     @property
@@ -305,16 +305,16 @@ class ProxiedCall:
 
 @dataclass(frozen=True, slots=True)
 class Platform:
-    version: str = ""
-    cni: str = ""
-    service_proxy: str = ""
-    mesh: str = ""
-    cni_pods: dict[str, str] = field(default_factory=dict)
+    version: texts.Version = ""
+    cni: texts.Term = ""
+    service_proxy: texts.Term = ""
+    mesh: texts.Term = ""
+    cni_pods: dict[texts.Node, texts.Ref] = field(default_factory=dict)
     """By node."""
-    proxy_pods: dict[str, str] = field(default_factory=dict)
+    proxy_pods: dict[texts.Node, texts.Ref] = field(default_factory=dict)
     lifecycle: tuple[Note, ...] = ()
     """Signs that no controller is marking silent nodes. They are looked for only if a Lease is stale."""
-    enforcer: str = ""
+    enforcer: texts.Term = ""
     """What enforces network policies, if its ways are known to matter. It need not be the CNI."""
 
 
@@ -330,7 +330,7 @@ class Gap:
 class Untested:
     """Something that a survey left out and why, as a snapshot stores it. The report shows it as a `Gap`."""
 
-    what: str
+    what: texts.Ref
     why: Note
 
 
@@ -344,11 +344,11 @@ class Inventory:
     workloads: tuple[Workload, ...] = ()
     services: tuple[Service, ...] = ()
     dependencies: tuple[Dependency, ...] = ()
-    namespaces: dict[str, dict[str, str]] = field(default_factory=dict)
+    namespaces: dict[texts.Namespace, texts.Labels] = field(default_factory=dict)
     """The labels of each."""
-    node_selectors: dict[str, tuple[str, str]] = field(default_factory=dict)
+    node_selectors: dict[texts.Namespace, tuple[texts.LabelKey, texts.LabelList]] = field(default_factory=dict)
     """By namespace: the annotation that confines its pods to some nodes, and its value."""
     proxied_calls: tuple[ProxiedCall, ...] = ()
     rules: Rules = field(default_factory=Rules)
-    unlisted: dict[str, Note] = field(default_factory=dict)
+    unlisted: dict[texts.Kind, Note] = field(default_factory=dict)
     """The kinds of object that could not be listed, each with the reason."""

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
+from netprobe.model import texts
 from netprobe.model.network_policy import Block, Layer, Pods, Selector
 
 Ranges = tuple[tuple[int, int], ...]
@@ -33,43 +34,43 @@ class Mesh(StrEnum):
 @dataclass(frozen=True, slots=True)
 class Proxy:
     mesh: Mesh
-    identity: str
+    identity: texts.Name
     skip_inbound: Ranges = ()
     skip_outbound: Ranges = ()
-    skip_subnets: tuple[str, ...] = ()
-    waypoint: str = ""
+    skip_subnets: tuple[texts.Address, ...] = ()
+    waypoint: texts.Name = ""
     # The rest are Linkerd's.
-    default_policy: str = ""
+    default_policy: texts.Term = ""
     """From an annotation, which overrides the cluster's."""
-    injected_policy: str = ""
+    injected_policy: texts.Term = ""
     """The cluster's, as it was when the proxy was injected."""
-    cluster_networks: tuple[str, ...] = ()
+    cluster_networks: tuple[texts.Address, ...] = ()
     opaque_ports: Ranges = ()
     identity_ports: Ranges = ()
-    probe_paths: tuple[tuple[int, str], ...] = ()
+    probe_paths: tuple[tuple[int, texts.Path], ...] = ()
     admin_port: int = 4191
     inbound_port: int = 4143
 
 
 @dataclass(frozen=True, slots=True)
 class LinkerdSettings:
-    ref: str
-    default_policy: str = ""
-    cluster_networks: tuple[str, ...] = ()
-    probe_networks: tuple[str, ...] = ()
-    transport: str = ""
+    ref: texts.Ref
+    default_policy: texts.Term = ""
+    cluster_networks: tuple[texts.Address, ...] = ()
+    probe_networks: tuple[texts.Address, ...] = ()
+    transport: texts.Term = ""
     """`transport-header` if proxies reach each other on their inbound port, `transparent` if on the application's."""
 
 
 @dataclass(frozen=True, slots=True)
 class Server:
-    ref: str
+    ref: texts.Ref
     subject: Pods
-    port: str
-    protocol: str = "unknown"
-    access_policy: str = "deny"
-    labels: dict[str, str] = field(default_factory=dict)
-    created: str = ""
+    port: texts.Port
+    protocol: texts.Term = "unknown"
+    access_policy: texts.Term = "deny"
+    labels: texts.Labels = field(default_factory=dict)
+    created: texts.Term = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,13 +78,13 @@ class Clients:
     """Whom a Linkerd object admits. A field that is None asks for nothing."""
 
     networks: tuple[Block, ...] | None = None
-    identities: tuple[str, ...] | None = None
+    identities: tuple[texts.Name, ...] | None = None
     """Patterns of names, and service accounts as NAMESPACE/NAME or NAMESPACE/*."""
 
 
 @dataclass(frozen=True, slots=True)
 class Authentication:
-    ref: str
+    ref: texts.Ref
     clients: Clients
 
 
@@ -91,12 +92,12 @@ class Authentication:
 class Grant:
     """An AuthorizationPolicy or a ServerAuthorization."""
 
-    ref: str
-    target: str = ""
+    ref: texts.Ref
+    target: texts.Ref = ""
     """A Server, a route or a namespace."""
     servers: Selector | None = None
     clients: Clients = field(default_factory=Clients)
-    authentications: tuple[str, ...] = ()
+    authentications: tuple[texts.Ref, ...] = ()
     in_cluster: bool = False
     """Whether the client must be in the cluster's networks too."""
 
@@ -105,45 +106,45 @@ class Grant:
 class Match:
     """An empty field matches anything."""
 
-    exact: str = ""
-    prefix: str = ""
-    method: str = ""
-    grpc_method: str = ""
-    unevaluated: str = ""
+    exact: texts.Path = ""
+    prefix: texts.Path = ""
+    method: texts.Term = ""
+    grpc_method: texts.Path = ""
+    unevaluated: texts.Term = ""
 
 
 @dataclass(frozen=True, slots=True)
 class Route:
-    ref: str
-    servers: tuple[str, ...]
+    ref: texts.Ref
+    servers: tuple[texts.Ref, ...]
     """Those that have accepted it."""
     matches: tuple[Match, ...]
-    created: str = ""
+    created: texts.Term = ""
 
 
 @dataclass(frozen=True, slots=True)
 class IstioSettings:
-    ref: str
-    root_namespace: str = "istio-system"
-    trust_domains: tuple[str, ...] = ("cluster.local",)
+    ref: texts.Ref
+    root_namespace: texts.Namespace = "istio-system"
+    trust_domains: tuple[texts.Domain, ...] = ("cluster.local",)
     registry_only: bool = False
 
 
 @dataclass(frozen=True, slots=True)
 class Authorization:
-    ref: str
-    labels: dict[str, str]
-    action: str
+    ref: texts.Ref
+    labels: texts.Labels
+    action: texts.Term
     rules: tuple[dict[str, Any], ...]
     """As they were written, so that a fix can repeat them, but with WITHHELD for the values of headers and claims."""
-    version: str = "v1"
+    version: texts.Term = "v1"
 
 
 @dataclass(frozen=True, slots=True)
 class PeerAuthentication:
-    ref: str
-    labels: dict[str, str]
-    mode: str = "UNSET"
-    port_modes: dict[int, str] = field(default_factory=dict)
-    created: str = ""
-    version: str = "v1"
+    ref: texts.Ref
+    labels: texts.Labels
+    mode: texts.Term = "UNSET"
+    port_modes: dict[int, texts.Term] = field(default_factory=dict)
+    created: texts.Term = ""
+    version: texts.Term = "v1"

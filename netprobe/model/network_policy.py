@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-Labels = dict[str, str]
+from netprobe.model import texts
+
 NAMESPACE_NAME = "kubernetes.io/metadata.name"
 
 
@@ -16,11 +17,11 @@ class Operator(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Requirement:
-    key: str
+    key: texts.LabelKey
     operator: Operator
-    values: tuple[str, ...] = ()
+    values: tuple[texts.LabelValue, ...] = ()
 
-    def matches(self, labels: Labels) -> bool:
+    def matches(self, labels: texts.Labels) -> bool:
         if self.operator in (Operator.EXISTS, Operator.DOES_NOT_EXIST):
             return (self.key in labels) == (self.operator is Operator.EXISTS)
         return (labels.get(self.key) in self.values) == (self.operator is Operator.IN)
@@ -42,10 +43,10 @@ class Selector:
     requirements: tuple[Requirement, ...] = ()
 
     @classmethod
-    def of(cls, labels: Labels) -> "Selector":
+    def of(cls, labels: texts.Labels) -> "Selector":
         return cls(tuple(Requirement(key, Operator.IN, (value,)) for key, value in sorted(labels.items())))
 
-    def matches(self, labels: Labels) -> bool:
+    def matches(self, labels: texts.Labels) -> bool:
         return all(requirement.matches(labels) for requirement in self.requirements)
 
     def __str__(self) -> str:
@@ -74,8 +75,8 @@ class Pods:
 
 @dataclass(frozen=True, slots=True)
 class Block:
-    cidr: str
-    excepted: tuple[str, ...] = ()
+    cidr: texts.Address
+    excepted: tuple[texts.Address, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,17 +86,17 @@ class Peer:
     pods: Pods | None = None
     block: Block | None = None
     nodes: Selector | None = None
-    unevaluated: str = ""
+    unevaluated: texts.Term = ""
     """The name of a field that netprobe doesn't evaluate."""
 
 
 @dataclass(frozen=True, slots=True)
 class Ports:
-    protocol: str = "TCP"
+    protocol: texts.Term = "TCP"
     """Empty for an admin policy's named port, which takes the container's."""
     first: int = 1
     last: int = 65535
-    name: str = ""
+    name: texts.Port = ""
 
 
 class Action(StrEnum):
@@ -111,7 +112,7 @@ class Rule:
     peers: tuple[Peer, ...] = ()
     ports: tuple[Ports, ...] = ()
     action: Action = Action.ALLOW
-    name: str = ""
+    name: texts.Opaque = ""
 
 
 class Direction(StrEnum):
@@ -127,7 +128,7 @@ class Tier(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class NetworkPolicy:
-    ref: str
+    ref: texts.Ref
     subject: Pods
     rules: dict[Direction, tuple[Rule, ...]]
     """It has no say in a direction that is left out."""
@@ -145,7 +146,7 @@ class Layer(StrEnum):
 class Unevaluated:
     """An object, or a kind that couldn't be listed, that may decide a connection. Its subject errs on the wide side."""
 
-    ref: str
+    ref: texts.Ref
     why: str
     layer: Layer = Layer.NETWORK
     subject: Pods = field(default_factory=Pods)

@@ -9,6 +9,7 @@ from enum import StrEnum
 from typing import Self
 
 from netprobe.errors import NetprobeError
+from netprobe.model import texts
 from netprobe.model.diagnostic import Diagnostic
 
 
@@ -155,11 +156,11 @@ class NoteKind(StrEnum):
 @dataclass(frozen=True, slots=True)
 class Note:
     kind: NoteKind
-    name: str = ""
+    name: texts.Host = ""
     """The name of an object or a host. Redaction gives it the same alias as everywhere else."""
-    value: str = ""
+    value: texts.Term = ""
     """A number or a standard setting, which redaction keeps."""
-    text: str = ""
+    text: texts.Opaque = ""
     """Free text, such as a library's error. Redaction replaces it whole."""
     cause: "Note | None" = None
     diagnostic: Diagnostic | None = field(default=None, hash=False)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
+from netprobe.model import texts
 from netprobe.model.note import Note
 
 # The kernel sends a lost SYN again after 1 s, so one lost packet doesn't fail a probe.
@@ -76,17 +77,17 @@ class Phase(StrEnum):
 @dataclass(frozen=True, slots=True)
 class Probe:
     protocol: Protocol
-    host: str
+    host: texts.Host
     """A name or address; for a Unix socket, its path; for DNS, the server, or "" for the system's."""
     port: int = 0
-    subject: str = ""
+    subject: texts.Subject = ""
     """What is asked for: the HTTP path, the gRPC service or the DNS name."""
-    record: str = "A"
+    record: texts.Term = "A"
     over_tcp: bool = False
     """Whether a DNS query goes over TCP."""
     tls: bool = False
     verify: bool = True
-    ca_file: str = ""
+    ca_file: texts.Opaque = ""
     count: int = 5
     """How many UDP or ICMP echoes to send."""
     timeout: float = DEFAULT_TIMEOUT
@@ -94,9 +95,9 @@ class Probe:
     """How long a TCP probe stays to see whether the server speaks, or hangs up."""
     use_proxy: bool = False
     """Whether to obey the sender's HTTP_PROXY, HTTPS_PROXY and NO_PROXY."""
-    ca: str = ""
+    ca: texts.Opaque = ""
     """Certificates to trust, in PEM."""
-    server_name: str = ""
+    server_name: texts.Host = ""
     """The name that the certificate must bear, if not the host's."""
     fetch_chain: bool = False
     """Whether a TLS probe answers with the server's certificates, for the asker to judge against `ca`."""
@@ -105,10 +106,10 @@ class Probe:
     source_port: int = 0
     found: bool = False
     """Whether the host was found in a workload's settings, and not named by the user."""
-    token: str = field(default="", repr=False)
+    token: texts.Dropped = field(default="", repr=False)
     """A bearer token. Like the next, it is set only in an order, so that no snapshot holds it."""
-    headers: tuple[tuple[str, str], ...] = field(default=(), repr=False)
-    method: str = "GET"
+    headers: tuple[tuple[texts.Opaque, texts.Opaque], ...] = field(default=(), repr=False)
+    method: texts.Term = "GET"
 
     @property
     def address(self) -> str:
@@ -128,16 +129,16 @@ class Result:
     detail: str = ""
     connected: bool = False
     """Whether the far end was heard from, whatever went wrong afterwards."""
-    address: str = ""
+    address: texts.Host = ""
     status: int | None = None
     """The HTTP status, gRPC status or DNS response code."""
-    answers: tuple[str, ...] = ()
+    answers: tuple[texts.Answer, ...] = ()
     """DNS records, the names that echo servers gave for themselves, or fetched certificates in base64."""
     round_trip_ms: float | None = None
     loss: float | None = None
-    timings_ms: dict[str, float] = field(default_factory=dict)
+    timings_ms: dict[texts.Term, float] = field(default_factory=dict)
     proxy: ProxyReply | None = None
-    via: str = ""
+    via: texts.Url = ""
     """The forward proxy that it went through."""
     size: int | None = None
     """The largest packet that came back, in bytes with its IP header."""

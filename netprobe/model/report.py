@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 
+from netprobe.model import texts
 from netprobe.model.inventory import Gap
 
 REPORT_FORMAT = 1
@@ -91,19 +92,19 @@ class WaiverState(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Finding:
-    id: str
+    id: texts.FindingId
     cause: Cause
     severity: Severity
     basis: Basis
-    where: tuple[str, ...]
-    summary: str
-    evidence: tuple[str, ...] = ()
-    ruled_out: tuple[str, ...] = ()
-    alternatives: tuple[str, ...] = ()
+    where: tuple[texts.Ref, ...]
+    summary: texts.Dropped
+    evidence: tuple[texts.Dropped, ...] = ()
+    ruled_out: tuple[texts.Dropped, ...] = ()
+    alternatives: tuple[texts.Term, ...] = ()
     """Other causes that fit the evidence as well as this one."""
-    explains: tuple[str, ...] = ()
-    next: tuple[str, ...] = ()
-    fix: str = ""
+    explains: tuple[texts.Ref, ...] = ()
+    next: tuple[texts.Dropped, ...] = ()
+    fix: texts.Dropped = ""
     """A manifest, in YAML, that would end a denial. netprobe never applies it."""
     standing: Standing = Standing.NEW
     """Only a new finding fails the gate."""

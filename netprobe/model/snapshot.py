@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from netprobe.model import refs
+from netprobe.model import refs, texts
 from netprobe.model.diagnostic import Reason
 from netprobe.model.facts import Facts
 from netprobe.model.gate import Gate
@@ -35,7 +35,7 @@ NODE_NETWORKS = (Network.POD, Network.HOST)
 
 @dataclass(frozen=True, slots=True, order=True)
 class Vantage:
-    node: str
+    node: texts.Node
     """Or the edge host's name."""
     network: Network
 
@@ -69,7 +69,7 @@ class Agent:
     vantage: Vantage
     state: AgentState
     detail: Note | None = None
-    addresses: tuple[str, ...] = ()
+    addresses: tuple[texts.Address, ...] = ()
     echo_port: int = 0
     """Zero unless it is known to be listening."""
     facts: Facts | None = None
@@ -135,15 +135,15 @@ class Check:
     source: Vantage
     role: Role
     probe: Probe
-    node: str = ""
+    node: texts.Node = ""
     """The node that it is aimed at, if one is known."""
-    service: str = ""
-    service_port: str = ""
-    pod: str = ""
-    url: str = ""
+    service: texts.Ref = ""
+    service_port: texts.Term = ""
+    pod: texts.Ref = ""
+    url: texts.Url = ""
     meshed: bool = False
     """Whether a mesh's proxy answers for the far end."""
-    expects: str = ""
+    expects: texts.Address = ""
     """The address that a look-up must give. Without one, the name must not exist."""
 
     @property
@@ -185,11 +185,11 @@ class Observation:
 class Watch:
     """What the aggregator adds to a snapshot, so that a replay gives the report that it served."""
 
-    node: str = ""
+    node: texts.Node = ""
     """Where the aggregator runs."""
     stale: Note | None = None
     """Why the inventory can't be relied on, if it can't."""
-    unconfirmed: tuple[str, ...] = ()
+    unconfirmed: tuple[texts.FindingId, ...] = ()
     """The ids of findings that the snapshot shows, and that haven't lasted long enough to open."""
     held: tuple[Finding, ...] = ()
     """Open findings that the snapshot doesn't show, and that haven't been gone long enough to close."""
@@ -199,7 +199,7 @@ class Watch:
 class Attachment:
     """What was probed from inside one of the user's pods."""
 
-    pod: str
+    pod: texts.Ref
     observations: tuple[Observation, ...] = ()
     caveat: Note | None = None
 
@@ -208,7 +208,7 @@ class Attachment:
 class ApiCall:
     """Whether the API server got through to a Service that it depends on."""
 
-    service: str
+    service: texts.Ref
     port: int
     tries: int
     failures: int
@@ -219,13 +219,13 @@ class ApiCall:
 class Sighting:
     """One of netprobe's own packets, on one interface."""
 
-    node: str
-    interface: str
+    node: texts.Node
+    interface: texts.Interface
     outgoing: bool
     reply: bool
-    tunnel: str
+    tunnel: texts.Term
     time: float
-    packet: str
+    packet: texts.Packet
     """From the IP header on, in hexadecimal."""
 
 
@@ -234,7 +234,7 @@ class Capture:
     """A failing probe, sent once more while nodes listened."""
 
     check: Check
-    watched: tuple[str, ...]
+    watched: tuple[texts.Node, ...]
     """The nodes that missed none of it."""
     sightings: tuple[Sighting, ...]
 
@@ -243,20 +243,20 @@ class Capture:
 class Snapshot:
     format: int
     inventory: Inventory
-    version: str = ""
-    context: str = ""
+    version: texts.Version = ""
+    context: texts.Context = ""
     kubectl: tuple[str, ...] = ("kubectl",)
     """How to start a command that addresses the same cluster."""
     read_only: bool = False
-    agent_namespace: str = ""
+    agent_namespace: texts.Namespace = ""
     installed: bool = False
     """Whether the agents are the installed ones."""
-    targets: tuple[str, ...] = ()
+    targets: tuple[texts.Url, ...] = ()
     agents: tuple[Agent, ...] = ()
     observations: tuple[Observation, ...] = ()
-    changed: tuple[str, ...] = ()
+    changed: tuple[texts.Ref, ...] = ()
     """Nodes, pods and Services that changed while they were probed. Their failures prove nothing."""
-    quiet_nodes: dict[str, float] = field(default_factory=dict)
+    quiet_nodes: dict[texts.Node, float] = field(default_factory=dict)
     """Nodes whose Lease was watched and not renewed, with the seconds it was watched for."""
     gaps: tuple[Untested, ...] = ()
     cut_short: Note | None = None
@@ -268,10 +268,10 @@ class Snapshot:
     api_calls: tuple[ApiCall, ...] = ()
     captures: tuple[Capture, ...] = ()
     gate: Gate = field(default_factory=Gate)
-    alive: tuple[str, ...] = ()
+    alive: tuple[texts.Url, ...] = ()
     """The URLs that answered the machine that ran netprobe."""
-    namespaces: tuple[str, ...] = ()
+    namespaces: tuple[texts.Namespace, ...] = ()
     """Those that it was limited to, if it was."""
-    with_credentials: tuple[str, ...] = ()
+    with_credentials: tuple[texts.Url, ...] = ()
     """The targets to which a token or a key was sent."""
     redacted: bool = False

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from netprobe.model import texts
 from netprobe.model.secrets import SECRET_KEY
 
 HOST_NAME = re.compile(r"[a-z0-9]([a-z0-9.-]{0,61}[a-z0-9])?")
@@ -12,8 +13,8 @@ CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----[\w\s+/=]+-----END CERTIFI
 
 @dataclass(frozen=True, slots=True)
 class Hop:
-    url: str
-    host: str
+    url: texts.Url
+    host: texts.Node
     """The edge host that probes it."""
 
 
@@ -21,7 +22,7 @@ class Hop:
 class Chain:
     """A gateway, and what stands behind it, nearest first."""
 
-    url: str
+    url: texts.Url
     hops: tuple[Hop, ...]
 
 

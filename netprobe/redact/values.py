@@ -7,7 +7,7 @@ from netprobe.model import refs
 from netprobe.model.diagnostic import Subject
 from netprobe.platforms import registry
 from netprobe.redact import kept
-from netprobe.redact.aliases import Kind, Whole
+from netprobe.redact.aliases import Kind
 from netprobe.redact.names import CAUSES, LETTER, Names
 
 # A longer number may be an account's.
@@ -57,10 +57,6 @@ def subject(names: Names, text: str) -> str:
 
 def named(kind: Kind) -> Callable[[Names, str], str]:
     return lambda names, text: names.name(text, kind)
-
-
-def whole(sort: Whole) -> Callable[[Names, str], str]:
-    return lambda names, text: names.whole(text, sort)
 
 
 def named_in_message(names: Names, kind: Subject, text: str) -> str:

@@ -1,9 +1,7 @@
 """Rebuilds a snapshot with every text in it redacted."""
 
 import hashlib
-from dataclasses import fields, is_dataclass
 from enum import Enum
-from functools import cache
 from typing import Any, TypeVar, cast
 
 from netprobe.model.diagnostic import Diagnostic
@@ -14,7 +12,7 @@ from netprobe.model.probe import Result
 from netprobe.model.snapshot import Snapshot, Watch
 from netprobe.redact import sentences
 from netprobe.redact.authorization_rules import AuthorizationRules
-from netprobe.redact.fields import FIELDS, Shape, Treatment, finding_id, opaque, url
+from netprobe.redact.fields import Shape, Treatment, field_shapes
 from netprobe.redact.names import Names
 from netprobe.redact.values import named_in_message
 
@@ -27,10 +25,10 @@ class Walk:
         self._names, self._rules = names, AuthorizationRules(names, snapshot)
         self._done: dict[tuple[Treatment, str], str] = {}
         for target, selector in snapshot.gate.origins.items():
-            shown = _origin_id(self.over(selector), self.over(target, url))
-            self._done[finding_id, _origin_id(selector, target)] = shown
+            shown = _origin_id(self.over(selector), self.over(target, Names.url))
+            self._done[Names.finding_id, _origin_id(selector, target)] = shown
 
-    def over(self, value: T, shape: Shape = opaque) -> T:
+    def over(self, value: T, shape: Shape = Names.whole) -> T:
         return value if isinstance(value, HOLDS_NO_TEXT) else cast(T, self._rebuilt(value, shape))
 
     def digest(self) -> bytes:
@@ -39,7 +37,7 @@ class Walk:
 
     def _rebuilt(self, value: object, shape: Shape) -> object:
         if isinstance(value, str):
-            return self._text(value, shape if callable(shape) else opaque)
+            return self._text(value, shape if callable(shape) else Names.whole)
         if isinstance(value, tuple):
             if callable(shape):
                 return tuple([self.over(part, shape) for part in value])
@@ -49,7 +47,7 @@ class Walk:
             return {self.over(key, of_keys): self.over(part, of_values) for key, part in value.items()}
         sort: type = type(value)
         shown = self._own_fields(value)
-        for name, own_shape in _shapes(sort):
+        for name, own_shape in field_shapes(sort):
             if name not in shown:
                 # Most fields are empty, and a large cluster has millions.
                 shown[name] = (part := getattr(value, name)) and self.over(part, own_shape)
@@ -75,17 +73,10 @@ class Walk:
         if isinstance(value, Authorization):
             return {"rules": tuple(map(self._rules.rule, value.rules))}
         if isinstance(value, Side) and value.kind == URL:
-            return {"name": self.over(value.name, url)}
+            return {"name": self.over(value.name, Names.url)}
         if isinstance(value, Snapshot):
             return {"kubectl": ("kubectl",)}
         return {}
-
-
-@cache
-def _shapes(sort: type) -> list[tuple[str, Shape]]:
-    if not is_dataclass(sort):
-        raise TypeError(f"there is no way to redact a {sort.__name__}")
-    return [(field.name, FIELDS.get(sort, {}).get(field.name, opaque)) for field in fields(sort)]
 
 
 def _origin_id(selector: Selector, target: str) -> str:
