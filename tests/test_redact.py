@@ -19,13 +19,14 @@ from netprobe.gate.baseline import baseline_of
 from netprobe.model import addresses
 from netprobe.model.diagnostic import Diagnostic
 from netprobe.model.flow import GRPC_HEALTH, AppProtocol, Flow, FlowEnd
-from netprobe.model.gate import HOSTS, NODES, PODS, URL, Expectation, Gate, Side, Waiver
+from netprobe.model.gate import HOSTS, NODES, PODS, URL, Expectation, Gate, Waiver
 from netprobe.model.inventory import Dependency, Inventory, Node, Platform, Source, SourceKind, Trouble, TroubleKind
 from netprobe.model.mesh import Mesh, Proxy
 from netprobe.model.message_parser import parse_message
 from netprobe.model.network_policy import Selector
 from netprobe.model.note import Note, NoteKind, message_note
 from netprobe.model.probe import Outcome, Phase, Probe, Protocol, Result
+from netprobe.model.question import End
 from netprobe.model.snapshot import Attachment, Check, Network, Observation, Role, Snapshot, Vantage, Watch
 from netprobe.model.url import parse_url
 from netprobe.platforms.linkerd.policy import CLUSTER_NETWORKS
@@ -325,10 +326,10 @@ def gated():
     )
     pool, url = Selector.of({"acme.io/pool": "p1"}), "https://acme.io/acme"
     expectations = (
-        Expectation("acme reaches its db", Side("workload", "s0", "app"), Side("service", "s1", "app", "80")),
-        Expectation("acme's pool is shut", Side(NODES, selector=pool), Side(NODES), reach=False),
-        Expectation("acme is there", Side(PODS, namespace="app", selector=Selector.of({"acme": "x"})), Side(URL, url)),
-        Expectation("acme hosts talk", Side(HOSTS, selector=pool), Side("node", "m0")),
+        Expectation("acme reaches its db", End("workload", "s0", "app"), End("service", "s1", "app", "80")),
+        Expectation("acme's pool is shut", End(NODES, selector=pool), End(NODES), reach=False),
+        Expectation("acme is there", End(PODS, namespace="app", selector=Selector.of({"acme": "x"})), End(URL, url)),
+        Expectation("acme hosts talk", End(HOSTS, selector=pool), End("node", "m0")),
     )
     drops = sim.either(enforced, sim.no_cluster_ips("m1"), sim.no_cluster_ips("m4"))
     gate = Gate(expectations, {url: Selector.of({"acme": "none"})}, today="2026-06-01")

@@ -16,7 +16,8 @@ from netprobe.model.index import Index
 from netprobe.model.probe import Outcome, Phase, Result
 from netprobe.model.question import read_question
 from netprobe.model.snapshot import AgentState, Observation
-from netprobe.policy.reading import Fields, read_item
+from netprobe.parsing.fields import Fields
+from netprobe.policy.reading import read_item
 from netprobe.report.documents import load_snapshot
 from netprobe.why.focus import focus
 from netprobe.why.probing import beyond_the_sweep, by_likelihood_of_failing

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from netprobe.errors import NetprobeError
 from netprobe.model import addresses, refs
-from netprobe.model.gate import HOSTS, NODES, PODS, URL, Expectation, Side
+from netprobe.model.gate import HOSTS, NODES, PODS, URL, Expectation
 from netprobe.model.index import Index
 from netprobe.model.inventory import Pod, Service, ServicePort, SourceKind
 from netprobe.model.network_policy import Selector
@@ -95,7 +95,7 @@ class Resolved:
     expectation: Expectation
     senders: tuple[Sender, ...] = ()
     receivers: tuple[Receiver, ...] = ()
-    unmatched: Side | None = None
+    unmatched: End | None = None
     error: NetprobeError | None = None
     """Why that side matches nothing."""
 
@@ -125,9 +125,9 @@ def nodes_matching(index: Index, selector: Selector) -> list[str]:
     return names
 
 
-def _senders(index: Index, side: Side) -> Iterator[Sender]:
+def _senders(index: Index, side: End) -> Iterator[Sender]:
     if side.kind in (NODES, HOSTS, "node"):
-        names = [ends.node_named(index, _end(side))] if side.name else nodes_matching(index, side.selector)
+        names = [ends.node_named(index, side)] if side.name else nodes_matching(index, side.selector)
         network = Network.POD if side.kind == NODES else Network.HOST
         yield from (Sender(refs.node(name), (Vantage(name, network),)) for name in names)
         return
@@ -137,11 +137,11 @@ def _senders(index: Index, side: Side) -> Iterator[Sender]:
         yield Sender(pods[0].workload, tuple(vantages), pods[0])
 
 
-def _receivers(index: Index, side: Side, namespace: str) -> Iterator[Receiver]:
+def _receivers(index: Index, side: End, namespace: str) -> Iterator[Receiver]:
     if side.kind == NODES:
         yield from (Receiver(node=name) for name in nodes_matching(index, side.selector))
     elif side.kind == "node":
-        yield Receiver(url=ends.url_of_node(index, _end(side)))
+        yield Receiver(url=ends.url_of_node(index, side))
     elif side.kind == URL:
         yield _at_url(index, side.name, namespace)
     elif side.kind == PODS:
@@ -156,7 +156,7 @@ def _receivers(index: Index, side: Side, namespace: str) -> Iterator[Receiver]:
             raise NetprobeError(f"the pods declare no port {side.port}".strip(), "Give `port` as a number")
         yield from (*found, *(Receiver(service=each) for each in services if not each.ports and not side.port))
     else:
-        service = ends.service_named(index, _end(side))
+        service = ends.service_named(index, side)
         ports = service.ports if service.ports and not side.port else (ends.port_named(index, service, side.port, ""),)
         # Of a Service's TCP and UDP ports, those that can be probed speak for it.
         probed = [port for port in ports if not port.skip]
@@ -177,9 +177,9 @@ def _at_url(index: Index, url: str, namespace: str) -> Receiver:
     return Receiver(url=url, service=service, port=ends.port_named(index, service, str(probe.port), "", "TCP"))
 
 
-def _workloads(index: Index, side: Side) -> list[End]:
+def _workloads(index: Index, side: End) -> list[End]:
     if side.kind != PODS:
-        return [_end(side)]
+        return [side]
     known = index.inventory.namespaces
     if known and side.namespace not in known:
         near = nearest(side.namespace, known)
@@ -188,11 +188,7 @@ def _workloads(index: Index, side: Side) -> list[End]:
     names = sorted({refs.split(pod.workload)[1] for pod in live if side.selector.matches(pod.labels)})
     if not names:
         raise _no_match(f"no pod in {side.namespace}", side.selector, [pod.labels for pod in live])
-    return [replace(_end(side), kind="workload", name=name) for name in names]
-
-
-def _end(side: Side) -> End:
-    return End(side.kind, side.name, side.namespace, side.port)
+    return [End("workload", name, side.namespace, side.port) for name in names]
 
 
 def _no_match(nothing: str, selector: Selector, labels: list[dict[str, str]]) -> NetprobeError:

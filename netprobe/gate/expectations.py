@@ -12,7 +12,8 @@ from netprobe.gate.must_reach import must_reach
 from netprobe.gate.results import CallResult
 from netprobe.model import refs
 from netprobe.model.analysis import Link, LinkKind, State
-from netprobe.model.gate import HOSTS, NODES, PODS, URL, Expectation, Side
+from netprobe.model.gate import HOSTS, NODES, PODS, URL, Expectation
+from netprobe.model.question import End
 from netprobe.model.report import Basis, Cause, Checked, Finding, Mark, Severity
 
 MOST_LINES = 6
@@ -70,8 +71,8 @@ class Expectations:
             try:
                 nodes_matching(self._case.index, selector)
             except NetprobeError as error:
-                side = Side(NODES, selector=selector)
-                expectation = Expectation(f"nodes {selector} must reach {url}", side, Side(URL, url))
+                side = End(NODES, selector=selector)
+                expectation = Expectation(f"nodes {selector} must reach {url}", side, End(URL, url))
                 yield self._unmatched(expectation, side, error)
 
     def _counted(self, pairs: list[_Pair], expectation: Expectation) -> list[_Pair]:
@@ -87,7 +88,7 @@ class Expectations:
 
         return [pair for pair in pairs if pair.result.was_probed or counts_unprobed(pair.sender, pair.receiver)]
 
-    def _unmatched(self, expectation: Expectation, side: Side, error: NetprobeError) -> Outcome:
+    def _unmatched(self, expectation: Expectation, side: End, error: NetprobeError) -> Outcome:
         # Aliases all look alike, so a near name among them means nothing.
         problem = (error.message if self._case.snapshot.redacted else str(error)).removesuffix(".")
         checked = Checked(expectation.id, expectation.name, Mark.FAILED, Basis.API, problem, (expectation.id,))
@@ -137,7 +138,7 @@ def _breach(expectation: Expectation, pair: _Pair) -> Link:
     return Link(pair.sender.ref, pair.receiver.ref, kind, State.BROKEN, (expectation.id,), pair.result.detail)
 
 
-def _ref(side: Side) -> str:
+def _ref(side: End) -> str:
     if side.kind == PODS:
         return f"namespace/{side.namespace}"
     if side.kind in (NODES, HOSTS):

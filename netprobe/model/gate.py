@@ -4,27 +4,17 @@ from dataclasses import dataclass, field
 
 from netprobe.model import texts
 from netprobe.model.network_policy import Selector
+from netprobe.model.question import End
 from netprobe.model.report import Cause, Severity
 
 PODS, NODES, HOSTS, URL = "pods", "nodes", "hosts", "url"
 
 
 @dataclass(frozen=True, slots=True)
-class Side:
-    """One end of an expectation: an object by its kind and name, a URL, or the pods, nodes or hosts of a selector."""
-
-    kind: texts.Kind
-    name: texts.Name = ""
-    namespace: texts.Namespace = ""
-    port: texts.Port = ""
-    selector: Selector = field(default_factory=Selector)
-
-
-@dataclass(frozen=True, slots=True)
 class Expectation:
     name: texts.Expectation
-    source: Side
-    target: Side
+    source: End
+    target: End
     reach: bool = True
     max_ms: float | None = None
     max_loss: float | None = None

@@ -1,11 +1,13 @@
 """What `netprobe why` is asked, and what it answers."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 from netprobe.errors import NetprobeError
+from netprobe.model import texts
 from netprobe.model.inventory import Gap
+from netprobe.model.network_policy import Selector
 from netprobe.model.report import Basis, Finding, Overview, Verdict
 from netprobe.model.spelling import nearest
 from netprobe.model.url import check_target, parse_url
@@ -30,12 +32,14 @@ EXAMPLES = "Write it like deploy/web, pod/web-0, node/n1, svc/db:5432, or svc/sh
 
 @dataclass(frozen=True, slots=True)
 class End:
-    """As the user wrote it. The name of a `url` is the whole URL."""
+    """One end of a question or an expectation, as the user wrote it. The name of a `url` is the whole URL."""
 
-    kind: str
-    name: str
-    namespace: str = ""
-    port: str = ""
+    kind: texts.Kind
+    name: texts.Name = ""
+    namespace: texts.Namespace = ""
+    port: texts.Port = ""
+    selector: Selector = field(default_factory=Selector)
+    """In an expectation, this may pick pods, nodes or hosts in place of a name."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,8 +1,8 @@
 """Everything that has a say in who may reach whom."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, fields
+from typing import Any, get_args
 
 from netprobe.model import mesh
 from netprobe.model.network_policy import NetworkPolicy, Unevaluated
@@ -19,18 +19,6 @@ Item = (
     | mesh.Authorization
     | mesh.PeerAuthentication
 )
-FIELDS: dict[type, str] = {
-    NetworkPolicy: "network",
-    Unevaluated: "unevaluated",
-    mesh.LinkerdSettings: "linkerd",
-    mesh.Server: "servers",
-    mesh.Authentication: "authentications",
-    mesh.Grant: "grants",
-    mesh.Route: "routes",
-    mesh.IstioSettings: "istio",
-    mesh.Authorization: "authorizations",
-    mesh.PeerAuthentication: "peer_authentications",
-}
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,7 +40,11 @@ class Rules:
 
     def applying(self, items: Iterable[Item]) -> "Rules":
         """As with `kubectl apply`, each replaces any of the same kind and name."""
-        fields: dict[str, Any] = {name: [] for name in FIELDS.values()}
+        grouped: dict[str, Any] = {name: [] for name in FIELDS.values()}
         for _, item in sorted((self.items() | {item.ref: item for item in items}).items()):
-            fields[FIELDS[type(item)]].append(item)
-        return Rules(**{name: tuple(found) for name, found in fields.items()})
+            grouped[FIELDS[type(item)]].append(item)
+        return Rules(**{name: tuple(found) for name, found in grouped.items()})
+
+
+# The field of Rules that holds each type of object.
+FIELDS = {get_args(field.type)[0]: field.name for field in fields(Rules)}

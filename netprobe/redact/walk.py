@@ -5,10 +5,11 @@ from enum import Enum
 from typing import Any, TypeVar, cast
 
 from netprobe.model.diagnostic import Diagnostic
-from netprobe.model.gate import URL, Side, expectation_id
+from netprobe.model.gate import URL, expectation_id
 from netprobe.model.mesh import Authorization
 from netprobe.model.network_policy import Selector, Unevaluated
 from netprobe.model.probe import Result
+from netprobe.model.question import End
 from netprobe.model.snapshot import Snapshot, Watch
 from netprobe.redact import sentences
 from netprobe.redact.authorization_rules import AuthorizationRules
@@ -72,7 +73,7 @@ class Walk:
             return {"held": tuple(map(sentences.with_summary, self.over(value.held)))}
         if isinstance(value, Authorization):
             return {"rules": tuple(map(self._rules.rule, value.rules))}
-        if isinstance(value, Side) and value.kind == URL:
+        if isinstance(value, End) and value.kind == URL:
             return {"name": self.over(value.name, Names.url)}
         if isinstance(value, Snapshot):
             return {"kubectl": ("kubectl",)}

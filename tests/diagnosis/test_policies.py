@@ -20,7 +20,8 @@ from netprobe.model.inventory import (
 )
 from netprobe.model.mesh import Mesh, Proxy
 from netprobe.model.snapshot import Network, Role
-from netprobe.policy.reading import Fields, read_item
+from netprobe.parsing.fields import Fields
+from netprobe.policy.reading import read_item
 from netprobe.survey.recheck import changed_between
 from tests.diagnosis import simulation as sim
 from tests.diagnosis.simulation import cluster, either, findings, survey

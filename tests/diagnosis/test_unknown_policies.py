@@ -10,7 +10,8 @@ from netprobe.diagnose.diagnosis import diagnose
 from netprobe.model.network_policy import Layer, Unevaluated
 from netprobe.model.report import Severity
 from netprobe.model.snapshot import Role
-from netprobe.policy.reading import Fields, read_item
+from netprobe.parsing.fields import Fields
+from netprobe.policy.reading import read_item
 from netprobe.report.documents import load_snapshot
 from netprobe.survey.recheck import changed_between
 from tests import recorded

@@ -7,8 +7,9 @@ import pytest
 from netprobe.analysis import analyse
 from netprobe.cli.config import read_config
 from netprobe.gate.bounds import measure
-from netprobe.model.gate import Expectation, Side
+from netprobe.model.gate import Expectation
 from netprobe.model.probe import Outcome, Phase, Probe, Protocol, Result
+from netprobe.model.question import End
 from netprobe.model.snapshot import Check, Network, Observation, Role, Vantage
 from netprobe.report.documents import load_snapshot
 from tests import recorded
@@ -167,5 +168,5 @@ def test_loss_counts_a_handshake_that_was_sent_twice(lost, resent, bound, mark):
     times = [1020] * resent + [1] * (40 - lost - resent)
     results += [Result(Outcome.OK, Phase.CONNECT, connected=True, timings_ms={"connect": time}) for time in times]
     check = Check(Vantage("a", Network.POD), Role.CLUSTER_IP, Probe(Protocol.TCP, "192.0.2.1", 80))
-    expectation = Expectation("", Side(""), Side(""), max_loss=bound)
+    expectation = Expectation("", End(""), End(""), max_loss=bound)
     assert [one.mark for one in measure([Observation(check, tuple(results))], expectation)] == [mark]

@@ -6,7 +6,8 @@ from dataclasses import replace
 from functools import cache
 
 from netprobe.analysis import analyse
-from netprobe.model.gate import NODES, Expectation, Gate, Side, Waiver
+from netprobe.model.gate import NODES, Expectation, Gate, Waiver
+from netprobe.model.question import End
 from netprobe.model.snapshot import Network, Role
 from netprobe.report.documents import load_snapshot, read_snapshot
 from tests import recorded
@@ -29,7 +30,7 @@ def hostile(text=MARKUP + CONTROLS):
     for old, new in (("StartError", quoted), ("extra", unslashed), ('"n1"', f'"{unslashed}"'), ('"a"', f'"{quoted}"')):
         assert old in content
         content = content.replace(old, new)
-    expectation = Expectation(text, Side(NODES), Side(NODES), reach=False)
+    expectation = Expectation(text, End(NODES), End(NODES), reach=False)
     gate = Gate((expectation,), waivers=(Waiver(expectation.id, text, "2030-01-01"),), today="2031-01-01")
     return replace(read_snapshot(content.encode(), "hostile"), context=text, gate=gate)
 

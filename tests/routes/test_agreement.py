@@ -8,10 +8,10 @@ import pytest
 from netprobe.analysis import analyse
 from netprobe.gate.changes import changes
 from netprobe.model import refs
-from netprobe.model.gate import Expectation, Side
+from netprobe.model.gate import Expectation
 from netprobe.model.index import Index
 from netprobe.model.inventory import Dependency, Source, SourceKind
-from netprobe.model.question import read_question
+from netprobe.model.question import End, read_question
 from netprobe.report.layout import lay_out
 from netprobe.routes.topology import topology
 from netprobe.why.answer import walk
@@ -48,7 +48,7 @@ def with_call(snapshot, client, server, port):
 
 def expecting(snapshot, client, server, port, reach):
     (client_namespace, client_name), (namespace, name) = refs.split(client), refs.split(server)
-    ends = Side("workload", client_name, client_namespace), Side("service", name, namespace, str(port))
+    ends = End("workload", client_name, client_namespace), End("service", name, namespace, str(port))
     gate = replace(snapshot.gate, expectations=(Expectation("the call", *ends, reach=reach),))
     return analyse(replace(snapshot, gate=gate)).report.gate.expectations[0]
 

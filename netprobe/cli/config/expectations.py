@@ -1,11 +1,12 @@
 """The configuration's expectations."""
 
 import re
+from dataclasses import replace
 
 from netprobe.cli.config.selectors import read_selector
 from netprobe.errors import NetprobeError
-from netprobe.model.gate import HOSTS, NODES, PODS, URL, Expectation, Side
-from netprobe.model.question import read_end
+from netprobe.model.gate import HOSTS, NODES, PODS, URL, Expectation
+from netprobe.model.question import End, read_end
 from netprobe.model.secrets import masked
 from netprobe.parsing.fields import Fields
 
@@ -31,7 +32,7 @@ def _expectation(entry: Fields) -> Expectation:
     if reach == (NOT_REACH in entry):
         raise entry.wrong(REACH, f"or {NOT_REACH} must be given, and not both")
     key = REACH if reach else NOT_REACH
-    source, target = _side(entry, "from") if "from" in entry else Side(NODES), _side(entry, key)
+    source, target = _side(entry, "from") if "from" in entry else End(NODES), _side(entry, key)
     if source.kind in ("service", URL) or source.port:
         raise entry.wrong("from", "must be a workload, a pod, a node or a selector, with no port")
     if target.kind == HOSTS or (target.kind == NODES and source.kind not in (NODES, HOSTS, "node")):
@@ -62,7 +63,7 @@ def _refuse_blank(fields: Fields, *keys: str) -> None:
             raise fields.wrong(key, "has no value; give it one, or remove it")
 
 
-def _side(entry: Fields, key: str) -> Side:
+def _side(entry: Fields, key: str) -> End:
     namespace = entry.text("namespace")
     if isinstance(entry.values[key], dict):
         return _selected(entry.part(key), namespace)
@@ -72,10 +73,10 @@ def _side(entry: Fields, key: str) -> Side:
         end = read_end(entry.text(key), namespace or "default")
     except NetprobeError as error:
         raise entry.wrong(key, f"is wrong: {error}") from error
-    return Side(end.kind, end.name, "" if end.kind in ("node", URL) else end.namespace, end.port)
+    return replace(end, namespace="") if end.kind in ("node", URL) else end
 
 
-def _selected(part: Fields, namespace: str) -> Side:
+def _selected(part: Fields, namespace: str) -> End:
     part.only("namespace", PODS, "port", NODES, HOSTS)
     _refuse_blank(part, PODS, "port")
     for kind in (NODES, HOSTS):
@@ -84,13 +85,13 @@ def _selected(part: Fields, namespace: str) -> Side:
         if kind in part:
             for other in part.values.keys() - {kind}:
                 raise part.wrong(other, f"can't go with {kind}")
-            return Side(kind, selector=read_selector(part, kind))
+            return End(kind, selector=read_selector(part, kind))
     if not (namespace := part.text("namespace", namespace)):
         raise part.wrong("namespace", f"is missing; give it, or {NODES}, or {HOSTS}")
     port = str(part.values.get("port", ""))
     if port and not (PORT.fullmatch(port) and (not port.isdecimal() or int(port) < 2**16)):
         raise part.wrong("port", f"must be a number from 1 to 65535, or a port's name, not {port!r}")
-    return Side(PODS, namespace=namespace, port=port, selector=read_selector(part, PODS))
+    return End(PODS, namespace=namespace, port=port, selector=read_selector(part, PODS))
 
 
 def _quantity(entry: Fields, key: str, units: dict[str, float], example: str) -> float | None:
@@ -104,7 +105,7 @@ def _quantity(entry: Fields, key: str, units: dict[str, float], example: str) ->
     return float(parts["number"]) * units[parts["unit"]]
 
 
-def _text(side: Side) -> str:
+def _text(side: End) -> str:
     selector, port = str(side.selector), f":{side.port}" if side.port else ""
     if side.kind in (NODES, HOSTS):
         return f"{side.kind} {selector}" if selector else f"all {side.kind}"

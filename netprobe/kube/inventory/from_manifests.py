@@ -17,8 +17,9 @@ from netprobe.model import refs
 from netprobe.model.inventory import Inventory, Pod
 from netprobe.model.rules import Item, Rules
 from netprobe.parsing import objects
+from netprobe.parsing.fields import Fields, Malformed
 from netprobe.parsing.text import Document, Unreadable, documents
-from netprobe.policy.reading import Fields, Malformed, kind_of, object_checks, read_item, workload_checks
+from netprobe.policy.reading import kind_of, object_checks, read_item, workload_checks
 from netprobe.policy.reading.unpacking import objects_in
 
 Key = tuple[str, str, str]

@@ -12,10 +12,10 @@ from netprobe.kube.inventory.mesh_proxies import mesh_of
 from netprobe.model.network_policy import Layer, Pods, Selector, Unevaluated
 from netprobe.model.rules import Item, Rules
 from netprobe.parsing import objects
+from netprobe.parsing.fields import Fields, Malformed
 from netprobe.parsing.policy_kinds import Kind
 from netprobe.platforms import registry
-from netprobe.policy.reading import KINDS, Fields, Malformed, read_item
-from netprobe.policy.reading.kinds import STANDARD_GROUP
+from netprobe.policy.reading import KINDS, STANDARD_GROUP, read_item
 
 UNLISTED = "netprobe may not list that kind"
 

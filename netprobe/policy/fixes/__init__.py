@@ -8,11 +8,12 @@ import yaml
 from netprobe.model.flow import Flow, Stage
 from netprobe.model.network_policy import Direction
 from netprobe.model.policy_fix import FixWriter, Manifest
+from netprobe.parsing.fields import Fields
 from netprobe.platforms import registry
 from netprobe.policy.fixes import network
 from netprobe.policy.fixes.side_effects import side_effects
 from netprobe.policy.judge import Judge
-from netprobe.policy.reading import Fields, read_item
+from netprobe.policy.reading import read_item
 
 # Egress and ingress on two ports, then a mesh's mutual TLS, its route and its authorization.
 MOST_STEPS = 8

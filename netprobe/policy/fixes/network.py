@@ -7,13 +7,13 @@ from netprobe.model.inventory import Pod
 from netprobe.model.network_policy import NAMESPACE_NAME, Action, Direction, NetworkPolicy, Tier
 from netprobe.model.policy_fix import ApiKind, FixWriter, Manifest, manifest, name_for, name_of
 from netprobe.model.policy_scope import network
+from netprobe.policy.flows import DNS_PORT
 from netprobe.policy.judge import Judge
 from netprobe.policy.reading.network import PEERS
 
 STANDARD = ApiKind("networking.k8s.io/v1", "NetworkPolicy")
 ADMIN = ApiKind("policy.networking.k8s.io/v1alpha1", "AdminNetworkPolicy")
 LAST_PRIORITY = 1000
-DNS_PORT = 53
 
 
 def allow(judge: Judge, writer: FixWriter, flow: Flow, direction: Direction, ruling: Ruling) -> list[Manifest]:

@@ -1,11 +1,24 @@
-"""Reads policy objects, from the API server or from files, into the model."""
+"""Reads policy objects of every kind, Kubernetes' own and the platforms', from the API server or from files."""
 
 from netprobe.model.rules import Item
-from netprobe.parsing.fields import Fields, Malformed
+from netprobe.parsing.fields import Fields
+from netprobe.parsing.policy_kinds import Kind, read_unevaluated
 from netprobe.platforms import registry
-from netprobe.policy.reading.kinds import KINDS, kind_of
+from netprobe.policy.reading import network
 
-__all__ = ["KINDS", "Fields", "Malformed", "kind_of", "read_item"]
+STANDARD_GROUP, ADMIN_GROUP = "networking.k8s.io", "policy.networking.k8s.io"
+KINDS = (
+    Kind(STANDARD_GROUP, "NetworkPolicy", network.network_policy, other_group="extensions"),
+    Kind(ADMIN_GROUP, "AdminNetworkPolicy", network.admin_policy, namespaced=False),
+    Kind(ADMIN_GROUP, "BaselineAdminNetworkPolicy", network.baseline_policy, namespaced=False),
+    Kind(ADMIN_GROUP, "ClusterNetworkPolicy", read_unevaluated, namespaced=False, qualified=True),
+    *(kind for product in registry.PRODUCTS for kind in product.policy_kinds),
+)
+_BY_NAME = {(group, kind.name): kind for kind in KINDS for group in (kind.group, kind.other_group) if group}
+
+
+def kind_of(api_version: str, name: str) -> Kind | None:
+    return _BY_NAME.get((api_version.rpartition("/")[0], name))
 
 
 def read_item(fields: Fields, namespace: str = "default") -> Item | None:

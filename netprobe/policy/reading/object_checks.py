@@ -8,7 +8,7 @@ from netprobe.parsing import typos
 from netprobe.parsing.fields import Fields
 from netprobe.parsing.policy_kinds import Kind
 from netprobe.platforms import registry
-from netprobe.policy.reading.kinds import KINDS, kind_of
+from netprobe.policy.reading import KINDS, kind_of
 
 TOP = ("apiVersion", "kind", "metadata", "spec", "status")
 METADATA = (

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from netprobe.parsing import typos
 from netprobe.parsing.fields import Fields, Malformed, Path
 from netprobe.parsing.text import Document, Repeat
-from netprobe.policy.reading.kinds import KINDS, kind_of
+from netprobe.policy.reading import KINDS, kind_of
 from netprobe.policy.reading.object_checks import BUILT_IN, TOP
 from netprobe.policy.reading.workload_checks import DECIDING, WORKLOADS
 
