@@ -1,10 +1,15 @@
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from lab.install import obstacle
 from lab.tools import tool
+from netprobe.analysis import analyse
+from netprobe.cli.config import read_config
+from netprobe.report.documents import load_snapshot
+from tests import recorded
 
 ROOT = Path(__file__).parents[1]
 
@@ -34,3 +39,16 @@ def run_tool(request):
         return done.stdout if check else done.stderr
 
     return run
+
+
+@pytest.fixture
+def gated(tmp_path):
+    """The report of a recording, or of a snapshot, under a configuration."""
+
+    def report(snapshot, text="", **settings):
+        (tmp_path / "netprobe.yaml").write_text(text)
+        gate = replace(read_config(tmp_path / "netprobe.yaml").gate, **settings)
+        snapshot = load_snapshot(recorded.snapshot_of(snapshot)) if isinstance(snapshot, str) else snapshot
+        return analyse(replace(snapshot, gate=gate)).report
+
+    return report

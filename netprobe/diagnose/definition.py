@@ -36,7 +36,9 @@ class Definition:
     is_denial: bool = False
     """A policy or a mesh stops the call, as it was written to."""
     hits_any_packet: bool = False
-    """It breaks calls through its nodes even where a probe connects."""
+    """It breaks calls over its links even where a probe connects."""
+    hits_any_connection: bool = False
+    """The same for all the calls of its nodes, even those that cross no link."""
     only_degrades: bool = False
     """Calls still get through, so an expectation's bounds decide whether it fails one."""
     is_expected_in_maintenance: bool = False

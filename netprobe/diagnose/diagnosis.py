@@ -4,9 +4,10 @@ from functools import cached_property
 
 from netprobe.diagnose import coverage, gateway_probes, registry, unknown_policies
 from netprobe.diagnose.case import Case
-from netprobe.diagnose.draft import ANYWHERE, Draft
+from netprobe.diagnose.draft import Draft, broken_everywhere
 from netprobe.diagnose.incomplete import why_incomplete
 from netprobe.diagnose.precedence import in_order, settle
+from netprobe.localise.faults import nodes_of
 from netprobe.localise.search import explained
 from netprobe.model.inventory import Gap
 from netprobe.model.report import REPORT_FORMAT, GateResult, Mark, Overview, Report, Severity, Verdict, verdict_of
@@ -48,13 +49,14 @@ class Diagnosis:
             definition = registry.DEFINITIONS[draft.cause]
             for route in explained(draft.faults):
                 blame.probes.setdefault(route.check, finding)
-            for stop in draft.stops:
+            for stop in draft.stopped_calls:
                 blame.stops[stop.client, stop.server].append((stop, finding))
-            for server, node in () if draft.stops else draft.effects.breaks:
-                if node == ANYWHERE:
-                    blame.servers[server].append(finding)
-            for node in draft.nodes if definition.hits_any_packet else ():
+            for server in () if draft.stopped_calls else broken_everywhere(draft.effects):
+                blame.servers[server].append(finding)
+            for node in draft.nodes if definition.hits_any_connection else ():
                 blame.nodes[node].append(finding)
+            for fault in draft.faults if definition.hits_any_packet else ():
+                blame.links[frozenset(nodes_of([fault]))].append(finding)
             if definition.only_degrades:
                 blame.degrading.add(finding.id)
         return blame

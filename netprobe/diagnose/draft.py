@@ -1,7 +1,7 @@
 """A finding while it is still data: with the faults and probes behind it, and what it explains."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from netprobe.diagnose.evidence import Evidence
 from netprobe.localise.search import Fault
@@ -15,33 +15,7 @@ CalledFrom = tuple[str, str]
 """A server, and the node that it is called from."""
 
 
-@dataclass(frozen=True)
-class Effects:
-    """What a cause does to the rest of the cluster. Another finding that follows from one of these folds under it."""
-
-    breaks: frozenset[CalledFrom] = frozenset()
-    disturbs: frozenset[str] = frozenset()
-    """The nodes whose pods' traffic suffers."""
-    halts: frozenset[str] = frozenset()
-    """The nodes on which pods don't run, or aren't known to."""
-    troubles: frozenset[str] = frozenset()
-    """The pods whose trouble the finding already tells of."""
-
-    def __or__(self, other: "Effects") -> "Effects":
-        return Effects(
-            self.breaks | other.breaks,
-            self.disturbs | other.disturbs,
-            self.halts | other.halts,
-            self.troubles | other.troubles,
-        )
-
-    def overlap(self, other: "Effects") -> bool:
-        return bool(
-            self.breaks & other.breaks
-            or self.disturbs & other.disturbs
-            or self.halts & other.halts
-            or self.troubles & other.troubles
-        )
+Effects = frozenset[tuple[str, object]]
 
 
 def effects(
@@ -50,7 +24,18 @@ def effects(
     halts: Iterable[str] = (),
     troubles: Iterable[str] = (),
 ) -> Effects:
-    return Effects(frozenset(breaks), frozenset(disturbs), frozenset(halts), frozenset(troubles))
+    """What a cause does to the rest of the cluster. Another finding that follows from one of these folds under it.
+
+    It `breaks` calls, `disturbs` the traffic of some nodes' pods, and `halts` the pods of nodes, or news of them.
+    `troubles` are the pods whose trouble its finding already tells of.
+    """
+    by_kind = {"breaks": breaks, "disturbs": disturbs, "halts": halts, "troubles": troubles}
+    return frozenset((kind, thing) for kind, things in by_kind.items() for thing in things)
+
+
+def broken_everywhere(of: Effects) -> list[str]:
+    """The servers that are broken wherever they are called from."""
+    return [thing[0] for _, thing in of if isinstance(thing, tuple) and thing[1] == ANYWHERE]
 
 
 def calls_of(routes: Iterable[ProbeRoute]) -> set[CalledFrom]:
@@ -82,9 +67,9 @@ class Draft:
     """For the severity rule: whether something is known to call what is broken, or to suffer from it."""
     severity: Severity = Severity.ERROR
     """At most. The cause's rule may lower it."""
-    stops: Sequence[Stop] = ()
+    stopped_calls: Sequence[Stop] = ()
     """The calls that it stops although an agent's probe of them passes, or can't be sent."""
-    effects: Effects = field(default_factory=Effects)
+    effects: Effects = frozenset()
     follows_from: Sequence[Effects] = ()
     """It is a consequence, and no finding of its own, if each of these overlaps the effects of another finding."""
 

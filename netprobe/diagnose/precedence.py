@@ -3,9 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import reduce
 from itertools import chain
-from operator import or_
 from typing import TypeVar
 
 from netprobe.diagnose.case import Case
@@ -60,8 +58,8 @@ def _join(group: list[Draft], case: Case) -> Draft:
         explains=_distinct(draft.explains for draft in group),
         next=_distinct(draft.next for draft in group),
         fix="---\n".join(draft.fix for draft in group if draft.fix),
-        stops=_distinct(draft.stops for draft in group),
-        effects=reduce(or_, (draft.effects for draft in group)),
+        stopped_calls=_distinct(draft.stopped_calls for draft in group),
+        effects=frozenset(effect for draft in group for effect in draft.effects),
         follows_from=(),
     )
     if not joined.nodes:
@@ -75,7 +73,7 @@ def _fold_one(standing: list[Draft]) -> bool:
     """Fold the last draft that is a consequence of others under those. False if there is none."""
     for position, draft in reversed(list(enumerate(standing))):
         others = [other for other in standing if other is not draft] if draft.follows_from else []
-        causes = [next((other for other in others if other.effects.overlap(due)), None) for due in draft.follows_from]
+        causes = [next((other for other in others if other.effects & due), None) for due in draft.follows_from]
         if causes and all(causes):
             del standing[position]
             for cause in filter(None, causes):

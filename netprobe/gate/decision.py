@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from netprobe.diagnose.precedence import in_order
 from netprobe.gate.baseline import as_known, is_new
-from netprobe.gate.expectations import Outcome
+from netprobe.gate.expectations import ExpectationResult
 from netprobe.model.gate import Gate
 from netprobe.model.report import (
     Checked,
@@ -20,7 +20,7 @@ from netprobe.model.report import (
 )
 
 
-def with_outcomes(report: Report, outcomes: list[Outcome]) -> Report:
+def with_outcomes(report: Report, outcomes: list[ExpectationResult]) -> Report:
     checked = [outcome.checked for outcome in outcomes]
     findings = [_raised_if_depended_on(finding, checked) for finding in report.findings]
     findings += [outcome.finding for outcome in outcomes if outcome.finding]

@@ -9,7 +9,7 @@ from netprobe.errors import NetprobeError
 from netprobe.gate.ends import Receiver, Resolved, Sender, nodes_matching
 from netprobe.gate.must_not_reach import must_not_reach
 from netprobe.gate.must_reach import must_reach
-from netprobe.gate.results import CallResult
+from netprobe.gate.results import CallResult, not_probed
 from netprobe.model import refs
 from netprobe.model.analysis import Link, LinkKind, State
 from netprobe.model.gate import HOSTS, NODES, PODS, URL, Expectation
@@ -27,7 +27,7 @@ class _Pair(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Outcome:
+class ExpectationResult:
     checked: Checked
     finding: Finding | None = None
     """Its own, if it failed in a way that no other finding accounts for."""
@@ -39,12 +39,11 @@ class Expectations:
     def __init__(self, diagnosis: Diagnosis) -> None:
         self._diagnosis, self._case = diagnosis, diagnosis.case
 
-    def outcome(self, resolved: Resolved) -> Outcome:
+    def outcome(self, resolved: Resolved) -> ExpectationResult:
         expectation = resolved.expectation
         if resolved.unmatched and resolved.error:
             return self._unmatched(expectation, resolved.unmatched, resolved.error)
-        judge = must_reach if expectation.reach else must_not_reach
-        pairs = [_Pair(*ends, judge(self._diagnosis, expectation, *ends)) for ends in resolved.pairs()]
+        pairs = [_Pair(*ends, self._result(expectation, *ends)) for ends in resolved.pairs()]
         if not pairs:
             error = NetprobeError("both ends match the same thing, and nothing else")
             return self._unmatched(expectation, expectation.target, error)
@@ -58,14 +57,14 @@ class Expectations:
         checked = Checked(expectation.id, expectation.name, worst.mark, worst.basis, worst.detail + share, causes)
         unexplained = [pair for pair in alike if worst.mark is Mark.FAILED and not pair.result.findings]
         if not unexplained:
-            return Outcome(checked)
-        return Outcome(
+            return ExpectationResult(checked)
+        return ExpectationResult(
             replace(checked, findings=(*causes, expectation.id)),
             self._finding(expectation, unexplained),
             tuple(_breach(expectation, pair) for pair in unexplained),
         )
 
-    def of_origins(self) -> Iterator[Outcome]:
+    def of_origins(self) -> Iterator[ExpectationResult]:
         """A target's `from` is a selector too, and fails if it matches no node."""
         for url, selector in self._case.snapshot.gate.origins.items():
             try:
@@ -74,6 +73,14 @@ class Expectations:
                 side = End(NODES, selector=selector)
                 expectation = Expectation(f"nodes {selector} must reach {url}", side, End(URL, url))
                 yield self._unmatched(expectation, side, error)
+
+    def _result(self, expectation: Expectation, sender: Sender, receiver: Receiver) -> CallResult:
+        # On a large cluster, most pairs of nodes are left out of the sample.
+        if receiver.is_portless or (receiver.node and not self._case.probes.between(sender.vantages, receiver.aim)):
+            return not_probed(sender, receiver)
+        if expectation.reach:
+            return must_reach(self._diagnosis, expectation, sender, receiver)
+        return must_not_reach(self._diagnosis, sender, receiver)
 
     def _counted(self, pairs: list[_Pair], expectation: Expectation) -> list[_Pair]:
         """Nodes are sampled, as in any survey. But one left out of a must-not-reach may be the one that leaks."""
@@ -88,7 +95,7 @@ class Expectations:
 
         return [pair for pair in pairs if pair.result.was_probed or counts_unprobed(pair.sender, pair.receiver)]
 
-    def _unmatched(self, expectation: Expectation, side: End, error: NetprobeError) -> Outcome:
+    def _unmatched(self, expectation: Expectation, side: End, error: NetprobeError) -> ExpectationResult:
         # Aliases all look alike, so a near name among them means nothing.
         problem = (error.message if self._case.snapshot.redacted else str(error)).removesuffix(".")
         checked = Checked(expectation.id, expectation.name, Mark.FAILED, Basis.API, problem, (expectation.id,))
@@ -98,7 +105,9 @@ class Expectations:
         else:
             kind = "services" if side.kind in ("service", URL) else "pods"
         if not inventory.taken or kind in inventory.unlisted:
-            return Outcome(replace(checked, result=Mark.UNKNOWN, detail=f"the {kind} weren't listed", findings=()))
+            return ExpectationResult(
+                replace(checked, result=Mark.UNKNOWN, detail=f"the {kind} weren't listed", findings=())
+            )
         namespace = ["-n", side.namespace] if side.namespace else []
         finding = Finding(
             id=expectation.id,
@@ -109,7 +118,7 @@ class Expectations:
             summary=f"“{expectation.name}” names what isn't there: {problem}{'' if problem.endswith('?') else '.'}",
             next=(self._case.commands.kubectl(*namespace, "get", kind, "--show-labels"),),
         )
-        return Outcome(checked, finding)
+        return ExpectationResult(checked, finding)
 
     def _finding(self, expectation: Expectation, pairs: list[_Pair]) -> Finding:
         sender, receiver, first = pairs[0]

@@ -8,22 +8,19 @@ from netprobe.gate.ends import Receiver, Sender
 from netprobe.gate.results import CallResult, ends_text, not_probed, witness_text
 from netprobe.model import refs
 from netprobe.model.flow import Answer, Ruling, Stage
-from netprobe.model.gate import Expectation
 from netprobe.model.probe import Phase, Result
 from netprobe.model.report import Basis, Cause, Finding, Mark
 from netprobe.model.snapshot import Check
-from netprobe.routes.probe_route import ProbeRoute
+from netprobe.routes.probe_route import Excuse, ProbeRoute
 from netprobe.routes.probes import aim_of
 from netprobe.routes.results import is_refusal, reached_application
 from netprobe.routes.route import Route, findings_of
 
 
-def must_not_reach(diagnosis: Diagnosis, _: Expectation, sender: Sender, receiver: Receiver) -> CallResult:
-    if receiver.is_portless:
-        return not_probed(sender, receiver)
+def must_not_reach(diagnosis: Diagnosis, sender: Sender, receiver: Receiver) -> CallResult:
     route, ends = diagnosis.calls.route(receiver.call_from(sender)), ends_text(sender, receiver)
-    # A Service's other probes don't speak for one of its URLs.
-    probes = [probe for probe in route.probes if aim_of(probe.check) == receiver.aim]
+    # A Service's other probes don't speak for one of its URLs, and a failure amid a change proves nothing.
+    probes = [each for each in route.probes if aim_of(each.check) == receiver.aim and each.excuse is not Excuse.CHANGED]
     # A node's agent is the sender itself, so its probes have met the policies.
     rulings = [judgement.ruling for judgement in route.judgements] if sender.is_workload else []
     if sender.is_workload and diagnosis.case.policies.exist and not rulings:

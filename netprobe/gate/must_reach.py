@@ -13,10 +13,8 @@ from netprobe.routes.wording import describe
 
 
 def must_reach(diagnosis: Diagnosis, expectation: Expectation, sender: Sender, receiver: Receiver) -> CallResult:
-    if receiver.is_portless:
-        return not_probed(sender, receiver)
     route, ends = diagnosis.calls.route(receiver.call_from(sender)), ends_text(sender, receiver)
-    if failed := [step for step in route.failed_steps if not step.is_loss]:
+    if failed := [step for step in route.failed_steps if not step.is_intermittent]:
         failing = [probe for step in failed for probe in step.probes if probe.failures and not probe.blocked_by]
         return CallResult(
             Mark.FAILED,
@@ -31,7 +29,7 @@ def must_reach(diagnosis: Diagnosis, expectation: Expectation, sender: Sender, r
     if kept_out and not sender.is_workload:
         advice = "Name a workload under `from`, and its own labels are judged"
         return CallResult(Mark.UNKNOWN, f"{ends}: {_why_kept_out(route)}. {advice}")
-    if doubt := next((step for step in route.steps if step.leaves_doubt and not step.is_loss), None):
+    if doubt := next((step for step in route.steps if step.leaves_doubt and not step.is_intermittent), None):
         detail = describe(doubt, route.call, diagnosis.case.index)
         return CallResult(Mark.UNKNOWN, f"{ends}: {detail}", doubt.basis or Basis.PREDICTED)
     is_open = route.state_ignoring_loss is CallState.OPEN

@@ -9,15 +9,16 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import cast
+from typing import Any, cast
 
 import networkx as nx
 
 from netprobe.routes.components import Component
 from netprobe.routes.graph import Vertex
 from netprobe.routes.probe_route import ProbeRoute
+from netprobe.routes.segments import Segment
 
 # The share of probes that fail on a healthy route, and pass on a dead one.
 NOISE = 0.01
@@ -62,7 +63,8 @@ def explained(faults: Iterable[Fault]) -> list[ProbeRoute]:
 
 def find_faults(graph: nx.DiGraph[Vertex], cost_of: Callable[[Component], float]) -> list[Fault]:
     components = sorted(vertex for vertex in graph if isinstance(vertex, Component))
-    suspects = (_suspect(graph, component, cost_of(component)) for component in components)
+    tallies = {vertex: _tally(graph, vertex) for vertex in graph if isinstance(vertex, Segment)}
+    suspects = (_suspect(graph, tallies, component, cost_of(component)) for component in components)
     search = _Search([suspect for suspect in suspects if suspect])
     chosen: list[_Suspect] = []
     while best := search.best():
@@ -90,28 +92,36 @@ def find_faults(graph: nx.DiGraph[Vertex], cost_of: Callable[[Component], float]
     return faults
 
 
-def _suspect(graph: nx.DiGraph[Vertex], component: Component, cost: float) -> _Suspect | None:
-    """How well a fault of the component would fit the routes that lead to it. None if those clear it."""
-    requiring: dict[ProbeRoute, None] = {}
-    optional: dict[ProbeRoute, None] = {}
-    for segment, edge in graph.pred[component].items():
-        routes = cast(Iterable[ProbeRoute], graph.predecessors(segment))
-        (requiring if edge["required"] else optional).update(dict.fromkeys(routes))
-    accusers = [route for route in requiring if route.failures]
-    if accusers[0].tests:
-        return _measured_suspect(component, list(requiring), accusers)
+def _tally(graph: nx.DiGraph[Vertex], segment: Segment) -> tuple[list[ProbeRoute], int]:
+    """The failing routes through a segment, and the attempts of all that cross it. Thousands may share one."""
+    routes = _routes_through(graph, [segment])
+    return [route for route in routes if route.failures], sum(route.attempts for route in routes)
 
-    loss = None
-    if any(route.passes for route in requiring):
-        loss = sum(len(route.failures) for route in accusers) / sum(route.attempts for route in requiring)
-        # Some routes dead and others whole is no loss. It is a smaller part that is dead.
-        if loss < MIN_LOSS or sum(bool(route.passes) for route in accusers) * 2 < len(accusers):
-            return None
-        cost += LOSSY_COST
-    # Which way the optional ones went is unknown, so any share of failures fits.
-    fit = {route: _likelihood(route, len(route.failures) / route.attempts) for route in optional}
-    fit |= {route: _likelihood(route, loss or 1) for route in requiring}
-    return _Suspect(component, cost, fit, accusers, loss)
+
+def _routes_through(graph: nx.DiGraph[Vertex], segments: Iterable[Vertex]) -> list[ProbeRoute]:
+    return cast(list[ProbeRoute], [route for segment in segments for route in graph.predecessors(segment)])
+
+
+def _suspect(
+    graph: nx.DiGraph[Vertex], tallies: Mapping[Any, tuple[list[ProbeRoute], int]], component: Component, cost: float
+) -> _Suspect | None:
+    """How well a fault of the component would fit the routes that lead to it. None if those clear it."""
+    requiring = [segment for segment, edge in graph.pred[component].items() if edge["required"]]
+    accusers = [route for segment in requiring for route in tallies[segment][0]]
+    if accusers[0].tests:
+        return _measured_suspect(component, _routes_through(graph, requiring), accusers)
+
+    share = sum(len(route.failures) for route in accusers) / sum(tallies[segment][1] for segment in requiring)
+    # Some routes dead and others whole is no loss. It is a smaller part that is dead.
+    if share < 1 and (share < MIN_LOSS or sum(bool(route.passes) for route in accusers) * 2 < len(accusers)):
+        return None
+    # Which way the other routes went is unknown, so any share of failures fits them.
+    failing = (route for segment in graph.predecessors(component) for route in tallies[segment][0])
+    fit = {route: _likelihood(route, len(route.failures) / route.attempts) for route in failing}
+    fit |= {route: _likelihood(route, share) for route in _routes_through(graph, requiring)}
+    if share == 1:
+        return _Suspect(component, cost, fit, accusers)
+    return _Suspect(component, cost + LOSSY_COST, fit, accusers, loss=share)
 
 
 def _measured_suspect(component: Component, routes: list[ProbeRoute], accusers: list[ProbeRoute]) -> _Suspect | None:

@@ -28,8 +28,10 @@ class Blame:
     """By client and server."""
     servers: dict[str, list[Finding]] = field(default_factory=lambda: defaultdict(list))
     """The findings that break a Service or a workload wherever it is called from."""
+    links: dict[frozenset[str], list[Finding]] = field(default_factory=lambda: defaultdict(list))
+    """The findings that can hit any packet on a node's links, or between a pair, though a probe may connect."""
     nodes: dict[str, list[Finding]] = field(default_factory=lambda: defaultdict(list))
-    """The findings that can hit any packet to or from a node, so that a probe which connects doesn't clear them."""
+    """The same for any connection of a node, even one that stays on it."""
     degrading: set[str] = field(default_factory=set)
     """The ids of the findings of loss and delay."""
 

@@ -8,9 +8,10 @@ from netprobe.model.index import Index
 from netprobe.model.inventory import SourceKind
 from netprobe.model.question import StepKind, StepResult
 from netprobe.model.report import Basis, Finding
-from netprobe.model.snapshot import Snapshot
+from netprobe.model.snapshot import Network, Snapshot
 from netprobe.routes.blame import Blame
 from netprobe.routes.calls import Call
+from netprobe.routes.components import EVERY_NODE
 from netprobe.routes.policies import Policies
 from netprobe.routes.probe_route import ProbeRoute
 from netprobe.routes.probes import Probes
@@ -22,6 +23,8 @@ from netprobe.routes.steps.name import name_step
 from netprobe.routes.steps.policy import dns_denial, evaluate, policy_steps
 
 STEP_ORDER = {kind: position for position, kind in enumerate(StepKind)}
+# As an endpoint has it, if it is no node's.
+OFF_THE_NODES = ""
 
 
 class CallJudge:
@@ -46,7 +49,7 @@ class CallJudge:
         for kind, finding in self._stops(evidence):
             steps = _stopped_by(steps, kind, finding, evidence.is_attached)
         steps += self._network_step(evidence, steps)
-        probes = (*evidence.whole, *(() if call.url and evidence.whole else evidence.direct))
+        probes = (*evidence.as_dialled, *(() if call.url and evidence.as_dialled else evidence.by_address))
         is_kept_out = any(probe.was_kept_out for probe in probes)
         return Route(
             call,
@@ -71,10 +74,11 @@ class CallJudge:
 
     def _name_step(self, evidence: CallEvidence) -> Step:
         dns, client = self._index.dns, evidence.call.client
-        denial = None if evidence.is_attached else dns_denial(self._policies, self._lookups_of.get(client))
-        if not denial or not dns:
-            return name_step(evidence)
-        return replace(denial, findings=tuple(finding for _, finding in self._blame.stopping(client, dns.ref, 0)))
+        step, denial = name_step(evidence), dns_denial(self._policies, self._lookups_of.get(client))
+        if not denial or not dns or (evidence.is_attached and not step.failed):
+            return step
+        findings = tuple(finding for _, finding in self._blame.stopping(client, dns.ref, 0))
+        return replace(denial, findings=findings, basis=step.basis if evidence.is_attached else denial.basis)
 
     def _stops(self, evidence: CallEvidence) -> Iterator[tuple[StepKind, Finding]]:
         """The findings that stop the call where no agent's probe of it would show that, each with its step."""
@@ -83,22 +87,13 @@ class CallJudge:
             if kind is not StepKind.NAME or call.name:
                 yield kind, finding
         # No agent stands in for the API server, for a workload on nodes that have none, or behind a policy.
-        if all(probe.was_kept_out for probe in (*evidence.direct, *evidence.whole)):
+        if all(probe.was_kept_out for probe in (*evidence.by_address, *evidence.as_dialled)):
             yield from ((StepKind.ENDPOINT, finding) for finding in self._blame.servers.get(call.server, ()))
 
     def _network_step(self, evidence: CallEvidence, steps: list[Step]) -> list[Step]:
         """A fault between the client's nodes and the server's, if the call's own probes don't show it."""
-        call, blame = evidence.call, self._blame
-        if not blame.probes and not blame.nodes:
-            return []
-        here = {vantage.node for vantage in call.vantages}
-        if evidence.port:
-            there = {endpoint.node for endpoint in evidence.port.endpoints if endpoint.ready}
-        else:
-            there = {refs.short(call.server) if refs.kind(call.server) == "node" else ""}
-        # "" is somewhere outside the nodes. A call that stays on one node crosses no link.
-        crossed = here | there if here and there and len(here | there) > 1 else set()
-        findings = [finding for node in sorted(crossed & blame.nodes.keys()) for finding in blame.nodes[node]]
+        blame = self._blame
+        findings = list(self._on_its_nodes_and_links(evidence)) if blame.nodes or blame.links else []
         # Where a policy hides an endpoint from the agents, their probes of each other still test the way to its node.
         hidden = {step.endpoint.node for step in steps if step.endpoint and step.because is Because.AGENT_KEPT_OUT}
         for node in sorted(hidden):
@@ -111,7 +106,29 @@ class CallJudge:
         if not news:
             return []
         step = Step(StepKind.NETWORK, StepResult.FAILED, Because.FINDING, Basis.OBSERVED, findings=tuple(news.values()))
-        return [replace(step, is_loss=blame.degrading.issuperset(news))]
+        return [replace(step, is_intermittent=blame.degrading.issuperset(news))]
+
+    def _on_its_nodes_and_links(self, evidence: CallEvidence) -> Iterator[Finding]:
+        call, blame = evidence.call, self._blame
+        if evidence.port:
+            there = {endpoint.node for endpoint in evidence.port.endpoints if endpoint.ready}
+        else:
+            there = {refs.short(call.server) if refs.kind(call.server) == "node" else OFF_THE_NODES}
+        here = {vantage.node for vantage in call.vantages}
+        for node in sorted((here | there) & blame.nodes.keys()) if here and there else ():
+            yield from blame.nodes[node]
+        # Links are measured between pods, which says nothing of a host's way out of the cluster.
+        if all(vantage.network is Network.HOST for vantage in call.vantages):
+            there -= {OFF_THE_NODES}
+        for ends, findings in blame.links.items():
+            if any(_is_on(ends, near, far) for near, far in ((here, there), (there, here))):
+                yield from findings
+
+
+def _is_on(link: frozenset[str], near: set[str], far: set[str]) -> bool:
+    """Whether traffic from the near nodes to the far ones takes a link: one between two nodes, or any of one node."""
+    starts = near if EVERY_NODE in link else link & near
+    return any((far & link if len(link) == 2 else far) - {start} for start in starts)
 
 
 def _stopped_by(steps: list[Step], kind: StepKind, finding: Finding, is_attached: bool) -> list[Step]:

@@ -57,7 +57,7 @@ def probe_links(probes: Probes, index: Index, blame: Blame, usual: Mapping[Check
         by_ends[probe.check.source.ref, _far_end(probe.check, index)].append(probe)
     for (source, target), group in sorted(by_ends.items(), key=lambda item: item[0]):
         judged = sorted(((*_state_of(probe, blame, usual), probe) for probe in group), key=lambda item: item[0])
-        findings = {blame.probes[probe.check].id for probe in group if probe.check in blame.probes}
+        findings = {blame.probes[probe.check].id for probe in group if blame.probes and probe.check in blame.probes}
         if source != target or findings:
             _, state, why, _ = judged[0]
             observations = tuple(probe.observation for *_, probe in judged)

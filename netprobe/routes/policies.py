@@ -1,5 +1,6 @@
 """What the policies predict for the known calls, held against whether they were seen to be enforced."""
 
+from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -7,7 +8,7 @@ from netprobe.model import refs
 from netprobe.model.flow import Flow, FlowEnd, Ruling, Stage
 from netprobe.model.index import Index
 from netprobe.model.inventory import Dependency
-from netprobe.model.snapshot import Network, Role, Vantage
+from netprobe.model.snapshot import Network, Role
 from netprobe.platforms import registry
 from netprobe.policy.agents import AgentJudge
 from netprobe.policy.flows import Judged, judge_dependencies, judge_dependency
@@ -46,7 +47,7 @@ class Policies:
     def denies(self, dependency: Dependency, flow: Flow, judgement: Judgement, stage: Stage) -> bool:
         """Whether a stage denies the flow, and nothing that was observed contradicts that."""
         ruling = judgement.rulings[stage]
-        if not ruling.denies or self._client_got_through(dependency, flow):
+        if not ruling.denies or self._client_got_through(dependency, flow, stage):
             return False
         if not self.is_void(stage, ruling):
             return True
@@ -111,13 +112,23 @@ class Policies:
             return False
         return registry.mesh(pod.proxy.mesh).fetches_policy_late
 
-    def _client_got_through(self, dependency: Dependency, flow: Flow) -> bool:
-        """Whether the client itself, a pod that was attached to or a node, was answered by the flow's server."""
-        probes = self._probes.attached
+    def _client_got_through(self, dependency: Dependency, flow: Flow, stage: Stage) -> bool:
+        """Whether the client itself, a node or a pod that was attached to, got past the stage to the flow's server."""
         if refs.kind(dependency.client) == "node":
-            host = Vantage(refs.short(dependency.client), Network.HOST)
-            probes = [route for route in self._probes.of_role(Role.ENDPOINT) if route.check.source == host]
-        own = [route for route in probes if flow.server.pod and route.check.pod == flow.server.pod.ref]
+            ways = ((refs.short(dependency.client), address, flow.port) for address in flow.server.addresses)
+            own = [route for way in ways for route in self._passed_from_hosts.get(way, ())]
+            return any(route.reached_application or stage is not Stage.MESH for route in own)
+        own = [route for route in self._probes.attached if flow.server.pod and route.check.pod == flow.server.pod.ref]
         # A route of the mesh may let the probe's request in and keep the client's out.
         as_probed = (judgement for route in own for judgement in self.agents.of(route.check, flow.client))
         return any(route.reached_application for route in own) and all(each.ruling.denies for each in as_probed)
+
+    @cached_property
+    def _passed_from_hosts(self) -> dict[tuple[str, str, int], list[ProbeRoute]]:
+        """By node, and the address and port that answered."""
+        found = defaultdict(list)
+        for route in self._probes.admissible:
+            if route.check.source.network is Network.HOST and route.passes:
+                address = route.results[0].address or route.check.probe.host
+                found[route.check.source.node, address, route.check.probe.port].append(route)
+        return found

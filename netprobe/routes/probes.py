@@ -6,6 +6,7 @@ from functools import cached_property
 
 from netprobe.model import refs
 from netprobe.model.index import Index
+from netprobe.model.probe import Protocol
 from netprobe.model.snapshot import Check, Network, Role, Snapshot, Vantage
 from netprobe.policy.agents import AgentJudge
 from netprobe.routes.excuses import mark_blocked, mark_excused
@@ -13,6 +14,8 @@ from netprobe.routes.probe_route import Excuse, ProbeRoute, destination
 
 Aim = tuple[str, str]
 """What a probe is for: a Service and its port, or else a URL's or a node's reference and ""."""
+NODE_RESOLVER: Aim = ("resolver", "")
+CLUSTER_DNS: Aim = ("dns", "")
 
 
 class Probes:
@@ -75,11 +78,11 @@ class Probes:
     def _by_aim(self) -> dict[Aim, dict[Vantage, list[ProbeRoute]]]:
         by_aim: dict[Aim, dict[Vantage, list[ProbeRoute]]] = defaultdict(dict)
         for route in self.all:
-            by_aim[aim_of(route.check)].setdefault(route.check.source, []).append(route)
+            check = route.check
+            by_aim[aim_of(check)].setdefault(check.source, []).append(route)
+            if check.role is Role.CLUSTER_IP and check.probe.protocol is Protocol.DNS:
+                by_aim[CLUSTER_DNS].setdefault(check.source, []).append(route)
         return by_aim
-
-
-NODE_RESOLVER: Aim = ("resolver", "")
 
 
 def aim_of(check: Check) -> Aim:

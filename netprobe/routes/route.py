@@ -47,7 +47,7 @@ class Because(Enum):
     FINDING = auto()
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Step:
     kind: StepKind
     result: StepResult
@@ -63,12 +63,16 @@ class Step:
     ruling: Ruling | None = None
     findings: tuple[Finding, ...] = ()
     """Those that account for its failure."""
-    is_loss: bool = False
-    """Whether its probes fail only now and then, or are slow."""
+    is_intermittent: bool = False
+    """Whether its probes fail only now and then, or are slow: by loss, by delay, or for all that is known by chance."""
 
     @property
     def failed(self) -> bool:
         return self.result is StepResult.FAILED
+
+    @property
+    def is_denied(self) -> bool:
+        return self.failed and self.ruling is not None
 
     @property
     def leaves_doubt(self) -> bool:
@@ -104,7 +108,7 @@ class Route:
     @property
     def state_ignoring_loss(self) -> CallState:
         """For an expectation, whose bounds say how much loss and delay is too much."""
-        return self._state_by([step for step in self.steps if not step.is_loss])
+        return self._state_by([step for step in self.steps if not step.is_intermittent])
 
     @property
     def got_through(self) -> list[ProbeRoute]:
@@ -117,12 +121,12 @@ class Route:
     @property
     def failed_steps(self) -> list[Step]:
         """A denial comes first, since it would stop the call even if all else were mended."""
-        return sorted((step for step in self.steps if step.failed), key=lambda step: not step.ruling)
+        return sorted((step for step in self.steps if step.failed), key=lambda step: not step.is_denied)
 
     def _state_by(self, steps: Iterable[Step]) -> CallState:
         steps = list(steps)
         if failed := [step for step in steps if step.failed]:
-            return CallState.DENIED if any(step.ruling for step in failed) else CallState.BROKEN
+            return CallState.DENIED if any(step.is_denied for step in failed) else CallState.BROKEN
         if any(step.leaves_doubt for step in steps):
             return CallState.UNKNOWN
         return CallState.OPEN if self.is_predicted_open or self.got_through else CallState.UNKNOWN

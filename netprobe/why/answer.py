@@ -17,7 +17,7 @@ from netprobe.model.snapshot import Network, Snapshot
 from netprobe.routes.calls import Call
 from netprobe.routes.route import Because, Route, Step, findings_of
 from netprobe.routes.wording import describe
-from netprobe.why.advice import Advice
+from netprobe.why.advice import how_to_test
 from netprobe.why.own_finding import own_finding
 from netprobe.why.probing import by_likelihood_of_failing
 
@@ -34,9 +34,7 @@ def walk(snapshot: Snapshot, call: Call, *, is_replay: bool = False) -> Walk:
     diagnosis = Diagnosis(Case(snapshot))
     case, report, route = diagnosis.case, diagnosis.report, _route_to_walk(diagnosis, call)
     call = route.call
-    has_agent = any(map(case.index.answers, call.vantages))
-    advice = Advice(call=call, is_attached=bool(case.probes.attached), has_agent=has_agent, is_replay=is_replay)
-    steps = [_in_words(case, call, step, advice) for step in _shown(route)]
+    steps = [_in_words(case, call, step, is_replay) for step in _shown(route)]
 
     # The user depends on this call, so whatever stops it is an error.
     causes = [replace(finding, severity=Severity.ERROR) for finding in findings_of(route.failed_steps)]
@@ -46,7 +44,7 @@ def walk(snapshot: Snapshot, call: Call, *, is_replay: bool = False) -> Walk:
     if route.failed_steps and not any(finding.severity is Severity.ERROR for finding in findings):
         findings = own_finding(case, route, beside)
     is_broken = verdict_of(findings, "") is Verdict.BROKEN
-    incomplete = "" if is_broken else _why_inconclusive(diagnosis, route, steps, advice)
+    incomplete = "" if is_broken else _why_inconclusive(diagnosis, route, steps)
     caveat = snapshot.attachment.caveat if snapshot.attachment else None
     unlisted = [gap for gap in report.untested if refs.kind(gap.what) == "kind"]
     return Walk(
@@ -81,13 +79,14 @@ def _shown(route: Route) -> list[Step]:
     return sorted(shown, key=lambda step: list(StepKind).index(step.kind))
 
 
-def _in_words(case: Case, call: Call, step: Step, advice: Advice) -> WalkStep:
+def _in_words(case: Case, call: Call, step: Step, is_replay: bool) -> WalkStep:
     detail = describe(step, call, case.index)
     if step.result in (StepResult.OK, StepResult.FAILED):
         return WalkStep(step.kind, step.result, detail, step.basis, _milliseconds(step))
     if step.endpoint and _answers_a_host(case, call, step):
         detail += ". It answers a host, which doesn't test the way from the source"
-    return OpenStep(step.kind, step.result, detail, step.basis, _milliseconds(step), to_test=advice.on(step))
+    to_test = how_to_test(case, call, step, is_replay)
+    return OpenStep(step.kind, step.result, detail, step.basis, _milliseconds(step), to_test=to_test)
 
 
 def _answers_a_host(case: Case, call: Call, step: Step) -> bool:
@@ -133,14 +132,14 @@ def _about_its_ends(diagnosis: Diagnosis, route: Route) -> list[Finding]:
     return list(filter(bears_on_it, diagnosis.report.findings))
 
 
-def _why_inconclusive(diagnosis: Diagnosis, route: Route, steps: list[WalkStep], advice: Advice) -> str:
+def _why_inconclusive(diagnosis: Diagnosis, route: Route, steps: list[WalkStep]) -> str:
     """Why the call can't be called healthy, and how to test what is left. Empty only if every step is ok."""
-    report, sentences = diagnosis.report, []
-    if diagnosis.case.snapshot.cut_short:
+    case, report, sentences = diagnosis.case, diagnosis.report, []
+    nodes = {vantage.ref for vantage in route.call.vantages}
+    if case.snapshot.cut_short:
         sentences.append(report.incomplete)
-    elif not advice.has_agent and not advice.is_attached:
-        sources = {vantage.ref for vantage in advice.call.vantages}
-        gaps = (f"{gap.what}: {gap.why}." for gap in report.untested if gap.what in sources)
+    elif not case.probes.attached and not any(map(case.index.answers, route.call.vantages)):
+        gaps = (f"{gap.what}: {gap.why}." for gap in report.untested if gap.what in nodes)
         sentences.append(report.incomplete or next(gaps, "No agent ran where the source does."))
     names_by_advice: dict[str, list[str]] = defaultdict(list)
     for step in steps:
@@ -150,7 +149,6 @@ def _why_inconclusive(diagnosis: Diagnosis, route: Route, steps: list[WalkStep],
         *others, last = dict.fromkeys(names)
         subject = f"{', '.join(others)} and {last} steps are" if others else f"{last} step is"
         sentences.append(f"The {subject} not shown to work. {to_test}")
-    nodes = {vantage.ref for vantage in route.call.vantages}
     nodes.update(refs.node(step.endpoint.node) for step in route.steps if step.endpoint)
     errors = (finding for finding in report.findings if finding.severity is Severity.ERROR)
     if sentences and (nearby := [finding.id for finding in errors if not nodes.isdisjoint(finding.where)]):

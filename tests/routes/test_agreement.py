@@ -2,13 +2,14 @@
 
 import random
 from dataclasses import replace
+from itertools import product
 
 import pytest
 
 from netprobe.analysis import analyse
 from netprobe.gate.changes import changes
 from netprobe.model import refs
-from netprobe.model.gate import Expectation
+from netprobe.model.gate import Expectation, Gate
 from netprobe.model.index import Index
 from netprobe.model.inventory import Dependency, Source, SourceKind
 from netprobe.model.question import End, read_question
@@ -80,13 +81,32 @@ def test_every_view_gives_a_call_the_same_state(name):
         assert (server in paths and client in paths[server].broken + paths[server].denied) == is_stopped, call
 
         drawn = [link.state for link in lay_out(analysis, graph).links if call in link.pairs]
-        assert not is_stopped or set(drawn) <= STOPPED, call
+        assert {state in STOPPED for state in drawn} == {True} or not is_stopped, call
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_every_view_gives_a_call_to_a_target_the_same_state(name):
+    """From each node's host, whose agent is the client itself."""
+    snapshot = replace(analysed(name).snapshot, gate=Gate())
+    hosts = {seen.check.source.node for seen in snapshot.observations if seen.check.source.network == "host"}
+    graph = topology(analysed(name))
+    for url, node in product(snapshot.targets, sorted(hosts)):
+        answer = walk(*focus_snapshot(snapshot, read_question(f"node/{node}", url, "default")), is_replay=True)
+        is_stopped = any(step.result == "failed" for step in answer.steps)
+        gate = Gate((Expectation("the call", End("node", node), End("url", url)),))
+        [checked] = analyse(replace(snapshot, gate=gate)).report.gate.expectations
+        assert (checked.result == "failed") == is_stopped, (node, url)
+        assert not is_stopped or graph.edges[f"node/{node}", f"url/{url}"]["state"] != "ok", (node, url)
 
 
 def test_the_calls_cover_every_state():
-    """Or the property above could hold for want of cases."""
-    edges = (edge for name in NAMES for *_, edge in topology(analysed(name)).edges(data=True))
-    assert {edge["state"] for edge in edges if edge["kind"] == "calls"} == {*STOPPED, "ok", "untested"}
+    """Or the first property could hold for want of cases."""
+    states = set()
+    for name in ("healthy", "selector-typo", "worker-denied-by-mesh", "worker-not-meshed", "rollout"):
+        recorded = analysed(name).snapshot
+        for client, server, port in calls_of(recorded, name):
+            states.add(topology(analyse(with_call(recorded, client, server, port))).edges[client, server]["state"])
+    assert states == {*STOPPED, "ok", "untested"}
 
 
 def test_diff_closes_a_call_whose_name_stops_resolving():

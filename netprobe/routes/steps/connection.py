@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
 
 from netprobe.model import addresses, refs
 from netprobe.model.inventory import Endpoint, Service, ServicePort
@@ -21,18 +20,18 @@ EXCHANGED = (Protocol.TLS, Protocol.HTTP, Protocol.GRPC)
 
 def connection_steps(evidence: CallEvidence) -> Iterator[Step]:
     call, service, port = evidence.call, evidence.service, evidence.port
-    is_proxied = _is_proxied(evidence.whole)
+    is_proxied = _is_proxied(evidence.as_dialled)
     if service and port:
         steps = [*_cluster_ip(evidence, service, port), *_endpoints(evidence, service, port)]
         yield from steps
         # The client's own call may not take the Service's way: a proxy captures it, or the name leads elsewhere.
         kind = StepKind.PROXY if is_proxied else StepKind.CONNECTION
-        own = _connect(evidence, kind, call.name or call.url, evidence.whole)
+        own = _connect(evidence, kind, call.name or call.url, evidence.as_dialled)
         if is_proxied or ((own.failed or own.leaves_doubt) and not any(step.failed for step in steps)):
             yield own
     else:
         kind = StepKind.PROXY if is_proxied else StepKind.ENDPOINT
-        yield _connect(evidence, kind, refs.short(call.server), evidence.whole or evidence.direct)
+        yield _connect(evidence, kind, refs.short(call.server), evidence.as_dialled or evidence.by_address)
     if call.pod and call.pod.has_proxy_variable and not evidence.is_attached:
         yield Step(StepKind.PROXY, StepResult.UNKNOWN, Because.PROXY_VARIABLE, Basis.API)
 
@@ -41,30 +40,30 @@ def _cluster_ip(evidence: CallEvidence, service: Service, port: ServicePort) -> 
     if not service.cluster_ips:
         return
     address = host_port(service.cluster_ips[0], port.port)
-    probes = [probe for probe in evidence.direct if probe.check.role is Role.CLUSTER_IP]
-    if not probes and not _is_proxied(evidence.whole):
-        probes = [probe for probe in evidence.whole if probe.check.probe.host == service.cluster_ips[0]]
+    probes = [probe for probe in evidence.by_address if probe.check.role is Role.CLUSTER_IP]
+    if not probes and not _is_proxied(evidence.as_dialled):
+        probes = [probe for probe in evidence.as_dialled if probe.check.probe.host == service.cluster_ips[0]]
     step = _connect(evidence, StepKind.CLUSTER_IP, address, probes)
     if not probes and (service.skip or port.skip or port.skip_cluster_ip):
-        step = replace(step, because=Because.LEFT_ALONE)
+        step.because = Because.LEFT_ALONE
     elif not probes and service.node_local:
         served = {endpoint.node for endpoint in port.endpoints if endpoint.ready}
         if not any(vantage.node in served for vantage in evidence.call.vantages):
-            step = replace(step, because=Because.NO_LOCAL_ENDPOINT)
+            step.because = Because.NO_LOCAL_ENDPOINT
     yield step
 
 
 def _endpoints(evidence: CallEvidence, service: Service, port: ServicePort) -> Iterator[Step]:
     is_skipped, has_ready = bool(service.skip or port.skip), any(endpoint.ready for endpoint in port.endpoints)
-    if is_skipped and not port.endpoints:
+    if service.skip and not port.endpoints:
         yield Step(StepKind.ENDPOINT, StepResult.UNTESTED, Because.LEFT_ALONE, Basis.API)
-    elif not is_skipped and not has_ready:
+    elif not service.skip and not has_ready:
         server = refs.namespaced("workload", service.namespace, service.name) if service.stands_for else service.ref
         findings = tuple(evidence.blame.servers.get(server, ()))
         yield Step(StepKind.ENDPOINT, StepResult.FAILED, Because.NO_READY_ENDPOINT, Basis.API, findings=findings)
 
     probes_to = defaultdict(list)
-    for probe in evidence.direct:
+    for probe in evidence.by_address:
         if probe.check.role is Role.ENDPOINT:
             probes_to[probe.check.probe.host, probe.check.probe.port].append(probe)
     unprobed = 0
@@ -75,15 +74,18 @@ def _endpoints(evidence: CallEvidence, service: Service, port: ServicePort) -> I
         unprobed += not probes
         step = _connect(evidence, StepKind.ENDPOINT, host_port(endpoint.address, endpoint.port), probes)
         if not probes and (is_skipped or not endpoint.ready):
-            step = replace(step, because=Because.LEFT_ALONE)
+            step.because = Because.LEFT_ALONE
         if step.result is not StepResult.UNTESTED or _may_get_the_call(endpoint, service, has_ready):
-            yield replace(step, endpoint=endpoint)
+            step.endpoint = endpoint
+            yield step
 
 
 def _connect(evidence: CallEvidence, kind: StepKind, address: str, probes: list[ProbeRoute]) -> Step:
     if probes and all(result.phase is Phase.RESOLVE for probe in probes for result in probe.results):
         return Step(kind, StepResult.UNTESTED, Because.NAME_UNRESOLVED, address=address)
-    return replace(evidence.step_of(kind, probes, _fails_to_connect), address=address)
+    step = evidence.step_of(kind, probes, _fails_to_connect)
+    step.address = address
+    return step
 
 
 def _fails_to_connect(probe: ProbeRoute, failure: Result) -> bool:

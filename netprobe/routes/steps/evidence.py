@@ -7,12 +7,12 @@ from netprobe.model import refs
 from netprobe.model.index import Index
 from netprobe.model.probe import Protocol, Result
 from netprobe.model.question import StepKind, StepResult
-from netprobe.model.report import Basis
+from netprobe.model.report import Basis, Finding
 from netprobe.model.snapshot import Role
 from netprobe.routes.blame import Blame
 from netprobe.routes.calls import Call
 from netprobe.routes.probe_route import Excuse, ProbeRoute
-from netprobe.routes.probes import Aim, Probes
+from netprobe.routes.probes import Aim, Probes, aim_of
 from netprobe.routes.route import Because, Step
 
 
@@ -23,24 +23,24 @@ class CallEvidence:
         self.is_attached = bool(probes.attached) and call.pod is probes.attached_pod
         """Whether the probes were sent from inside the client."""
         if self.is_attached:
-            self.direct = [probe for probe in probes.attached if probe.check.role is not Role.TARGET]
+            self.by_address = [probe for probe in probes.attached if probe.check.role is not Role.TARGET]
             to_urls = [probe for probe in probes.attached if probe.check.role is Role.TARGET]
         else:
-            self.direct = self.from_agents((call.server, call.port)) if refs.kind(call.server) != "url" else []
+            self.by_address = self.from_agents((call.server, call.port)) if refs.kind(call.server) != "url" else []
             to_urls = [probe for url in call.targets for probe in self.from_agents((refs.url(url), ""))]
-        self.direct = _usable(self.direct)
+        self.by_address = _usable(self.by_address)
         """The probes of a Service's ClusterIP and endpoints, or of a node's pods."""
         queries = [probe for probe in to_urls if probe.check.probe.protocol is Protocol.DNS]
-        self.whole = _usable(probe for probe in to_urls if not self.service or probe not in queries)
+        self.as_dialled = _usable(probe for probe in to_urls if not self.service or probe not in queries)
         """The probes that make the call as the client does, by name or URL."""
-        self.lookups = _usable(queries) or self.whole
+        self.lookups = _usable(queries) or self.as_dialled
 
     def from_agents(self, aim: Aim) -> list[ProbeRoute]:
         return _usable(self._probes.between(self.call.vantages, aim))
 
     def is_confirmed(self, probe: ProbeRoute) -> bool:
         """Whether the probe's failure is beyond chance: a finding accounts for it, or it failed every retest."""
-        if self.is_attached:
+        if probe in self._probes.attached:
             return True
         if probe.blocked_by or probe.excuse in (Excuse.CHANGED, Excuse.CHURN):
             return False
@@ -69,16 +69,25 @@ class CallEvidence:
         """The step as failed, with the findings behind that, or as unknown if no failure is confirmed."""
         confirmed = list(filter(self.is_confirmed, failing))
         if not confirmed:
-            return replace(step, result=StepResult.UNKNOWN, because=Because.FAILURE_UNCONFIRMED, is_loss=True)
-        blamed = [self.blame.probes.get(probe.check) for probe in confirmed]
+            return replace(step, result=StepResult.UNKNOWN, because=Because.FAILURE_UNCONFIRMED, is_intermittent=True)
+        blamed = list(map(self._finding_for, confirmed))
         findings = {finding.id: finding for finding in blamed if finding}
-        is_loss = all(blamed) and self.blame.degrading.issuperset(findings)
+        is_intermittent = all(blamed) and self.blame.degrading.issuperset(findings)
         return replace(
             step,
             result=StepResult.FAILED,
             findings=tuple(findings.values()),
-            is_loss=is_loss and not any(probe.always_fails for probe in confirmed),
+            is_intermittent=is_intermittent and not any(probe.always_fails for probe in confirmed),
         )
+
+    def _finding_for(self, probe: ProbeRoute) -> Finding | None:
+        """Nothing is localised from inside a pod, so its probe fails by whatever fails the same one of the agent's."""
+        if probe not in self._probes.attached:
+            return self.blame.probes.get(probe.check)
+        same = (
+            each for each in self.from_agents(aim_of(probe.check)) if each.check.probe.host == probe.check.probe.host
+        )
+        return next(filter(None, (self.blame.probes.get(each.check) for each in same)), None)
 
 
 def led_by(first: ProbeRoute, probes: Iterable[ProbeRoute]) -> tuple[ProbeRoute, ...]:

@@ -17,8 +17,10 @@ from netprobe.routes.steps.evidence import CallEvidence
 
 def exchange_steps(evidence: CallEvidence) -> list[Step]:
     # An answer through the ClusterIP is some endpoint's, and adds nothing unless it is a failure.
-    direct = [probe for probe in evidence.direct if probe.check.role is Role.ENDPOINT or probe.failures]
-    heard = [(probe, result) for probe in (*evidence.whole, *direct) for result in probe.results if result.connected]
+    by_address = [probe for probe in evidence.by_address if probe.check.role is Role.ENDPOINT or probe.failures]
+    heard = [
+        (probe, result) for probe in (*evidence.as_dialled, *by_address) for result in probe.results if result.connected
+    ]
     if not heard:
         return []
     asked = parse_url(evidence.call.url) if evidence.call.url else None
@@ -26,7 +28,7 @@ def exchange_steps(evidence: CallEvidence) -> list[Step]:
     if bad:
         probe, result = max(bad, key=lambda answer: evidence.is_confirmed(answer[0]))
     else:
-        own = [answer for answer in heard if answer[0] in evidence.whole] or heard
+        own = [answer for answer in heard if answer[0] in evidence.as_dialled] or heard
         # A gRPC port may have been tried both plain and with TLS.
         with_tls = [answer for answer in own if answer[0].check.probe.tls and answer[1].status is not None]
         probe, result = min(with_tls or own, key=lambda answer: (answer[1] not in answer[0].failures, answer[1].ok))

@@ -4,9 +4,8 @@ from dataclasses import replace
 
 from netprobe.model.probe import Phase, Protocol, Result
 from netprobe.model.question import StepKind, StepResult
-from netprobe.model.snapshot import Role
 from netprobe.routes.probe_route import ProbeRoute
-from netprobe.routes.probes import NODE_RESOLVER
+from netprobe.routes.probes import CLUSTER_DNS, NODE_RESOLVER
 from netprobe.routes.route import Because, Step
 from netprobe.routes.steps.evidence import CallEvidence
 
@@ -17,8 +16,10 @@ def name_step(evidence: CallEvidence) -> Step:
     step = evidence.step_of(StepKind.NAME, _to_dns(evidence) if evidence.port else [], lambda *_: True)
     # Where only some queries fail, a look-up of the name itself may pass by luck.
     if evidence.lookups and ((own := _by_lookups(evidence)).failed or not step.failed):
-        step = own
-    if pod and pod.own_resolver and evidence.port and not evidence.is_attached:
+        step = replace(own, findings=own.findings or step.findings) if own.failed else own
+    if pod and pod.own_resolver and evidence.port:
+        if evidence.is_attached:
+            return _by_lookups(evidence)
         return replace(step, result=StepResult.UNKNOWN, because=Because.OWN_RESOLVER, findings=())
     return step
 
@@ -42,9 +43,4 @@ def _fails_to_resolve(probe: ProbeRoute, failure: Result) -> bool:
 
 def _to_dns(evidence: CallEvidence) -> list[ProbeRoute]:
     """The queries to whatever resolves names for the client's node: its own cache, or else the DNS Service."""
-    dns = evidence.index.dns
-    if evidence.is_attached or not dns:
-        return []
-    to_service = [probe for port in dns.ports for probe in evidence.from_agents((dns.ref, port.key))]
-    queries = [probe for probe in to_service if probe.check.probe.protocol is Protocol.DNS]
-    return evidence.from_agents(NODE_RESOLVER) or [probe for probe in queries if probe.check.role is Role.CLUSTER_IP]
+    return evidence.from_agents(NODE_RESOLVER) or evidence.from_agents(CLUSTER_DNS)

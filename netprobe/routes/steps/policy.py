@@ -27,9 +27,9 @@ def evaluate(evidence: CallEvidence, policies: Policies) -> list[Judged]:
     if not dependency or not policies.exist:
         return []
     dependencies = [dependency]
-    if not evidence.service and evidence.whole:
+    if not evidence.service and evidence.as_dialled:
         # A policy knows only addresses, and the probes have looked the name up.
-        resolved = {result.address for probe in evidence.whole for result in probe.results}
+        resolved = {result.address for probe in evidence.as_dialled for result in probe.results}
         probed = replace(dependency, seen_in=Source(SourceKind.QUESTION))
         servers = [refs.url(host_port(host, dependency.port)) for host in sorted(resolved) if addresses.parse(host)]
         dependencies = [replace(probed, server=server) for server in servers] or [probed]
@@ -45,7 +45,7 @@ def policy_steps(evidence: CallEvidence, policies: Policies, evaluated: list[Jud
             yield Step(kind, StepResult.OK, Because.NO_POLICY, Basis.API)
             continue
         step = _by_rulings(policies, evaluated, stage)
-        if step.leaves_doubt and _client_got_through(evidence, stage):
+        if step.leaves_doubt and _settles_the_doubt(evidence, stage):
             step = replace(step, result=StepResult.OK, because=Because.LET_THROUGH, basis=Basis.OBSERVED)
         yield step
 
@@ -72,9 +72,9 @@ def _by_rulings(policies: Policies, evaluated: list[Judged], stage: Stage) -> St
     return Step(kind, StepResult.OK, Because.RULING, Basis.PREDICTED, ruling=rulings[0])
 
 
-def _client_got_through(evidence: CallEvidence, stage: Stage) -> bool:
-    """An agent can't stand in for a pod here. To a policy, a node's agent is the same as its node."""
-    probes = [*evidence.direct, *evidence.whole]
+def _settles_the_doubt(evidence: CallEvidence, stage: Stage) -> bool:
+    """Whether the client's own probes got through. An agent can't stand in for a pod here, but does for its node."""
+    probes = [*evidence.by_address, *evidence.as_dialled]
     if evidence.is_attached:
         return any(probe.reached_application for probe in probes) and not any(probe.failures for probe in probes)
     if not evidence.call.is_from_node or any(probe.was_kept_out for probe in probes):

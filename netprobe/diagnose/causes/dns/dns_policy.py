@@ -62,7 +62,7 @@ def _draft(case: Case, calls: list[Dependency], pods: list[Pod], lookup: ProbeRo
             if workload
             else case.commands.about("describe", pod.ref)
         ],
-        stops=[Stop(call.client, call.server, StepKind.NAME) for call in calls],
+        stopped_calls=[Stop(call.client, call.server, StepKind.NAME) for call in calls],
         effects=effects(troubles=[pod.ref for pod in pods if pod.may_lack_a_server]),
     )
 

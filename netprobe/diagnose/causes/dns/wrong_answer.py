@@ -60,7 +60,7 @@ def _wrong_records(case: Case, workload: str, faults: list[Fault]) -> Draft:
         ruled_out=["the network, since the server itself gives this answer", "a Service that has just changed"],
         explains=[call.client for call in clients],
         next=[case.commands.logs(pods[0]), case.commands.kubectl(*corefile)],
-        stops=[Stop(ANY_CLIENT, service, StepKind.NAME) for service in services],
+        stopped_calls=[Stop(ANY_CLIENT, service, StepKind.NAME) for service in services],
         effects=effects(breaks=all_calls_to(*services)),
     )
 

@@ -43,6 +43,6 @@ CAUSES = [
         cause=Cause.CONNTRACK_FULL,
         means="The node's connection table is at its limit",
         detect=detect,
-        hits_any_packet=True,
+        hits_any_connection=True,
     )
 ]

@@ -58,7 +58,7 @@ def detect(case: Case) -> Iterator[Draft]:
             case.commands.kubectl("-n", "kube-node-lease", "get", "lease", first.name, "-o", "yaml"),
             case.commands.on_node(first.name, _uplink_command(first)),
         ],
-        stops=[Stop(refs.node(name), refs.API_SERVICE, StepKind.NETWORK) for name in sorted(names)],
+        stopped_calls=[Stop(refs.node(name), refs.API_SERVICE, StepKind.NETWORK) for name in sorted(names)],
         effects=effects(breaks=calls_of(routes), disturbs=names, halts=names),
     )
 

@@ -91,7 +91,9 @@ def _draft(case: Case, denials: list[Denial]) -> Draft:
         explains=[call.server for call in calls],
         next=[*_join_the_mesh(case, first), _look_at(case, first, editing=not fix)],
         fix=fix,
-        stops=[Stop(each.call.client, each.call.server, STEP_OF_STAGE[each.stage], each.call.port) for each in denials],
+        stopped_calls=[
+            Stop(each.call.client, each.call.server, STEP_OF_STAGE[each.stage], each.call.port) for each in denials
+        ],
         effects=effects(troubles=suffering),
     )
 

@@ -109,7 +109,7 @@ def _draft(case: Case, service: Service, port: ServicePort, pod: Pod, number: in
         ruled_out=given(has_connected, "the network, since the connection is accepted at once"),
         explains=[call.client for call in clients if is_sure],
         next=list(commands),
-        stops=[Stop(ANY_CLIENT, service.ref, StepKind.ANSWER, port.port)] if is_sure else [],
+        stopped_calls=[Stop(ANY_CLIENT, service.ref, StepKind.ANSWER, port.port)] if is_sure else [],
         effects=effects(breaks=all_calls_to(service.ref) if is_sure else ()),
     )
 

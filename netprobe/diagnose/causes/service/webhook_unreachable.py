@@ -79,7 +79,7 @@ def _draft(case: Case, calls: list[ApiCall], working: list[ProbeRoute]) -> Draft
         ruled_out=[*given(working, "the pods themselves, which answer"), "a certificate, since no connection is made"],
         alternatives=[] if working else [Cause.ENDPOINT_UNREACHABLE],
         next=[case.commands.kubectl("get", "--request-timeout=10s", "--raw", proxy_path)],
-        stops=[Stop(refs.API_SERVICE, call.service, StepKind.ENDPOINT, call.port) for call in calls],
+        stopped_calls=[Stop(refs.API_SERVICE, call.service, StepKind.ENDPOINT, call.port) for call in calls],
         effects=effects(breaks=all_calls_to(*services)),
     )
 

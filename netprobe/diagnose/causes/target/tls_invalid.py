@@ -34,7 +34,7 @@ def detect(case: Case) -> Iterator[Draft]:
                 case.commands.about("describe", check.pod or service),
                 case.commands.certificate(check.probe, check.node),
             ],
-            stops=[Stop(refs.API_SERVICE, service, StepKind.TLS)],
+            stopped_calls=[Stop(refs.API_SERVICE, service, StepKind.TLS)],
             effects=effects(breaks=all_calls_to(service)),
         )
 

@@ -74,7 +74,7 @@ def _draft(case: Case, calls: list[ProxiedCall], pod: Pod, failing: list[Pod]) -
         ruled_out=given(unproxied, f"the network, since a pod with no proxy reaches {server} from the same node"),
         explains=[each.ref for each in failing],
         next=commands,
-        stops=[Stop(call.client, call.server, StepKind.PROXY) for call in calls],
+        stopped_calls=[Stop(call.client, call.server, StepKind.PROXY) for call in calls],
         effects=effects(troubles=[each.ref for each in failing]),
     )
 
