@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from netprobe.diagnose.case import Case
 from netprobe.diagnose.diagnosis import Diagnosis
-from netprobe.gate.decision import decide, with_outcomes
+from netprobe.gate.decision import decide, with_expectations
 from netprobe.gate.ends import resolve
 from netprobe.gate.expectations import Expectations
 from netprobe.gate.probing import may_fail, prepared
@@ -29,12 +29,12 @@ def analyse(snapshot: Snapshot, fail_on: Severity = Severity.ERROR) -> Analysis:
     resolved = [resolve(index, expectation) for expectation in snapshot.gate.expectations]
     diagnosis = Diagnosis(Case(snapshot, may_fail(snapshot, index, resolved)), fail_on)
     expectations = Expectations(diagnosis)
-    outcomes = [*map(expectations.outcome, resolved), *expectations.of_origins()]
+    results = [*map(expectations.result, resolved), *expectations.of_origins()]
     stand_ins = StandIns(snapshot.inventory)
     links = stand_ins.in_links(_links(diagnosis))
-    report = stand_ins.in_report(with_outcomes(diagnosis.report, outcomes))
-    report = decide(report, [outcome.checked for outcome in outcomes], snapshot.gate, fail_on)
-    breaches = stand_ins.in_links(link for outcome in outcomes for link in outcome.breaches)
+    report = stand_ins.in_report(with_expectations(diagnosis.report, results))
+    report = decide(report, [result.checked for result in results], snapshot.gate, fail_on)
+    breaches = stand_ins.in_links(link for result in results for link in result.breaches)
     report = replace(report, paths=reaches(links), redacted=snapshot.redacted)
     return Analysis(snapshot, report, _with_breaches(links, breaches))
 

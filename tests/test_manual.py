@@ -64,3 +64,9 @@ def test_the_configurations_are_read(text, tmp_path):
     (tmp_path / "netprobe.yaml").write_text(text)
     config, section = read_config(tmp_path / "netprobe.yaml", with_secrets=False), text.partition(":")[0]
     assert len(config.targets if section == "targets" else getattr(config.gate, section)) == text.count("\n  - ")
+
+
+def test_every_source_file_that_the_architecture_names_exists():
+    named = re.findall(r"`([a-z_./]+/(?:[a-z_]+\.py)?)`(?!\])", (ROOT / "docs" / "architecture.md").read_text())
+    missing = [name for name in named if not (ROOT / "netprobe" / name).exists() and not (ROOT / name).exists()]
+    assert (len(named) > 80, missing) == (True, [])

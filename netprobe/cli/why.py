@@ -63,10 +63,10 @@ def why(
         question = read_question(source, target, namespace or cluster.context.namespace)
         snapshot, call = survey_call(cluster, question, attach, survey)
     from netprobe.report.documents import to_json
-    from netprobe.report.walk import render
-    from netprobe.why.answer import walk
+    from netprobe.report.why import render
+    from netprobe.why.answer import answer_about
 
-    answer = walk(snapshot, call, is_replay=bool(replay))
+    answer = answer_about(snapshot, call, is_replay=bool(replay))
     emit(to_json(answer).decode() if output == "json" else render(answer))
     return Exit[answer.verdict.name]
 

@@ -39,7 +39,7 @@ def untested(case: Case, findings: tuple[Finding, ...]) -> tuple[Gap, ...]:
         *(gap for service in case.index.services.values() for gap in _of_service(service, named)),
         *_of_agents(case),
         *_of_probes(case),
-        *_of_closed_ways(case),
+        *_of_firewalls_and_edge_sites(case),
         *_of_sampling(case),
         *_of_meshes(case, named),
         *_of_targets(case),
@@ -122,7 +122,7 @@ def _of_probes(case: Case) -> Iterator[Gap]:
             yield Gap(check.source.ref, f"some probes weren't sent: {results[0].detail}")
 
 
-def _of_closed_ways(case: Case) -> Iterator[Gap]:
+def _of_firewalls_and_edge_sites(case: Case) -> Iterator[Gap]:
     for fault in case.faults_of(Part.CLOSED_PORT):
         node, role = fault.component.node, fault.explains[0].check.role
         if role in FIREWALLED and node != EVERY_NODE and case.index.answers_on(node):

@@ -49,14 +49,14 @@ def _loss(lost: int, sent: int, bound: float) -> Measured:
     text = f"{lost} of {sent} probes were lost"
     if sent < FEWEST_FOR_LOSS:
         return Measured(Mark.UNKNOWN, f"{sent} probes are too few to measure loss")
-    # One lost packet is no rate, unless none may be lost.
+    # A single lost probe may be chance, so it fails only a bound of 0%.
     if lost > sent * bound and (lost > 1 or not bound):
         return Measured(Mark.FAILED, f"{text}, which is over {bound * 100:g}%", lost / sent)
     return Measured(Mark.PASSED, text, lost / sent)
 
 
 def _time(check: Check, result: Result) -> float:
-    """To a URL that is asked something, until its answer. Otherwise the round trip, by the kernel's own clock."""
+    """A probe's latency: until the answer, if it sent a URL a request, and otherwise the kernel's round trip."""
     is_exchange = check.role is Role.TARGET and check.probe.protocol not in (Protocol.TCP, Protocol.UDP, Protocol.ICMP)
     if is_exchange or result.round_trip_ms is None:
         return sum(result.timings_ms.values())

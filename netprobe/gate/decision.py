@@ -20,10 +20,10 @@ from netprobe.model.report import (
 )
 
 
-def with_outcomes(report: Report, outcomes: list[ExpectationResult]) -> Report:
-    checked = [outcome.checked for outcome in outcomes]
+def with_expectations(report: Report, results: list[ExpectationResult]) -> Report:
+    checked = [expectation.checked for expectation in results]
     findings = [_raised_if_depended_on(finding, checked) for finding in report.findings]
-    findings += [outcome.finding for outcome in outcomes if outcome.finding]
+    findings += [expectation.finding for expectation in results if expectation.finding]
     return replace(report, findings=tuple(in_order(findings)))
 
 
@@ -46,14 +46,14 @@ def decide(report: Report, checked: list[Checked], gate: Gate, fail_on: Severity
         state = WaiverState.APPLIED if waiver.id in waived else WaiverState.EXPIRED
         state = state if waiver.id in waivable else WaiverState.UNUSED
         waivers.append(WaiverUse(waiver.id, waiver.reason, waiver.expires, state))
-    result = GateResult(Mark.PASSED, fail_on, tuple(checked), tuple(waivers), has_baseline=gate.baseline is not None)
-    if any(map(result.stops, findings)):
-        result = replace(result, result=Mark.FAILED)
+    decision = GateResult(Mark.PASSED, fail_on, tuple(checked), tuple(waivers), has_baseline=gate.baseline is not None)
+    if any(map(decision.stops, findings)):
+        decision = replace(decision, result=Mark.FAILED)
     elif report.incomplete or open_questions:
-        result = replace(result, result=Mark.UNKNOWN)
+        decision = replace(decision, result=Mark.UNKNOWN)
     incomplete = report.incomplete or next((f"Can't tell whether “{name}” holds." for name in open_questions), "")
     verdict = verdict_of(findings, incomplete, fail_on)
-    return replace(report, verdict=verdict, findings=findings, incomplete=incomplete, gate=result)
+    return replace(report, verdict=verdict, findings=findings, incomplete=incomplete, gate=decision)
 
 
 def _raised_if_depended_on(finding: Finding, checked: list[Checked]) -> Finding:

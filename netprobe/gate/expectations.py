@@ -39,7 +39,7 @@ class Expectations:
     def __init__(self, diagnosis: Diagnosis) -> None:
         self._diagnosis, self._case = diagnosis, diagnosis.case
 
-    def outcome(self, resolved: Resolved) -> ExpectationResult:
+    def result(self, resolved: Resolved) -> ExpectationResult:
         expectation = resolved.expectation
         if resolved.unmatched and resolved.error:
             return self._unmatched(expectation, resolved.unmatched, resolved.error)

@@ -110,7 +110,7 @@ class StepResult(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
-class WalkStep:
+class WhyStep:
     """A step of the route, in words."""
 
     name: StepKind
@@ -121,20 +121,20 @@ class WalkStep:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class OpenStep(WalkStep):
+class UntestedStep(WhyStep):
     """A step that is untested or unknown."""
 
     to_test: str
 
 
 @dataclass(frozen=True, slots=True)
-class Walk:
+class WhyAnswer:
     format: int
     verdict: Verdict
     source: str
     target: str
     probed_from: str
-    steps: tuple[WalkStep, ...]
+    steps: tuple[WhyStep, ...]
     findings: tuple[Finding, ...]
     untested: tuple[Gap, ...]
     incomplete: str

@@ -1,10 +1,11 @@
-"""The checks that ask something other than whether a path connects, and their follow-ups."""
+"""Plans the checks of loss, MTU, NodePorts, webhooks' certificates and edge hubs, their retests, and traceroutes."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 
 from netprobe.errors import NetprobeError
 from netprobe.model import addresses, refs
+from netprobe.model.facts import Facts
 from netprobe.model.index import Index
 from netprobe.model.probe import Outcome, Phase, Probe, Protocol
 from netprobe.model.snapshot import Check, Network, Observation, Role, Vantage
@@ -52,47 +53,32 @@ def side_follow_ups(index: Index, seen: dict[Check, Observation]) -> dict[Check,
         for observation in watched
         if any(is_amiss(observation.check, result) for result in observation.results)
     ]
-    tries = {
-        observation.check: RETESTS
-        for observation in amiss
-        if not observation.again and observation.check.role is not Role.FULL_SIZE
-    }
-    # One of these is many packets already.
-    tries |= {
-        observation.check: 1
-        for observation in amiss
-        if not observation.again and observation.check.role is Role.FULL_SIZE
-    }
+    tries, lossy_nodes, more = {}, set[str](), _traces(seen)
+    for observation in amiss:
+        check = observation.check
+        if not observation.again:
+            # One MTU probe is many packets already.
+            tries[check] = 1 if check.role is Role.FULL_SIZE else RETESTS
+        if check.role is Role.ECHO and (observation.again or len(amiss) <= FEW_LOSSES):
+            lossy_nodes |= {check.source.node, check.node}
+        if check.role is Role.HUB:
+            more += _to_hubs_servers(observation)
     # Loss is told by comparison, so the paths beside a lossy one are measured as closely.
-    trains = (
-        observation.check
-        for observation in amiss
-        if observation.check.role is Role.ECHO and (observation.again or len(amiss) <= FEW_LOSSES)
-    )
-    lossy = {node for check in trains for node in (check.source.node, check.node)}
-    for check, observation in seen.items() if lossy else ():
-        if (
-            check.role is Role.ECHO
-            and lossy & {check.source.node, check.node}
-            and any(r.ok for r in observation.results)
-        ):
+    for check, observation in seen.items() if lossy_nodes else ():
+        is_beside = check.role is Role.ECHO and lossy_nodes & {check.source.node, check.node}
+        if is_beside and any(result.ok for result in observation.results):
             tries[check] = TRAINS_FOR_A_RATE - len(observation.again)
-    more = [
-        check for observation in amiss if observation.check.role is Role.HUB for check in _to_hubs_servers(observation)
-    ]
-    return tries | {check: 1 for check in (*more, *_traces(seen)) if check not in seen}
+    return tries | {check: 1 for check in more if check not in seen}
 
 
 def _mtu(index: Index, node: str) -> int:
-    facts = index.facts(node, Network.POD)
-    outward = {route.interface for route in facts.routes if route.network.endswith("/0")} if facts else set()
-    return (
-        min((interface.mtu for interface in facts.interfaces if interface.name in outward), default=0) if facts else 0
-    )
+    facts = index.facts(node, Network.POD) or Facts()
+    outward = {route.interface for route in facts.routes if route.network.endswith("/0")}
+    return min((interface.mtu for interface in facts.interfaces if interface.name in outward), default=0)
 
 
 def _to_node_ports(index: Index, main: list[Check]) -> Iterator[Check]:
-    """Each node's, from one other host."""
+    """Each node's NodePorts, from one other host."""
     ports = [
         (service, port)
         for service in index.services.values()
@@ -101,24 +87,25 @@ def _to_node_ports(index: Index, main: list[Check]) -> Iterator[Check]:
         if not (service.skip or port.skip or port.skip_cluster_ip)
     ]
     ports.sort(key=lambda pair: (pair[0].ref not in index.clients_of, pair[0].ref))
-    knocks = {
+    to_kubelets = {
         check.node: check for check in main if check.role is Role.KUBELET and check.source.network is Network.HOST
     }
-    for knock in knocks.values():
+    for check in to_kubelets.values():
         for service, port in ports[:MOST_NODE_PORTS]:
-            if addresses.family(knock.probe.host) in map(addresses.family, service.cluster_ips):
-                probe = Probe(Protocol.TCP, knock.probe.host, port.node_port)
-                yield Check(knock.source, Role.NODE_PORT, probe, knock.node, service.ref, port.key)
+            if addresses.family(check.probe.host) in map(addresses.family, service.cluster_ips):
+                probe = Probe(Protocol.TCP, check.probe.host, port.node_port)
+                yield Check(check.source, Role.NODE_PORT, probe, check.node, service.ref, port.key)
 
 
 def _of_certificates(index: Index, main: list[Check]) -> Iterator[Check]:
-    """Each endpoint that the API server calls, as it verifies them."""
+    """Fetch the certificate of each endpoint that the API server calls."""
     called = {(edge.server, f"{edge.port}/TCP") for edge in index.servers_of.get(refs.API_SERVICE, ())}
     ours = (check for check in main if check.role is Role.ENDPOINT and (check.service, check.service_port) in called)
     nearest = {check.probe.address: check for check in sorted(ours, key=lambda check: check.source.node == check.node)}
     for check in nearest.values():
         service = index.services[check.service]
         port = index.port(check.service, check.service_port)
+        # With no caBundle, the API server uses its own host's roots, which aren't known. So nothing is fetched.
         for bundle in port.ca_bundles if port else ():
             probe = Probe(
                 Protocol.TLS,

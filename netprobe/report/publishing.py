@@ -44,7 +44,9 @@ def publish(draft: Path, folder: Path, own: set[str], keep: Keep | None) -> Path
             raise ownership.clash_error(blocked)
         write_file(draft / CHECKSUMS, ownership.checksums_of(new | staying))
 
-        kept = folder / KEPT_SNAPSHOT if staying else _move_outside(to_keep, folder) if to_keep else None
+        kept = folder / KEPT_SNAPSHOT if staying else None
+        if to_keep and not staying:
+            kept = _move_outside(to_keep, folder)
         # If this is cut short, the next run must not judge the new files by the old checksums.
         (folder / CHECKSUMS).unlink(missing_ok=True)
         for name, path in (staying | new).items():

@@ -11,7 +11,7 @@ from netprobe.diagnose.wording import listed
 from netprobe.model import refs
 from netprobe.model.inventory import Gap
 from netprobe.model.probe import Phase, Result
-from netprobe.model.question import OpenStep, StepKind, StepResult, Walk, WalkStep
+from netprobe.model.question import StepKind, StepResult, UntestedStep, WhyAnswer, WhyStep
 from netprobe.model.report import REPORT_FORMAT, Cause, Finding, Severity, Verdict, verdict_of
 from netprobe.model.snapshot import Network, Snapshot
 from netprobe.routes.calls import Call
@@ -30,9 +30,9 @@ TIMED_PHASES = {
 }
 
 
-def walk(snapshot: Snapshot, call: Call, *, is_replay: bool = False) -> Walk:
+def answer_about(snapshot: Snapshot, call: Call, *, is_replay: bool = False) -> WhyAnswer:
     diagnosis = Diagnosis(Case(snapshot))
-    case, report, route = diagnosis.case, diagnosis.report, _route_to_walk(diagnosis, call)
+    case, report, route = diagnosis.case, diagnosis.report, _route_to_show(diagnosis, call)
     call = route.call
     steps = [_in_words(case, call, step, is_replay) for step in _shown(route)]
 
@@ -47,7 +47,7 @@ def walk(snapshot: Snapshot, call: Call, *, is_replay: bool = False) -> Walk:
     incomplete = "" if is_broken else _why_inconclusive(diagnosis, route, steps)
     caveat = snapshot.attachment.caveat if snapshot.attachment else None
     unlisted = [gap for gap in report.untested if refs.kind(gap.what) == "kind"]
-    return Walk(
+    return WhyAnswer(
         format=REPORT_FORMAT,
         verdict=verdict_of(findings, incomplete),
         source=call.pod.ref if call.pod else call.client,
@@ -61,7 +61,7 @@ def walk(snapshot: Snapshot, call: Call, *, is_replay: bool = False) -> Walk:
     )
 
 
-def _route_to_walk(diagnosis: Diagnosis, call: Call) -> Route:
+def _route_to_show(diagnosis: Diagnosis, call: Call) -> Route:
     """The call as one of the client's pods makes it: the one that was attached to, or else one for which it fails."""
     case = diagnosis.case
     calls = by_likelihood_of_failing(case.index, call, case.snapshot.observations)
@@ -79,14 +79,14 @@ def _shown(route: Route) -> list[Step]:
     return sorted(shown, key=lambda step: list(StepKind).index(step.kind))
 
 
-def _in_words(case: Case, call: Call, step: Step, is_replay: bool) -> WalkStep:
+def _in_words(case: Case, call: Call, step: Step, is_replay: bool) -> WhyStep:
     detail = describe(step, call, case.index)
     if step.result in (StepResult.OK, StepResult.FAILED):
-        return WalkStep(step.kind, step.result, detail, step.basis, _milliseconds(step))
+        return WhyStep(step.kind, step.result, detail, step.basis, _milliseconds(step))
     if step.endpoint and _answers_a_host(case, call, step):
         detail += ". It answers a host, which doesn't test the way from the source"
     to_test = how_to_test(case, call, step, is_replay)
-    return OpenStep(step.kind, step.result, detail, step.basis, _milliseconds(step), to_test=to_test)
+    return UntestedStep(step.kind, step.result, detail, step.basis, _milliseconds(step), to_test=to_test)
 
 
 def _answers_a_host(case: Case, call: Call, step: Step) -> bool:
@@ -132,7 +132,7 @@ def _about_its_ends(diagnosis: Diagnosis, route: Route) -> list[Finding]:
     return list(filter(bears_on_it, diagnosis.report.findings))
 
 
-def _why_inconclusive(diagnosis: Diagnosis, route: Route, steps: list[WalkStep]) -> str:
+def _why_inconclusive(diagnosis: Diagnosis, route: Route, steps: list[WhyStep]) -> str:
     """Why the call can't be called healthy, and how to test what is left. Empty only if every step is ok."""
     case, report, sentences = diagnosis.case, diagnosis.report, []
     nodes = {vantage.ref for vantage in route.call.vantages}
@@ -143,7 +143,7 @@ def _why_inconclusive(diagnosis: Diagnosis, route: Route, steps: list[WalkStep])
         sentences.append(report.incomplete or next(gaps, "No agent ran where the source does."))
     names_by_advice: dict[str, list[str]] = defaultdict(list)
     for step in steps:
-        if isinstance(step, OpenStep):
+        if isinstance(step, UntestedStep):
             names_by_advice[step.to_test].append(step.name)
     for to_test, names in names_by_advice.items():
         *others, last = dict.fromkeys(names)

@@ -11,7 +11,7 @@ from netprobe.model.probe import Outcome
 from netprobe.model.question import read_question
 from netprobe.model.snapshot import AgentState, Network, Role
 from netprobe.report.documents import load_snapshot
-from netprobe.why.answer import walk
+from netprobe.why.answer import answer_about
 from netprobe.why.focus import focus
 from tests import recorded
 from tests.diagnosis import simulation as sim
@@ -142,7 +142,7 @@ def test_a_virtual_kubelets_own_word_stands_where_the_gateway_wants_a_token():
 def test_why_tells_of_a_black_hole_on_a_path_that_connects():
     snapshot = recording("underlay-mtu-low")
     inventory, route = focus(snapshot.inventory, read_question("deploy/web", "svc/catalog", "shop"))
-    answer = walk(replace(snapshot, inventory=inventory), route)
+    answer = answer_about(replace(snapshot, inventory=inventory), route)
     assert (answer.verdict, [one.cause for one in answer.findings]) == ("broken", ["mtu-blackhole"])
 
 

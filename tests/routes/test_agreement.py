@@ -15,7 +15,7 @@ from netprobe.model.inventory import Dependency, Source, SourceKind
 from netprobe.model.question import End, read_question
 from netprobe.report.layout import lay_out
 from netprobe.routes.topology import topology
-from netprobe.why.answer import walk
+from netprobe.why.answer import answer_about
 from netprobe.why.focus import focus_snapshot
 from tests.reports.samples import NAMES, analysed
 
@@ -64,7 +64,9 @@ def test_every_view_gives_a_call_the_same_state(name):
         edge = graph.edges[call]
         is_stopped, works = edge["state"] in STOPPED, edge["state"] == "ok"
 
-        answer = walk(*focus_snapshot(snapshot, read_question(client, f"{server}:{port}", "default")), is_replay=True)
+        answer = answer_about(
+            *focus_snapshot(snapshot, read_question(client, f"{server}:{port}", "default")), is_replay=True
+        )
         assert any(step.result == "failed" for step in answer.steps) == is_stopped, call
         assert answer.verdict == "broken" or not is_stopped, call
         assert answer.verdict != "healthy" or works, call
@@ -91,7 +93,7 @@ def test_every_view_gives_a_call_to_a_target_the_same_state(name):
     hosts = {seen.check.source.node for seen in snapshot.observations if seen.check.source.network == "host"}
     graph = topology(analysed(name))
     for url, node in product(snapshot.targets, sorted(hosts)):
-        answer = walk(*focus_snapshot(snapshot, read_question(f"node/{node}", url, "default")), is_replay=True)
+        answer = answer_about(*focus_snapshot(snapshot, read_question(f"node/{node}", url, "default")), is_replay=True)
         is_stopped = any(step.result == "failed" for step in answer.steps)
         gate = Gate((Expectation("the call", End("node", node), End("url", url)),))
         [checked] = analyse(replace(snapshot, gate=gate)).report.gate.expectations

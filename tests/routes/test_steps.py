@@ -9,7 +9,7 @@ from netprobe.model.network_policy import Direction, NetworkPolicy, Peer, Pods, 
 from netprobe.model.probe import Outcome, Phase, Protocol, ProxyReply, Result
 from netprobe.model.question import read_question
 from netprobe.model.snapshot import Attachment, Network, Observation, Role, Vantage
-from netprobe.why.answer import walk
+from netprobe.why.answer import answer_about
 from netprobe.why.focus import focus_snapshot
 from netprobe.why.probing import by_likelihood_of_failing, from_inside
 from tests.diagnosis import simulation
@@ -41,7 +41,7 @@ def ask(snapshot, question, from_the_pod=None):
         pod = by_likelihood_of_failing(index, call, snapshot.observations)[0].pod
         seen = (Observation(check, (from_the_pod(check),) * 2) for check in from_inside(index, call, pod))
         snapshot = replace(snapshot, attachment=Attachment(pod.ref, tuple(seen)))
-    answer = walk(snapshot, call)
+    answer = answer_about(snapshot, call)
     failed = [step.name for step in answer.steps if step.result == "failed"]
     return answer.verdict, [finding.cause for finding in answer.findings], failed
 
@@ -86,7 +86,7 @@ def test_a_full_connection_table_breaks_a_call_that_stays_on_its_node():
 
 def test_an_unprobed_call_names_a_fault_at_its_end_without_guessing():
     snapshot, call = focus_snapshot(recording("captured-in-transit"), read_question("node/n1", "svc/ledger", "shop"))
-    answer = walk(snapshot, call, is_replay=True)
+    answer = answer_about(snapshot, call, is_replay=True)
     assert (answer.verdict, "overlay-broken:node/n1" in answer.incomplete) == ("inconclusive", True)
 
 

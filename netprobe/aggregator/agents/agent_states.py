@@ -20,6 +20,7 @@ class AgentStates:
         self, placements: dict[Vantage, Placed], contacts: dict[Vantage, Contact], doubtful: set[str], now: float
     ) -> list[Agent]:
         """`doubtful` holds the nodes on which a pod that shows as running may well not be."""
+        # A pod that is running has this state until something is heard from its agent.
         runs = [
             (placed.pod, placed.restarts)
             for placed in placements.values()

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from rich.text import Text
 
-from netprobe.model.question import StepResult, Walk, WalkStep
+from netprobe.model.question import StepResult, WhyAnswer, WhyStep
 from netprobe.model.report import Basis, Verdict
 from netprobe.report import terminal
 from netprobe.report.text import printable
@@ -17,30 +17,30 @@ MARKS = {
 }
 
 
-def render(walk: Walk) -> str:
-    return terminal.capture(lambda width: _lines(walk, width))
+def render(answer: WhyAnswer) -> str:
+    return terminal.capture(lambda width: _lines(answer, width))
 
 
-def _lines(walk: Walk, width: int) -> Iterator[Text]:
-    yield Text(printable(f"{walk.source} -> {walk.target}"), "bold")
-    yield Text(printable(f"probed from {walk.probed_from}"), "dim")
-    for step in walk.steps:
+def _lines(answer: WhyAnswer, width: int) -> Iterator[Text]:
+    yield Text(printable(f"{answer.source} -> {answer.target}"), "bold")
+    yield Text(printable(f"probed from {answer.probed_from}"), "dim")
+    for step in answer.steps:
         mark, style = MARKS[step.result]
         yield terminal.labelled(f"  {mark:9}{step.name:15}{_time(step):>10}  ", style, step.detail, width)
-    for gap in walk.untested:
+    for gap in answer.untested:
         yield terminal.labelled("NOT TESTED  ", "bold", f"{gap.what} ({gap.why})", width)
-    for finding in reversed(walk.findings):
+    for finding in reversed(answer.findings):
         yield Text()
         yield from terminal.finding_lines(finding, width)
-    if walk.verdict is Verdict.HEALTHY:
+    if answer.verdict is Verdict.HEALTHY:
         yield Text()
         yield Text.assemble(("HEALTHY", "bold green"), "  Nothing on this path stops the call.")
-    elif walk.verdict is Verdict.INCONCLUSIVE:
+    elif answer.verdict is Verdict.INCONCLUSIVE:
         yield Text()
-        yield terminal.labelled("INCONCLUSIVE  ", "bold yellow", walk.incomplete, width)
+        yield terminal.labelled("INCONCLUSIVE  ", "bold yellow", answer.incomplete, width)
 
 
-def _time(step: WalkStep) -> str:
+def _time(step: WhyStep) -> str:
     if step.ms is None:
         return "predicted" if step.basis is Basis.PREDICTED else ""
     return f"{step.ms / 1000:.1f} s" if step.ms >= 1000 else f"{step.ms:.{2 if step.ms < 1 else 1}f} ms"
