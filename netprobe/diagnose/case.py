@@ -14,7 +14,7 @@ from netprobe.model.labels import exact_labels
 from netprobe.model.snapshot import Check, Network, Role, Snapshot
 from netprobe.policy.agents import AgentJudge
 from netprobe.routes.components import Part
-from netprobe.routes.policies import Policies
+from netprobe.routes.enforcement import Policies
 from netprobe.routes.probe_route import ProbeRoute
 from netprobe.routes.probes import Probes
 

@@ -12,7 +12,7 @@ from netprobe.model.snapshot import Network, Snapshot
 from netprobe.routes.blame import Blame
 from netprobe.routes.calls import Call
 from netprobe.routes.components import EVERY_NODE
-from netprobe.routes.policies import Policies
+from netprobe.routes.enforcement import Policies
 from netprobe.routes.probe_route import ProbeRoute
 from netprobe.routes.probes import Probes
 from netprobe.routes.route import Because, Route, Step

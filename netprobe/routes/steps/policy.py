@@ -10,7 +10,7 @@ from netprobe.model.probe import host_port
 from netprobe.model.question import StepKind, StepResult
 from netprobe.model.report import Basis
 from netprobe.policy.flows import Judged
-from netprobe.routes.policies import Policies
+from netprobe.routes.enforcement import Policies
 from netprobe.routes.route import Because, Step
 from netprobe.routes.steps.evidence import CallEvidence
 

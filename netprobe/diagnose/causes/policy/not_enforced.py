@@ -10,7 +10,7 @@ from netprobe.diagnose.wording import given, listed
 from netprobe.model.flow import Stage
 from netprobe.model.report import Cause
 from netprobe.platforms import registry
-from netprobe.routes.policies import Enforcement
+from netprobe.routes.enforcement import Enforcement
 
 
 def detect(case: Case) -> Iterator[Draft]:
