@@ -118,6 +118,7 @@ def map_cluster(
         options.refuse_others(LATEST_OPTIONS, f"{flag}, which shows what the aggregator has seen")
     elif survey["capture"] and survey["read_only"]:
         raise click.UsageError("--capture has no effect with --read-only, which creates nothing.")
+    from netprobe.cli import failed_run
     from netprobe.cli.gate_options import read_gate_options
     from netprobe.cli.report_options import ReportOptions
 
@@ -130,12 +131,12 @@ def map_cluster(
         from netprobe.report.documents import load_snapshot
 
         mention_kept(replay)
-        with reporting.redacting_errors():
+        with failed_run.redacting_errors(reporting):
             snapshot = gate_options.applied_to(load_snapshot(replay))
         reporting.check_replay(snapshot)
     else:
-        reporting.check_survey(gate_options.gate, has_capture=survey["capture"])
-        with reporting.redacting_errors(), reporting.reporting_failure(gate_options.gate):
+        failed_run.check_survey(reporting, gate_options.gate, has_capture=survey["capture"])
+        with failed_run.redacting_errors(reporting), failed_run.reporting_failure(reporting, gate_options.gate):
             from netprobe.cli.cluster import Cluster
 
             cluster = Cluster(kubeconfig, context)
@@ -150,7 +151,7 @@ def map_cluster(
 
                 survey |= {"targets": gate_options.urls, "described": gate_options.targets, "gate": gate_options.gate}
                 snapshot = survey_cluster(cluster, survey, wait, reporting.severity)
-    with reporting.redacting_errors():
+    with failed_run.redacting_errors(reporting):
         return reporting.answer(snapshot)
 
 

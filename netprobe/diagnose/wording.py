@@ -1,7 +1,7 @@
 """Phrases that many findings share."""
 
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable
+from collections import Counter
+from collections.abc import Iterable
 
 from netprobe.model import refs
 from netprobe.model.probe import Outcome
@@ -17,16 +17,6 @@ VERBS = {
     Outcome.NO_ROUTE: "have no route to",
     Outcome.BLOCKED: "are blocked from",
 }
-# The lowest layer says most, and what users' pods see comes before what only helped to place the fault.
-MOST_TELLING_FIRST = [
-    (Role.KUBELET, Network.HOST),
-    (Role.KUBELET, Network.POD),
-    (Role.POD_AGENT, Network.POD),
-    (Role.GATEWAY, Network.HOST),
-    (Role.TARGET, Network.POD),
-    (Role.ENDPOINT, Network.POD),
-    (Role.CLUSTER_IP, Network.POD),
-]
 NODE_ROLES = {
     Role.POD_AGENT: "pods on",
     Role.HOST_AGENT: "netprobe's port on",
@@ -87,35 +77,3 @@ def receivers(routes: list[ProbeRoute]) -> str:
     if checks[0].service == refs.API_SERVICE:
         return f"the API server's {noun} {addresses.pop()}"
     return f"the {noun} {addresses.pop()} of {owners}"
-
-
-def tallies(routes: Iterable[ProbeRoute], around: Collection[str] = ()) -> list[str]:
-    """A line for each kind of route, such as `pods on n1 -> pods on n2: timeout 3/3`.
-
-    Traffic both ways between the nodes in `around` and the rest is shown as such.
-    """
-    groups: dict[tuple[Role, Network], list[ProbeRoute]] = defaultdict(list)
-    for route in routes:
-        groups[route.check.role, route.check.source.network].append(route)
-    ranks = {kind: rank for rank, kind in enumerate(MOST_TELLING_FIRST)}
-    return [
-        _tally(groups[kind], around) for kind in sorted(groups, key=lambda kind: (ranks.get(kind, len(ranks)), kind))
-    ]
-
-
-def _tally(routes: list[ProbeRoute], around: Collection[str]) -> str:
-    outcomes = Counter(failure.outcome for route in routes for failure in route.failures)
-    attempts = sum(route.attempts for route in routes)
-    counts = ", ".join(f"{outcome} {count}/{attempts}" for outcome, count in outcomes.most_common())
-    return f"{_ends(routes, around)}: {counts or f'{attempts}/{attempts}'}"
-
-
-def _ends(routes: list[ProbeRoute], around: Collection[str]) -> str:
-    role, network = routes[0].check.role, routes[0].check.source.network
-    starts, ends = {route.check.source.node for route in routes}, {route.check.node for route in routes}
-    if role not in NODE_ROLES or starts != ends:
-        return f"{senders(network, starts)} -> {receivers(routes)}"
-    inside, outside = starts.intersection(around), starts.difference(around)
-    if inside and outside and all(len(route.ends & inside) == 1 for route in routes):
-        return f"{senders(network, inside)} <-> {NODE_ROLES[role]} {listed(outside)}"
-    return f"{senders(network, starts)} -> {NODE_ROLES[role]} each other"

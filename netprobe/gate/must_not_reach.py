@@ -2,8 +2,8 @@
 
 from netprobe.diagnose.causes.policy.not_enforced import why_cni_may_not_enforce
 from netprobe.diagnose.diagnosis import Diagnosis
+from netprobe.diagnose.evidence import tallies
 from netprobe.diagnose.registry import DEFINITIONS
-from netprobe.diagnose.wording import tallies
 from netprobe.gate.ends import Receiver, Sender
 from netprobe.gate.results import CallResult, ends_text, not_probed, witness_text
 from netprobe.model import refs

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from netprobe.diagnose.case import Case
 from netprobe.diagnose.definition import Definition, SeverityRule
 from netprobe.diagnose.draft import Draft, effects
-from netprobe.diagnose.evidence import failed, found
-from netprobe.diagnose.wording import listed, service_name, tallies
+from netprobe.diagnose.evidence import failed, found, tallies
+from netprobe.diagnose.wording import listed, service_name
 from netprobe.model import refs
 from netprobe.model.flow import Answer, Flow, Ruling, Stage
 from netprobe.model.interception import identity, who
