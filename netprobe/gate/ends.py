@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from urllib.parse import urlsplit
 
 from netprobe.errors import NetprobeError
 from netprobe.model import addresses, refs
@@ -10,7 +9,7 @@ from netprobe.model.gate import HOSTS, NODES, PODS, URL, Expectation
 from netprobe.model.index import Index
 from netprobe.model.inventory import Pod, Service, ServicePort, SourceKind
 from netprobe.model.network_policy import Selector
-from netprobe.model.probe import Protocol, host_port
+from netprobe.model.probe import Protocol
 from netprobe.model.question import End
 from netprobe.model.snapshot import Network, Vantage
 from netprobe.model.spelling import nearest
@@ -164,17 +163,13 @@ def _receivers(index: Index, side: End, namespace: str) -> Iterator[Receiver]:
 
 
 def _at_url(index: Index, url: str, namespace: str) -> Receiver:
-    probe = parse_url(url)
-    service = index.service_named(probe.host, namespace)
-    if not service or not service.ports or probe.protocol in (Protocol.ICMP, Protocol.DNS):
+    if not (found := ends.service_at(index, url, namespace)):
         return Receiver(url=url)
-    if "." not in probe.host and not addresses.parse(probe.host):
-        # The agents are in another namespace than the client.
-        url = urlsplit(url)._replace(netloc=host_port(f"{probe.host}.{namespace}.svc", probe.port)).geturl()
-    if probe.protocol is Protocol.UDP:
-        # Only an echo server answers any datagram. The Service's own probe knows what to ask, where anything does.
-        return Receiver(service=service, port=ends.port_named(index, service, str(probe.port), "", "UDP"))
-    return Receiver(url=url, service=service, port=ends.port_named(index, service, str(probe.port), "", "TCP"))
+    service, port = found
+    # Only an echo server answers any datagram. The Service's own probe knows what to ask, where anything does.
+    return Receiver(
+        url="" if port.protocol == "UDP" else ends.as_agents_dial_it(url, namespace), service=service, port=port
+    )
 
 
 def _workloads(index: Index, side: End) -> list[End]:

@@ -145,7 +145,7 @@ def _ways(ends: _Ends, edge: Dependency) -> Iterator[list[Flow]]:
         yield [to_outside(index, client, edge) for clients in groups for client in clients]
     if not service or (service.skip and not service.asked):
         return
-    for port in _ports(service, edge):
+    for port in dialled_ports(service, edge):
         for clients in groups:
             yield [
                 as_dialled(to_endpoint(index, client, service, port, endpoint), edge)
@@ -154,7 +154,7 @@ def _ways(ends: _Ends, edge: Dependency) -> Iterator[list[Flow]]:
             ]
 
 
-def _ports(service: Service, edge: Dependency) -> list[ServicePort]:
+def dialled_ports(service: Service, edge: Dependency) -> list[ServicePort]:
     """A client of a headless Service dials the pod's own port."""
     return [
         port

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 from netprobe.model import refs
 from netprobe.model.index import Index
-from netprobe.model.inventory import Dependency, Pod, Service, ServicePort, Source, SourceKind
+from netprobe.model.inventory import Dependency, Pod, Source, SourceKind
 from netprobe.model.probe import Protocol
 from netprobe.model.snapshot import Network, Role, Snapshot, Vantage
 from netprobe.model.url import parse_url
+from netprobe.policy.flows import dialled_ports
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -72,7 +73,7 @@ def known_calls(snapshot: Snapshot, index: Index) -> Iterator[Call]:
         vantages = vantages_of(pods)
         for dependency in dependencies:
             service = index.services.get(dependency.server)
-            ports = [port.key for port in _dialled_ports(service, dependency)] if service else []
+            ports = [port.key for port in dialled_ports(service, dependency)] if service else []
             usual_name = f"{service.name}.{service.namespace}" if service else refs.short(dependency.server)
             for port in ports or [""]:
                 yield Call(
@@ -85,12 +86,3 @@ def known_calls(snapshot: Snapshot, index: Index) -> Iterator[Call]:
                     pod=pods[0] if pods else None,
                     dependency=dependency,
                 )
-
-
-def _dialled_ports(service: Service, dependency: Dependency) -> list[ServicePort]:
-    """A client of a headless Service dials the pod's own port."""
-    return [
-        port
-        for port in service.ports
-        if dependency.port in (0, port.port) or (not service.cluster_ips and str(dependency.port) == port.target)
-    ]

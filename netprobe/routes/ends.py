@@ -2,15 +2,17 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from urllib.parse import urlsplit
 
 from netprobe.errors import NetprobeError
-from netprobe.model import refs
+from netprobe.model import addresses, refs
 from netprobe.model.index import Index
 from netprobe.model.inventory import Endpoint, Pod, Service, ServicePort
 from netprobe.model.note import Note, NoteKind
-from netprobe.model.probe import host_port
+from netprobe.model.probe import Protocol, host_port
 from netprobe.model.question import End
 from netprobe.model.spelling import nearest
+from netprobe.model.url import parse_url
 
 UNSAFE_PORT = 3306
 
@@ -23,6 +25,24 @@ def service_named(index: Index, end: End) -> Service:
         ours = (other for other in index.services.values() if other.namespace == end.namespace and not other.stands_for)
         raise _missing(index, end, (other.name for other in ours))
     return service
+
+
+def service_at(index: Index, url: str, namespace: str, client: str = "") -> tuple[Service, ServicePort] | None:
+    """The Service and port that a URL leads to from the namespace, if it leads to one."""
+    probe = parse_url(url)
+    service = index.service_named(probe.host, namespace)
+    if not service or not service.ports or probe.protocol in (Protocol.ICMP, Protocol.DNS):
+        return None
+    protocol = "UDP" if probe.protocol is Protocol.UDP else "TCP"
+    return service, port_named(index, service, str(probe.port), client, protocol)
+
+
+def as_agents_dial_it(url: str, namespace: str) -> str:
+    """The URL with a Service's short name qualified, since the agents are in another namespace than the client."""
+    probe = parse_url(url)
+    if "." in probe.host or addresses.parse(probe.host):
+        return url
+    return urlsplit(url)._replace(netloc=host_port(f"{probe.host}.{namespace}.svc", probe.port)).geturl()
 
 
 def url_of_node(index: Index, end: End) -> str:

@@ -1,17 +1,24 @@
 """Turns the question into a call, and narrows the inventory to the Services and pods that bear on it."""
 
 from dataclasses import replace
-from urllib.parse import urlsplit
 
 from netprobe.model import addresses, refs
 from netprobe.model.index import Index
 from netprobe.model.inventory import Inventory, Service, ServicePort, SourceKind
-from netprobe.model.probe import Probe, Protocol, host_port
+from netprobe.model.probe import Probe, Protocol
 from netprobe.model.question import Question
 from netprobe.model.snapshot import Network, Snapshot, Vantage
 from netprobe.model.url import parse_url
 from netprobe.routes.calls import Call, dependency_of, vantages_of
-from netprobe.routes.ends import node_named, pods_named, port_named, service_named, url_of_node
+from netprobe.routes.ends import (
+    as_agents_dial_it,
+    node_named,
+    pods_named,
+    port_named,
+    service_at,
+    service_named,
+    url_of_node,
+)
 
 
 def focus(inventory: Inventory, question: Question, domain: str = "cluster.local") -> tuple[Inventory, Call]:
@@ -74,12 +81,8 @@ def _target(index: Index, question: Question, client: str) -> tuple[Service | No
     if target.kind == "node":
         return None, None, url_of_node(index, target)
     if target.kind == "url":
-        probe = parse_url(target.name)
-        service = index.service_named(probe.host, question.source.namespace)
-        if not service or not service.ports or probe.protocol in (Protocol.ICMP, Protocol.DNS):
-            return None, None, target.name
-        protocol = "UDP" if probe.protocol is Protocol.UDP else "TCP"
-        return service, port_named(index, service, str(probe.port), client, protocol), target.name
+        found = service_at(index, target.name, question.source.namespace, client)
+        return (*found, target.name) if found else (None, None, target.name)
     service = service_named(index, target)
     return service, port_named(index, service, target.port, client), ""
 
@@ -95,8 +98,7 @@ def _to_service(index: Index, client: str, service: Service, port: ServicePort, 
         targets.append(f"dns://{name}.{domain}" + ("?type=AAAA" if addresses.family(known[0]) == 6 else ""))
     # Plain HTTP and gRPC are asked of the ClusterIP and of each endpoint. A certificate is checked by name.
     if url and parse_url(url).tls and not service.skip:
-        reachable = host if "." in host else f"{host}.{service.namespace}.svc"
-        targets.append(urlsplit(url)._replace(netloc=host_port(reachable, port.port)).geturl())
+        targets.append(as_agents_dial_it(url, service.namespace))
     return replace(call, name=host or name, targets=tuple(targets))
 
 
