@@ -20,7 +20,7 @@ class Extent(IntEnum):
     NOTHING = 0
     DEMO = 1
     LISTED = 2
-    """Its objects were listed, but the probes that were to follow were never sent."""
+    """Its objects were listed, but nothing was probed."""
     SURVEYED = 3
 
 
@@ -57,5 +57,4 @@ def _extent(snapshot: Snapshot) -> Extent:
         return Extent.NOTHING
     if inventory.taken == load_snapshot(DEMO_SNAPSHOT).inventory.taken:
         return Extent.DEMO
-    is_whole = snapshot.observations or (snapshot.read_only and not snapshot.cut_short)
-    return Extent.SURVEYED if is_whole else Extent.LISTED
+    return Extent.SURVEYED if snapshot.observations else Extent.LISTED

@@ -68,6 +68,8 @@ def port_named(index: Index, service: Service, wanted: str, client: str, protoco
         raise NetprobeError(
             f"{name} declares no port" + (f": {service.skip}" if service.skip else ""), "Add :PORT, or give a URL"
         )
+    if other := next((port for port in service.ports if str(port.port) == wanted), None):
+        raise NetprobeError(f"port {wanted} of {name} is {other.protocol} only, so a {protocol} call goes nowhere")
     if wanted:
         raise NetprobeError(f"{name} has no port {wanted}, so a call to it goes nowhere", f"Its ports are {choices}")
     raise NetprobeError(f"{name} has several ports", f"Add one of them, as in :{found[0].port}. It has {choices}")

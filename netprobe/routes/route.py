@@ -47,6 +47,9 @@ class Because(Enum):
     FINDING = auto()
 
 
+DOUBTS = (Because.FAILURE_UNCONFIRMED, Because.OWN_RESOLVER, Because.NOTHING_TO_EVALUATE, Because.URL_NOT_ASKED)
+
+
 @dataclass(slots=True)
 class Step:
     kind: StepKind
@@ -79,7 +82,7 @@ class Step:
         """Whether the call may well be stopped here. Other steps that aren't ok were merely not tested."""
         if self.because is Because.RULING:
             return self.result is StepResult.UNKNOWN
-        return self.because in (Because.FAILURE_UNCONFIRMED, Because.NOTHING_TO_EVALUATE, Because.URL_NOT_ASKED)
+        return self.because in DOUBTS
 
 
 class CallState(StrEnum):

@@ -31,7 +31,7 @@ FIXED = {
 ABOUT_THE_ADDRESS = {
     Because.NOT_PROBED: "it was not probed",
     Because.NAME_UNRESOLVED: "its name wasn't resolved",
-    Because.NO_LOCAL_ENDPOINT: "its traffic policy is Local, and the source's node has no ready endpoint",
+    Because.NO_LOCAL_ENDPOINT: "its internalTrafficPolicy is Local, and the source's node has no ready endpoint",
     Because.LEFT_TO_PROXY: "the source leaves it to the proxy to look up",
 }
 

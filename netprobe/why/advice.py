@@ -18,7 +18,7 @@ FIXED[Because.HANDSHAKE] = FIXED[Because.ANSWER]
 def how_to_test(case: Case, call: Call, step: Step, is_replay: bool) -> str:
     if step.because in FIXED:
         return FIXED[step.because]
-    if step.because in (Because.LEFT_ALONE, Because.NO_LOCAL_ENDPOINT) and step.address:
+    if step.because is Because.LEFT_ALONE and step.address:
         if not call.port.endswith("/TCP"):
             return f"Send a request to {step.address} from the source, with the application's own client."
         return f"Give tcp://{step.address} as the target{', without --from' if is_replay else ''}."

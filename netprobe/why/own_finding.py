@@ -59,6 +59,9 @@ def _named(case: Case, route: Route, step: Step) -> Draft:
     if step.because is Because.NO_READY_ENDPOINT:
         summary = f"{server} has no ready endpoint for {client} to reach."
         return Draft(cause=Cause.EXPECTATION_FAILED, where=ends, summary=summary)
+    if step.because is Because.NO_LOCAL_ENDPOINT:
+        summary = f"{server} has internalTrafficPolicy: Local, and no ready endpoint on the node of {client}."
+        return Draft(cause=Cause.EXPECTATION_FAILED, where=ends, summary=summary)
     summary = f"{client} can't reach {server}: the {step.kind} step fails, and netprobe finds no deeper cause."
     if not doubts:
         return Draft(cause=Cause.EXPECTATION_FAILED, where=ends, summary=summary)

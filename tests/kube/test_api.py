@@ -1,13 +1,15 @@
 """What a real API server does too seldom to wait for, played by a small HTTP server."""
 
+import asyncio
 from contextlib import asynccontextmanager
 
+import aiohttp
 import pytest
 from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 
 from netprobe.errors import NetprobeError
-from netprobe.kube.client.api import MAX_TRIES, Refusal, connect
+from netprobe.kube.client.api import MAX_TRIES, Refusal, connect, describe
 from netprobe.kube.client.kubeconfig import Context
 from netprobe.parsing import objects
 
@@ -59,3 +61,11 @@ async def test_a_login_page_is_not_taken_for_a_cluster():
     async with api_playing(web.Response(text="<html>")) as (api, _):
         with pytest.raises(NetprobeError, match="did not answer like a Kubernetes API server"):
             await names(api)
+
+
+async def test_a_server_that_hangs_up_in_the_handshake_is_described_plainly():
+    async with await asyncio.start_server(lambda _, writer: writer.close(), "127.0.0.1", 0) as server:
+        async with aiohttp.ClientSession() as session:
+            with pytest.raises(aiohttp.ClientError) as caught:
+                await session.get(f"https://127.0.0.1:{server.sockets[0].getsockname()[1]}")
+    assert describe(caught.value) == "it closed the connection"

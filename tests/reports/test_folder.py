@@ -220,25 +220,19 @@ def test_runs_that_survey_nothing_keep_the_last_snapshot_and_its_capture(inciden
 
 
 @pytest.mark.parametrize(
-    ("changes", "is_kept"),
+    "changes",
     [
-        ({"cut_short": Note(NoteKind.INTERRUPTED)}, True),
-        (
-            {
-                "inventory": Inventory(taken=1, unlisted={"nodes": Note(NoteKind.TEXT, text="forbidden")}),
-                "read_only": True,
-            },
-            True,
-        ),
-        ({"read_only": True}, False),
+        {"cut_short": Note(NoteKind.INTERRUPTED)},
+        {"inventory": Inventory(taken=1, unlisted={"nodes": Note(NoteKind.TEXT, text="forbidden")}), "read_only": True},
+        {"read_only": True},
     ],
     ids=["interrupted before any probe", "allowed to list nothing", "read-only"],
 )
-def test_a_survey_that_sent_no_probe(changes, is_kept, run):
+def test_a_survey_that_sent_no_probe_keeps_the_last_one(changes, run):
     unpack_without_checksums()
     snapshot = replace(load_snapshot(HEALTHY), agents=(), observations=(), **changes)
     Path("unprobed.json").write_bytes(to_json(snapshot))
-    assert (run("map", "--from", "unprobed.json").code, (OUT / "last-survey.json").exists()) == (3, is_kept)
+    assert (run("map", "--from", "unprobed.json").code, (OUT / "last-survey.json").exists()) == (3, True)
 
 
 @pytest.mark.parametrize(

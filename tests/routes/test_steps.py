@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+from netprobe.errors import NetprobeError
 from netprobe.model.index import Index
 from netprobe.model.network_policy import Direction, NetworkPolicy, Peer, Pods, Rule, Selector
 from netprobe.model.probe import Outcome, Phase, Protocol, ProxyReply, Result
@@ -136,3 +137,28 @@ def test_a_port_that_is_never_probed_still_needs_an_endpoint(gated):
     snapshot = replace(snapshot, inventory=replace(snapshot.inventory, services=tuple(services)))
     [checked] = gated(snapshot, "expectations: [{namespace: shop, mustReach: svc/statsd}]").gate.expectations
     assert (checked.result, "no ready endpoint" in checked.detail) == ("failed", True)
+
+
+@pytest.mark.parametrize(("client", "result"), [("catalog", "failed"), ("ledger", "passed")])
+def test_a_local_traffic_policy_serves_only_the_endpoints_own_node(client, result, gated):
+    healthy = recording("healthy")
+    services = (replace(service, node_local=service.name == "ledger") for service in healthy.inventory.services)
+    snapshot = replace(healthy, inventory=replace(healthy.inventory, services=tuple(services)))
+    report = gated(snapshot, f"expectations: [{{namespace: shop, from: deploy/{client}, mustReach: svc/ledger}}]")
+    [checked] = report.gate.expectations
+    assert (checked.result, "internalTrafficPolicy" in checked.detail) == (result, result == "failed")
+    assert ask(snapshot, f"deploy/{client} svc/ledger shop")[2] == (["cluster-ip"] if result == "failed" else [])
+
+
+def test_a_client_with_a_resolver_of_its_own_is_not_vouched_for_by_the_agents(gated):
+    healthy = recording("healthy")
+    pods = (replace(pod, own_resolver=pod.workload == "workload/shop/web") for pod in healthy.inventory.pods)
+    snapshot = replace(healthy, inventory=replace(healthy.inventory, pods=tuple(pods)))
+    report = gated(snapshot, "expectations: [{namespace: shop, from: deploy/web, mustReach: svc/catalog}]")
+    assert (report.gate.result, "dnsPolicy" in report.gate.expectations[0].detail) == ("unknown", True)
+
+
+def test_a_tcp_call_to_a_udp_port_is_told_so():
+    snapshot = recording("unusual-services")
+    with pytest.raises(NetprobeError, match="is UDP only"):
+        ask(snapshot, "deploy/web tcp://statsd:8125 shop")

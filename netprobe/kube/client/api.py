@@ -343,8 +343,12 @@ def describe(error: Exception) -> str:
         return f"HTTP {error.status}"
     if isinstance(error, aiohttp.InvalidURL):
         return "its URL is malformed"
-    if isinstance(getattr(error, "os_error", error), ConnectionRefusedError):
+    # aiohttp's own text for a failed connection shows its SSLContext object, and not always the reason.
+    error = getattr(error, "os_error", error)
+    if isinstance(error, ConnectionRefusedError):
         return "connection refused"
+    if isinstance(error, ConnectionResetError):
+        return "it closed the connection"
     return "timed out" if isinstance(error, TimeoutError) else str(error) or type(error).__name__
 
 

@@ -44,12 +44,12 @@ def _cluster_ip(evidence: CallEvidence, service: Service, port: ServicePort) -> 
     if not probes and not _is_proxied(evidence.as_dialled):
         probes = [probe for probe in evidence.as_dialled if probe.check.probe.host == service.cluster_ips[0]]
     step = _connect(evidence, StepKind.CLUSTER_IP, address, probes)
-    if not probes and (service.skip or port.skip or port.skip_cluster_ip):
+    served = {endpoint.node for endpoint in port.endpoints if endpoint.ready} if service.node_local else set()
+    if served and not service.skip and any(vantage.node not in served for vantage in evidence.call.vantages):
+        # The Service proxy drops such a call, however well the endpoints on other nodes answer.
+        step = Step(StepKind.CLUSTER_IP, StepResult.FAILED, Because.NO_LOCAL_ENDPOINT, Basis.API, address=address)
+    elif not probes and (service.skip or port.skip or port.skip_cluster_ip):
         step.because = Because.LEFT_ALONE
-    elif not probes and service.node_local:
-        served = {endpoint.node for endpoint in port.endpoints if endpoint.ready}
-        if not any(vantage.node in served for vantage in evidence.call.vantages):
-            step.because = Because.NO_LOCAL_ENDPOINT
     yield step
 
 
