@@ -64,8 +64,8 @@ async def test_a_login_page_is_not_taken_for_a_cluster():
 
 
 async def test_a_server_that_hangs_up_in_the_handshake_is_described_plainly():
-    async with await asyncio.start_server(lambda _, writer: writer.close(), "127.0.0.1", 0) as server:
-        async with aiohttp.ClientSession() as session:
-            with pytest.raises(aiohttp.ClientError) as caught:
-                await session.get(f"https://127.0.0.1:{server.sockets[0].getsockname()[1]}")
+    server = await asyncio.start_server(lambda _, writer: writer.close(), "127.0.0.1", 0)
+    async with server, aiohttp.ClientSession() as session:
+        with pytest.raises(aiohttp.ClientError) as caught:
+            await session.get(f"https://127.0.0.1:{server.sockets[0].getsockname()[1]}")
     assert describe(caught.value) == "it closed the connection"
