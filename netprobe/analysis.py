@@ -6,12 +6,13 @@ from netprobe.diagnose.case import Case
 from netprobe.diagnose.diagnosis import Diagnosis
 from netprobe.gate.decision import decide, with_expectations
 from netprobe.gate.ends import resolve
-from netprobe.gate.expectations import Expectations
+from netprobe.gate.expectations import result_of, results_of_origins
 from netprobe.gate.probing import may_fail, prepared
-from netprobe.gate.stand_ins import StandIns
+from netprobe.model import refs
 from netprobe.model.analysis import Analysis, Link
 from netprobe.model.index import Index
-from netprobe.model.report import Severity
+from netprobe.model.inventory import Inventory
+from netprobe.model.report import Report, Severity
 from netprobe.model.snapshot import Snapshot
 from netprobe.routes.calls import known_calls
 from netprobe.routes.components import Part
@@ -28,13 +29,12 @@ def analyse(snapshot: Snapshot, fail_on: Severity = Severity.ERROR) -> Analysis:
     index = Index(snapshot.inventory, snapshot.agents)
     resolved = [resolve(index, expectation) for expectation in snapshot.gate.expectations]
     diagnosis = Diagnosis(Case(snapshot, may_fail(snapshot, index, resolved)), fail_on)
-    expectations = Expectations(diagnosis)
-    results = [*map(expectations.result, resolved), *expectations.of_origins()]
-    stand_ins = StandIns(snapshot.inventory)
-    links = stand_ins.in_links(_links(diagnosis))
-    report = stand_ins.in_report(with_expectations(diagnosis.report, results))
+    results = [*(result_of(diagnosis, ends) for ends in resolved), *results_of_origins(diagnosis.case)]
+    names = _workloads_stood_for(snapshot.inventory)
+    links = _renamed_links(_links(diagnosis), names)
+    report = _renamed_report(with_expectations(diagnosis.report, results), names)
     report = decide(report, [result.checked for result in results], snapshot.gate, fail_on)
-    breaches = stand_ins.in_links(link for result in results for link in result.breaches)
+    breaches = _renamed_links([link for result in results for link in result.breaches], names)
     report = replace(report, paths=reaches(links), redacted=snapshot.redacted)
     return Analysis(snapshot, report, _with_breaches(links, breaches))
 
@@ -61,3 +61,32 @@ def _with_breaches(links: tuple[Link, ...], breaches: tuple[Link, ...]) -> tuple
         findings = tuple(dict.fromkeys(was.findings + breach.findings))
         by_ends[ends] = replace(breach, findings=findings, observations=was.observations)
     return tuple(by_ends.values())
+
+
+def _workloads_stood_for(inventory: Inventory) -> dict[str, str]:
+    """Where pods are probed directly, what stands for their Service goes by kubectl's name for them. Reports don't."""
+    return {
+        service.ref: refs.namespaced("workload", service.namespace, service.name)
+        for service in inventory.services
+        if service.stands_for and refs.kind(service.ref) != "pod"
+    }
+
+
+def _renamed_links(links: list[Link], names: dict[str, str]) -> tuple[Link, ...]:
+    return tuple(
+        replace(link, source=names.get(link.source, link.source), target=names.get(link.target, link.target))
+        for link in links
+    )
+
+
+def _renamed_report(report: Report, names: dict[str, str]) -> Report:
+    if not names:
+        return report
+    findings = []
+    for finding in report.findings:
+        where = dict.fromkeys(names.get(ref, ref) for ref in finding.where)
+        explained = dict.fromkeys(names.get(ref, ref) for ref in finding.explains)
+        explains = tuple(ref for ref in explained if ref not in where)
+        findings.append(replace(finding, where=tuple(where), explains=explains))
+    untested = (replace(gap, what=names.get(gap.what, gap.what)) for gap in report.untested)
+    return replace(report, findings=tuple(findings), untested=tuple(untested))

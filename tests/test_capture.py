@@ -17,7 +17,7 @@ from netprobe.diagnose.diagnosis import diagnose
 from netprobe.model.messages import Packet
 from netprobe.model.probe import Probe, Protocol
 from netprobe.report.documents import load_snapshot
-from netprobe.survey.packets import sightings
+from netprobe.survey.captures import sightings
 from tests import recorded
 from tests.running import netprobe
 

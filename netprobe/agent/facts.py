@@ -12,7 +12,7 @@ from pathlib import Path
 from netprobe.model import addresses
 from netprobe.model.facts import Facts, Interface, Route
 from netprobe.platforms import agent_registry
-from netprobe.probes.resolv_conf import read_resolv_conf
+from netprobe.probes.resolve import read_resolv_conf
 
 SYSCTLS = ["net/ipv4/ip_forward", "net/ipv6/conf/all/forwarding", "net/bridge/bridge-nf-call-iptables"]
 # A host may have a route to each of 5,000 nodes, and with IPVS an address for each Service.
@@ -36,8 +36,8 @@ def read_facts(*, on_host: bool, about: tuple[str, ...] = ()) -> Facts:
         interfaces=interfaces,
         routes=tuple(routes),
         neighbours=_permanent_neighbours({route.gateway for route in routes}),
-        resolvers=resolver.servers,
-        search_domains=resolver.search,
+        resolvers=resolver.resolvers,
+        search_domains=resolver.search_domains,
         proxy_mode=agent_registry.service_proxy_mode(_get_from_loopback) if on_host else "",
         proxy_health=agent_registry.service_proxy_health(_get_from_loopback) if on_host else "",
         addresses=_own_addresses() if on_host else (),

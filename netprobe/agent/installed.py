@@ -10,8 +10,7 @@ from netprobe.agent import identity
 from netprobe.agent.dial import trusting
 from netprobe.agent.echo import start_echo, start_host_echo
 from netprobe.agent.link import Link
-from netprobe.agent.outbox import Outbox
-from netprobe.agent.rounds import Prober
+from netprobe.agent.rounds import Outbox, Prober
 from netprobe.model.snapshot import POD_ECHO_PORT
 
 

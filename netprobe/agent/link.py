@@ -12,8 +12,7 @@ from typing import Any
 from netprobe.agent.dial import Connection, describe, dial
 from netprobe.agent.facts import read_facts
 from netprobe.agent.identity import Identity
-from netprobe.agent.outbox import Outbox
-from netprobe.agent.rounds import Prober
+from netprobe.agent.rounds import Outbox, Prober
 from netprobe.errors import NetprobeError
 from netprobe.model.link import LINK_PORT, LINK_VERSION, ROUND_SECONDS, Duty, Plan
 from netprobe.model.messages import read_order, read_request

@@ -1,6 +1,8 @@
-"""Runs an installed agent's plan, round after round, whether or not the aggregator is connected."""
+"""Runs an installed agent's plan, round after round, and holds the results until the aggregator acknowledges them."""
 
 import asyncio
+import json
+import logging
 import random
 import time
 from collections.abc import Callable, Collection
@@ -9,15 +11,20 @@ from itertools import count
 from typing import Any
 
 from netprobe.agent.runner import run_batch
-from netprobe.model.link import Plan
+from netprobe.model.link import LINK_VERSION, Plan
 from netprobe.model.messages import Order
 from netprobe.model.probe import Outcome, Phase, Protocol, Result
 
 RESULT_FIELDS = [field.name for field in fields(Result)]
 NOT_ALLOWED = Result(Outcome.NOT_SENT, Phase.CONNECT, "the agent wasn't started with --allow-socket for this path")
+OUTBOX_BYTES = 1024 * 1024
+
+log = logging.getLogger(__name__)
 
 
 class Prober:
+    """Goes on probing whether or not the aggregator is connected."""
+
     def __init__(self, allowed_sockets: Collection[str]) -> None:
         self._allowed_sockets = allowed_sockets
         self._plan = Plan()
@@ -51,3 +58,44 @@ class Prober:
 def _without_unset_fields(result: Result) -> dict[str, Any]:
     values = {name: getattr(result, name) for name in RESULT_FIELDS}
     return {name: value for name, value in values.items() if value is not False and value not in (None, "", ())}
+
+
+class Outbox:
+    def __init__(self, max_bytes: int = OUTBOX_BYTES) -> None:
+        self._max_bytes = max_bytes
+        self._rounds: dict[int, tuple[float, str]] = {}
+        """By its number, when each round began and its results as JSON."""
+        self._bytes = 0
+        self._count = 0
+        self._dropped = 0
+        self._overflowing = False
+
+    def add(self, began: float, results: dict[str, Any]) -> None:
+        """Queue a round's results. If the buffer is full, the oldest rounds are dropped."""
+        self._count += 1
+        encoded = json.dumps(results, separators=(",", ":"))
+        self._rounds[self._count] = began, encoded
+        self._bytes += len(encoded)
+        while self._bytes > self._max_bytes and len(self._rounds) > 1:
+            self._remove_oldest()
+            self._dropped += 1
+            if not self._overflowing:
+                log.warning("the buffer of %d KiB is full; dropping the oldest results", self._max_bytes // 1024)
+            self._overflowing = True
+
+    def oldest(self) -> bytes | None:
+        """The next message to send."""
+        if not self._rounds:
+            return None
+        number, (began, results) = next(iter(self._rounds.items()))
+        head = f'"number":{number},"age":{time.monotonic() - began:.3f},"dropped":{self._dropped}'
+        return f'{{"version":{LINK_VERSION},"round":{{{head},"results":{results}}}}}\n'.encode()
+
+    def acknowledge(self, number: int) -> None:
+        self._overflowing = False
+        while self._rounds and next(iter(self._rounds)) <= number:
+            self._remove_oldest()
+
+    def _remove_oldest(self) -> None:
+        _, results = self._rounds.pop(next(iter(self._rounds)))
+        self._bytes -= len(results)

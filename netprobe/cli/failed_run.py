@@ -36,7 +36,8 @@ def reporting_failure(options: ReportOptions, gate: Gate) -> Iterator[None]:
     except (Exception, KeyboardInterrupt) as error:
         from netprobe.cli.reporting import record
 
-        for unwritten in record(_empty_snapshot(_why(error), gate), options).errors:
+        _, _, errors = record(_empty_snapshot(_why(error), gate), options)
+        for unwritten in errors:
             warn(str(unwritten))
         raise
 

@@ -119,10 +119,10 @@ def map_cluster(
     elif survey["capture"] and survey["read_only"]:
         raise click.UsageError("--capture has no effect with --read-only, which creates nothing.")
     from netprobe.cli import failed_run
-    from netprobe.cli.gate_options import read_gate_options
+    from netprobe.cli.gate_options import apply_to_earlier, read_gate_options
     from netprobe.cli.report_options import ReportOptions
 
-    gate_options = read_gate_options(config, baseline, survey["targets"], will_probe=not (replay or latest or incident))
+    asked = read_gate_options(config, baseline, survey["targets"], will_probe=not (replay or latest or incident))
     reporting = ReportOptions(
         out=out, output=output, fail_on=fail_on, redact=redact, artifact=artifact, public=public, replay=replay
     )
@@ -132,11 +132,11 @@ def map_cluster(
 
         mention_kept(replay)
         with failed_run.redacting_errors(reporting):
-            snapshot = gate_options.applied_to(load_snapshot(replay))
+            snapshot = apply_to_earlier(load_snapshot(replay), asked, has_file=bool(config))
         reporting.check_replay(snapshot)
     else:
-        failed_run.check_survey(reporting, gate_options.gate, has_capture=survey["capture"])
-        with failed_run.redacting_errors(reporting), failed_run.reporting_failure(reporting, gate_options.gate):
+        failed_run.check_survey(reporting, asked.gate, has_capture=survey["capture"])
+        with failed_run.redacting_errors(reporting), failed_run.reporting_failure(reporting, asked.gate):
             from netprobe.cli.cluster import Cluster
 
             cluster = Cluster(kubeconfig, context)
@@ -145,11 +145,12 @@ def map_cluster(
 
                 namespace, patience = survey["agent_namespace"], survey["timeout"]
                 fetched = cluster.run(lambda api: fetch_snapshot(api, namespace, patience, incident))
-                snapshot = gate_options.applied_to(cluster.label(fetched))
+                snapshot = apply_to_earlier(cluster.label(fetched), asked, has_file=bool(config))
             else:
                 from netprobe.cli.live_survey import survey_cluster
 
-                survey |= {"targets": gate_options.urls, "described": gate_options.targets, "gate": gate_options.gate}
+                urls = tuple(target.url for target in asked.targets)
+                survey |= {"targets": urls, "described": asked.targets, "gate": asked.gate}
                 snapshot = survey_cluster(cluster, survey, wait, reporting.severity)
     with failed_run.redacting_errors(reporting):
         return reporting.answer(snapshot)

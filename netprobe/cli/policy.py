@@ -35,8 +35,7 @@ def policy(paths: tuple[str, ...], namespace: str, output: str) -> Exit:
     Each PATH is a file of YAML or JSON, a folder of them, or - for standard input.
     """
     from netprobe.kube.inventory.from_manifests import Manifests
-    from netprobe.policy.caveats import caveats
-    from netprobe.policy.matrix import matrix
+    from netprobe.policy.matrix import caveats, matrix
     from netprobe.report.documents import to_json
     from netprobe.report.matrix import as_document, as_text
 

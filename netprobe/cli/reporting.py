@@ -5,7 +5,6 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
 
 from netprobe.analysis import analyse
 from netprobe.cli.exits import Exit
@@ -19,15 +18,6 @@ from netprobe.model.url_masking import withheld
 from netprobe.report import folder, ownership, publishing, terminal
 from netprobe.report.documents import to_json
 from netprobe.report.text import some_of
-
-
-class Recorded(NamedTuple):
-    report: Report
-    """Redacted, if the options ask for that."""
-    result: Mark
-    """The gate's result."""
-    errors: list[NetprobeError]
-    """What kept any file from being written."""
 
 
 def answer(snapshot: Snapshot, options: ReportOptions) -> Exit:
@@ -44,7 +34,8 @@ def answer(snapshot: Snapshot, options: ReportOptions) -> Exit:
     return Exit.BROKEN if result is Mark.FAILED and options.fail_on != "never" else Exit.HEALTHY
 
 
-def record(snapshot: Snapshot, options: ReportOptions) -> Recorded:
+def record(snapshot: Snapshot, options: ReportOptions) -> tuple[Report, Mark, list[NetprobeError]]:
+    """Write the files. Return the report as it may be shown, the gate's result, and what kept any file unwritten."""
     errors: list[NetprobeError] = []
     snapshot = withheld(snapshot)
     saved = _redacted(snapshot) if options.redact else snapshot
@@ -75,7 +66,7 @@ def record(snapshot: Snapshot, options: ReportOptions) -> Recorded:
             folder.append_summary(Path(summary), report)
         except OSError as error:
             warn(f"can't append to GITHUB_STEP_SUMMARY: {error.strerror}")
-    return Recorded(report, unredacted.gate.result, errors)
+    return report, unredacted.gate.result, errors
 
 
 def _redacted(snapshot: Snapshot) -> Snapshot:
@@ -105,8 +96,8 @@ def _publish(draft: Path, snapshot: Snapshot, options: ReportOptions) -> None:
     own = ownership.own_files(out)
     # Files of the user's that have appeared since the survey began. The rest of the report is still written.
     clashes = ownership.clashes(out, new, own)
-    keep = to_keep(out, own, snapshot, is_replay=bool(options.replay))
-    if kept := publishing.publish(draft, out, own, keep):
+    keep, outside = to_keep(out, own, snapshot, is_replay=bool(options.replay))
+    if kept := publishing.publish(draft, out, own, keep, outside=outside):
         warn(f"the earlier snapshot is kept as {kept}. Replay it with --from")
     if snapshot.redacted:
         publishing.remove_drafts(out)

@@ -9,7 +9,6 @@ from netprobe.errors import NetprobeError
 from netprobe.model.snapshot import Snapshot
 from netprobe.report.documents import load_snapshot
 from netprobe.report.ownership import KEPT_SNAPSHOT, SNAPSHOT
-from netprobe.report.publishing import Keep
 
 DEMO_SNAPSHOT = Path(__file__).parent / "demo-snapshot.json"
 
@@ -24,12 +23,15 @@ class Extent(IntEnum):
     SURVEYED = 3
 
 
-def to_keep(folder: Path, own: set[str], new: Snapshot, *, is_replay: bool) -> Keep | None:
-    """Choose the old snapshot to keep: one that shows more than `new`, or the original of a redacted replay."""
+def to_keep(folder: Path, own: set[str], new: Snapshot, *, is_replay: bool) -> tuple[str, bool]:
+    """Choose the old snapshot to keep: one that shows more than `new`, or the original of a redacted replay.
+
+    Return its name, if any, and whether it must leave the folder because the new report is redacted and it isn't.
+    """
     extent, is_redacted_replay = _extent(new), new.redacted and is_replay
     if extent is Extent.SURVEYED and not is_redacted_replay:
-        return None
-    best, keep = Extent.NOTHING, None
+        return "", False
+    best, keep, outside = Extent.NOTHING, "", False
     # The newer comes first, and so wins a tie.
     for name in (name for name in (SNAPSHOT, KEPT_SNAPSHOT) if name in own):
         try:
@@ -39,8 +41,8 @@ def to_keep(folder: Path, own: set[str], new: Snapshot, *, is_replay: bool) -> K
             # A later release may have written it.
             old_extent, is_redacted = Extent.SURVEYED, False
         if old_extent > best and (old_extent > extent or (is_redacted_replay and not is_redacted)):
-            best, keep = old_extent, Keep(name, outside=new.redacted and not is_redacted)
-    return keep
+            best, keep, outside = old_extent, name, new.redacted and not is_redacted
+    return keep, outside
 
 
 def mention_kept(path: Path) -> None:

@@ -1,19 +1,12 @@
 """Whether a namespace's node-selector annotation is why its pods have nowhere to run."""
 
-from typing import NamedTuple
-
 from netprobe.diagnose.case import Case
 from netprobe.diagnose.wording import listed
 from netprobe.model.inventory import Pod, Trouble, TroubleKind, Workload
 from netprobe.model.problems import Problem
 
 
-class Confinement(NamedTuple):
-    text: str
-    commands: list[str]
-
-
-def confining_pod(case: Case, pod: Pod, trouble: Trouble) -> Confinement | None:
+def confining_pod(case: Case, pod: Pod, trouble: Trouble) -> str | None:
     _, value = case.index.inventory.node_selectors.get(pod.namespace, ("", ""))
     terms = (term.partition("=") for term in value.split(",") if term)
     imposed = {(key.strip(), text.strip()) for key, _, text in terms}
@@ -30,16 +23,20 @@ def confining_pod(case: Case, pod: Pod, trouble: Trouble) -> Confinement | None:
     return _confinement(case, pod.namespace, f"matches no node{' that the pod itself selects' if own else ''}")
 
 
-def confining_workload(case: Case, workload: Workload) -> Confinement | None:
+def confining_workload(case: Case, workload: Workload) -> str | None:
     is_refused = workload.failure and Problem.NAMESPACE_SELECTOR in workload.failure.problems
     if is_refused and workload.namespace in case.index.inventory.node_selectors:
         return _confinement(case, workload.namespace, "conflicts with the pods' own nodeSelector")
     return None
 
 
-def _confinement(case: Case, namespace: str, effect: str) -> Confinement:
+def commands_for(case: Case, namespace: str) -> list[str]:
+    return [
+        case.commands.kubectl("get", "nodes", "--show-labels"),
+        case.commands.kubectl("edit", "namespace", namespace),
+    ]
+
+
+def _confinement(case: Case, namespace: str, effect: str) -> str:
     key, value = case.index.inventory.node_selectors[namespace]
-    return Confinement(
-        f"the namespace {namespace} has the annotation {key}: {value}, which {effect}",
-        [case.commands.kubectl("get", "nodes", "--show-labels"), case.commands.kubectl("edit", "namespace", namespace)],
-    )
+    return f"the namespace {namespace} has the annotation {key}: {value}, which {effect}."

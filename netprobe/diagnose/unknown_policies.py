@@ -6,7 +6,6 @@ second diagnosis has is reported as less grave, and the verdict can't be healthy
 """
 
 from dataclasses import replace
-from typing import NamedTuple
 
 from netprobe.diagnose.case import Case
 from netprobe.diagnose.draft import Draft
@@ -18,30 +17,27 @@ from netprobe.model.flow import Answer, Ruling
 from netprobe.model.report import Cause, Severity
 
 
-class Doubt(NamedTuple):
-    about: set[str]
-    """The references of the ends of a probe or a call."""
-    ruling: Ruling
+def doubts_of(case: Case) -> list[tuple[set[str], Ruling]]:
+    """The unknown rulings that may be hiding a failure, or a denial by a policy that netprobe does evaluate.
 
-
-def doubts_of(case: Case) -> list[Doubt]:
-    """The unknown rulings that may be hiding a failure, or a denial by a policy that netprobe does evaluate."""
+    Each comes after the references of the ends of its probe or call.
+    """
     doubts = []
     for route in case.probes.blocked:
         check, ruling = route.check, route.blocked_by
         if ruling and ruling.answer is Answer.UNKNOWN and ruling.by:
-            doubts.append(Doubt({check.source.ref, check.service, check.pod, refs.url(check.url)}, ruling))
+            doubts.append(({check.source.ref, check.service, check.pod, refs.url(check.url)}, ruling))
     inventory = case.index.inventory
     if inventory.rules.unevaluated and (inventory.rules.network or any(pod.proxy for pod in inventory.pods)):
         for dependency, judged in case.policies.judged.items():
             rulings = (judgement.ruling for _, judgement in judged.flows)
             ends = {dependency.client, dependency.server}
-            doubts += [Doubt(ends, ruling) for ruling in rulings if ruling.answer is Answer.UNKNOWN]
+            doubts += [(ends, ruling) for ruling in rulings if ruling.answer is Answer.UNKNOWN]
     return doubts
 
 
 def combine(
-    certain: list[Draft], if_allowed: list[Draft], doubts: list[Doubt], fail_on: Severity
+    certain: list[Draft], if_allowed: list[Draft], doubts: list[tuple[set[str], Ruling]], fail_on: Severity
 ) -> tuple[list[Draft], list[Draft]]:
     """Return the drafts that stand whatever those policies do, and the weakened ones.
 
@@ -64,7 +60,7 @@ def _is_same(first: Draft, second: Draft) -> bool:
     return first.cause is second.cause and not set(first.where).isdisjoint(second.where)
 
 
-def _weakened(draft: Draft, doubts: list[Doubt]) -> Draft:
+def _weakened(draft: Draft, doubts: list[tuple[set[str], Ruling]]) -> Draft:
     named = {*draft.where, *draft.explains}
     rulings = [ruling for about, ruling in doubts if about & named] or [ruling for _, ruling in doubts]
     policies = listed((ref for ruling in rulings for ref in ruling.by[:1]), 2)

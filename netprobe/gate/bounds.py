@@ -1,8 +1,8 @@
 """Latency and loss, as measured on one call from one node."""
 
 import statistics
-from typing import NamedTuple
 
+from netprobe.gate.results import CallResult
 from netprobe.model.gate import Expectation
 from netprobe.model.probe import Phase, Protocol, Result
 from netprobe.model.report import Mark
@@ -14,14 +14,7 @@ RESENT_MS = 1000
 FEWEST_FOR_LOSS = 20
 
 
-class Measured(NamedTuple):
-    mark: Mark
-    text: str
-    worst: float = 0
-    """As a multiple of the bound."""
-
-
-def measure(observations: list[Observation], expectation: Expectation) -> list[Measured]:
+def measure(observations: list[Observation], expectation: Expectation) -> list[CallResult]:
     """Retests count too: a bound is about all that was sent."""
     roles = {seen.check.role for seen in observations}
     counted = [seen for seen in observations if seen.check.role is not Role.ENDPOINT or Role.CLUSTER_IP not in roles]
@@ -35,24 +28,24 @@ def measure(observations: list[Observation], expectation: Expectation) -> list[M
     return found
 
 
-def _latency(times: list[float], bound: float) -> Measured:
+def _latency(times: list[float], bound: float) -> CallResult:
     if not times:
-        return Measured(Mark.UNKNOWN, "no probe was timed")
+        return CallResult(Mark.UNKNOWN, "no probe was timed")
     median = statistics.median(times)
     text = f"the median of {len(times)} probes took {median:.{0 if median >= 100 else 2}f} ms"
     if median > bound:
-        return Measured(Mark.FAILED, f"{text}, which is over {bound:g} ms", median / bound)
-    return Measured(Mark.PASSED, text, median / bound)
+        return CallResult(Mark.FAILED, f"{text}, which is over {bound:g} ms", worst=median / bound)
+    return CallResult(Mark.PASSED, text, worst=median / bound)
 
 
-def _loss(lost: int, sent: int, bound: float) -> Measured:
+def _loss(lost: int, sent: int, bound: float) -> CallResult:
     text = f"{lost} of {sent} probes were lost"
     if sent < FEWEST_FOR_LOSS:
-        return Measured(Mark.UNKNOWN, f"{sent} probes are too few to measure loss")
+        return CallResult(Mark.UNKNOWN, f"{sent} probes are too few to measure loss")
     # A single lost probe may be chance, so it fails only a bound of 0%.
     if lost > sent * bound and (lost > 1 or not bound):
-        return Measured(Mark.FAILED, f"{text}, which is over {bound * 100:g}%", lost / sent)
-    return Measured(Mark.PASSED, text, lost / sent)
+        return CallResult(Mark.FAILED, f"{text}, which is over {bound * 100:g}%", worst=lost / sent)
+    return CallResult(Mark.PASSED, text, worst=lost / sent)
 
 
 def _time(check: Check, result: Result) -> float:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from netprobe.diagnose.case import Case
 from netprobe.diagnose.diagnosis import Diagnosis
 from netprobe.errors import NetprobeError
 from netprobe.gate.ends import Receiver, Resolved, Sender, nodes_matching
@@ -35,106 +36,109 @@ class ExpectationResult:
     """The links that this finding is about."""
 
 
-class Expectations:
-    def __init__(self, diagnosis: Diagnosis) -> None:
-        self._diagnosis, self._case = diagnosis, diagnosis.case
+def result_of(diagnosis: Diagnosis, resolved: Resolved) -> ExpectationResult:
+    case, expectation = diagnosis.case, resolved.expectation
+    if resolved.unmatched and resolved.error:
+        return _unmatched(case, expectation, resolved.unmatched, resolved.error)
+    pairs = [_Pair(*ends, _result(diagnosis, expectation, *ends)) for ends in resolved.pairs()]
+    if not pairs:
+        error = NetprobeError("both ends match the same thing, and nothing else")
+        return _unmatched(case, expectation, expectation.target, error)
+    counted = _counted(case, pairs, expectation)
+    counted.sort(key=lambda pair: _rank(pair.result))
+    worst = counted[0].result
+    alike = [pair for pair in counted if pair.result.mark is worst.mark]
+    sampled = ", as a sample" if worst.mark is Mark.PASSED and len(alike) < len(pairs) else ""
+    share = f" ({len(alike)} of {len(pairs)} paths{sampled})" if len(pairs) > 1 else ""
+    causes = tuple(dict.fromkeys(finding for pair in alike for finding in pair.result.findings))
+    checked = Checked(expectation.id, expectation.name, worst.mark, worst.basis, worst.detail + share, causes)
+    unexplained = [pair for pair in alike if worst.mark is Mark.FAILED and not pair.result.findings]
+    if not unexplained:
+        return ExpectationResult(checked)
+    return ExpectationResult(
+        replace(checked, findings=(*causes, expectation.id)),
+        _finding(case, expectation, unexplained),
+        tuple(_breach(expectation, pair) for pair in unexplained),
+    )
 
-    def result(self, resolved: Resolved) -> ExpectationResult:
-        expectation = resolved.expectation
-        if resolved.unmatched and resolved.error:
-            return self._unmatched(expectation, resolved.unmatched, resolved.error)
-        pairs = [_Pair(*ends, self._result(expectation, *ends)) for ends in resolved.pairs()]
-        if not pairs:
-            error = NetprobeError("both ends match the same thing, and nothing else")
-            return self._unmatched(expectation, expectation.target, error)
-        counted = self._counted(pairs, expectation)
-        counted.sort(key=lambda pair: _rank(pair.result))
-        worst = counted[0].result
-        alike = [pair for pair in counted if pair.result.mark is worst.mark]
-        sampled = ", as a sample" if worst.mark is Mark.PASSED and len(alike) < len(pairs) else ""
-        share = f" ({len(alike)} of {len(pairs)} paths{sampled})" if len(pairs) > 1 else ""
-        causes = tuple(dict.fromkeys(finding for pair in alike for finding in pair.result.findings))
-        checked = Checked(expectation.id, expectation.name, worst.mark, worst.basis, worst.detail + share, causes)
-        unexplained = [pair for pair in alike if worst.mark is Mark.FAILED and not pair.result.findings]
-        if not unexplained:
-            return ExpectationResult(checked)
+
+def results_of_origins(case: Case) -> Iterator[ExpectationResult]:
+    """A target's `from` is a selector too, and fails if it matches no node."""
+    for url, selector in case.snapshot.gate.origins.items():
+        try:
+            nodes_matching(case.index, selector)
+        except NetprobeError as error:
+            side = End(NODES, selector=selector)
+            expectation = Expectation(f"nodes {selector} must reach {url}", side, End(URL, url))
+            yield _unmatched(case, expectation, side, error)
+
+
+def _result(diagnosis: Diagnosis, expectation: Expectation, sender: Sender, receiver: Receiver) -> CallResult:
+    # On a large cluster, most pairs of nodes are left out of the sample.
+    if receiver.is_portless or (receiver.node and not diagnosis.case.probes.between(sender.vantages, receiver.aim)):
+        return not_probed(sender, receiver)
+    if expectation.reach:
+        return must_reach(diagnosis, expectation, sender, receiver)
+    return must_not_reach(diagnosis, sender, receiver)
+
+
+def _counted(case: Case, pairs: list[_Pair], expectation: Expectation) -> list[_Pair]:
+    """Nodes are sampled, as in any survey. But one left out of a must-not-reach may be the one that leaks."""
+    reached = {pair.receiver for pair in pairs if pair.result.was_probed}
+    probed_from = {pair.sender for pair in pairs if pair.result.was_probed}
+
+    def counts_unprobed(sender: Sender, receiver: Receiver) -> bool:
+        if sender.is_workload or not (reached if receiver.node else receiver in reached):
+            return True
+        can_run_agents = not case.index.nodes[refs.short(sender.ref)].unfit
+        return not expectation.reach and sender not in probed_from and can_run_agents
+
+    return [pair for pair in pairs if pair.result.was_probed or counts_unprobed(pair.sender, pair.receiver)]
+
+
+def _unmatched(case: Case, expectation: Expectation, side: End, error: NetprobeError) -> ExpectationResult:
+    # Aliases all look alike, so a near name among them means nothing.
+    problem = (error.message if case.snapshot.redacted else str(error)).removesuffix(".")
+    checked = Checked(expectation.id, expectation.name, Mark.FAILED, Basis.API, problem, (expectation.id,))
+    inventory = case.index.inventory
+    if side.kind in (NODES, HOSTS, "node"):
+        kind = "nodes"
+    elif side.kind in ("service", URL):
+        kind = "services"
+    else:
+        kind = "pods"
+    if not inventory.taken or kind in inventory.unlisted:
         return ExpectationResult(
-            replace(checked, findings=(*causes, expectation.id)),
-            self._finding(expectation, unexplained),
-            tuple(_breach(expectation, pair) for pair in unexplained),
+            replace(checked, result=Mark.UNKNOWN, detail=f"the {kind} weren't listed", findings=())
         )
+    namespace = ["-n", side.namespace] if side.namespace else []
+    finding = Finding(
+        id=expectation.id,
+        cause=Cause.EXPECTATION_FAILED,
+        severity=Severity.ERROR,
+        basis=Basis.API,
+        where=tuple(filter(None, map(_ref, (expectation.source, expectation.target)))),
+        summary=f"“{expectation.name}” names what isn't there: {problem}{'' if problem.endswith('?') else '.'}",
+        next=(case.commands.kubectl(*namespace, "get", kind, "--show-labels"),),
+    )
+    return ExpectationResult(checked, finding)
 
-    def of_origins(self) -> Iterator[ExpectationResult]:
-        """A target's `from` is a selector too, and fails if it matches no node."""
-        for url, selector in self._case.snapshot.gate.origins.items():
-            try:
-                nodes_matching(self._case.index, selector)
-            except NetprobeError as error:
-                side = End(NODES, selector=selector)
-                expectation = Expectation(f"nodes {selector} must reach {url}", side, End(URL, url))
-                yield self._unmatched(expectation, side, error)
 
-    def _result(self, expectation: Expectation, sender: Sender, receiver: Receiver) -> CallResult:
-        # On a large cluster, most pairs of nodes are left out of the sample.
-        if receiver.is_portless or (receiver.node and not self._case.probes.between(sender.vantages, receiver.aim)):
-            return not_probed(sender, receiver)
-        if expectation.reach:
-            return must_reach(self._diagnosis, expectation, sender, receiver)
-        return must_not_reach(self._diagnosis, sender, receiver)
-
-    def _counted(self, pairs: list[_Pair], expectation: Expectation) -> list[_Pair]:
-        """Nodes are sampled, as in any survey. But one left out of a must-not-reach may be the one that leaks."""
-        reached = {pair.receiver for pair in pairs if pair.result.was_probed}
-        probed_from = {pair.sender for pair in pairs if pair.result.was_probed}
-
-        def counts_unprobed(sender: Sender, receiver: Receiver) -> bool:
-            if sender.is_workload or not (reached if receiver.node else receiver in reached):
-                return True
-            can_run_agents = not self._case.index.nodes[refs.short(sender.ref)].unfit
-            return not expectation.reach and sender not in probed_from and can_run_agents
-
-        return [pair for pair in pairs if pair.result.was_probed or counts_unprobed(pair.sender, pair.receiver)]
-
-    def _unmatched(self, expectation: Expectation, side: End, error: NetprobeError) -> ExpectationResult:
-        # Aliases all look alike, so a near name among them means nothing.
-        problem = (error.message if self._case.snapshot.redacted else str(error)).removesuffix(".")
-        checked = Checked(expectation.id, expectation.name, Mark.FAILED, Basis.API, problem, (expectation.id,))
-        inventory = self._case.index.inventory
-        if side.kind in (NODES, HOSTS, "node"):
-            kind = "nodes"
-        else:
-            kind = "services" if side.kind in ("service", URL) else "pods"
-        if not inventory.taken or kind in inventory.unlisted:
-            return ExpectationResult(
-                replace(checked, result=Mark.UNKNOWN, detail=f"the {kind} weren't listed", findings=())
-            )
-        namespace = ["-n", side.namespace] if side.namespace else []
-        finding = Finding(
-            id=expectation.id,
-            cause=Cause.EXPECTATION_FAILED,
-            severity=Severity.ERROR,
-            basis=Basis.API,
-            where=tuple(filter(None, map(_ref, (expectation.source, expectation.target)))),
-            summary=f"“{expectation.name}” names what isn't there: {problem}{'' if problem.endswith('?') else '.'}",
-            next=(self._case.commands.kubectl(*namespace, "get", kind, "--show-labels"),),
-        )
-        return ExpectationResult(checked, finding)
-
-    def _finding(self, expectation: Expectation, pairs: list[_Pair]) -> Finding:
-        sender, receiver, first = pairs[0]
-        ends = (*(pair.sender.ref for pair in pairs), *(pair.receiver.ref for pair in pairs))
-        lines = (line for pair in pairs for line in pair.result.evidence or [f"found: {pair.result.detail}"])
-        target = receiver.url or receiver.ref + (f":{receiver.port.port}" if receiver.port else "")
-        return Finding(
-            id=expectation.id,
-            cause=Cause.EXPECTATION_FAILED,
-            severity=Severity.ERROR,
-            basis=first.basis,
-            where=tuple(dict.fromkeys(ends)),
-            summary=f"“{expectation.name}” doesn't hold: {first.detail}.",
-            evidence=tuple(dict.fromkeys(lines))[:MOST_LINES],
-            next=(self._case.commands.why(sender.ref, target),),
-        )
+def _finding(case: Case, expectation: Expectation, pairs: list[_Pair]) -> Finding:
+    sender, receiver, first = pairs[0]
+    ends = (*(pair.sender.ref for pair in pairs), *(pair.receiver.ref for pair in pairs))
+    lines = (line for pair in pairs for line in pair.result.evidence or [f"found: {pair.result.detail}"])
+    target = receiver.url or receiver.ref + (f":{receiver.port.port}" if receiver.port else "")
+    return Finding(
+        id=expectation.id,
+        cause=Cause.EXPECTATION_FAILED,
+        severity=Severity.ERROR,
+        basis=first.basis,
+        where=tuple(dict.fromkeys(ends)),
+        summary=f"“{expectation.name}” doesn't hold: {first.detail}.",
+        evidence=tuple(dict.fromkeys(lines))[:MOST_LINES],
+        next=(case.commands.why(sender.ref, target),),
+    )
 
 
 def _rank(result: CallResult) -> tuple[int, bool, float]:

@@ -59,7 +59,7 @@ def _within_bounds(diagnosis: Diagnosis, expectation: Expectation, receiver: Rec
         sent = diagnosis.case.probes.between([vantage], receiver.aim)
         measured = measure([probe.observation for probe in sent], expectation)
         mark = min((figure.mark for figure in measured), key=[Mark.FAILED, Mark.UNKNOWN, Mark.PASSED].index)
-        figures = "; ".join(figure.text for figure in measured if figure.mark is mark)
+        figures = "; ".join(figure.detail for figure in measured if figure.mark is mark)
         results.append(
             CallResult(
                 mark,

@@ -20,7 +20,7 @@ class CallResult:
     evidence: tuple[str, ...] = ()
     was_probed: bool = True
     worst: float = 0
-    """Among calls that fare alike, the one with the highest is quoted."""
+    """Among calls that fare alike, the one with the highest is quoted. A latency is a multiple of its bound."""
 
 
 def ends_text(sender: Sender, receiver: Receiver) -> str:

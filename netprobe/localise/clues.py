@@ -10,7 +10,7 @@ from netprobe.model.facts import Facts, Route
 from netprobe.model.index import Index
 from netprobe.model.snapshot import AgentState, Network, Role, Snapshot
 from netprobe.routes.components import Component, Part
-from netprobe.routes.results import tally
+from netprobe.routes.probe_route import tally
 
 IP_FORWARD = "net/ipv4/ip_forward"
 IPV6_FORWARD = "net/ipv6/conf/all/forwarding"

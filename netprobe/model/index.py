@@ -136,6 +136,10 @@ class Index:
             and (not self.services[service].node_local or endpoint.node == client_node)
         ]
 
+    def backends_of(self, check: Check) -> list[Endpoint]:
+        """The endpoints that a probe of a ClusterIP may end up at."""
+        return self.backends(check.service, check.service_port, check.source.node, addresses.family(check.probe.host))
+
     def is_meshed(self, endpoint: Endpoint) -> bool:
         pod = self.pods.get(endpoint.pod)
         return bool(pod and pod.proxy and not among(endpoint.port, pod.proxy.skip_inbound))

@@ -115,6 +115,11 @@ class Probe:
     def address(self) -> str:
         return host_port(self.host, self.port)
 
+    @property
+    def transport(self) -> str:
+        is_udp = self.protocol is Protocol.UDP or (self.protocol is Protocol.DNS and not self.over_tcp)
+        return "udp" if is_udp else "tcp"
+
     def with_own_headers(self, usual: list[tuple[str, str]]) -> list[tuple[str, str]]:
         """The user's replace any of the same name."""
         own = [*self.headers, *([("Authorization", f"Bearer {self.token}")] if self.token else [])]

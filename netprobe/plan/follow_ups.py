@@ -14,7 +14,7 @@ from netprobe.plan import checks
 from netprobe.plan.measurements import side_follow_ups
 from netprobe.routes.excuses import TRIES_UNDER_CHURN
 from netprobe.routes.measurements import is_lossy
-from netprobe.routes.results import tally
+from netprobe.routes.probe_route import tally
 
 RETESTS = 3
 # A path that fails only sometimes takes more tries to tell from bad luck.
@@ -137,7 +137,7 @@ def _pairs(index: Index, check: Check) -> Iterator[Check]:
         yield replace(check, source=own_host)
     elif check.role is Role.CLUSTER_IP and (port := index.port(check.service, check.service_port)):
         service = index.services[check.service]
-        for endpoint in index.backends(check.service, check.service_port, source.node, family)[:BACKENDS_COMPARED]:
+        for endpoint in index.backends_of(check)[:BACKENDS_COMPARED]:
             yield from checks.to_endpoint(index, source, service, port, endpoint)
 
 

@@ -13,7 +13,8 @@ from netprobe.model.url import parse_url
 from netprobe.plan.lookups import lookups
 from netprobe.platforms import registry
 from netprobe.routes.measurements import TRAINS_FOR_A_RATE
-from netprobe.routes.results import AMISS, is_amiss, tally
+from netprobe.routes.probe_route import tally
+from netprobe.routes.results import AMISS, is_amiss
 
 RETESTS = 3
 ECHOES, ECHO_TIMEOUT = 10, 1.0

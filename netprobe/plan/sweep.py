@@ -12,8 +12,7 @@ from netprobe.model.snapshot import NODE_NETWORKS, Check, Network, Role, Vantage
 from netprobe.model.url import parse_url
 from netprobe.plan import checks
 from netprobe.plan.measurements import side_checks
-from netprobe.plan.node_ring import Ring
-from netprobe.plan.service_sampling import ENDPOINTS_PER_PORT, ServiceSampler
+from netprobe.plan.sampling import ENDPOINTS_PER_PORT, Ring, sample_services
 
 DNS_REPLICAS = 2
 # A ClusterIP picks a backend at random, so a single try would often miss one stale rule.
@@ -31,14 +30,14 @@ def sweep(index: Index, targets: tuple[str, ...], origins: Mapping[str, Selector
     ports = [
         (service, port) for service in index.services.values() for port in service.ports if is_probed(service, port)
     ]
-    sampler = ServiceSampler(pod_sources, len(ports))
+    sampled, endpoints_each = sample_services(pod_sources, [f"{service.ref}:{port.key}" for service, port in ports])
     for service, port in ports:
         if service.ref == refs.API_SERVICE:
             sources, most = index.sources, ENDPOINTS_PER_PORT
         elif service.is_dns:
             sources, most = pod_sources, ENDPOINTS_PER_PORT if ring.is_full_mesh else DNS_REPLICAS
         else:
-            sources, most = sampler.of(f"{service.ref}:{port.key}"), sampler.endpoints
+            sources, most = sampled.get(f"{service.ref}:{port.key}", []), endpoints_each
         for turn, source in enumerate(sources):
             found += to_service(index, source, service, port, turn, most)
     for url in targets:
@@ -120,5 +119,5 @@ def _tries(index: Index, check: Check) -> int:
         return 2
     if check.role is not Role.CLUSTER_IP:
         return 1
-    backends = index.backends(check.service, check.service_port, check.source.node, addresses.family(check.probe.host))
+    backends = index.backends_of(check)
     return TRIES_PER_BALANCED_IP if len(backends) > 1 else 1

@@ -64,10 +64,9 @@ class AgentJudge:
         elif service and check.role in (Role.CLUSTER_IP, Role.TARGET):
             found = self._to_service(client, service, check.service_port or f"{probe.port}/TCP")
         else:
-            is_udp = probe.protocol is Protocol.UDP or (probe.protocol is Protocol.DNS and not probe.over_tcp)
             known = (probe.host,) if addresses.parse(probe.host) else ()
             server = FlowEnd(None, known, check.node or index.node_at.get(probe.host, ""))
-            found = [Flow(client, server, probe.port, "UDP" if is_udp else "TCP")] if probe.host else []
+            found = [Flow(client, server, probe.port, probe.transport.upper())] if probe.host else []
         return [_as_sent(flow, check) for flow in found]
 
     def _to_service(self, client: FlowEnd, service: Service, key: str) -> list[Flow]:

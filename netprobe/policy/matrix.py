@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from ipaddress import IPv4Address, IPv6Address, summarize_address_range
 from itertools import groupby, pairwise, permutations, product
 
+from netprobe.model import refs
 from netprobe.model.flow import Answer, Flow, FlowEnd, Ruling, Stage
 from netprobe.model.interception import server_proxy
 from netprobe.model.inventory import Inventory
@@ -190,7 +191,27 @@ def _known_flows(judge: Judge, server: FlowEnd) -> list[Flow]:
     return [flow for _, flow in sorted(flows.items())]
 
 
-def portless(judge: Judge) -> list[str]:
+def _portless(judge: Judge) -> list[str]:
     """List the meshed workloads for which no port is known, and so no answer is given."""
     pods = judge.inventory.pods
     return sorted({pod.workload for pod in pods if pod.proxy and not _known_flows(judge, FlowEnd(pod))})
+
+
+def caveats(inventory: Inventory) -> Iterator[str]:
+    """Say where manifests leave out something that the answer depends on."""
+    judge = Judge(inventory)
+    engines = judge.mesh_engines.values()
+    governed = {namespace for engine in engines for namespace in engine.namespaces_with_policies()}
+    has_mesh_wide_policy = any(engine.root_namespace in governed for engine in engines)
+    with_pods = {pod.namespace for pod in inventory.pods}
+    for namespace in sorted(with_pods if has_mesh_wide_policy else with_pods & governed):
+        meshed = [bool(pod.proxy) for pod in inventory.pods if pod.namespace == namespace]
+        if namespace not in inventory.namespaces and not all(meshed):
+            yield (
+                f"The mesh's policies count only for meshed pods, and whether {namespace} injects proxies isn't known."
+                " Pass its Namespace too."
+            )
+        elif namespace in governed and not any(meshed):
+            yield f"The mesh's policies in {namespace} have no effect, since no workload there asks for a proxy."
+    if names := ", ".join(map(refs.short, _portless(judge))):
+        yield f"The mesh's answer is left out for {names}: no container, Service or Server names a port."

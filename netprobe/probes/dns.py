@@ -12,8 +12,7 @@ import dns.rcode
 
 from netprobe.model.probe import Outcome, Phase
 from netprobe.probes.attempt import Attempt, Failure
-from netprobe.probes.resolv_conf import read_resolv_conf
-from netprobe.probes.resolve import open_socket, resolve
+from netprobe.probes.resolve import open_socket, read_resolv_conf, resolve
 from netprobe.probes.stream import connect
 
 MAX_ANSWERS = 32
@@ -21,7 +20,7 @@ MAX_ANSWERS = 32
 
 async def run(attempt: Attempt) -> None:
     probe = attempt.probe
-    server = probe.host or next(iter(read_resolv_conf().servers), "")
+    server = probe.host or next(iter(read_resolv_conf().resolvers), "")
     if not server:
         raise Failure(Outcome.NOT_SENT, "this host has no resolver; name one, as in dns://SERVER/NAME")
     try:

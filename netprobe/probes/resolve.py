@@ -4,8 +4,10 @@ import asyncio
 import socket
 import threading
 from concurrent.futures import Future
+from pathlib import Path
 
 from netprobe.model import addresses
+from netprobe.model.facts import Facts
 from netprobe.model.probe import Outcome, Phase
 from netprobe.probes.attempt import Attempt, Failure
 
@@ -42,3 +44,20 @@ def open_socket(attempt: Attempt, address: str, kind: socket.SocketKind, protoco
     opened = attempt.enter_context(socket.socket(family, kind, protocol))
     opened.setblocking(False)
     return opened
+
+
+def read_resolv_conf(path: Path = Path("/etc/resolv.conf")) -> Facts:
+    """Read the resolver's settings. dnspython could, but a host agent would import it for this alone."""
+    try:
+        lines = path.read_text(errors="replace").splitlines()
+    except OSError:
+        lines = []
+    servers: list[str] = []
+    search: list[str] = []
+    for line in lines:
+        match line.split():
+            case ["nameserver", server, *_] if addresses.parse(server):
+                servers.append(server)
+            case ["search", *domains]:
+                search = domains
+    return Facts(resolvers=tuple(servers), search_domains=tuple(search))

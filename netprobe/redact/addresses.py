@@ -23,6 +23,7 @@ Fork = tuple[int, int]
 
 class AddressMap:
     def __init__(self, key: bytes) -> None:
+        """With an empty key it scrambles nothing. The census only needs to tell an address from a name."""
         self._key = key
         self._swaps = cache(self._swaps_below)
         self.of = cache(self._of)
@@ -45,6 +46,8 @@ class AddressMap:
         return mac if mac in NO_ONES_MACS else f"02:{self._hash(mac)[:5].hex(':')}"
 
     def _number(self, address: IPv4Address | IPv6Address) -> int:
+        if not self._key:
+            return int(address)
         if isinstance(address, IPv6Address) and (inner := address.ipv4_mapped) is not None:
             return int(address) ^ int(inner) ^ self._number(inner)
         number, width = int(address), address.max_prefixlen
@@ -66,13 +69,6 @@ class AddressMap:
 
     def _hash(self, text: str) -> bytes:
         return hashlib.blake2b(text.encode(errors="replace"), key=self._key, digest_size=32).digest()
-
-
-class Unscrambled(AddressMap):
-    """For the census, which only needs to tell an address from a name."""
-
-    def _number(self, address: IPv4Address | IPv6Address) -> int:
-        return int(address)
 
 
 @cache

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from enum import StrEnum
 from string import ascii_lowercase
 
-from netprobe.redact.addresses import AddressMap, Unscrambled
+from netprobe.redact.addresses import AddressMap
 from netprobe.redact.kept import LABEL_KEYS
 
 
@@ -48,7 +48,7 @@ class Census:
     """Stands in for the aliases, and notes what it is asked."""
 
     def __init__(self) -> None:
-        self.addresses = Unscrambled(b"")
+        self.addresses = AddressMap(key=b"")
         self.units: dict[str, tuple[Kind, str]] = {}
         self.wholes: dict[Whole, set[str]] = defaultdict(set)
 

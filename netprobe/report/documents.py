@@ -7,11 +7,12 @@ import zlib
 from collections.abc import Iterator
 from dataclasses import fields, is_dataclass
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
 from netprobe.errors import NetprobeError
-from netprobe.model.report import REPORT_FORMAT, Report
+from netprobe.model.report import REPORT_FORMAT, Finding, Report
 from netprobe.model.snapshot import SNAPSHOT_FORMAT, Network, Snapshot
 from netprobe.report.snapshot_migration import from_format_1, report_from_format_1
 
@@ -19,6 +20,8 @@ MAX_MIB = 1024
 ITEMS_IN_A_PIECE = 500
 WHERE_FROM = "Pass the snapshot.json that `netprobe map` wrote beside its report"
 MALFORMED = (msgspec.DecodeError, gzip.BadGzipFile, ValueError, EOFError, zlib.error, RecursionError)
+ALWAYS = ["format", "verdict", "findings", "untested"]
+OPTIONAL_IN_A_FINDING = ("fix", "standing")
 
 
 class _Header(msgspec.Struct):
@@ -152,3 +155,16 @@ def _check_references(snapshot: Snapshot) -> None:
     for sighting in (sighting for capture in snapshot.captures for sighting in capture.sightings):
         if not 0 <= sighting.time < 2**32 or not bytes.fromhex(sighting.packet):
             raise ValueError("a captured packet is empty, or its time is out of range")
+
+
+def report_schema() -> dict[str, Any]:
+    """Build report.json's JSON Schema. It allows unlisted fields, since a later release may add some."""
+    definitions = msgspec.json.schema(Report)["$defs"]
+    for definition in definitions.values():
+        for field in definition.get("properties", {}).values():
+            field.pop("default", None)
+    finding_fields = (field.name for field in fields(Finding))
+    definitions["Finding"]["required"] = [name for name in finding_fields if name not in OPTIONAL_IN_A_FINDING]
+    report = definitions.pop("Report") | {"title": "netprobe report", "required": ALWAYS}
+    report["properties"]["format"] = {"const": REPORT_FORMAT}
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **report, "$defs": definitions}

@@ -5,7 +5,7 @@ from pathlib import Path
 from netprobe.model.analysis import Analysis
 from netprobe.model.report import Report
 from netprobe.model.snapshot import Snapshot
-from netprobe.report.documents import to_json
+from netprobe.report.documents import report_schema, to_json
 from netprobe.report.files import write_file
 from netprobe.report.graphml import to_graphml
 from netprobe.report.junit import to_junit
@@ -14,7 +14,6 @@ from netprobe.report.ownership import PAGE, PCAP, SNAPSHOT
 from netprobe.report.page import to_page
 from netprobe.report.pcap import to_pcap
 from netprobe.report.picture import draw
-from netprobe.report.schema import report_schema
 from netprobe.routes.topology import topology
 
 

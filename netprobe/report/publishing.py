@@ -3,7 +3,6 @@
 import os
 import re
 import shutil
-from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
@@ -15,31 +14,23 @@ from netprobe.report.ownership import CHECKSUMS, KEPT_PCAP, KEPT_SNAPSHOT, PCAP,
 DRAFT_NAME = re.compile(r"\.draft-\d+")
 
 
-@dataclass(frozen=True)
-class Keep:
-    """An earlier snapshot that outlives its report, with its capture."""
-
-    name: str
-    outside: bool
-    """Whether it must leave the folder, because the new report is redacted and it isn't."""
-
-
 def draft_of(folder: Path) -> Path:
     """Where a report is written first, so that a full disk leaves the earlier one whole."""
     return folder / f".draft-{os.getpid()}"
 
 
-def publish(draft: Path, folder: Path, own: set[str], keep: Keep | None) -> Path | None:
+def publish(draft: Path, folder: Path, own: set[str], keep: str, *, outside: bool) -> Path | None:
     """Move the draft into the folder, and return the kept snapshot's path. Other files in `own` are deleted.
 
+    `keep` names an earlier snapshot that outlives its report, with its capture. With `outside`, it leaves the folder.
     A file of the user's stays, and the draft's file of that name is left in the draft.
     """
     try:
         new = {file.name: file for file in draft.iterdir()}
         for path in ownership.clashes(folder, set(new), own):
             del new[path.name]
-        to_keep = _files_to_keep(folder, own, keep) if keep else {}
-        staying = {} if keep and keep.outside else to_keep
+        to_keep = _files_to_keep(folder, own, keep, outside) if keep else {}
+        staying = {} if outside else to_keep
         if blocked := ownership.clashes(folder, set(staying), own):
             raise ownership.clash_error(blocked)
         write_file(draft / CHECKSUMS, ownership.checksums_of(new | staying))
@@ -67,10 +58,10 @@ def remove_drafts(folder: Path) -> None:
             shutil.rmtree(path, ignore_errors=True)
 
 
-def _files_to_keep(folder: Path, own: set[str], keep: Keep) -> dict[str, Path]:
+def _files_to_keep(folder: Path, own: set[str], keep: str, outside: bool) -> dict[str, Path]:
     """Map the new name of each file to keep to its present path."""
-    new_names = (SNAPSHOT, PCAP) if keep.outside else (KEPT_SNAPSHOT, KEPT_PCAP)
-    names = zip(new_names, (keep.name, PCAP_OF[keep.name]), strict=True)
+    new_names = (SNAPSHOT, PCAP) if outside else (KEPT_SNAPSHOT, KEPT_PCAP)
+    names = zip(new_names, (keep, PCAP_OF[keep]), strict=True)
     return {new_name: folder / name for new_name, name in names if name in own}
 
 

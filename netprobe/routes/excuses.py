@@ -4,7 +4,6 @@ An agent has its own labels and identity, so its being denied says nothing about
 about a node. Where the policies' answer is unknown, a failure counts only if another agent got through the same way.
 """
 
-from netprobe.model import addresses
 from netprobe.model.flow import Answer, Ruling, Stage
 from netprobe.model.index import Index
 from netprobe.model.probe import Phase, Protocol, host_port
@@ -69,7 +68,7 @@ def _backends(check: Check, index: Index) -> list[str]:
     """The addresses, with ports, that a probe of a ClusterIP may end up at."""
     if check.role is not Role.CLUSTER_IP:
         return []
-    endpoints = index.backends(check.service, check.service_port, check.source.node, addresses.family(check.probe.host))
+    endpoints = index.backends_of(check)
     return [host_port(endpoint.address, endpoint.port) for endpoint in endpoints]
 
 

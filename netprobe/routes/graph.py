@@ -13,7 +13,6 @@ from collections.abc import Iterator
 
 import networkx as nx
 
-from netprobe.model.addresses import family
 from netprobe.model.index import Index
 from netprobe.model.snapshot import BACKENDS_COMPARED, Role
 from netprobe.routes.components import Component, Part
@@ -68,7 +67,7 @@ def _with_untried_backends(routes: list[ProbeRoute], index: Index) -> set[ProbeR
     for route in to_cluster_ips:
         check = route.check
         if route.failures and check.source in working:
-            backends = index.backends(check.service, check.service_port, check.source.node, family(check.probe.host))
+            backends = index.backends_of(check)
             if 0 < tried[check.source, check.service, check.service_port] < min(len(backends), BACKENDS_COMPARED):
                 found.add(route)
     return found

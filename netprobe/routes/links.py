@@ -13,9 +13,9 @@ from netprobe.model.index import Index
 from netprobe.model.report import Basis, Reach
 from netprobe.model.snapshot import Check, Network, Role
 from netprobe.routes.blame import Blame
-from netprobe.routes.marks import ProbeMark, marks_of
 from netprobe.routes.probe_route import Excuse, ProbeRoute
 from netprobe.routes.probes import Probes
+from netprobe.routes.results import ProbeMark, marks_of
 from netprobe.routes.route import CallState, Route, findings_of
 from netprobe.routes.wording import EXCUSES, describe
 

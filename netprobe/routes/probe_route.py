@@ -7,9 +7,9 @@ from enum import Enum, auto
 from netprobe.model import refs
 from netprobe.model.flow import Ruling
 from netprobe.model.probe import Outcome, Result
-from netprobe.model.snapshot import Check, Observation
+from netprobe.model.snapshot import SIDE_ROLES, Check, Observation
 from netprobe.routes.components import Component
-from netprobe.routes.results import is_refusal, reached_application, tally
+from netprobe.routes.results import is_refusal, passed, reached_application
 
 FAILURES_IN_A_ROW = 3
 
@@ -38,11 +38,6 @@ class ProbeRoute:
     excuse: Excuse | None = None
     tests: tuple[Component, ...] = ()
     """Set on a measurement, whose failures are bad figures or wrong answers, and not lost connections."""
-
-    @classmethod
-    def of(cls, observation: Observation) -> "ProbeRoute":
-        failures, attempts = tally(observation)
-        return cls(observation, observation.check, failures, attempts, retested=bool(observation.again))
 
     @property
     def results(self) -> tuple[Result, ...]:
@@ -77,6 +72,17 @@ class ProbeRoute:
     @property
     def reached_application(self) -> bool:
         return any(reached_application(self.check, result) for result in self.results)
+
+
+def tally(observation: Observation) -> ProbeRoute:
+    """Count the results that say whether the probe got through, and collect those that say it didn't."""
+    check, failures, attempts = observation.check, [], 0
+    for result in () if check.role in SIDE_ROLES else observation.results:
+        has_passed = result.outcome is Outcome.OK or passed(check, result)
+        attempts += has_passed is not None
+        if has_passed is False:
+            failures.append(result)
+    return ProbeRoute(observation, check, tuple(failures), attempts, retested=bool(observation.again))
 
 
 def destination(check: Check) -> str:

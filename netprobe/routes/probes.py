@@ -10,7 +10,7 @@ from netprobe.model.probe import Protocol
 from netprobe.model.snapshot import Check, Network, Role, Snapshot, Vantage
 from netprobe.policy.agents import AgentJudge
 from netprobe.routes.excuses import mark_blocked, mark_excused
-from netprobe.routes.probe_route import Excuse, ProbeRoute, destination
+from netprobe.routes.probe_route import Excuse, ProbeRoute, destination, tally
 
 Aim = tuple[str, str]
 """What a probe is for: a Service and its port, or else a URL's or a node's reference and ""."""
@@ -28,7 +28,7 @@ class Probes:
         unknown_allows: bool,
     ) -> None:
         self._changed = set(snapshot.changed)
-        self.all = sorted(map(ProbeRoute.of, snapshot.observations), key=lambda route: route.check.source.node)
+        self.all = sorted(map(tally, snapshot.observations), key=lambda route: route.check.source.node)
         self.from_nodes: list[ProbeRoute] = []
         """Those that tell whether a connection from one of the cluster's nodes gets through."""
         self.from_edge: list[ProbeRoute] = []
@@ -50,7 +50,7 @@ class Probes:
 
         attachment = snapshot.attachment
         self.attached_pod = index.pods.get(attachment.pod) if attachment else None
-        self.attached = list(map(ProbeRoute.of, attachment.observations)) if attachment else []
+        self.attached = list(map(tally, attachment.observations)) if attachment else []
         """Those sent from inside `attached_pod`."""
 
     def of_role(self, role: Role) -> list[ProbeRoute]:

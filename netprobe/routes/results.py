@@ -1,7 +1,7 @@
-"""What a probe's result says about the route that it took."""
+"""What a probe's result says about the route that it took, and how it is shown."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from enum import StrEnum
 
 from netprobe.model.probe import Outcome, Protocol, ProxyReply, Result
 from netprobe.model.snapshot import SIDE_ROLES, Check, Network, Observation, Role
@@ -13,15 +13,8 @@ NOT_LET_IN = {Protocol.HTTP: (401, 403), Protocol.GRPC: (7, 16)}
 # Within one region, a round trip takes a few milliseconds at most.
 SLOW_MS = 30
 PROXY_FAILURES = (ProxyReply.UPSTREAM_DOWN, ProxyReply.BARE_FAILURE)
-
-
-class Tally(NamedTuple):
-    failures: tuple[Result, ...]
-    attempts: int
-
-    @property
-    def passes(self) -> int:
-        return self.attempts - len(self.failures)
+# These read a proxy or time a server, which may well hang up on them.
+NO_TEST_OF_THE_PATH = (Role.COUNTERS, Role.GREETING)
 
 
 def passed(check: Check, result: Result) -> bool | None:
@@ -46,17 +39,6 @@ def passed(check: Check, result: Result) -> bool | None:
             return result.connected
         case _:
             return False
-
-
-def tally(observation: Observation) -> Tally:
-    """Count the results that say whether the probe got through, and collect those that say it didn't."""
-    check, failures, attempts = observation.check, [], 0
-    for result in () if check.role in SIDE_ROLES else observation.results:
-        has_passed = result.outcome is Outcome.OK or passed(check, result)
-        attempts += has_passed is not None
-        if has_passed is False:
-            failures.append(result)
-    return Tally(tuple(failures), attempts)
 
 
 def _is_wrong_answer(check: Check, result: Result) -> bool:
@@ -98,3 +80,52 @@ def reached_application(check: Check, result: Result) -> bool:
         return result.ok and (not check.meshed or result.greeted)
     unimplemented = check.probe.protocol is Protocol.GRPC and result.status == GRPC_UNIMPLEMENTED and not result.proxy
     return result.ok or result.outcome is Outcome.NOT_SERVING or unimplemented
+
+
+class ProbeMark(StrEnum):
+    """What to show of a probe: whether it got what it asked for. The gravest comes first.
+
+    Localisation asks less. To it, a handshake that times out still shows that the network carried the connection.
+    """
+
+    FAILED = "failed"
+    DENIED = "denied"
+    UNCLEAR = "unclear"
+    """It was answered, but not as asked. A gRPC port that wants TLS answers a plain probe so."""
+    PASSED = "passed"
+    NOT_SENT = "not-sent"
+
+
+MARK_RANKS = {mark: rank for rank, mark in enumerate(ProbeMark)}
+
+
+def mark_of(check: Check, result: Result) -> ProbeMark:
+    if result.outcome is Outcome.NOT_SENT:
+        return ProbeMark.NOT_SENT
+    if result.ok:
+        # A slow round trip is amiss too, but only beside other pairs', which is for a finding to say.
+        is_wrong = result.loss or (check.role in SIDE_ROLES and is_amiss(check, result))
+        return ProbeMark.FAILED if is_wrong else ProbeMark.PASSED
+    if is_refusal(check, result):
+        return ProbeMark.DENIED
+    if result.outcome in (Outcome.TIMEOUT, Outcome.NOT_SERVING) or passed(check, result) is False:
+        return ProbeMark.FAILED
+    if _is_expected_error(check, result):
+        return ProbeMark.PASSED
+    is_a_test = check.role in SIDE_ROLES and check.role not in NO_TEST_OF_THE_PATH
+    return ProbeMark.FAILED if is_a_test else ProbeMark.UNCLEAR
+
+
+def marks_of(observation: Observation) -> list[ProbeMark]:
+    return [mark_of(observation.check, result) for result in observation.results]
+
+
+def _is_expected_error(check: Check, result: Result) -> bool:
+    if check.role is Role.LOOKUP:
+        return result.outcome is Outcome.NO_SUCH_NAME and not check.expects
+    if check.role is Role.GATEWAY:
+        return bool(passed(check, result))
+    if result.outcome is not Outcome.STATUS or result.status is None:
+        return False
+    # netprobe sends no credentials, and doesn't know which paths a server has.
+    return result.status < 500 if check.probe.protocol is Protocol.HTTP else result.status in GRPC_WONT_SAY

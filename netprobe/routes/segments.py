@@ -55,9 +55,7 @@ def nodes_on(route: ProbeRoute, index: Index) -> set[str]:
     check = route.check
     nodes = {check.source.node, check.node}
     if check.role is Role.CLUSTER_IP:
-        family = addresses.family(check.probe.host)
-        backends = index.backends(check.service, check.service_port, check.source.node, family)
-        nodes.update(endpoint.node for endpoint in backends if route.failures)
+        nodes.update(endpoint.node for endpoint in index.backends_of(check) if route.failures)
     else:
         for segment in _Tracer(check, index, EVERYTHING, arrived=False).trace(route.failures):
             nodes.update(component.node for component in segment.required | segment.optional)
@@ -115,7 +113,7 @@ class _Tracer:
                 yield self._end_segment().as_optional()
             elif is_remote and not is_api_server:
                 yield self._port_filters(failed)
-        listener = f"{check.probe.address}/{self._transport()}"
+        listener = f"{check.probe.address}/{check.probe.transport}"
         if is_api_server:
             self._add(Part.API_PATH, self._here, "", check.source.network, required=is_remote)
             self._add(Part.API_PATH, self._here, listener, check.source.network)
@@ -129,7 +127,7 @@ class _Tracer:
         is_unproven = failed and probe.protocol is Protocol.DNS and not self._index.answers_on(self._there)
         for node, scope in ((self._here, "out"), (self._there, "in"), (EVERY_NODE, "")):
             required = scope == "out" or not is_unproven
-            self._add(Part.PORT, node, f"{probe.port}/{self._transport()}", scope, required)
+            self._add(Part.PORT, node, f"{probe.port}/{probe.transport}", scope, required)
             # Unless it is tried from its own node too, one dead pod with two such ports would look the same.
             if probe.port < FIRST_HIGH_PORT and (scope != "in" or self._index.answers_on(node)):
                 self._add(Part.PORT, node, LOW_PORTS, scope, required)
@@ -155,7 +153,7 @@ class _Tracer:
             yield from map(Segment.as_optional, _Tracer(onward, self._index, self._focus, self._arrived)._to_endpoint())
 
     def _to_resolver(self, failed: bool) -> Iterator[Segment]:
-        self._add(Part.RESOLVER, self._here, scope=self._transport())
+        self._add(Part.RESOLVER, self._here, scope=self._check.probe.transport)
         yield self._end_segment()
         if failed and self._index.dns:
             yield from self._maybe_through(self._index.dns.ref)
@@ -259,11 +257,6 @@ class _Tracer:
             self._add(Part.FORWARDING, self._there, self._here, scope)
         for scope in ("", "out") if self._from_pod else ():
             self._add(Part.FORWARDING, self._here, self._there, scope)
-
-    def _transport(self) -> str:
-        probe = self._check.probe
-        is_udp = probe.protocol is Protocol.UDP or (probe.protocol is Protocol.DNS and not probe.over_tcp)
-        return "udp" if is_udp else "tcp"
 
     def _add_here_and_everywhere(self, part: Part, what: str = "", scope: str = "") -> None:
         for node in (self._here, EVERY_NODE):

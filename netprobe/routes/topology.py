@@ -16,7 +16,7 @@ from netprobe.model.index import Index
 from netprobe.model.labels import pool_of, zone_of
 from netprobe.model.probe import host_port
 from netprobe.model.report import Cause, Finding, Severity
-from netprobe.routes.marks import ProbeMark, marks_of
+from netprobe.routes.results import ProbeMark, marks_of
 
 EDGE_ZONE = "(edge)"
 

@@ -40,12 +40,12 @@ from netprobe.model.url import parse_url
 from netprobe.parsing import objects
 from netprobe.plan.follow_ups import follow_ups
 from netprobe.plan.mesh import mesh_checks
-from netprobe.plan.node_ring import Ring
 from netprobe.plan.nodes import choose_nodes
+from netprobe.plan.sampling import Ring
 from netprobe.plan.sweep import TARGET_TIMEOUT, sweep
 from netprobe.policy.agents import AgentJudge
-from netprobe.routes.results import tally
-from netprobe.survey.edge_hops import Hops, read_hops
+from netprobe.routes.probe_route import tally
+from netprobe.survey.latest import NO_HOPS, read_hops
 from netprobe.survey.recheck import changed_between, judged_otherwise, quiet_between, rules_differ
 
 MAX_ROUNDS = 5
@@ -96,7 +96,7 @@ class Survey:
         self._changed: tuple[str, ...] | None = None
         self._quiet: dict[str, float] = {}
         self._cut_short: Note | None = None
-        self._hops = Hops()
+        self._hops = NO_HOPS
         self._api_calls: list[ApiCall] = []
         self._captures: list[Capture] = []
         self._alive: tuple[str, ...] = ()

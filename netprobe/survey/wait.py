@@ -7,11 +7,13 @@ from contextlib import suppress
 from dataclasses import replace
 
 from netprobe.analysis import analyse
+from netprobe.diagnose.grace import is_within_grace
 from netprobe.diagnose.wording import listed
 from netprobe.errors import BadUsage, NetprobeError
-from netprobe.gate.rollouts import still_starting
 from netprobe.kube.client.api import Api, Refusal
 from netprobe.model import refs
+from netprobe.model.index import Index
+from netprobe.model.inventory import Inventory, Pod, TroubleKind
 from netprobe.model.note import Note, NoteKind, error_note
 from netprobe.model.report import Mark, Severity
 from netprobe.model.snapshot import Snapshot
@@ -19,6 +21,8 @@ from netprobe.model.url_masking import withheld
 from netprobe.survey.loop import Options, Survey
 
 PAUSE_SECONDS = 3
+PASSING_TROUBLES = (TroubleKind.STARTING, TroubleKind.UNSCHEDULABLE, TroubleKind.NO_SANDBOX)
+COUNTED_KINDS = ("Deployment", "StatefulSet", "DaemonSet")
 
 
 async def survey_until_passing(
@@ -78,3 +82,31 @@ async def _pause(obstacle: str, deadline: float, progress: Callable[[str], None]
     with suppress(TimeoutError):
         await asyncio.wait_for(interrupted.wait(), min(PAUSE_SECONDS, left))
     return not interrupted.is_set()
+
+
+def still_starting(inventory: Inventory) -> list[str]:
+    """The workloads whose pods are missing, or aren't ready and haven't yet been so for long enough to be a finding.
+
+    A survey excuses pods that are starting, so it would pass a deploy too early.
+    """
+    index = Index(inventory)
+
+    def is_starting(pod: Pod) -> bool:
+        trouble = pod.trouble
+        waits = trouble and trouble.kind in PASSING_TROUBLES and is_within_grace(index, pod, trouble)
+        return bool(waits) and not (pod.skip or pod.batch)
+
+    def lacks_pods(ref: str, wanted: int) -> bool:
+        live = [pod for pod in index.pods_of.get(ref, ()) if not pod.ending]
+        # A StatefulSet starts no more pods while one is failing.
+        return len(live) < wanted and not any(pod.trouble for pod in live)
+
+    short = (
+        workload.ref
+        for workload in inventory.workloads
+        if workload.kind in COUNTED_KINDS
+        and not workload.failure
+        and not workload.skip
+        and lacks_pods(workload.ref, workload.wanted)
+    )
+    return sorted({*short, *(pod.workload for pod in inventory.pods if is_starting(pod))})

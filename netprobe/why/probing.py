@@ -16,7 +16,7 @@ from netprobe.plan.sweep import TARGET_TIMEOUT, is_probed, to_service
 from netprobe.policy.detection import DETECTION_SECONDS, waits_for_client
 from netprobe.policy.judge import Judge
 from netprobe.routes.calls import Call, vantage_of
-from netprobe.routes.results import tally
+from netprobe.routes.probe_route import tally
 
 MOST_AT_EACH_END = 6
 # With fewer, a fault between two nodes can't be put down to either.

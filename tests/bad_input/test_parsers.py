@@ -28,7 +28,7 @@ from netprobe.model.question import read_end
 from netprobe.policy.matrix import matrix
 from netprobe.report import terminal
 from netprobe.report.documents import read_snapshot
-from netprobe.survey.packets import sightings
+from netprobe.survey.captures import sightings
 from tests import recorded
 from tests.bad_input.damage import altered, seeded, spliced
 from tests.compatibility import linkerd_policies, test_network_policies

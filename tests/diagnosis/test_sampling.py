@@ -11,12 +11,12 @@ from benchmarks.simulated.world import World
 from netprobe.diagnose.diagnosis import diagnose
 from netprobe.model.probe import Outcome
 from netprobe.model.snapshot import Role
-from netprobe.plan import service_sampling
+from netprobe.plan import sampling
 
 
 @pytest.mark.parametrize("seed", [1, 2, 3])
 def test_dead_replicas_that_were_not_sampled_are_no_fault_of_the_service_proxy(seed, monkeypatch):
-    monkeypatch.setattr(service_sampling, "ENDPOINTS_PER_PORT", 1)
+    monkeypatch.setattr(sampling, "ENDPOINTS_PER_PORT", 1)
     world, dice = World(3, pods=720, services=120, policies=0, seed=2), random.Random(seed)
     network = Network(world, noise=0)
     for app in world.apps:

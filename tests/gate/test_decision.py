@@ -7,11 +7,11 @@ import pytest
 
 from netprobe.gate.baseline import baseline_of
 from netprobe.gate.changes import changes
-from netprobe.gate.rollouts import still_starting
 from netprobe.model.diagnostic import Diagnostic
 from netprobe.model.inventory import Trouble, TroubleKind, Workload
 from netprobe.model.note import Note, NoteKind
 from netprobe.report.documents import load_snapshot
+from netprobe.survey.wait import still_starting
 from tests import recorded
 from tests.diagnosis import simulation
 from tests.running import netprobe

@@ -6,12 +6,12 @@ import msgspec
 import pytest
 
 from netprobe.diagnose.diagnosis import diagnose
-from netprobe.gate.rollouts import still_starting
 from netprobe.kube.agents.pod_status import read_agent_pod
 from netprobe.kube.inventory.pods import read_pod
 from netprobe.model.inventory import Dependency, Source, SourceKind, TroubleKind
 from netprobe.model.snapshot import AgentState
 from netprobe.parsing import objects
+from netprobe.survey.wait import still_starting
 from tests.diagnosis import simulation as sim
 from tests.kube.messages import SANDBOX
 from tests.kube.test_reading import at, pod

@@ -16,11 +16,10 @@ from netprobe.analysis import analyse
 from netprobe.gate.baseline import baseline_of
 from netprobe.model.gate import Gate
 from netprobe.report import folder, terminal
-from netprobe.report.documents import to_json
+from netprobe.report.documents import report_schema, to_json
 from netprobe.report.graphml import to_graphml
 from netprobe.report.junit import to_junit
 from netprobe.report.markdown import to_markdown
-from netprobe.report.schema import report_schema
 from netprobe.routes.topology import topology
 from tests import recorded
 from tests.conftest import ROOT

@@ -18,8 +18,7 @@ from netprobe.agent import link as agent_link
 from netprobe.agent.dial import dial
 from netprobe.agent.identity import Identity
 from netprobe.agent.link import Link
-from netprobe.agent.outbox import Outbox
-from netprobe.agent.rounds import Prober
+from netprobe.agent.rounds import Outbox, Prober
 from netprobe.aggregator.agents import connections, listener
 from netprobe.aggregator.agents.authentication import Caller, Rejection
 from netprobe.aggregator.agents.connections import AgentConnections

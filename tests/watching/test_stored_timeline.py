@@ -18,9 +18,8 @@ from netprobe.aggregator.state.timeline_store import BYTES_PER_SECOND, TimelineS
 from netprobe.aggregator.state.tracker import Changes
 from netprobe.diagnose.diagnosis import diagnose
 from netprobe.errors import NetprobeError
-from netprobe.kube.client.api import connect
+from netprobe.kube.client.api import Refusal, connect
 from netprobe.kube.client.kubeconfig import find_context
-from netprobe.kube.client.port_forward import NotFound
 from netprobe.kube.install.timeline_objects import TimelineObjects
 from netprobe.model.incident import Timeline
 from netprobe.report.documents import load_snapshot, read_snapshot
@@ -291,7 +290,7 @@ def old_pod(monkeypatch):
 
     async def fetch(_api, _namespace, path):
         if (incident_id := path.split("/")[2]) not in files:
-            raise NotFound("no snapshot")
+            raise Refusal(404, "no snapshot")
         return files[incident_id]
 
     monkeypatch.setattr(carry_over, "fetch", fetch)

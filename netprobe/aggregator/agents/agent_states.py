@@ -1,5 +1,6 @@
 """Joins what the API server says of each agent with what the aggregator hears from it."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 from netprobe.aggregator.agents.contact import Contact
@@ -12,47 +13,39 @@ from netprobe.model.snapshot import Agent, AgentState, Network, Vantage
 DIALLING_SECONDS = 15
 
 
-class AgentStates:
-    def __init__(self) -> None:
-        self._running: dict[tuple[str, int], float] = {}
+def running_since(
+    placements: Iterable[Placed], earlier: dict[tuple[str, int], float], now: float
+) -> dict[tuple[str, int], float]:
+    """Return when each agent was first seen running, by its pod and restart count. `earlier` is the last answer."""
+    # A pod that is running has this state until something is heard from its agent.
+    runs = [(placed.pod, placed.restarts) for placed in placements if placed.agent.state is AgentState.EXEC_FAILED]
+    return {run: earlier.get(run, now) for run in runs}
 
-    def agents(
-        self, placements: dict[Vantage, Placed], contacts: dict[Vantage, Contact], doubtful: set[str], now: float
-    ) -> list[Agent]:
-        """`doubtful` holds the nodes on which a pod that shows as running may well not be."""
-        # A pod that is running has this state until something is heard from its agent.
-        runs = [
-            (placed.pod, placed.restarts)
-            for placed in placements.values()
-            if placed.agent.state is AgentState.EXEC_FAILED
-        ]
-        self._running = {run: self._running.get(run, now) for run in runs}
-        return [
-            self._agent(placed, contacts.get(vantage), vantage.node in doubtful, now)
-            for vantage, placed in placements.items()
-        ]
 
-    def _agent(self, placed: Placed, contact: Contact | None, doubtful: bool, now: float) -> Agent:
-        agent = placed.agent
-        if agent.state is not AgentState.EXEC_FAILED:
-            return agent
-        if contact and contact.caller.proof != placed.pod:
-            contact = None
-        if contact and contact.is_heard and contact.facts and agent.addresses:
-            return Agent(agent.vantage, AgentState.ANSWERED, None, agent.addresses, contact.echo_port, contact.facts)
-        if not contact or contact.hung_up is not None or contact.is_heard:
-            since = max(self._running[placed.pod, placed.restarts], (contact and contact.hung_up) or 0)
-            # Its port may be closed, and a peer that found it so would blame the network.
-            if now - since < DIALLING_SECONDS + seconds_to_admit(len(self._running)) or (contact and contact.is_heard):
-                return Agent(agent.vantage, AgentState.STARTING, Note(NoteKind.NOT_DIALLED_IN))
-        silent = replace(agent, state=AgentState.SILENT, detail=Note(NoteKind.UNHEARD))
-        if doubtful:
-            return replace(silent, echo_port=0)
-        if not contact or contact.hung_up is not None:
-            return silent
-        # A host's routes may be just what has changed. A pod's, which give its gateway, don't.
-        facts = contact.facts if agent.vantage.network is Network.POD else None
-        return replace(silent, echo_port=contact.echo_port, facts=facts)
+def node_agent(
+    placed: Placed, contact: Contact | None, started: dict[tuple[str, int], float], doubtful: bool, now: float
+) -> Agent:
+    """`doubtful` says that, on its node, a pod which shows as running may well not be."""
+    agent = placed.agent
+    if agent.state is not AgentState.EXEC_FAILED:
+        return agent
+    if contact and contact.caller.proof != placed.pod:
+        contact = None
+    if contact and contact.is_heard and contact.facts and agent.addresses:
+        return Agent(agent.vantage, AgentState.ANSWERED, None, agent.addresses, contact.echo_port, contact.facts)
+    if not contact or contact.hung_up is not None or contact.is_heard:
+        since = max(started[placed.pod, placed.restarts], (contact and contact.hung_up) or 0)
+        # Its port may be closed, and a peer that found it so would blame the network.
+        if now - since < DIALLING_SECONDS + seconds_to_admit(len(started)) or (contact and contact.is_heard):
+            return Agent(agent.vantage, AgentState.STARTING, Note(NoteKind.NOT_DIALLED_IN))
+    silent = replace(agent, state=AgentState.SILENT, detail=Note(NoteKind.UNHEARD))
+    if doubtful:
+        return replace(silent, echo_port=0)
+    if not contact or contact.hung_up is not None:
+        return silent
+    # A host's routes may be just what has changed. A pod's, which give its gateway, don't.
+    facts = contact.facts if agent.vantage.network is Network.POD else None
+    return replace(silent, echo_port=contact.echo_port, facts=facts)
 
 
 def edge_agent(name: str, contact: Contact | None) -> Agent:

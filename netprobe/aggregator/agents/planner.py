@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
-from netprobe.aggregator.agents.agent_states import AgentStates, edge_agent
+from netprobe.aggregator.agents.agent_states import edge_agent, node_agent, running_since
 from netprobe.aggregator.agents.authentication import Admission
 from netprobe.aggregator.agents.connections import AgentConnections
 from netprobe.aggregator.state.leases import Leases
@@ -65,7 +65,7 @@ class Planner:
         self.namespace = namespace
         self._relayed = MainLoopSource(cache)
         self._reader = InventoryReader(self._relayed, (), namespace)
-        self._agent_states = AgentStates()
+        self._started: dict[tuple[str, int], float] = {}
         self._lock = asyncio.Lock()
         self._inventory = Inventory()
         self._placements: dict[Vantage, Placed] = {}
@@ -179,7 +179,11 @@ class Planner:
                 if vantage not in self._placements:
                     del contacts[vantage]
         doubtful = {node.name for node in self._inventory.nodes if node.ready != "True"}
-        agents = self._agent_states.agents(self._placements, contacts, doubtful, now)
+        self._started = running_since(self._placements.values(), self._started, now)
+        agents = [
+            node_agent(placed, contacts.get(vantage), self._started, vantage.node in doubtful, now)
+            for vantage, placed in self._placements.items()
+        ]
         was_silent = {agent.vantage for agent in self.scene.agents if agent.state is AgentState.SILENT}
         back = [agent for agent in agents if agent.vantage in was_silent and agent.state is AgentState.ANSWERED]
         self.leases.excuse((agent.vantage.node for agent in back), now)

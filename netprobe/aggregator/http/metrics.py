@@ -14,7 +14,7 @@ from netprobe.aggregator.state.main_loop import View
 from netprobe.model import refs
 from netprobe.model.report import Cause, Severity, Verdict
 from netprobe.model.snapshot import AgentState, Role, Snapshot, Vantage
-from netprobe.routes.results import tally
+from netprobe.routes.probe_route import tally
 
 # Beyond this many, only the most severe findings get a series. netprobe_findings still counts them all.
 MAX_FINDINGS = 200

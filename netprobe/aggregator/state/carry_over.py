@@ -10,8 +10,8 @@ from netprobe.aggregator.state.timeline import Incidents
 from netprobe.aggregator.state.timeline_store import TimelineStore
 from netprobe.diagnose.diagnosis import diagnose
 from netprobe.errors import NetprobeError
-from netprobe.kube.client.api import Api
-from netprobe.kube.client.port_forward import NotFound, fetch, fetch_timeline
+from netprobe.kube.client.api import Api, Refusal
+from netprobe.kube.client.port_forward import fetch, fetch_timeline
 from netprobe.kube.install import installer
 from netprobe.kube.install.timeline_objects import TimelineObjects
 from netprobe.model.incident import Incident
@@ -90,7 +90,8 @@ class Copier:
         try:
             path = f"/incidents/{quote(incident_id, safe='')}/snapshot.json.gz"
             content = await fetch(self._api, self._namespace, path)
-        except NotFound:
+        except Refusal:
+            # The aggregator has no snapshot of it.
             return
         try:
             self._snapshots[incident_id], self._findings[incident_id] = cleaned(content)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from netprobe import __version__
 from netprobe.aggregator.agents.listener import seconds_to_admit
 from netprobe.aggregator.agents.planner import REST, Planner, Scene
-from netprobe.aggregator.state.probe_window import Area, ProbeWindow
+from netprobe.aggregator.state.probe_window import ProbeWindow, ends_of
 from netprobe.aggregator.state.reprobing import SETTLING_SECONDS, Reprober
 from netprobe.aggregator.state.timeline import Incidents
 from netprobe.aggregator.state.tracker import RELEARNING_SECONDS, Tracker
@@ -28,7 +28,7 @@ from netprobe.model.snapshot import SNAPSHOT_FORMAT, AgentState, Check, Observat
 from netprobe.model.url_masking import withheld
 from netprobe.report.documents import gzipped
 from netprobe.report.text import printable
-from netprobe.routes.results import tally
+from netprobe.routes.probe_route import tally
 
 IDLE_SECONDS = 2
 RETEST_SECONDS = 4
@@ -66,7 +66,8 @@ class MainLoop:
         self._incidents, self._record = incidents, record
         self._tracker = Tracker((), time.monotonic())
         self._first_diagnosis: float | None = None
-        self._to_confirm = Area()
+        self._to_confirm: set[str] = set()
+        """The references of the places to probe afresh."""
         self._suspects: dict[str, list[Check]] = {}
         self._retested = self._outage = -float("inf")
         self.view: View | None = None
@@ -87,8 +88,8 @@ class MainLoop:
                 await asyncio.sleep(IDLE_SECONDS)
             cost = await in_worker(time.thread_time) - began
             # Rest, or slow steps would take the whole core. Rest less while a new finding awaits confirmation.
-            await asyncio.sleep(max(0.1, min(IDLE_SECONDS, REST * cost), cost * (0.5 if self._to_confirm.refs else 2)))
-            if not self._to_confirm.refs:
+            await asyncio.sleep(max(0.1, min(IDLE_SECONDS, REST * cost), cost * (0.5 if self._to_confirm else 2)))
+            if not self._to_confirm:
                 with suppress(TimeoutError):
                     await asyncio.wait_for(news.wait(), IDLE_SECONDS)
 
@@ -102,7 +103,7 @@ class MainLoop:
             await asyncio.sleep(0.2)
 
     async def _step(self, namespace: str, node: str) -> None:
-        began, to_confirm, self._to_confirm = time.monotonic(), self._to_confirm, Area()
+        began, to_confirm, self._to_confirm = time.monotonic(), self._to_confirm, set()
         suspects = []
         if began - self._retested > RETEST_SECONDS:
             self._retested, suspects = began, [check for checks in self._suspects.values() for check in checks]
@@ -168,7 +169,7 @@ class MainLoop:
         if now - self._first_diagnosis > RELEARNING_SECONDS:
             return {finding.id for finding in self._incidents.open_findings} - self._tracker.open.keys()
         for finding in self._tracker.inherit(self._incidents.open_findings, now):
-            self._to_confirm.add_finding(finding)
+            self._to_confirm.update(finding.where, finding.explains)
         return set()
 
     def _note_suspects(self, open_findings: dict[str, Finding], unconfirmed: list[Finding], found: set[str]) -> None:
@@ -176,14 +177,13 @@ class MainLoop:
         failing = self._window.failing() if open_findings or unconfirmed else []
 
         def failing_paths(finding: Finding) -> list[Check]:
-            area = Area()
-            area.add_finding(finding)
-            return [check for check in failing if area.holds(check)] if finding.basis is Basis.OBSERVED else []
+            area = {*finding.where, *finding.explains}
+            return [check for check in failing if area & ends_of(check)] if finding.basis is Basis.OBSERVED else []
 
         for finding in unconfirmed:
-            self._to_confirm.add_finding(finding)
+            self._to_confirm.update(finding.where, finding.explains)
             for check in failing_paths(finding):
-                self._to_confirm.add_path(check)
+                self._to_confirm |= ends_of(check)
         self._suspects = {
             key: failing_paths(finding) if key in found else self._suspects.get(key, [])
             for key, finding in open_findings.items()

@@ -1,12 +1,11 @@
 """The sliding window of probe results: the latest for each path, until it is too old to trust."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 from netprobe.model import refs
 from netprobe.model.probe import Outcome, Result
-from netprobe.model.report import Finding
 from netprobe.model.secrets import masked
 from netprobe.model.snapshot import SIDE_ROLES, Check, Observation
 from netprobe.plan.follow_ups import TRIES_IN_DOUBT
@@ -18,22 +17,6 @@ STATES = {
     (False, True): frozenset({False}),
     (True, True): frozenset({True, False}),
 }
-
-
-@dataclass
-class Area:
-    """A part of the cluster in which something may have changed."""
-
-    refs: set[str] = field(default_factory=set)
-
-    def add_path(self, check: Check) -> None:
-        self.refs |= _ends(check)
-
-    def add_finding(self, finding: Finding) -> None:
-        self.refs |= {*finding.where, *finding.explains}
-
-    def holds(self, check: Check) -> bool:
-        return not self.refs.isdisjoint(_ends(check))
 
 
 class Entry(NamedTuple):
@@ -111,6 +94,17 @@ class ProbeWindow:
         return flipped
 
 
+def ends_of(check: Check) -> set[str]:
+    """Return the references of a path's ends. A set of such references is an area of the cluster."""
+    ends = {
+        check.source.ref,
+        check.node and refs.node(check.node),
+        check.service,
+        check.url and refs.url(masked(check.url)),
+    }
+    return ends - {""}
+
+
 def _entry(observation: Observation, at: float) -> Entry:
     """Make an entry. NOT_SERVING, loss and delay count as bad: the path works, but they need a look too."""
     check, good, bad = observation.check, False, False
@@ -121,13 +115,3 @@ def _entry(observation: Observation, at: float) -> Entry:
             is_good = reading and not unwell and not is_amiss(check, result)
             good, bad = good or is_good, bad or not is_good
     return Entry(observation, at, STATES[good, bad])
-
-
-def _ends(check: Check) -> set[str]:
-    ends = {
-        check.source.ref,
-        check.node and refs.node(check.node),
-        check.service,
-        check.url and refs.url(masked(check.url)),
-    }
-    return ends - {""}

@@ -8,16 +8,15 @@ from itertools import filterfalse, islice
 
 from netprobe.aggregator.agents.contact import Contact
 from netprobe.aggregator.agents.planner import Planner, Scene
-from netprobe.aggregator.state.probe_window import Area, Entry, ProbeWindow
+from netprobe.aggregator.state.probe_window import Entry, ProbeWindow, ends_of
 from netprobe.aggregator.worker import in_worker
 from netprobe.model import refs
 from netprobe.model.link import ROUND_SECONDS
 from netprobe.model.messages import Order, Request
 from netprobe.model.snapshot import AIMED_AT_AGENTS, Check, Network, Role, Vantage
 from netprobe.plan.follow_ups import RETESTS, bounded, follow_ups
-from netprobe.plan.node_ring import Ring
 from netprobe.plan.rounds import kind_of
-from netprobe.plan.service_sampling import FULL_MESH_NODES
+from netprobe.plan.sampling import FULL_MESH_NODES, Ring
 from netprobe.policy.agents import AgentJudge
 from netprobe.routes.probe_route import destination
 
@@ -44,7 +43,7 @@ class Reprober:
         self._window = window
         self._answering: set[Vantage] = set()
 
-    async def run(self, area: Area, suspects: Iterable[Check]) -> Scene:
+    async def run(self, area: set[str], suspects: Iterable[Check]) -> Scene:
         """Re-probe `area`, `suspects` and what the window lacks. Return the scene that the window now matches."""
         # Re-read nearly full conntrack tables: one may have emptied without any path changing state.
         heard = (contact for contact in self._contacts.values() if contact.is_heard)
@@ -54,8 +53,8 @@ class Reprober:
         is_large = len(scene.index.nodes) > FULL_MESH_NODES
         await self._widen(area, scene, is_large)
         await self._prune(scene, unsettled=True)
-        if area.refs:
-            doubted = await in_worker(lambda: [old for old in self._window.entries() if area.holds(old.seen.check)])
+        if area:
+            doubted = await in_worker(lambda: [old for old in self._window.entries() if area & ends_of(old.seen.check)])
             self._window.doubt(doubted, scene.orders.__contains__)
         fresh = await in_worker(self._missing, scene)
         retested = (check for check in bounded(suspects, MAX_SUSPECTS) if check in self._window)
@@ -66,7 +65,7 @@ class Reprober:
             fresh = {check: order for check, order in fresh.items() if check not in more}
             if not (orders := fresh | more | again):
                 break
-            await self._send(scene, orders, fresh=fresh, again=again, area=Area() if turn else area)
+            await self._send(scene, orders, fresh=fresh, again=again, area=set() if turn else area)
             fresh, again = {}, {}
             if not is_large:
                 scene = await self._look_again()
@@ -80,7 +79,7 @@ class Reprober:
         await self._prune(scene, unsettled=False)
         return scene
 
-    async def _widen(self, area: Area, scene: Scene, is_large: bool) -> None:
+    async def _widen(self, area: set[str], scene: Scene, is_large: bool) -> None:
         """Add to the area the paths that have changed state, and the agents that have come or gone."""
         flipped = self._window.take_flipped()
         answering = {agent.vantage for agent in scene.agents if scene.index.answers(agent.vantage)}
@@ -89,14 +88,14 @@ class Reprober:
             # A large cluster always loses some packets, and re-probing all around each loss would empty the window.
             failing = bounded(filter(flipped.__contains__, self._window.failing()), MAX_SUSPECTS)
             retests = {check: Order(check.probe, RETESTS, spacing=0.2) for check in islice(failing, MOST_AT_ONCE)}
-            await self._send(scene, retests, fresh={}, again={}, area=Area())
+            await self._send(scene, retests, fresh={}, again={}, area=set())
             flipped = {check: True for check, healed in flipped.items() if healed or self._window.always_fails(check)}
             moved = set() if moved == answering else moved
-        area.refs |= {vantage.ref for vantage in moved}
+        area |= {vantage.ref for vantage in moved}
         for check in flipped:
-            area.add_path(check)
+            area |= ends_of(check)
 
-    async def _send(self, scene: Scene, orders: Orders, fresh: Orders, again: Orders, area: Area) -> None:
+    async def _send(self, scene: Scene, orders: Orders, fresh: Orders, again: Orders, area: set[str]) -> None:
         """Send the orders to their agents, and record the results. Hosts in `area` also re-read their facts."""
         batches: dict[Vantage, Orders] = defaultdict(dict)
         for check, order in orders.items():
@@ -104,7 +103,7 @@ class Reprober:
         ring = Ring(scene.index)
 
         async def ask(source: Vantage, batch: Orders) -> None:
-            facts = source.network is Network.HOST and source.ref in area.refs
+            facts = source.network is Network.HOST and source.ref in area
             about = ring.routes_wanted(source.node) if facts and source in scene.index.agents else ()
             contact, began = self._contacts.get(source), time.monotonic()
             reply = await contact.ask(Request(list(batch.values()), facts, about=about)) if contact else None

@@ -30,16 +30,12 @@ EXCEPTION = re.compile(r"^([A-Z][A-Za-z]{1,40}Error)(?::|$)", re.MULTILINE)
 class ChannelError(Exception):
     """The agent can't be asked. Its `state` is EXEC_FAILED if the API server could not open the way to it."""
 
-    def __init__(self, note: Note, state: AgentState = AgentState.FAILED) -> None:
+    def __init__(self, note: Note, state: AgentState = AgentState.FAILED, pause: float | None = None) -> None:
         super().__init__(str(note))
         self.note = note
         self.state = state
-
-
-class ThrottledError(ChannelError):
-    def __init__(self, pause: float) -> None:
-        super().__init__(Note(NoteKind.EXEC_THROTTLED))
         self.pause = pause
+        """Set if the API server is throttling: the seconds to wait before trying again."""
 
 
 class Channel:
@@ -57,7 +53,8 @@ class Channel:
             if error.status == 403:
                 raise ChannelError(Note(NoteKind.EXEC_FORBIDDEN, name=namespace), AgentState.EXEC_FORBIDDEN) from error
             if error.status == 429:
-                raise ThrottledError(pause_asked(error.status, error.headers or {}) or 0) from error
+                pause = pause_asked(error.status, error.headers or {})
+                raise ChannelError(Note(NoteKind.EXEC_THROTTLED), pause=pause) from error
             if error.status >= 500:
                 raise ChannelError(
                     Note(NoteKind.EXEC_STATUS, value=str(error.status)), AgentState.EXEC_FAILED

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from netprobe.kube.agents.daemon_sets import AgentSet
-from netprobe.kube.agents.exec_channel import Channel, ChannelError, ThrottledError
+from netprobe.kube.agents.exec_channel import Channel, ChannelError
 from netprobe.kube.agents.pod_status import read_agent_pod, refusal_of
 from netprobe.kube.client.api import MAX_TRIES, Api, Refusal
 from netprobe.kube.inventory.webhook_certificates import with_certificates_judged
@@ -165,7 +165,9 @@ class Fleet:
         for _ in range(MAX_TRIES - 1):
             try:
                 return await Channel.open(self._api, self._agent_set.namespace, pod, command)
-            except ThrottledError as error:
+            except ChannelError as error:
+                if error.pause is None:
+                    raise
                 # The wait is the API server's, and mustn't pass for the kubelet's silence.
                 self._change(vantage, AgentState.STARTING, error.note)
                 await asyncio.sleep(error.pause)

@@ -29,10 +29,6 @@ class NotReady(NetprobeError):
     """The aggregator is starting."""
 
 
-class NotFound(NetprobeError):
-    """The aggregator has no such document."""
-
-
 async def fetch_timeline(api: Api, namespace: str) -> Timeline:
     try:
         return msgspec.json.decode(await fetch(api, namespace, "/incidents.json"), type=Timeline)
@@ -41,6 +37,7 @@ async def fetch_timeline(api: Api, namespace: str) -> Timeline:
 
 
 async def fetch(api: Api, namespace: str, path: str, patience: float = STARTING_SECONDS) -> bytes:
+    """Return the document. Raise Refusal only if the aggregator has no such document."""
     deadline = time.monotonic() + min(patience, STARTING_SECONDS)
     while True:
         try:
@@ -74,7 +71,7 @@ async def _fetch_once(api: Api, namespace: str, path: str) -> bytes:
         return body
     message = body.decode(errors="replace").strip()
     if status == HTTPStatus.NOT_FOUND:
-        raise NotFound(message)
+        raise Refusal(status, message)
     raise NotReady(message, TRY_A_SURVEY) if status == HTTPStatus.SERVICE_UNAVAILABLE else NetprobeError(message)
 
 

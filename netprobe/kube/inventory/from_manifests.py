@@ -108,13 +108,14 @@ class Manifests:
             object_checks.check_namespace(fields)
             self._namespaces[fields.part("metadata").required("name")] = _convert(fields, objects.Object).metadata
         elif template := workload_checks.pod_template(fields):
+            pod, flaws = template
             meta = _convert(fields, objects.Object).metadata
             name = meta.name or fields.part("metadata").text("generateName") or fields.part("metadata").required("name")
             if (key := (meta.namespace or self.namespace, kind, name)) in self._templates:
                 workload_checks.check_replacement(fields)
-            self._templates[key] = meta, _convert(template.fields, objects.Pod)
+            self._templates[key] = meta, _convert(pod, objects.Pod)
             self._flaws[key] = {
-                f"{file}:{document.line_of(flaw.error.path)}: {flaw.error}": flaw.words for flaw in template.flaws
+                f"{file}:{document.line_of(flaw.error.path)}: {flaw.error}": flaw.words for flaw in flaws
             }
         elif known := kind_of(fields.text("apiVersion"), kind):
             object_checks.check_policy(fields, known)

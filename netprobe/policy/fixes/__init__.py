@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
+import msgspec
 import yaml
 
 from netprobe.model.flow import Flow, Stage
@@ -38,12 +39,8 @@ def write_fix(judge: Judge, flows: Iterable[Flow]) -> str:
 
 
 def _as_yaml(manifest: Manifest) -> str:
-    return f"# {manifest.purpose}\n{yaml.dump(manifest.document, Dumper=_Dumper, sort_keys=False)}"
-
-
-class _Dumper(yaml.SafeDumper):
-    def ignore_aliases(self, data: object) -> bool:
-        return True
+    # In a copy no part appears twice, which YAML would write as an alias.
+    return f"# {manifest.purpose}\n{yaml.safe_dump(msgspec.to_builtins(manifest.document), sort_keys=False)}"
 
 
 def _end_first_denial(judge: Judge, flow: Flow) -> list[Manifest]:

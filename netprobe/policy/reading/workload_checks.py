@@ -55,15 +55,8 @@ class Flaw:
     words: frozenset[str] = frozenset()
 
 
-@dataclass(frozen=True)
-class PodTemplate:
-    fields: Fields
-    """The pod's metadata and spec."""
-    flaws: tuple[Flaw, ...]
-
-
-def pod_template(document: Fields) -> PodTemplate | None:
-    """Checks a workload, and returns its template. None if it is no workload, or has no template."""
+def pod_template(document: Fields) -> tuple[Fields, list[Flaw]] | None:
+    """Checks a workload, and returns its pod's metadata and spec, and its flaws. None if it has no pod template."""
     kind = document.text("kind")
     if kind not in WORKLOADS:
         return None
@@ -84,7 +77,7 @@ def pod_template(document: Fields) -> PodTemplate | None:
     # The API server still takes the older name of this field.
     account = {"serviceAccountName": pod.text("serviceAccountName") or pod.text("serviceAccount")}
     fields = Fields({"metadata": template.values.get("metadata"), "spec": pod.values | account}, template.path)
-    return PodTemplate(fields, tuple(flaws))
+    return fields, flaws
 
 
 def check_replacement(document: Fields) -> None:

@@ -26,6 +26,7 @@ class Layout:
     links: tuple[Link, ...]
     stubs: tuple[Stub, ...]
     splits: dict[Box, str]
+    """The boxes below which the bus between nodes is cut in two, each with its finding."""
     errors: frozenset[str]
 
     @property

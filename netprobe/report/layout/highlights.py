@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import networkx as nx
 
@@ -33,13 +32,6 @@ class Stub:
     """Whether it stands for the very links that a finding is about."""
 
 
-class Highlights(NamedTuple):
-    links: tuple[Link, ...]
-    stubs: tuple[Stub, ...]
-    splits: dict[Box, str]
-    """The boxes below which the bus between nodes is cut in two, each with its finding."""
-
-
 def at_fault(graph: nx.DiGraph[str], findings: Iterable[Finding]) -> dict[str, list[Pair]]:
     """Map each finding's id to the edges to blame. Node-to-node edges come first, since the others depend on them."""
     failing = defaultdict(list)
@@ -59,7 +51,9 @@ def at_fault(graph: nx.DiGraph[str], findings: Iterable[Finding]) -> dict[str, l
     return found
 
 
-def highlight(links: Sequence[Link], faults: Mapping[str, list[Pair]], nodes: Sequence[Box]) -> Highlights:
+def highlight(
+    links: Sequence[Link], faults: Mapping[str, list[Pair]], nodes: Sequence[Box]
+) -> tuple[tuple[Link, ...], tuple[Stub, ...], dict[Box, str]]:
     """Mark the links, stubs and bus splits that the findings are about. `nodes` are in drawing order."""
     of_pair = {pair: link for link in links for pair in link.pairs}
     working = [link for link in links if State.OK in link.states and _leaves_node(link)]
@@ -82,7 +76,7 @@ def highlight(links: Sequence[Link], faults: Mapping[str, list[Pair]], nodes: Se
         replace(stub, state=cut[stub.box, stub.bus], direct=True) if (stub.box, stub.bus) in cut else stub
         for stub in _stubs(marked)
     )
-    return Highlights(tuple(marked), tuple(stubs), splits)
+    return tuple(marked), tuple(stubs), splits
 
 
 def _peers_of_the_blamed(links: list[Link], finding: str) -> dict[tuple[Box, Bus], set[Box]]:

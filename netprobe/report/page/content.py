@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import networkx as nx
@@ -31,16 +30,6 @@ class Limits(NamedTuple):
 
     def halved(self) -> Limits:
         return Limits(*(max(limit // 2, 1) for limit in self))
-
-
-@dataclass(frozen=True)
-class Cell:
-    link: int
-    state: State
-    words: str
-    text: str
-    shade: int
-    """From 0 to 3, by latency: under 1 ms, and then each power of ten."""
 
 
 class Content:
@@ -100,8 +89,10 @@ class Content:
             "untested": printable(self._graph.nodes[box.members[0]]["untested"]),
         }
 
-    def _cell(self, number: int, link: Link) -> Cell:
+    def _cell(self, number: int, link: Link) -> dict[str, Any]:
         time = latency(self._graph, link)
         text = " ".join(filter(None, (SIGNS.get(link.state), "" if time is None else milliseconds(time)))) or "✓"
+        # From 0 to 3, by latency: under 1 ms, and then each power of ten.
         shade = min(int(math.log10(time)) + 1, 3) if time and time >= 1 else 0
-        return Cell(link=number, state=link.state, words=words_for(link.state, link.has_failed), text=text, shade=shade)
+        words = words_for(link.state, link.has_failed)
+        return {"link": number, "state": link.state, "words": words, "text": text, "shade": shade}

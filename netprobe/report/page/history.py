@@ -1,24 +1,15 @@
 """The aggregator's incidents, as rows on one time axis."""
 
-from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from netprobe.model.incident import Incident, Timeline
+from netprobe.model.incident import Timeline
 
 SHORTEST_AXIS_SECONDS = 600
 MOST_INCIDENTS = 200
 
 
-@dataclass(frozen=True)
-class Entry:
-    incident: Incident
-    lasted: str
-    start: float
-    length: float
-    """Like the start, in percent of the axis."""
-
-
-def entries(timeline: Timeline, now: float) -> list[Entry]:
+def entries(timeline: Timeline, now: float) -> list[dict[str, object]]:
+    """Make a row for each incident. Its `start` and `length` are in percent of the axis."""
     incidents = timeline.incidents[:MOST_INCIDENTS]
     span = max([SHORTEST_AXIS_SECONDS, *(now - incident.opened for incident in incidents)])
     found = []
@@ -26,7 +17,8 @@ def entries(timeline: Timeline, now: float) -> list[Entry]:
         seconds = max((incident.closed or now) - incident.opened, 0)
         length = max(100 * seconds / span, 0.8)
         start = min(100 - 100 * (now - incident.opened) / span, 100 - length)
-        found.append(Entry(incident, lasted=_duration(seconds), start=round(start, 2), length=round(length, 2)))
+        bar = {"start": round(start, 2), "length": round(length, 2)}
+        found.append({"incident": incident, "lasted": _duration(seconds), **bar})
     return found
 
 

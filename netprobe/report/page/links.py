@@ -15,7 +15,7 @@ from netprobe.model.snapshot import Check, Network, Observation, Role
 from netprobe.report.layout.links import Link
 from netprobe.report.text import printable
 from netprobe.report.wording import STATE_WORDS
-from netprobe.routes.marks import MARK_RANKS, ProbeMark, marks_of
+from netprobe.routes.results import MARK_RANKS, ProbeMark, marks_of
 
 MOST_LETTERS = 300
 SENDERS = {Network.POD: "pod on", Network.HOST: "host", Network.EDGE: "edge host"}

@@ -3,7 +3,6 @@
 import shlex
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from netprobe.diagnose.case import Case
 from netprobe.diagnose.definition import Definition
@@ -21,14 +20,6 @@ PARTS = (Part.FORWARDING,)
 SUSPECT_FIREWALL = "forwarding is on in the kernel, so look for a firewall rule that drops forwarded packets"
 
 
-class Repair(NamedTuple):
-    """Something that the bridge CNI puts right whenever it adds a pod."""
-
-    was: str
-    command: str
-    """To find what broke it."""
-
-
 def detect(case: Case) -> Iterator[Draft]:
     if faults := dead(case, *PARTS):
         yield _still_broken(case, NetworkFault(case, faults, PARTS))
@@ -37,8 +28,8 @@ def detect(case: Case) -> Iterator[Draft]:
         if agent.earlier_facts and agent.facts and vantage.node in case.index.nodes:
             for repair in _repairs(case, vantage.node, agent.earlier_facts, agent.facts):
                 repaired[repair].add(vantage.node)
-    for repair, nodes in repaired.items():
-        yield _repaired_by_the_survey(case, repair, nodes)
+    for (was, command), nodes in repaired.items():
+        yield _repaired_by_the_survey(case, was, command, nodes)
 
 
 def _still_broken(case: Case, fault: NetworkFault) -> Draft:
@@ -72,30 +63,30 @@ def _still_broken(case: Case, fault: NetworkFault) -> Draft:
     )
 
 
-def _repairs(case: Case, node: str, before: Facts, after: Facts) -> Iterator[Repair]:
+def _repairs(case: Case, node: str, before: Facts, after: Facts) -> Iterator[tuple[str, str]]:
+    """Yield what the bridge CNI put right on adding a pod, each with a command to find what broke it."""
     if (before.sysctls.get(IP_FORWARD), after.sysctls.get(IP_FORWARD)) == ("0", "1"):
         search = "grep -rs ip_forward /etc/sysctl.conf /etc/sysctl.d /usr/lib/sysctl.d"
-        yield Repair("net.ipv4.ip_forward was 0", search)
+        yield "net.ipv4.ip_forward was 0", search
     to_pods = {route.interface for route in after.routes if route.network in case.index.nodes[node].pod_ranges}
     down = [interface.name for interface in before.interfaces if not interface.up and interface.name in to_pods]
     pods = (pod for pod in case.index.pods.values() if pod.node == node and not pod.ending)
     if down and any(pod.addresses and not pod.host_network for pod in pods):
-        yield from (
-            Repair(f"the pod bridge {name} was down", f"sudo journalctl -g {shlex.quote(name)}") for name in down
-        )
+        for name in down:
+            yield f"the pod bridge {name} was down", f"sudo journalctl -g {shlex.quote(name)}"
 
 
-def _repaired_by_the_survey(case: Case, repair: Repair, nodes: set[str]) -> Draft:
+def _repaired_by_the_survey(case: Case, was: str, command: str, nodes: set[str]) -> Draft:
     place, flowing = case.place(nodes), case.passing(Role.POD_AGENT, network=Network.POD, touching=nodes)
     return Draft(
         cause=Cause.FORWARDING_BROKEN,
         key=place.key,
         where=place.where,
-        summary=f"Pod traffic wasn't being forwarded on {place.text}: {repair.was}. Starting netprobe's pod made the "
+        summary=f"Pod traffic wasn't being forwarded on {place.text}: {was}. Starting netprobe's pod made the "
         "CNI put that right, so traffic flows until whatever broke it does so again.",
-        evidence=[found(f"{repair.was} on {listed(nodes)} before netprobe's pod started, and not after")],
+        evidence=[found(f"{was} on {listed(nodes)} before netprobe's pod started, and not after")],
         ruled_out=given(flowing, "the overlay, which carries pod traffic now"),
-        next=[case.commands.on_node(min(nodes), repair.command)],
+        next=[case.commands.on_node(min(nodes), command)],
         effects=effects(disturbs=nodes),
     )
 

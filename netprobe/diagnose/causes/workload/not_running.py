@@ -64,7 +64,7 @@ def _troubled(case: Case, troubled: list[tuple[Pod, Trouble]], pods: list[Pod]) 
     facts = [f"{container}{pod.name}{on_node} {predicament}; {ready} of {len(pods)} pods are ready"]
     reason, commands = str(trouble.diagnostic), [case.commands.about("describe", pod.ref)]
     if confined := namespace_selectors.confining_pod(case, pod, trouble):
-        reason, commands = f"{confined.text}.", [*confined.commands, *commands]
+        reason, commands = confined, [*namespace_selectors.commands_for(case, pod.namespace), *commands]
         facts.append(f"the scheduler says: {trouble.diagnostic}")
         facts.append("the selector is copied into new pods, so replace them once it is mended")
     if trouble.kind is TroubleKind.CRASHING:
@@ -96,7 +96,8 @@ def _never_created(case: Case, workload: Workload) -> Draft:
     reason, facts = str(workload.failure), [f"it wants {workload.wanted} pods, and none is ready"]
     commands = [case.commands.about("get", workload.object, "-o", WHOLE_MESSAGE)]
     if confined := namespace_selectors.confining_workload(case, workload):
-        reason, facts, commands = f"{confined.text}.", [*facts, reason], [*confined.commands, *commands]
+        reason, facts = confined, [*facts, reason]
+        commands = [*namespace_selectors.commands_for(case, workload.namespace), *commands]
     summary = f"The pods of {refs.short(workload.ref)} can't be created: {reason}"
     services = _services_selecting(case, workload.namespace, workload.labels)
     draft = _draft(case, workload.ref, services, summary=summary, facts=facts, commands=commands)
