@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from netprobe.model.label_syntax import DNS_SUBDOMAIN, key_fault, value_fault
+from netprobe.model.labels import DNS_SUBDOMAIN, key_fault, value_fault
 
 EFFECTS = ("NoSchedule", "PreferNoSchedule", "NoExecute")
 RESOURCE = re.compile(r"(requests|limits)\.(cpu|memory|ephemeral-storage)=(\d+(?:\.\d+)?(?:m|[kMGT]|[KMGT]i)?)")

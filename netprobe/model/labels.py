@@ -1,12 +1,27 @@
-"""Which node labels group nodes, and which group a given set of them."""
+"""Labels: what Kubernetes allows in them, which of them group nodes, and which group a given set of nodes."""
 
 import re
 from collections.abc import Collection, Iterable
 
 from netprobe.model.inventory import Node
 
+NAME = r"[A-Za-z0-9]([A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?"
+DNS_SUBDOMAIN = r"[a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*"
+RULE = "at most 63 letters, digits, '-', '_' and '.', with a letter or digit at each end"
 # In order of preference. Providers spell them differently: nodepool, agentpool, nodegroup, instancegroup.
 GROUPING_KEYS = (re.compile(r"(pool|group)(-name)?$"), re.compile(r"zone$"))
+
+
+def key_fault(key: str) -> str:
+    """Say why Kubernetes would refuse a label's key. Empty if it wouldn't."""
+    prefix, slash, name = key.rpartition("/")
+    if re.fullmatch(NAME, name) and (not slash or (len(prefix) <= 253 and re.fullmatch(DNS_SUBDOMAIN, prefix))):
+        return ""
+    return f"is no valid key: after an optional prefix such as example.com/, use {RULE}"
+
+
+def value_fault(value: str) -> str:
+    return "" if not value or re.fullmatch(NAME, value) else f"is no valid value for a label: use {RULE}"
 
 
 def grouping_labels(labels: dict[str, str]) -> list[tuple[str, str]]:

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from ipaddress import ip_network
 from typing import Any, TypeVar
 
-from netprobe.model.label_syntax import key_fault, value_fault
+from netprobe.model.labels import key_fault, value_fault
 from netprobe.model.network_policy import Operator, Requirement, Selector
 from netprobe.model.spelling import suggestion
 from netprobe.parsing import typos

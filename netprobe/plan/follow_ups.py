@@ -71,7 +71,7 @@ def follow_ups(
         if observation.again and not tally(observation).failures and tally(replace(observation, again=())).failures:
             tries[observation.check] = TRIES_FOR_A_RATE - len(observation.again)
         tries |= {check: RETESTS for check in _about_health(observation) if check not in seen or not seen[check].again}
-    tries |= _where_packets_are_lost(seen.values(), failed) | side_follow_ups(index, seen)
+    tries |= _where_packets_are_lost(seen.values(), failed) | side_follow_ups(seen)
     hidden = (pair for check in denied if check.role is Role.ENDPOINT for pair in _pairs(index, check))
     tries |= {check: RETESTS for check in hidden if check not in seen and check not in tries}
     wanted = (check for check, count in tries.items() if count > 0 and index.answers(check.source))

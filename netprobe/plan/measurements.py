@@ -47,7 +47,7 @@ def echo_beside(check: Check) -> Check:
     return replace(check, role=Role.ECHO, probe=probe)
 
 
-def side_follow_ups(index: Index, seen: dict[Check, Observation]) -> dict[Check, int]:
+def side_follow_ups(seen: dict[Check, Observation]) -> dict[Check, int]:
     watched = (observation for observation in seen.values() if observation.check.role in AMISS)
     amiss = [
         observation

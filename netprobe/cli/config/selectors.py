@@ -2,7 +2,7 @@
 
 import re
 
-from netprobe.model.label_syntax import key_fault, value_fault
+from netprobe.model.labels import key_fault, value_fault
 from netprobe.model.network_policy import Operator, Requirement, Selector
 from netprobe.parsing.fields import Fields
 

@@ -3,7 +3,7 @@
 import difflib
 import re
 
-from netprobe.model.label_syntax import DNS_SUBDOMAIN, key_fault
+from netprobe.model.labels import DNS_SUBDOMAIN, key_fault
 from netprobe.parsing import typos
 from netprobe.parsing.fields import Fields
 from netprobe.parsing.policy_kinds import Kind
