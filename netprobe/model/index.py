@@ -87,6 +87,14 @@ class Index:
         ]
         return sum(votes) * 2 > len(votes)
 
+    def client_pods(self, workload: str) -> list[Pod]:
+        """The pods that make a workload's calls. Between runs, a CronJob has its template, and a Job its last try."""
+        pods = self.pods_of.get(workload, ())
+        if live := [pod for pod in pods if not pod.ending]:
+            return live
+        template = self.workloads[workload].template if workload in self.workloads else None
+        return [template] if template else sorted(pods, key=lambda pod: pod.failed_at)[-1:]
+
     def answers(self, vantage: Vantage) -> bool:
         agent = self.agents.get(vantage) or self.edge_hosts.get(vantage)
         return agent is not None and agent.state is AgentState.ANSWERED

@@ -17,6 +17,7 @@ class SourceKind(StrEnum):
     ENVIRONMENT = "environment"
     CONFIG_MAP = "config-map"
     LOG = "log"
+    SOCKETS = "sockets"
     WEBHOOK = "webhook"
     API_SERVICE = "api-service"
     QUESTION = "question"
@@ -31,6 +32,7 @@ SOURCE_WORDS = {
     SourceKind.ENVIRONMENT: "its environment",
     SourceKind.CONFIG_MAP: "the ConfigMap",
     SourceKind.LOG: "its log",
+    SourceKind.SOCKETS: "its sockets",
     SourceKind.WEBHOOK: "the webhook",
     SourceKind.API_SERVICE: "the APIService",
     SourceKind.QUESTION: "the question",
@@ -130,6 +132,15 @@ class Trouble:
 
 
 @dataclass(frozen=True, slots=True)
+class DnsConfig:
+    """What a pod's spec adds to its resolver. With `dnsPolicy: None`, that is all it has."""
+
+    servers: tuple[texts.Address, ...] = ()
+    searches: tuple[texts.Domain, ...] = ()
+    replaces_all: bool = False
+
+
+@dataclass(frozen=True, slots=True)
 class Pod:
     namespace: texts.Namespace
     name: texts.Pod
@@ -160,6 +171,10 @@ class Pod:
     trouble: Trouble | None = None
     has_proxy_variable: bool = False
     """Whether its spec sets HTTP_PROXY or HTTPS_PROXY."""
+    created: float = 0
+    failed_at: float = 0
+    """Of a Job's pod that ended in failure."""
+    dns_config: DnsConfig | None = None
 
     @property
     def ref(self) -> str:
@@ -184,6 +199,8 @@ class Workload:
     failure: Diagnostic | None = None
     """Why its controller can't create pods."""
     skip: bool = False
+    template: Pod | None = None
+    """Of a CronJob that isn't suspended: the pod that its next run will have, with no node and no address."""
 
     @property
     def ref(self) -> str:
@@ -202,6 +219,8 @@ class Endpoint:
     node: texts.Node = ""
     pod: texts.Ref = ""
     ready: bool = True
+    hostname: texts.Pod = ""
+    """Its own name under the Service's, as a StatefulSet's pods have."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -252,6 +271,8 @@ class Service:
     """Whether the user asked about it, which allows a GET where HTTP is declared."""
     stands_for: texts.Ref = ""
     """The pod or workload that was asked about, if this is no Service of the cluster's."""
+    strangers: tuple[texts.Ref, ...] = ()
+    """The workloads that it selects although they run another program than the one that it is named for."""
 
     @property
     def ref(self) -> str:
@@ -265,7 +286,10 @@ class Service:
 class Dependency:
     client: texts.Ref
     server: texts.Ref
-    """A Service, or `url/HOST:PORT` for something outside the cluster."""
+    """A Service; a workload whose pods it dials directly; or `url/HOST:PORT` for something outside the cluster.
+
+    Empty if the host should be inside the cluster and leads to nothing there, or is the client's own loopback.
+    """
     seen_in: Source
     port: int = 0
     """Zero if the client doesn't say."""
@@ -276,11 +300,58 @@ class Dependency:
     """Known only when the user asks about a URL. One from a workload's configuration might hold a secret."""
     host: texts.Host = ""
     """The name or address as the client has it."""
+    protocol: texts.Term = ""
+    """TCP or UDP, if the client says."""
+    member: texts.Pod = ""
+    """The one endpoint that it names, as in `redis-0.redis`."""
+    alias_of: texts.Host = ""
+    """What the host stands for: an address from the pod's hostAliases, or the target of an ExternalName Service."""
+    setting: texts.Name = ""
+    """The variable, flag or ConfigMap key that holds the host."""
+    container: texts.Container = ""
+    overrides: texts.Host = ""
+    """The host and port in an earlier value of the same variable, which this one replaces."""
+    declared_by: texts.Ref = ""
+    """The webhook configuration or APIService, for a call that the API server makes."""
+    is_required: bool = False
+    """Whether the API server's own requests fail if this call does."""
 
     @property
     def is_certain(self) -> bool:
         """A setting may name what is never called."""
-        return self.seen_in.kind in (SourceKind.LOG, SourceKind.QUESTION, SourceKind.EXPECTATION)
+        return self.seen_in.kind in (SourceKind.LOG, SourceKind.SOCKETS, SourceKind.QUESTION, SourceKind.EXPECTATION)
+
+
+class Symptom(StrEnum):
+    """How a log says that a call failed."""
+
+    LOOKUP_FAILED = "lookup-failed"
+    REFUSED = "refused"
+    CONNECT_TIMEOUT = "connect-timeout"
+    NO_ROUTE = "no-route"
+    NO_FREE_PORT = "no-free-port"
+    SERVICE_LINK = "service-link"
+    """The program choked on a variable that Kubernetes sets for a Service, such as REDIS_PORT=tcp://…."""
+    OTHER = "other"
+    """It may have connected, as with a reset or a slow answer."""
+
+
+@dataclass(frozen=True, slots=True)
+class LoggedFailure:
+    """The lines of one pod's log that tell of the same failed call."""
+
+    pod: texts.Ref
+    host: texts.Host
+    """As the log has it, and empty if the lines name none. For a Service link, the Service's name."""
+    port: int
+    symptom: Symptom
+    lines: int
+    last: float
+    """When the latest was written."""
+    server: texts.Ref = ""
+    """What the host leads to, as in a `Dependency`."""
+    is_ongoing: bool = False
+    """Whether another such line has been written since netprobe first read the log, and within the last half minute."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -349,6 +420,7 @@ class Inventory:
     node_selectors: dict[texts.Namespace, tuple[texts.LabelKey, texts.LabelList]] = field(default_factory=dict)
     """By namespace: the annotation that confines its pods to some nodes, and its value."""
     proxied_calls: tuple[ProxiedCall, ...] = ()
+    logged_failures: tuple[LoggedFailure, ...] = ()
     rules: Rules = field(default_factory=Rules)
     unlisted: dict[texts.Kind, Note] = field(default_factory=dict)
     """The kinds of object that could not be listed, each with the reason."""

@@ -11,6 +11,7 @@ from netprobe.model.inventory import Inventory, Untested
 from netprobe.model.note import Note
 from netprobe.model.probe import Probe, Result
 from netprobe.model.report import Finding
+from netprobe.model.sockets import PodSockets, UdpFlow
 from netprobe.model.target import Chain
 
 SNAPSHOT_FORMAT = 2
@@ -145,6 +146,8 @@ class Check:
     """Whether a mesh's proxy answers for the far end."""
     expects: texts.Address = ""
     """The address that a look-up must give. Without one, the name must not exist."""
+    client: texts.Ref = ""
+    """The user's pod that made the connection, if no agent did."""
 
     @property
     def target(self) -> tuple[str, int]:
@@ -274,4 +277,7 @@ class Snapshot:
     """Those that it was limited to, if it was."""
     with_credentials: tuple[texts.Url, ...] = ()
     """The targets to which a token or a key was sent."""
+    sockets: dict[texts.Ref, PodSockets] = field(default_factory=dict)
+    """By pod, of those whose sockets were read."""
+    udp_flows: dict[texts.Node, tuple[UdpFlow, ...]] = field(default_factory=dict)
     redacted: bool = False
