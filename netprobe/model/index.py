@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import islice
 from typing import TypeVar
 
-from netprobe.model import addresses, refs
+from netprobe.model import addresses, refs, service_names
 from netprobe.model.facts import Facts
 from netprobe.model.inventory import Dependency, Endpoint, Inventory, Pod, Service, ServicePort, Workload
 from netprobe.model.mesh import among
@@ -154,14 +154,28 @@ class Index:
 
     def service_named(self, host: str, namespace: str = "") -> Service | None:
         """The Service that a host name or address means to a pod in the namespace."""
-        match host.lower().rstrip(".").split("."):
-            case [name]:
-                ref = refs.namespaced("service", namespace, name)
-            case [name, space] | [name, space, "svc", *_] | [_, name, space, "svc", *_]:
-                ref = refs.namespaced("service", space, name)
-            case _:
-                ref = ""
-        return self.services.get(ref) or self.service_at.get(host)
+        return self._look_up(host, namespace)[0] or self.service_at.get(host)
+
+    def member_named(self, host: str, namespace: str = "") -> str:
+        """The one endpoint that a name picks, as `redis-0` in `redis-0.redis`. No such endpoint need exist."""
+        return self._look_up(host, namespace)[1]
+
+    def _look_up(self, host: str, namespace: str) -> tuple[Service | None, str]:
+        """Find a name's Service and member, in the order of a pod's search path."""
+        readings = [
+            (service, member)
+            for member, name, space in service_names.readings(host, namespace)
+            if (service := self.services.get(refs.namespaced("service", space, name)))
+        ]
+        for service, member in readings:
+            if not member or any(end.hostname == member for port in service.ports for end in port.endpoints):
+                return service, member
+        # No record has this name, but it may be meant for a member that is down. `example.com` isn't.
+        for service, member in readings:
+            is_headless = not service.cluster_ips and host.rpartition(".")[2] not in self.inventory.namespaces
+            if is_headless or service_names.has_ordinal(member) or "svc" in host.split("."):
+                return service, member
+        return None, ""
 
 
 def _grouped(pairs: Iterable[tuple[Key, Pod]]) -> dict[Key, list[Pod]]:

@@ -23,6 +23,9 @@ class Reference(Part, frozen=True):
     uid: str = ""
     key: str = ""
     controller: bool = False
+    field_path: str = ""
+    items: "list[Reference] | None" = None
+    """Of a ConfigMap volume: the only keys that it holds."""
 
 
 class Meta(Part, frozen=True):
@@ -119,6 +122,7 @@ class Source(Part, frozen=True):
     config_map: Reference | None = None
     config_map_ref: Reference | None = None
     config_map_key_ref: Reference | None = None
+    field_ref: Reference | None = None
     service_account_token: dict[str, Any] | None = None
     prefix: str = ""
     projected: "Source | None" = None
@@ -155,6 +159,7 @@ class HealthCheck(Part, frozen=True):
 
 class Container(Part, frozen=True):
     name: str = ""
+    image: str = ""
     command: list[str] = []
     args: list[str] = []
     env: list[Variable] = []
@@ -169,14 +174,25 @@ class Container(Part, frozen=True):
         return [check for check in (self.readiness_probe, self.liveness_probe, self.startup_probe) if check]
 
 
+class DnsConfig(Part, frozen=True):
+    nameservers: list[str] = []
+    searches: list[str] = []
+
+
+class HostAlias(Part, frozen=True):
+    ip: str = ""
+    hostnames: list[str] = []
+
+
 class PodSpec(Part, frozen=True):
     node_name: str = ""
     host_network: bool = False
     restart_policy: str = "Always"
     service_account_name: str = ""
     dns_policy: str = "ClusterFirst"
-    dns_config: dict[str, Any] = {}
-    host_aliases: list[Any] = []
+    dns_config: DnsConfig | None = None
+    host_aliases: list[HostAlias] = []
+    enable_service_links: bool = True
     node_selector: dict[str, str] = {}
     containers: list[Container] = []
     init_containers: list[Container] = []
@@ -232,10 +248,20 @@ class Pod(Object, frozen=True):
     status: PodStatus = field(default_factory=PodStatus)
 
 
+class JobSpec(Part, frozen=True):
+    template: Pod = field(default_factory=Pod)
+
+
+class JobTemplate(Part, frozen=True):
+    spec: JobSpec = field(default_factory=JobSpec)
+
+
 class WorkloadSpec(Part, frozen=True):
     replicas: int = 0
     template: Object = field(default_factory=Object)
-    job_template: "Workload | None" = None
+    job_template: JobTemplate | None = None
+    """A CronJob's. It alone is decoded whole, as the other kinds have pods to read."""
+    suspend: bool = False
 
 
 class WorkloadStatus(Status, frozen=True):
@@ -258,6 +284,7 @@ class ServiceSpec(Part, frozen=True):
     ports: list[Port] = []
     internal_traffic_policy: str = ""
     external_traffic_policy: str = ""
+    external_name: str = ""
 
 
 class Service(Object, frozen=True):
@@ -268,6 +295,7 @@ class Service(Object, frozen=True):
 class Endpoint(Part, frozen=True):
     addresses: list[str] = []
     conditions: dict[str, bool | None] = {}
+    hostname: str = ""
     node_name: str = ""
     target_ref: Reference = field(default_factory=Reference)
 

@@ -141,7 +141,7 @@ def _ways(ends: _Ends, edge: Dependency) -> Iterator[list[Flow]]:
     index, groups = ends.index, ends.clients(edge.client)
     service = index.services.get(edge.server)
     # A setting often names an outside host that is never called. A log shows that it is.
-    if not service and edge.port and edge.is_certain:
+    if refs.kind(edge.server) == "url" and edge.port and edge.is_certain:
         yield [to_outside(index, client, edge) for clients in groups for client in clients]
     if not service or (service.skip and not service.asked):
         return

@@ -71,7 +71,7 @@ def known_calls(snapshot: Snapshot, index: Index) -> Iterator[Call]:
     for client, dependencies in index.servers_of.items():
         pods = [pod for pod in index.pods_of.get(client, ()) if not pod.ending]
         vantages = vantages_of(pods)
-        for dependency in dependencies:
+        for dependency in (each for each in dependencies if each.server):
             service = index.services.get(dependency.server)
             ports = [port.key for port in dialled_ports(service, dependency)] if service else []
             usual_name = f"{service.name}.{service.namespace}" if service else refs.short(dependency.server)

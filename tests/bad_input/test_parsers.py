@@ -18,7 +18,7 @@ from netprobe.analysis import analyse
 from netprobe.cli.config import read_config
 from netprobe.errors import NetprobeError
 from netprobe.kube.client.kubeconfig import find_context
-from netprobe.kube.inventory import named_hosts
+from netprobe.kube.inventory import log_parser, setting_addresses
 from netprobe.kube.inventory.from_manifests import Manifests
 from netprobe.model.message_parser import parse_message
 from netprobe.model.messages import Packet
@@ -113,7 +113,14 @@ def test_a_snapshot_with_an_odd_value(document):
 @seeded(300)
 @given(spliced(*SETTINGS))
 def test_settings_and_logs(text):
-    found = [*named_hosts.in_setting("DB_HOST", text), *named_hosts.in_log(text, with_urls=True)[1]]
+    settings = (
+        setting_addresses.in_variables({"DB_HOST": text}),
+        setting_addresses.in_command_line(f"nc -z {text}"),
+        setting_addresses.in_file("app.yaml", f"db:\n  {text}\n"),
+    )
+    found = [address.mention for each in settings for address in each.called]
+    found += [failure.mention for failure in log_parser.parse(text, 0).failures if failure.mention.host]
+    found += log_parser.failed_urls(text)
     assert all(one.host and 0 <= one.port < 2**16 for one in found)
     assert "hunter2" not in repr(parse_message(f"{text} https://me:hunter2@a.example/"))
 

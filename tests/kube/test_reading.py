@@ -1,22 +1,13 @@
 """From Kubernetes objects to the inventory."""
 
-from dataclasses import replace
-
 import msgspec
 import pytest
 
-from netprobe.kube.inventory import named_hosts
-from netprobe.kube.inventory.dependencies import declared, logged
 from netprobe.kube.inventory.nodes import read_node
 from netprobe.kube.inventory.platform import recognise
-from netprobe.kube.inventory.pod_settings import Settings
 from netprobe.kube.inventory.pods import read_pod
 from netprobe.kube.inventory.services import ServiceReader
-from netprobe.kube.inventory.webhooks import with_calls_of_api_server
-from netprobe.model.diagnostic import Diagnostic
-from netprobe.model.index import Index
-from netprobe.model.inventory import Inventory, Pod, Service, ServicePort, Trouble, TroubleKind
-from netprobe.model.mesh import Mesh, Proxy
+from netprobe.model.inventory import TroubleKind
 from netprobe.parsing import objects
 from netprobe.platforms import registry
 
@@ -128,77 +119,6 @@ def test_what_must_not_be_probed():
 def test_a_cluster_ip_that_leads_to_unready_pods_proves_nothing():
     port = read_port({}, endpoint={"nodeName": "a", "conditions": {"ready": True, "serving": False}})
     assert (port.endpoints[0].ready, bool(port.skip_cluster_ip)) == (False, True)
-
-
-SERVICES = Index(
-    Inventory(
-        services=(
-            Service("ns", "db", ("10.0.0.5",), {"app": "db"}, (ServicePort(5432),)),
-            Service("ns", "self", ("10.0.0.6",), {"app": "self"}, (ServicePort(80),)),
-            Service("far", "api", ("10.0.0.7",), {"app": "api"}, (ServicePort(80),)),
-        )
-    )
-)
-
-
-@pytest.mark.parametrize(
-    ("setting", "server"),
-    [
-        ("-server=db:5432", "service/ns/db"),
-        ("--host db", "service/ns/db"),
-        ("DB_HOST=db", "service/ns/db"),
-        ("DSN=postgres://me:p@ss:1@db/x?ssl=1", "service/ns/db"),
-        ("TARGET=dns:///api.far:80", "service/far/api"),
-        ("X=api.far.svc.cluster.local", "service/far/api"),
-        ("X=10.0.0.7:80", "service/far/api"),
-        ("X=https://pay.example.com/v1?key=hunter2", "url/pay.example.com:443"),
-        ("APP_NAME=db", None),
-        ("IMAGE=db:16", None),
-        ("X=http://api/", None),
-        ("X=http://self/", None),
-        ("NO_PROXY=api.far.svc,db:5432", None),
-        ("X=http://169.254.169.254/", None),
-        ("X=http://127.0.0.1:80", None),
-        ("SLACK_WEBHOOK=https://abc123.example.com", None),
-    ],
-)
-def test_dependencies(setting, server):
-    name, _, value = setting.partition("=")
-    container = {"args": setting.split()} if setting.startswith("-") else {"env": [{"name": name, "value": value}]}
-    found = declared([pod({"containers": [container]}, labels={"app": "self"})], Settings(None), SERVICES)
-    assert {edge.server for edge in found} == ({server} if server else set())
-
-
-def test_webhooks_are_the_api_servers_dependencies():
-    hook = objects.Loose(webhooks=[{"name": "h", "clientConfig": {"service": {"namespace": "far", "name": "api"}}}])
-    [edge] = with_calls_of_api_server(SERVICES.inventory, [hook], [objects.Loose(spec={"service": None})]).dependencies
-    assert (edge.client, edge.server) == ("service/default/kubernetes", "service/far/api")
-
-
-@pytest.mark.parametrize(
-    ("log", "failed", "hosts"),
-    [
-        ('Get "https://10.0.0.1:443/api": dial tcp 10.0.0.1:443: i/o timeout', True, {"10.0.0.1"}),
-        ("dial tcp: lookup db on 10.0.0.10:53: no such host", True, {"db"}),
-        ("connected to db:5432\npanic: nil map", False, set()),
-    ],
-)
-def test_logs(log, failed, hosts):
-    found = named_hosts.in_log(log)
-    assert (found[0], {mention.host for mention in found[1]}) == (failed, hosts)
-
-
-@pytest.mark.parametrize(
-    ("log", "called"),
-    [
-        ("read tcp 10.1.0.5:43210->192.0.2.7:443: i/o timeout", {"url/192.0.2.7:443"}),
-        ("client 10.1.0.5:43210: server: 10.1.1.9:4143: unauthorized request on route", set()),
-    ],
-)
-def test_the_near_end_of_a_connection_and_the_far_proxy_are_not_called(log, called):
-    caller = Pod("ns", "p", "workload/ns/p", addresses=("10.1.0.5",), proxy=Proxy(Mesh.LINKERD, "p"))
-    index = Index(Inventory(pods=(replace(caller, trouble=Trouble(TroubleKind.CRASHING, Diagnostic())),)))
-    assert {edge.server for edge in logged({caller.ref: log}, index)[1]} == called
 
 
 @pytest.mark.parametrize(

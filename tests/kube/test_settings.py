@@ -5,6 +5,7 @@ import pytest
 
 from netprobe.kube.client.api import Refusal
 from netprobe.kube.inventory import node_lifecycle, proxy_env, virtual_nodes
+from netprobe.kube.inventory.clients import Client
 from netprobe.kube.inventory.nodes import allow_for_newcomers, read_node
 from netprobe.kube.inventory.pod_settings import Settings
 from netprobe.kube.inventory.pods import read_pod
@@ -55,7 +56,7 @@ def with_env(environment, **container):
 def test_which_calls_a_proxy_captures(environment, log, found):
     raw = with_env(environment)
     index = Index(Inventory(pods=(read_pod(raw, (), NOW, objects.Meta()),), services=SERVICES))
-    seen = proxy_env.find([raw], Settings(None), {"pod/ns/p": log}, index)
+    seen = proxy_env.find([Client(index.pods["pod/ns/p"], raw)], Settings(None), {"pod/ns/p": log}, index)
     assert ({(one.host, one.range_ignored) for one in seen}, "s3cret" in repr(seen)) == (found, False)
 
 
@@ -67,7 +68,10 @@ async def test_the_config_map_that_sets_the_variables_is_named():
     raw, settings = with_env({}, envFrom=[{"configMapRef": {"name": "egress"}}]), Settings(Holding())
     await settings.fetch([raw])
     index = Index(Inventory(pods=(read_pod(raw, (), NOW, objects.Meta()),), services=SERVICES))
-    assert [one.config_map for one in proxy_env.find([raw], settings, {"pod/ns/p": API}, index)] == ["egress"]
+    assert [
+        one.config_map
+        for one in proxy_env.find([Client(index.pods["pod/ns/p"], raw)], settings, {"pod/ns/p": API}, index)
+    ] == ["egress"]
 
 
 def node(name="v", labels=None, annotations=None, **status):

@@ -9,6 +9,7 @@ from dataclasses import replace
 import pytest
 
 from lab.certificates import ACCEPTED, CERTIFICATES, NAME
+from netprobe.kube.inventory.destinations import ListedServices
 from netprobe.kube.inventory.webhook_certificates import with_certificates_judged
 from netprobe.kube.inventory.webhooks import with_calls_of_api_server
 from netprobe.model.inventory import Inventory, Service, ServicePort
@@ -44,5 +45,5 @@ def test_each_webhooks_own_bundle_is_kept_for_the_port_that_it_calls():
     ]
     hooks = objects.Loose(webhooks=[{"name": "h", "clientConfig": config} for config in configs])
     inventory = Inventory(services=(Service("a", "b", ports=(ServicePort(443), ServicePort(6443))),))
-    [service] = with_calls_of_api_server(inventory, [hooks], []).services
+    [service] = with_calls_of_api_server(inventory, {"webhooks": [hooks]}, [], ListedServices()).services
     assert [set(port.ca_bundles) for port in service.ports] == [set(bundles[:2]), set(bundles[2:])]

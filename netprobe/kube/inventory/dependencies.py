@@ -1,73 +1,74 @@
-"""Works out who calls whom, from arguments, environment, ConfigMaps and failing pods' logs."""
+"""Works out whom a workload calls, from its arguments, environment and ConfigMaps."""
 
-import re
 from dataclasses import replace
 
-from netprobe.kube.inventory import named_hosts
+from netprobe.kube.inventory.clients import Client
+from netprobe.kube.inventory.destinations import Destination, ListedServices, Resolver, lacks_port
 from netprobe.kube.inventory.named_hosts import Mention
+from netprobe.kube.inventory.pod_addresses import PodAddresses
 from netprobe.kube.inventory.pod_settings import Settings
-from netprobe.kube.inventory.pods import workload_of
-from netprobe.model import addresses, refs
+from netprobe.kube.inventory.setting_addresses import Address
+from netprobe.model import addresses, refs, service_names
 from netprobe.model.index import Index
-from netprobe.model.inventory import Dependency, Pod, Source, SourceKind
-from netprobe.model.probe import host_port
-from netprobe.parsing import objects
+from netprobe.model.inventory import Dependency, Pod, Source
 
-SECRET_KEY = re.compile("secret|passw|token|key|credential|webhook|dsn", re.IGNORECASE)
+MAX_ADDRESSES = 500
 
 
-def declared(pods: list[objects.Pod], settings: Settings, index: Index) -> set[Dependency]:
-    return {
-        _dependency(workload_of(pod), server, seen_in, mention)
-        for pod in pods
-        for seen_in, key, value in settings.of(pod)
-        for mention in named_hosts.in_setting(key, value)
-        if (server := server_of(mention, pod.metadata.namespace, pod.metadata.labels, index, _may_name(key, value)))
-    }
+def declared(client: Client, settings: Settings, index: Index, listed: ListedServices) -> set[Dependency]:
+    pod, found = client.pod, set()
+    named = PodAddresses(client.raw, settings)
+    resolver = Resolver(pod, client.raw.spec, index, listed)
+    for address, seen_in, container, overrides in named.called[:MAX_ADDRESSES]:
+        destination = resolver.destination(address.mention.host, address.mention.port)
+        if destination and _is_a_call(address, destination, pod, named.own_ports, index):
+            call = dependency(pod, address.mention, destination, seen_in)
+            found.add(replace(call, setting=address.setting, container=container, overrides=overrides))
+    # `nslookup db` and `DB_HOST=db` say less than `db:5432` does of the same call.
+    with_port = {(call.host, call.container) for call in found if call.port}
+    return {call for call in found if call.port or call.overrides or (call.host, call.container) not in with_port}
 
 
-def logged(logs: dict[str, str], index: Index) -> tuple[list[Pod], set[Dependency]]:
-    """With the pods whose logs tell of a failed call."""
-    callers: list[Pod] = []
-    found: set[Dependency] = set()
-    for ref, log in logs.items():
-        pod, (failed, named) = index.pods[ref], named_hosts.in_log(log)
-        if failed and pod.trouble:
-            callers.append(replace(pod, trouble=replace(pod.trouble, logs_network_error=True)))
-            found |= {
-                _dependency(pod.workload, server, Source(SourceKind.LOG), mention)
-                for mention in named
-                if (server := server_of(mention, pod.namespace, pod.labels, index, _may_be_called(mention, pod)))
-            }
-    return callers, found
+def dependency(pod: Pod, mention: Mention, destination: Destination, seen_in: Source) -> Dependency:
+    is_in_hosts_file = mention.host == "localhost" or addresses.parse(destination.alias_of)
+    return Dependency(
+        client=pod.workload,
+        server=destination.server,
+        seen_in=seen_in,
+        port=mention.port,
+        by_name=not addresses.parse(mention.host) and not is_in_hosts_file,
+        over_http=mention.over_http,
+        host=mention.host,
+        protocol=mention.protocol,
+        member=destination.member,
+        alias_of=destination.alias_of,
+    )
 
 
-def _may_be_called(mention: Mention, pod: Pod) -> bool:
-    """An error often gives both ends of the connection, and a mesh's may give the port of the far proxy."""
-    return mention.host not in pod.addresses and not (pod.proxy and mention.port == pod.proxy.inbound_port)
+def _is_a_call(address: Address, destination: Destination, pod: Pod, own_ports: set[int], index: Index) -> bool:
+    mention = address.mention
+    if service := destination.service:
+        if service.selects(pod.namespace, pod.labels) and pod.workload not in service.strangers:
+            return False
+        known_ports = {number for port in service.ports for number in (str(port.port), port.target)}
+        fits = not lacks_port(service, mention.port) and (not mention.port or str(mention.port) in known_ports)
+        return fits or mention.is_clear
+    if destination.is_outside:
+        return mention.is_clear and address.may_be_outside and bool(mention.port or mention.scheme)
+    if destination.server:
+        return destination.server != pod.workload and bool(mention.port)
+    if addresses.is_loopback(destination.alias_of or mention.host):
+        # On the host network, loopback leads to the node's other programs too.
+        is_own = pod.host_network or mention.port in own_ports
+        return not is_own and mention.is_clear and (address.is_address_like or bool(destination.alias_of))
+    return _is_meant_as_a_host(address, pod, index) or bool(destination.alias_of)
 
 
-def _dependency(client: str, server: str, seen_in: Source, mention: Mention) -> Dependency:
-    by_name = not addresses.parse(mention.host)
-    return Dependency(client, server, seen_in, mention.port, by_name, mention.over_http, host=mention.host)
-
-
-def _may_name(key: str, value: str) -> bool:
-    """Whether an outside host here is worth listing. Whole files cite documentation, and a secret's host may be one."""
-    return "\n" not in value and not SECRET_KEY.search(key)
-
-
-def server_of(mention: Mention, namespace: str, labels: dict[str, str], index: Index, outside: bool) -> str:
-    if service := index.service_named(mention.host, namespace):
-        # `image: redis:7` has the shape of an address, but not a port of the Service.
-        ports = {port.port for port in service.ports}
-        wrong_port = mention.port and service.cluster_ips and mention.port not in ports and not mention.in_url
-        return "" if service.selects(namespace, labels) or wrong_port else service.ref
-    address = addresses.parse(mention.host)
-    if address and (address.is_loopback or address.is_unspecified or address.is_link_local):
-        return ""
-    named = address or (re.search(r"\.[a-z]{2,}$", mention.host) and not re.search(r"\.svc\b", mention.host))
-    # `main.go:42` has the shape of an address too.
-    if outside and named and (mention.in_url or (address and mention.port)):
-        return refs.url(host_port(mention.host, mention.port))
-    return ""
+def _is_meant_as_a_host(address: Address, pod: Pod, index: Index) -> bool:
+    """Whether a name that leads nowhere is one that the pod would try."""
+    host = address.mention.host
+    # A pod finds its own name in /etc/hosts.
+    if host == pod.name and len(index.pods_of.get(pod.workload, ())) <= 1:
+        return False
+    is_a_member = service_names.has_ordinal(host) and refs.namespaced("pod", pod.namespace, host) in index.pods
+    return address.mention.is_clear or is_a_member

@@ -71,13 +71,13 @@ class Listing:
         )
         return dict(zip(WORKLOAD_KINDS, lists, strict=True))
 
-    async def webhooks(self) -> list[objects.Loose]:
+    async def webhooks(self) -> dict[str, list[objects.Loose]]:
+        """The webhook configurations, by kind."""
         prefix = "/apis/admissionregistration.k8s.io/v1"
-        return [
-            item
-            for plural in ("validatingwebhookconfigurations", "mutatingwebhookconfigurations")
-            for item in await self.cluster_wide(prefix, plural, objects.Loose)
-        ]
+        return {
+            kind: await self.cluster_wide(prefix, f"{kind}s", objects.Loose)
+            for kind in ("validatingwebhookconfiguration", "mutatingwebhookconfiguration")
+        }
 
     async def warnings(self) -> dict[str, list[objects.Event]]:
         """The warnings about each pod, by its uid, oldest first."""

@@ -1,76 +1,140 @@
-"""Finds the hosts that a piece of configuration or a log names. Only host and port ever leave this module."""
+"""Finds the hosts that one value names. Only a host, its port and how it was written ever leave this module."""
 
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-MAX_TEXT = 64 * 1024
-HOST = r"(?P<host>[a-z0-9](?:[a-z0-9.-]{0,251}[a-z0-9])?|\[[0-9a-f:]{2,45}\])"
+from netprobe.model import addresses
+
+UNKNOWN = "$"
+"""Stands in a value for a variable that couldn't be expanded."""
+
+HOST = r"(?P<host>[a-z0-9](?:[a-z0-9_.-]{0,251}[a-z0-9])?|\[[0-9a-f:]{2,45}\])"
+PORT = r"(?P<port>\d{1,5})"
+# What follows must not make it a part of a longer name, a template or a password.
+END = r"(?![\w:@$%{<*-]|\.[\w$%{<*])"
+START = r"(?<![\w./$%}>*-])"
+
 URL = re.compile(
-    rf"(?P<scheme>https?)?://(?:/|[^\s\"']{{0,512}}@)?{HOST}(?::(?P<port>\d{{1,5}}))?(?![\w:@-])", re.IGNORECASE
+    r"(?<![a-z0-9+])(?P<scheme>[a-z][a-z0-9+]{0,30})://(?P<rest>(?:(?!,[a-z+]{2,20}://)[^\s\"'<>`\\])*)", re.I
 )
-HOST_AND_PORT = re.compile(rf"(?<![\w./-]){HOST}:(?P<port>\d{{1,5}})(?![\w@]|\.\d)", re.IGNORECASE)
-SERVICE_NAME = re.compile(r"(?<![\w.-])(?P<host>(?:[a-z0-9-]{1,63}\.){2,3}svc)(?![\w-])", re.IGNORECASE)
-# A lone word is taken for a host only under a key that says so: APP_NAME=web names no server.
-KEYED = re.compile(
-    rf"(?:host|hostname|addr|address|server|endpoint)s?[\"']? ?[=: ] *[\"']?{HOST}(?=[\"',\s]|$)", re.IGNORECASE
+AUTHORITY = re.compile(rf"{HOST}\.?(?::(?:{PORT}|(?P<unknown>\$)))?{END}", re.I)
+HOST_AND_PORT = re.compile(rf"{START}{HOST}\.?:{PORT}(?![\w@$%-]|[.:]\d)", re.I)
+SERVICE_NAME = re.compile(
+    rf"{START}(?P<host>(?:[a-z0-9-]{{1,63}}\.){{2,3}}svc(?:\.[a-z0-9-]{{1,63}}){{0,6}})(?![\w@$-]|\.[\w$])"
 )
-# Each of the patterns above needs one of these, and most lines have none.
-MAY_NAME_A_HOST = re.compile(r":|svc|host|addr|server|endpoint", re.IGNORECASE)
-PROXY_ERROR = re.compile(r"proxyconnect|proxyerror|tunnel connection failed|connect to proxy", re.IGNORECASE)
-NETWORK_ERROR = re.compile(
-    r"dial (tcp|udp)|i/o timeout|timed? ?out|deadline ?exceeded|connection (refused|reset)|no route to host"
-    r"|unreachable|no such host|name resolution|name or service not known|(could not|unable to|failed to) "
-    r"(resolve|connect)|unknownhost|econnrefused|etimedout|enotfound|eai_again|code = unavailable"
-    r"|permission_?denied|403 forbidden|rbac: access denied|unauthorized (request|connection)|connection closed"
-    rf"|\b(get|post|put|patch) \\?\"https?://[^\" ]*\": |{PROXY_ERROR.pattern}",
-    re.IGNORECASE,
-)
-# As Python's urllib3 names a server.
-POOL = re.compile(rf"HTTP(?P<secure>S?)ConnectionPool\(host='{HOST}', port=(?P<port>\d{{1,5}})\)")
-# These list addresses that are to be let in or left alone, not called.
-NOT_CALLED = re.compile(r"no_proxy|allow|cors|origin|advertise|listen|bind", re.IGNORECASE)
+# The data source name of Go's MySQL driver.
+GO_DSN = re.compile(rf"\S{{0,512}}@tcp\({HOST}(?::{PORT})?\)", re.I)
+
+DEFAULT_PORTS = {
+    "http": 80,
+    "https": 443,
+    "ws": 80,
+    "wss": 443,
+    "postgres": 5432,
+    "postgresql": 5432,
+    "mysql": 3306,
+    "mariadb": 3306,
+    "mongodb": 27017,
+    "redis": 6379,
+    "amqp": 5672,
+    "amqps": 5671,
+    "nats": 4222,
+    "ldap": 389,
+    "ldaps": 636,
+}
+# Their clients disagree on a default port, or have none.
+OTHER_SCHEMES = ("tcp", "udp", "grpc", "grpcs", "dns", "tls", "rediss", "kafka", "mqtt", "smtp", "sqlserver")
+UDP_SCHEMES = ("udp", "udp4", "udp6", "statsd", "dogstatsd")
+# What follows these is a bucket, a path or an identity.
+HOSTLESS_SCHEMES = ("file", "unix", "sqlite", "s3", "s3a", "gs", "spiffe", "docker", "oci", "secret", "configmap")
 
 
 class Mention(NamedTuple):
     host: str
     port: int = 0
-    in_url: bool = False
-    over_http: bool = False
-    over_https: bool = False
+    scheme: str = ""
+    is_clear: bool = False
+    """Whether it is surely an address. `redis:7` may be an image, so it counts only if it fits a Service."""
+    has_default_port: bool = False
+    protocol: str = ""
+
+    @property
+    def over_http(self) -> bool:
+        return self.scheme == "http"
+
+    @property
+    def over_https(self) -> bool:
+        return self.scheme == "https"
 
 
-def in_setting(key: str, value: str) -> Iterator[Mention]:
-    """A variable, an argument, or a ConfigMap's entry, which may be a whole file."""
-    for line in filter(MAY_NAME_A_HOST.search, f"{key}={value[:MAX_TEXT]}".splitlines()):
-        if not line.lstrip().startswith(("#", "//")) and not NOT_CALLED.search(re.split("[=:]", line.lstrip("="))[0]):
-            yield from _in_line(line)
-            yield from (_mention(match) for match in KEYED.finditer(line))
+def in_text(text: str) -> Iterator[Mention]:
+    """Find the URLs, the HOST:PORT pairs and the Services' full names in any text."""
+    if "@tcp(" in text:
+        yield from (mention_of(match, is_clear=True) for match in GO_DSN.finditer(text))
+        text = GO_DSN.sub(" ", text)
+    yield from urls(text)
+    text = URL.sub(" ", text)
+    for match in HOST_AND_PORT.finditer(text):
+        if is_host(match["host"]) and port_number(match["port"]):
+            yield mention_of(match, is_clear=bool(SERVICE_NAME.match(match["host"])))
+    if ".svc" in text:
+        yield from (mention_of(match, is_clear=True) for match in SERVICE_NAME.finditer(HOST_AND_PORT.sub(" ", text)))
 
 
-def in_log(text: str, with_urls: bool = False) -> tuple[bool, list[Mention]]:
-    """Whether the log tells of a failed call, and to which hosts."""
-    lines = [line for line in text[-MAX_TEXT:].splitlines() if NETWORK_ERROR.search(line)]
-    # Go names the resolver as well as the host: "lookup db on 10.96.0.10:53: no such host".
-    looked_up = [Mention(name) for line in lines for name in re.findall(r"\blookup ([a-z0-9.-]+)", line)]
-    named = [mention for line in lines for mention in _in_line(line)]
-    return bool(lines), named if with_urls else looked_up or named
+def urls(text: str) -> Iterator[Mention]:
+    for url in URL.finditer(text) if "://" in text else ():
+        scheme, _, variant = url["scheme"].lower().partition("+")
+        if scheme in HOSTLESS_SCHEMES or variant in ("srv", "unix", "socket"):
+            continue
+        # A password may hold any character, so all up to the last @ is taken for one.
+        credentials, _, rest = url["rest"].rpartition("@")
+        rest = rest.removeprefix("/") if scheme == "dns" else rest
+        for authority in re.split(r"[/?#;]", rest)[0].split(","):
+            if (match := AUTHORITY.match(authority)) and is_host(match["host"]):
+                found = _in_url(match, scheme, variant)
+                yield found._replace(is_clear=False) if "/" in credentials and ":" not in credentials else found
 
 
-def _in_line(line: str) -> Iterator[Mention]:
-    yield from (_mention(match, in_url=True) for match in URL.finditer(line))
-    for pool in POOL.finditer(line):
-        yield Mention(pool["host"], _port(pool["port"]), True, not pool["secure"], bool(pool["secure"]))
-    rest = URL.sub(" ", line)
-    yield from (_mention(match) for pattern in (HOST_AND_PORT, SERVICE_NAME) for match in pattern.finditer(rest))
+def _in_url(match: re.Match[str], scheme: str, variant: str) -> Mention:
+    written = mention_of(match)
+    default = 0 if match["port"] or match["unknown"] or variant == "sentinel" else DEFAULT_PORTS.get(scheme, 0)
+    is_udp = scheme in UDP_SCHEMES or variant == "udp"
+    return Mention(
+        host=written.host,
+        port=written.port or default,
+        scheme=scheme,
+        is_clear=bool(written.port) or scheme in DEFAULT_PORTS or scheme in OTHER_SCHEMES,
+        has_default_port=bool(default),
+        protocol="UDP" if is_udp else "TCP" if scheme in DEFAULT_PORTS or scheme in ("tcp", "grpc") else "",
+    )
 
 
-def _mention(match: re.Match[str], in_url: bool = False) -> Mention:
-    parts = match.groupdict()
-    port = parts.get("port") or {"http": 80, "https": 443}.get(parts.get("scheme") or "", 0)
-    scheme = parts.get("scheme")
-    return Mention(parts["host"].strip("[]").lower(), _port(port), in_url, scheme == "http", scheme == "https")
+def whole(text: str) -> Mention | None:
+    """Read a text that is nothing but HOST or HOST:PORT, with a path at most."""
+    if addresses.parse(text) and "%" not in text:
+        return Mention(text.lower())
+    authority, slash, _ = text.partition("/")
+    match = AUTHORITY.fullmatch(authority)
+    if not match or not is_host(match["host"]) or "@" in text or (slash and addresses.is_range(text)):
+        return None
+    return mention_of(match)
 
 
-def _port(number: str | int) -> int:
-    return int(number) if int(number) < 2**16 else 0
+def mention_of(match: re.Match[str], is_clear: bool = False) -> Mention:
+    """From a match of HOST, and perhaps of PORT."""
+    port = port_number(match.groupdict().get("port") or "")
+    return Mention(match["host"].strip("[]").lower(), port, is_clear=is_clear)
+
+
+def is_host(text: str) -> bool:
+    """Tell a name or an address from a number, a version or a time."""
+    if addresses.parse(text.strip("[]")):
+        return True
+    labels = text.split(".")
+    return all(0 < len(label) < 64 for label in labels) and labels[-1][0].isalpha()
+
+
+def port_number(text: str) -> int:
+    """Zero if it isn't one."""
+    return int(text) if text.isascii() and text.isdecimal() and len(text) <= 5 and int(text) < 2**16 else 0

@@ -1,13 +1,14 @@
-"""Reads pods' arguments, environment, ConfigMaps and logs. None of that text may reach the inventory."""
+"""Reads pods' arguments, environment and ConfigMaps. None of that text may reach the inventory."""
 
 import asyncio
+import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from netprobe.kube.client import api
 from netprobe.kube.client.api import Refusal
 from netprobe.kube.inventory.mesh_proxies import SIDECARS, mesh_of
-from netprobe.model.index import Index
-from netprobe.model.inventory import Pod, Source, SourceKind, TroubleKind
+from netprobe.model.inventory import Source, SourceKind
 from netprobe.model.note import Note, NoteKind
 from netprobe.model.proxy_settings import VARIABLES
 from netprobe.parsing import objects
@@ -15,10 +16,27 @@ from netprobe.platforms import registry
 
 MESH_CONTAINERS = {*SIDECARS, *(name for mesh in registry.MESHES for name in mesh.helper_containers)}
 MAX_CONFIG_MAPS = 300
-MAX_LOGS = 20
-# A log comes through the node's kubelet, which may be what is broken.
-LOG_SECONDS = 2
-LOG_TAIL = {"tailLines": "30", "limitBytes": "16384"}
+# Each variable may repeat the one before it several times.
+MAX_EXPANDED = 64 * 1024
+REFERENCE = re.compile(r"\$\$|\$\(([\w.-]+)\)")
+
+
+class Variable(NamedTuple):
+    value: str | None
+    """None if it wasn't read, as a Secret's never is."""
+    seen_in: Source
+    replaced: tuple[str, ...] = ()
+    """The values that it was given earlier, which have no effect."""
+
+
+class Environment(NamedTuple):
+    variables: dict[str, Variable]
+    may_have_more: bool
+    """Whether it takes variables from something that wasn't read."""
+
+    @property
+    def values(self) -> dict[str, str | None]:
+        return {name: variable.value for name, variable in self.variables.items()}
 
 
 class Settings:
@@ -28,9 +46,7 @@ class Settings:
         self._api = cluster
         self._read_config = read_config
         self._config_maps: dict[tuple[str, str], dict[str, str]] = {}
-        self.unread: dict[str, Note] = {}
-        if not read_config:
-            self.unread = dict.fromkeys(("configmaps", "pods/log"), Note(NoteKind.CONFIG_NOT_READ))
+        self.unread: dict[str, Note] = {} if read_config else {"configmaps": Note(NoteKind.CONFIG_NOT_READ)}
 
     async def fetch(self, pods: list[objects.Pod]) -> None:
         wanted = {(pod.metadata.namespace, source.name) for pod in pods for source in _config_maps(pod)}
@@ -39,55 +55,62 @@ class Settings:
             self.unread["configmaps"] = Note(NoteKind.MANY_CONFIG_MAPS, value=f"{MAX_CONFIG_MAPS} of {len(wanted)}")
         await asyncio.gather(*map(self._fetch, set(sorted(wanted)[:MAX_CONFIG_MAPS]) - self._config_maps.keys()))
 
-    async def logs(self, index: Index) -> dict[str, str]:
-        """Of one crashing pod for each workload and node."""
-        crashing = {
-            (pod.workload, pod.node): pod
-            for pod in index.pods.values()
-            if pod.trouble and pod.trouble.kind is TroubleKind.CRASHING and not pod.skip and not pod.batch
-        }
-        pods = list(crashing.values())[: MAX_LOGS if self._read_config else 0]
-        return dict(zip((pod.ref for pod in pods), await asyncio.gather(*map(self._log, pods)), strict=True))
-
-    def of(self, pod: objects.Pod, only: objects.Container | None = None) -> Iterator[tuple[Source, str, str]]:
+    def of(self, pod: objects.Pod) -> Iterator[tuple[Source, str, str]]:
         """Where each setting was seen, its key and its value."""
-        for container in [only] if only else own_containers(pod):
+        for container in own_containers(pod):
             words = [*container.command, *container.args]
             for before, word in zip(["", *words], words, strict=False):
                 yield Source(SourceKind.ARGUMENTS), before if before.startswith("-") and "=" not in before else "", word
-            for variable in container.env:
-                yield Source(SourceKind.ENVIRONMENT), variable.name, variable.value
-        for source in _config_maps(pod):
-            for key, value in self._config_maps.get((pod.metadata.namespace, source.name), {}).items():
-                if source.key in ("", key):
-                    yield Source(SourceKind.CONFIG_MAP, source.name), key, value
+            for name, variable in self.environment(pod, container).variables.items():
+                yield variable.seen_in, name, variable.value or ""
+        yield from self.files(pod)
 
-    def environment(self, pod: objects.Pod, container: objects.Container) -> tuple[dict[str, str | None], bool]:
-        """None stands for a value that wasn't read. With whether there may be variables that aren't even named."""
-        found: dict[str, str | None] = {}
-        more = False
+    def files(self, pod: objects.Pod) -> Iterator[tuple[Source, str, str]]:
+        """The ConfigMap, key and text of each file in the pod's volumes, whichever container mounts it."""
+        for volume in volume_sources(pod):
+            if reference := volume.config_map:
+                mounted = {item.key for item in reference.items or ()}
+                for key, text in self._data(pod, reference).items():
+                    if not mounted or key in mounted:
+                        yield Source(SourceKind.CONFIG_MAP, reference.name), key, text
+
+    def environment(self, pod: objects.Pod, container: objects.Container) -> Environment:
+        """Build a container's variables as the kubelet does: `envFrom`, then `env`, and the last of a name wins."""
+        found: dict[str, Variable] = {}
+
+        def assign(name: str, value: str | None, seen_in: Source) -> None:
+            earlier = found.get(name)
+            replaced = (*earlier.replaced, earlier.value) if earlier and earlier.value else ()
+            found[name] = Variable(value, seen_in, replaced)
+
+        may_have_more = False
         for source in container.env_from:
-            data = source.config_map_ref and self._config_maps.get((pod.metadata.namespace, source.config_map_ref.name))
-            found |= {source.prefix + key: value for key, value in (data or {}).items()}
-            more = more or not data
+            reference = source.config_map_ref or objects.Reference()
+            data = self._data(pod, reference)
+            may_have_more = may_have_more or not data
+            for key, text in data.items():
+                assign(source.prefix + key, text, Source(SourceKind.CONFIG_MAP, reference.name))
         for variable in container.env:
-            key = variable.value_from.config_map_key_ref if variable.value_from else None
-            held = self._config_maps.get((pod.metadata.namespace, key.name), {}).get(key.key) if key else None
-            found[variable.name] = held if variable.value_from else variable.value
-        return found, more
+            if variable.value_from:
+                assign(variable.name, *self._referred_to(pod, variable.value_from))
+            else:
+                assign(variable.name, expand(variable.value, found), Source(SourceKind.ENVIRONMENT))
+        return Environment(found, may_have_more)
 
     def origin(self, pod: objects.Pod, container: objects.Container) -> str:
         """The ConfigMap that sets the last of the proxy variables that is set, if one does."""
-        origins = {
-            (source.prefix + key).upper(): source.config_map_ref.name
-            for source in container.env_from
-            if source.config_map_ref
-            for key in self._config_maps.get((pod.metadata.namespace, source.config_map_ref.name), {})
-        }
-        for variable in container.env:
-            key = variable.value_from.config_map_key_ref if variable.value_from else None
-            origins[variable.name.upper()] = key.name if key else ""
+        variables = self.environment(pod, container).variables
+        origins = {name.upper(): variable.seen_in.name for name, variable in variables.items()}
         return next((origins[name] for name in reversed(VARIABLES) if name in origins), "")
+
+    def _referred_to(self, pod: objects.Pod, source: objects.Source) -> tuple[str | None, Source]:
+        if reference := source.config_map_key_ref:
+            return self._data(pod, reference).get(reference.key), Source(SourceKind.CONFIG_MAP, reference.name)
+        is_namespace = source.field_ref and source.field_ref.field_path == "metadata.namespace"
+        return pod.metadata.namespace if is_namespace else None, Source(SourceKind.ENVIRONMENT)
+
+    def _data(self, pod: objects.Pod, config_map: objects.Reference) -> dict[str, str]:
+        return self._config_maps.get((pod.metadata.namespace, config_map.name), {})
 
     async def _fetch(self, key: tuple[str, str]) -> None:
         self._config_maps[key] = {}
@@ -98,19 +121,17 @@ class Settings:
             if refusal.status != 404:
                 self.unread.setdefault("configmaps", refusal.note)
 
-    async def _log(self, pod: Pod) -> str:
-        """The last run's log and the one before it, since the last may have only just begun."""
-        path = f"/api/v1/namespaces/{pod.namespace}/pods/{pod.name}/log"
-        params = LOG_TAIL | {"container": pod.trouble.container if pod.trouble else ""}
-        text = ""
-        try:
-            async with asyncio.timeout(LOG_SECONDS):
-                for previous in ("false", "true"):
-                    text += await self._api.get_text(path, **params, previous=previous)
-        except (Refusal, TimeoutError) as error:
-            if isinstance(error, Refusal) and error.status == 403:
-                self.unread.setdefault("pods/log", error.note)
-        return text
+
+def expand(text: str, variables: dict[str, Variable]) -> str:
+    """Replace each `$(NAME)` as the kubelet does. One whose value isn't known stays as it is."""
+
+    def value_of(reference: re.Match[str]) -> str:
+        if not reference[1]:
+            return "$"
+        variable = variables.get(reference[1])
+        return reference[0] if not variable or variable.value is None else variable.value
+
+    return REFERENCE.sub(value_of, text)[:MAX_EXPANDED] if "$" in text else text
 
 
 def own_containers(pod: objects.Pod) -> list[objects.Container]:

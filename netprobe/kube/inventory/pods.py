@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from netprobe.kube.inventory.mesh_proxies import SIDECARS, mesh_of, read_proxy
 from netprobe.kube.inventory.pod_troubles import trouble_of
 from netprobe.model import refs
-from netprobe.model.inventory import Pod
+from netprobe.model.inventory import DnsConfig, Pod
 from netprobe.model.proxy_settings import PROXIES
 from netprobe.parsing import objects
 
@@ -45,7 +45,8 @@ def read_pod(pod: objects.Pod, events: Sequence[objects.Event], now: float, name
     boxes = [box for box in pod.spec.all_containers if box.name not in SIDECARS or not mesh]
     ports = {port.name or str(port.container_port): port for box in boxes for port in box.ports}
     cluster_dns = ("ClusterFirstWithHostNet", *(() if pod.spec.host_network else ("ClusterFirst",)))
-    adds_names = pod.spec.host_aliases or pod.spec.dns_config.keys() & {"nameservers", "searches"}
+    dns_config = _dns_config(pod.spec)
+    adds_names = pod.spec.host_aliases or dns_config
     return Pod(
         namespace=meta.namespace,
         name=meta.name,
@@ -69,6 +70,29 @@ def read_pod(pod: objects.Pod, events: Sequence[objects.Event], now: float, name
         skip=meta.skip or namespace.left_alone,
         trouble=None if ending else trouble_of(pod, events, now),
         has_proxy_variable=any(variable.name.upper() in PROXIES for box in boxes for variable in box.env),
+        created=objects.seconds(meta.creation_timestamp),
+        failed_at=_failed_at(pod),
+        dns_config=dns_config,
+    )
+
+
+def _dns_config(spec: objects.PodSpec) -> DnsConfig | None:
+    """None if it sets only options, such as ndots."""
+    config = spec.dns_config
+    if not config or not (config.nameservers or config.searches):
+        return None
+    searches = tuple(domain.lower().rstrip(".") for domain in config.searches)
+    return DnsConfig(tuple(config.nameservers), searches, replaces_all=spec.dns_policy == "None")
+
+
+def _failed_at(pod: objects.Pod) -> float:
+    status = pod.status
+    if status.phase != "Failed" or pod.spec.restart_policy == "Always":
+        return 0
+    ends = (box.state.terminated for box in (*status.init_container_statuses, *status.container_statuses))
+    finished = max((objects.seconds(end.finished_at) for end in ends if end), default=0)
+    return finished or objects.seconds(
+        status.condition("Ready").last_transition_time or pod.metadata.creation_timestamp
     )
 
 

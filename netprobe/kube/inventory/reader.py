@@ -3,19 +3,21 @@
 import asyncio
 import difflib
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
 from netprobe.kube.client.api import Refusal, Source
-from netprobe.kube.inventory import dependencies, node_lifecycle, proxy_env, services, virtual_nodes, webhooks
+from netprobe.kube.inventory import cron_jobs, node_lifecycle, services, webhooks
+from netprobe.kube.inventory.call_finder import CallFinder
+from netprobe.kube.inventory.clients import Client
+from netprobe.kube.inventory.destinations import ListedServices
 from netprobe.kube.inventory.listing import Listing
 from netprobe.kube.inventory.nodes import allow_for_newcomers, read_node
 from netprobe.kube.inventory.platform import recognise
-from netprobe.kube.inventory.pod_settings import Settings
 from netprobe.kube.inventory.pods import PodReader
 from netprobe.kube.inventory.policies import read_rules
 from netprobe.model import refs
-from netprobe.model.index import Index
 from netprobe.model.inventory import Inventory, Node, Service, Workload
 from netprobe.model.message_parser import parse_message
 from netprobe.model.note import Note, NotedError, NoteKind
@@ -35,12 +37,18 @@ class InventoryReader:
         self._required = namespaces
         self._namespaces = tuple(dict.fromkeys((*namespaces, *perhaps)))
         self._agent_namespace = agent_namespace
-        self._settings = Settings(api)
+        self._calls = CallFinder(api)
         self._pods = PodReader()
+        self.suspects: set[str] = set()
+        """The pods whose logs are to be read although nothing in the API speaks against them."""
 
     def forget_settings(self, read_config: bool) -> None:
         """For a reader that lasts, and so sees ConfigMaps change."""
-        self._settings = Settings(self._api, read_config)
+        self._calls.forget_settings(read_config)
+
+    async def with_all_logs(self, inventory: Inventory, only: Collection[str] | None = None) -> Inventory:
+        """Add the log of one pod of each workload that the last `read` passed over, or read `only` these pods'."""
+        return await self._calls.with_all_logs(inventory, self.suspects, only)
 
     async def read(self) -> Inventory:
         version = await self._version()
@@ -70,19 +78,23 @@ class InventoryReader:
             platform = replace(
                 platform, lifecycle=await node_lifecycle.signs(self._api, raw_pods, workloads["Deployment"])
             )
+        listed = self._listed(raw_services, namespaces, was_refused="services" in listing.unlisted)
         raw_services = [service for service in raw_services if self._wants_service(service)]
         dns = [service for service in raw_services if services.is_dns(service)]
         raw_pods = [pod for pod in raw_pods if self._wants(pod.metadata, pod.metadata.labels, dns)]
+        all_templates, templates = self._templates(workloads["CronJob"], homes)
+        pods = list(map(Client, self._pods.read(raw_pods, events, now, homes), raw_pods))
+        pods = cron_jobs.with_manual_runs(pods, all_templates)
         inventory = Inventory(
             taken=now,
             platform=platform,
             nodes=nodes,
-            pods=self._pods.read(raw_pods, events, now, homes),
+            pods=tuple(client.pod for client in pods),
             workloads=tuple(
-                workload
+                _workload(kind, item, homes, templates)
                 for kind, items in workloads.items()
                 for item in items
-                if self._wants(item.metadata, (workload := _workload(kind, item, homes)).labels, dns)
+                if self._wants(item.metadata, _pod_metadata(item).labels, dns)
             ),
             services=_services(raw_services, slices, nodes, raw_pods, homes),
             namespaces={space.metadata.name: space.metadata.labels for space in namespaces},
@@ -94,10 +106,9 @@ class InventoryReader:
             },
             rules=rules,
         )
-        inventory = webhooks.with_calls_of_api_server(
-            await self._with_settings(inventory, raw_pods), hooks, api_services
-        )
-        return replace(inventory, unlisted=dict(sorted((listing.unlisted | self._settings.unread).items())))
+        inventory = await self._calls.with_calls(inventory, pods, templates, listed, self.suspects)
+        inventory = webhooks.with_calls_of_api_server(inventory, hooks, api_services, listed)
+        return replace(inventory, unlisted=dict(sorted((listing.unlisted | self._calls.unread).items())))
 
     async def _version(self) -> str:
         """The first request, and so the one that finds out about the connection and the credentials."""
@@ -135,24 +146,35 @@ class InventoryReader:
             )
         )
 
-    async def _with_settings(self, inventory: Inventory, raw_pods: list[objects.Pod]) -> Inventory:
-        """Adds all that is learned from pods' settings and logs."""
-        index, settings = Index(inventory), self._settings
-        live = [
-            (raw, pod) for raw, pod in zip(raw_pods, inventory.pods, strict=True) if not pod.ending and not pod.skip
-        ]
-        # In a rollout, the pod in trouble has the settings that matter.
-        live.sort(key=lambda pair: bool(pair[1].trouble))
-        samples = list({pod.workload: raw for raw, pod in live}.values())
-        _, logs = await asyncio.gather(settings.fetch(samples), settings.logs(index))
-        callers, logged = dependencies.logged(logs, index)
-        return replace(
-            inventory,
-            nodes=virtual_nodes.with_gateways(inventory.nodes, samples, settings),
-            pods=tuple((index.pods | {pod.ref: pod for pod in callers}).values()),
-            dependencies=tuple(sorted(dependencies.declared(samples, settings, index) | logged)),
-            proxied_calls=proxy_env.find(samples, settings, logs, index),
+    def _listed(
+        self, raw_services: list[objects.Service], namespaces: list[objects.Object], was_refused: bool
+    ) -> ListedServices:
+        whole = frozenset(self._namespaces) or None
+        if was_refused:
+            shown = frozenset(service.metadata.namespace for service in raw_services)
+            whole = shown & whole if whole else shown
+        by_ref = {
+            refs.namespaced("service", item.metadata.namespace, item.metadata.name): item for item in raw_services
+        }
+        return ListedServices(
+            namespaces=whole,
+            existing_namespaces=frozenset(space.metadata.name for space in namespaces),
+            left_out=frozenset(ref for ref, service in by_ref.items() if not self._wants_service(service)),
+            external_names={
+                ref: service.spec.external_name.lower().rstrip(".")
+                for ref, service in by_ref.items()
+                if service.spec.type == "ExternalName"
+            },
         )
+
+    def _templates(
+        self, items: list[objects.Workload], homes: dict[str, objects.Meta]
+    ) -> tuple[list[Client], dict[str, Client]]:
+        """The pod templates of all CronJobs, and by workload of those that aren't suspended."""
+        wanted = [item for item in items if self._wants(item.metadata, _pod_metadata(item).labels, [])]
+        every = [cron_jobs.template_of(item, homes[item.metadata.namespace]) for item in wanted]
+        active = (template for template, item in zip(every, wanted, strict=True) if not item.spec.suspend)
+        return every, {template.pod.workload: template for template in active}
 
 
 def _services(
@@ -174,8 +196,15 @@ def _services(
     return tuple(reader.read(item, slices_of[item.metadata.namespace, item.metadata.name]) for item in raw)
 
 
-def _workload(kind: str, item: objects.Workload, homes: dict[str, objects.Meta]) -> Workload:
-    meta, template = item.metadata, (item.spec.job_template or item).spec.template.metadata
+def _pod_metadata(item: objects.Workload) -> objects.Meta:
+    return (item.spec.job_template or item).spec.template.metadata
+
+
+def _workload(
+    kind: str, item: objects.Workload, homes: dict[str, objects.Meta], templates: dict[str, Client]
+) -> Workload:
+    meta, template = item.metadata, _pod_metadata(item)
+    next_run = templates.get(refs.namespaced("workload", meta.namespace, meta.name)) if kind == "CronJob" else None
     failure = item.status.condition("ReplicaFailure")
     return Workload(
         namespace=meta.namespace,
@@ -185,4 +214,5 @@ def _workload(kind: str, item: objects.Workload, homes: dict[str, objects.Meta])
         wanted=item.spec.replicas or item.status.desired_number_scheduled,
         failure=parse_message(failure.message) if failure.status == "True" else None,
         skip=template.skip or homes[meta.namespace].left_alone,
+        template=next_run.pod if next_run else None,
     )

@@ -97,7 +97,8 @@ class ServiceReader:
                 pod = refs.namespaced("pod", target.namespace, target.name) if target.kind == "Pod" else ""
                 published = entry.conditions.get("ready") is not False
                 ready = published and entry.conditions.get("serving") is not False
-                yield Endpoint(address, number, entry.node_name or self.node_at.get(address, ""), pod, ready), published
+                node = entry.node_name or self.node_at.get(address, "")
+                yield Endpoint(address, number, node, pod, ready, entry.hostname), published
 
     def _left_out_of_dns(self, endpoints: list[Endpoint], left_out: dict[Endpoint, Note]) -> dict[Endpoint, Note]:
         """Every pod's queries go to these, wherever they run. Those on a node that comes or goes count last."""

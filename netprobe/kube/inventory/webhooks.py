@@ -2,11 +2,14 @@
 
 import asyncio
 import base64
+from collections.abc import Iterator
 from dataclasses import replace
 from http import HTTPStatus
+from typing import Any, NamedTuple
 
 from netprobe.errors import NetprobeError
 from netprobe.kube.client.api import Api, Refusal
+from netprobe.kube.inventory.destinations import ListedServices
 from netprobe.model import refs
 from netprobe.model.diagnostic import Diagnostic, Subject
 from netprobe.model.index import Index
@@ -32,29 +35,57 @@ NOT_DIALLED = (
 )
 
 
+class _Use(NamedTuple):
+    """A webhook or an APIService."""
+
+    config: dict[str, Any]
+    seen_in: Source
+    declared_by: str
+    is_required: bool
+
+
 def with_calls_of_api_server(
-    inventory: Inventory, webhooks: list[objects.Loose], api_services: list[objects.Loose]
+    inventory: Inventory,
+    webhooks: dict[str, list[objects.Loose]],
+    api_services: list[objects.Loose],
+    listed: ListedServices,
 ) -> Inventory:
-    uses = [
-        (hook.get("clientConfig", {}), Source(SourceKind.WEBHOOK, hook.get("name", "")))
-        for item in webhooks
-        for hook in item.webhooks or []
-    ]
-    uses += [(item.spec or {}, Source(SourceKind.API_SERVICE, item.metadata.name)) for item in api_services]
     known, calls = {service.ref for service in inventory.services}, set(inventory.dependencies)
     bundles: dict[str, dict[str, set[str]]] = {}
-    for config, seen_in in uses:
-        service = config.get("service")
-        if service and (server := refs.namespaced("service", service["namespace"], service["name"])) in known:
-            port = service.get("port", 443)
-            calls.add(Dependency(refs.API_SERVICE, server, seen_in, port))
-            if bundle := _certificates(config.get("caBundle") or ""):
+    for use in _uses(webhooks, api_services):
+        if not (service := use.config.get("service")):
+            continue
+        namespace, name, port = service["namespace"], service["name"], service.get("port", 443)
+        server = refs.namespaced("service", namespace, name)
+        call = Dependency(
+            refs.API_SERVICE, server, use.seen_in, port, declared_by=use.declared_by, is_required=use.is_required
+        )
+        if server in known:
+            calls.add(call)
+            if bundle := _certificates(use.config.get("caBundle") or ""):
                 bundles.setdefault(server, {}).setdefault(f"{port}/TCP", set()).add(bundle)
+        elif listed.would_show(namespace, name):
+            calls.add(replace(call, server="", host=f"{name}.{namespace}.svc"))
     services = (
         _with_bundles(service, bundles[service.ref]) if service.ref in bundles else service
         for service in inventory.services
     )
     return replace(inventory, services=tuple(services), dependencies=tuple(sorted(calls)))
+
+
+def _uses(webhooks: dict[str, list[objects.Loose]], api_services: list[objects.Loose]) -> Iterator[_Use]:
+    for kind, configurations in webhooks.items():
+        for configuration in configurations:
+            for hook in configuration.webhooks or []:
+                yield _Use(
+                    config=hook.get("clientConfig", {}),
+                    seen_in=Source(SourceKind.WEBHOOK, hook.get("name", "")),
+                    declared_by=f"{kind}/{configuration.metadata.name}",
+                    is_required=hook.get("failurePolicy", "Fail") == "Fail" and bool(hook.get("rules")),
+                )
+    for item in api_services:
+        name = item.metadata.name
+        yield _Use(item.spec or {}, Source(SourceKind.API_SERVICE, name), f"apiservice/{name}", is_required=True)
 
 
 def _with_bundles(service: Service, by_port: dict[str, set[str]]) -> Service:

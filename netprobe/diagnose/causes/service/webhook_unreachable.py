@@ -41,7 +41,7 @@ def gaps(case: Case, named: set[str]) -> Iterator[Gap]:
         call = calls.get(service)
         if call and call.failures and service not in named:
             yield Gap(service, f"{call.failures} of {call.tries} calls from the API server failed ({call.detail})")
-        elif case.snapshot.watch:
+        elif service and case.snapshot.watch:
             yield Gap(service, "the API server's own way to it is tried only by netprobe map")
 
 

@@ -1,0 +1,184 @@
+"""Finds the failed calls that a log tells of. Only a host, a port and a kind of failure leave this module."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from datetime import datetime
+from itertools import takewhile
+from typing import NamedTuple
+
+from netprobe.kube.inventory import log_wordings as wordings
+from netprobe.kube.inventory import named_hosts
+from netprobe.kube.inventory.named_hosts import Mention
+from netprobe.model import addresses
+from netprobe.model.inventory import Symptom
+
+MAX_LINE = 2048
+FIRST_EPHEMERAL_PORT = 32768
+
+
+class FailedCall(NamedTuple):
+    symptom: Symptom
+    mention: Mention
+    """Its host is empty if the line names none. For a Service link, it is a ClusterIP or the variable's name."""
+
+
+class Sighting(NamedTuple):
+    lines: int
+    last: float
+
+
+class ParsedLog(NamedTuple):
+    failures: dict[FailedCall, Sighting]
+    last_line: float
+    has_network_error: bool
+
+
+NO_HOST = Mention("")
+
+
+def parse(text: str, now: float) -> ParsedLog:
+    """A line with no timestamp is taken to have been written `now`."""
+    # While a container waits to be restarted, its log and its previous one are the same.
+    lines = [_split(line, now) for line in dict.fromkeys(text.splitlines())]
+    times: dict[FailedCall, list[float]] = defaultdict(list)
+    has_network_error = False
+    for number, (written, line) in enumerate(lines):
+        if "could not connect to server" in line:
+            # Older libpq names the server in the next two lines.
+            line = " ".join(later for _, later in lines[number : number + 3])
+        for failure in dict.fromkeys(_failures(line)):
+            times[failure].append(written)
+            is_other_kind = failure.symptom is Symptom.SERVICE_LINK or wordings.SERVER_ERROR.search(line.lower())
+            has_network_error = has_network_error or not is_other_kind
+    if "server can't find" in text:
+        times = _without_search_domains(times, set(wordings.ANSWERED.findall(text)))
+    failures = {failure: Sighting(len(written), max(written)) for failure, written in times.items()}
+    return ParsedLog(failures, max((written for written, _ in lines), default=0), has_network_error)
+
+
+def failed_urls(text: str) -> Iterator[Mention]:
+    """The URLs in the lines that tell of a failed call, which are what a proxy would have been asked for."""
+    for line in map(_normal, text.splitlines()):
+        if _symptom(line):
+            yield from named_hosts.urls(line)
+            if pool := wordings.POOL.search(line):
+                yield _of_pool(pool)
+
+
+def _split(line: str, now: float) -> tuple[float, str]:
+    stamp, _, rest = line.partition(" ")
+    try:
+        return (datetime.fromisoformat(stamp).timestamp(), rest) if "T" in stamp else (now, line)
+    except (ValueError, OverflowError):
+        return now, line
+
+
+def _normal(line: str) -> str:
+    """In lower case, and without the escapes of a structured log."""
+    return line[:MAX_LINE].lower().replace('\\"', '"').replace("\\'", "'").replace("\\/", "/").replace("\\u003e", ">")
+
+
+def _failures(original: str) -> Iterator[FailedCall]:
+    line = _normal(original)
+    # A program may print a list of errors on one line.
+    for part in re.split(r"(?<=[\"']), (?=[\"'][^\"']{30})", line) if line.startswith("[") else [line]:
+        if wordings.HINT.search(part) and (symptom := _symptom(part)):
+            mention = _server(part, symptom)
+            # This is how a call to ::1 fails where IPv6 is off.
+            if symptom is Symptom.NO_FREE_PORT and addresses.is_loopback(mention.host):
+                symptom = Symptom.REFUSED
+            yield FailedCall(symptom, mention)
+    if ("p://" in line or "_port" in line) and wordings.COMPLAINT.search(line):
+        yield from (FailedCall(Symptom.SERVICE_LINK, link) for link in _service_links(original[:MAX_LINE], line))
+
+
+def _service_links(original: str, line: str) -> Iterator[Mention]:
+    """What a complaint names that may be a Service's variable, or its value."""
+    # A program that got as far as connecting has understood the value.
+    if _symptom(line) in (None, Symptom.LOOKUP_FAILED) or "too many colons" in line or "unknown port" in line:
+        yield from map(named_hosts.mention_of, wordings.LINK_VALUE.finditer(line))
+    if not _symptom(line):
+        yield from map(Mention, wordings.LINK_VARIABLE.findall(original))
+
+
+def _symptom(line: str) -> Symptom | None:
+    # What failed was then the call to the proxy, and not the one that the line names.
+    if wordings.PROXY_ERROR.search(line):
+        return Symptom.OTHER
+    if wordings.LOOKUP_FAILED.search(line):
+        return Symptom.LOOKUP_FAILED
+    if wordings.NO_FREE_PORT.search(line):
+        return None if re.search(r"\b(bind|listen)", line) else Symptom.NO_FREE_PORT
+    if wordings.REFUSED.search(line):
+        # A socket's file is no call over the network.
+        return None if re.search(r"\bunix[: ]|\.sock\b|on socket", line) else Symptom.REFUSED
+    if wordings.NO_ROUTE.search(line):
+        return Symptom.NO_ROUTE
+    if wordings.CONNECT_TIMEOUT.search(line) and not wordings.AFTER_CONNECTING.search(line):
+        return Symptom.CONNECT_TIMEOUT
+    return Symptom.OTHER if wordings.OTHER_NETWORK_ERROR.search(line) or wordings.SERVER_ERROR.search(line) else None
+
+
+def _server(line: str, symptom: Symptom) -> Mention:
+    dialled = _dialled(line)
+    if symptom is not Symptom.LOOKUP_FAILED:
+        return dialled
+    if name := _first(wordings.LOOKED_UP, line):
+        return dialled._replace(is_clear=True) if dialled.host == name.host and dialled.port else name
+    # An address in such a line is the resolver's.
+    return NO_HOST if addresses.parse(dialled.host) else dialled
+
+
+def _dialled(line: str) -> Mention:
+    if pool := wordings.POOL.search(line):
+        return _of_pool(pool)
+    if named := _first(wordings.NAMED_SERVER, line):
+        return named
+    line = wordings.NOT_DIALLED.sub(lambda match: match[0] if match[1] == "from" and "://" in match[0] else " ", line)
+    urls = [url for url in named_hosts.urls(line) if url.is_clear]
+    addressed = _first(wordings.ADDRESSED_SERVER, named_hosts.URL.sub(" ", line))
+    # A URL on another port than the one that failed is the request that the pod was serving, or a redirect's start.
+    if urls and (not addressed or _may_be_the_same(urls[-1], addressed) or wordings.PROXY_ERROR.search(line)):
+        return urls[-1]
+    if addressed:
+        return addressed
+    if ends := wordings.BOTH_ENDS.search(line):
+        is_inbound = int(ends["port"]) >= FIRST_EPHEMERAL_PORT > int(ends["near"])
+        return NO_HOST if is_inbound else named_hosts.mention_of(ends, is_clear=True)
+    others = {found for found in named_hosts.in_text(line) if not wordings.SOURCE_FILE.fullmatch(found.host)}
+    return others.pop() if len(others) == 1 else NO_HOST
+
+
+def _may_be_the_same(url: Mention, addressed: Mention) -> bool:
+    if addresses.is_loopback(url.host) != addresses.is_loopback(addressed.host):
+        return False
+    return addressed.port in (0, url.port) and (addressed.host == url.host or bool(addresses.parse(addressed.host)))
+
+
+def _of_pool(pool: re.Match[str]) -> Mention:
+    return named_hosts.mention_of(pool, is_clear=True)._replace(scheme=pool["scheme"])
+
+
+def _first(patterns: list[re.Pattern[str]], line: str) -> Mention | None:
+    for pattern in patterns:
+        for match in pattern.finditer(line):
+            if named_hosts.is_host(match["host"]) and not wordings.SOURCE_FILE.fullmatch(match["host"]):
+                return named_hosts.mention_of(match, is_clear=True)
+    return None
+
+
+def _without_search_domains(times: dict[FailedCall, list[float]], answered: set[str]) -> dict[FailedCall, list[float]]:
+    """BusyBox's nslookup complains of the name with each search domain, even if one of them had an answer."""
+    tried = defaultdict(list)
+    for failure in times:
+        if failure.symptom is Symptom.LOOKUP_FAILED:
+            tried[failure.mention.host.partition(".")[0]].append(failure)
+    found = dict(times)
+    for first_label, failures in tried.items():
+        written = max((found.pop(failure) for failure in failures), key=max)
+        if first_label not in answered:
+            columns = zip(*(failure.mention.host.split(".") for failure in failures), strict=False)
+            name = ".".join(labels[0] for labels in takewhile(lambda labels: len(set(labels)) == 1, columns))
+            found[FailedCall(Symptom.LOOKUP_FAILED, failures[0].mention._replace(host=name))] = written
+    return found

@@ -1,0 +1,105 @@
+"""How the usual languages and clients word a failed call. The patterns are for a line in lower case."""
+
+import re
+
+from netprobe.kube.inventory.named_hosts import END, HOST, PORT
+
+# Each symptom needs one of these words, and most lines have none.
+HINT = re.compile(
+    r"conn|time|dial|lookup|resol|host|addr|unreach|deadline|unavail|denied|forbidden|unauthorized|proxy|not known"
+    r"|enotfound|eai_|nxdomain|no response|gateway|error|status|\": "
+)
+PROXY_ERROR = re.compile(r"proxyconnect|proxyerror|tunnel connection failed|connect to proxy", re.IGNORECASE)
+LOOKUP_FAILED = re.compile(
+    r"\blookup \S+( on \S+)?: |no such host|name resolution|name or service not known|name does not resolve"
+    r"|nodename nor servname|no address associated|unknownhostexception|unknown (\w+ server )?host\b(?! key)|enotfound"
+    r"|eai_again|gaierror|getaddrinfo\b.{0,80}(fail|error|try again)|could not translate host name|bad address '"
+    r"|(could not|couldn't|can't|cannot|unable to|failed to) resolve (host|'|\"|address|server)|host not found"
+    r"|could not be resolved \(|server can't find|dns resolution failed|dns error|failed to lookup address"
+    r"|produced zero addresses|nameresolutionerror|\[errno -[235]\]"
+)
+NO_FREE_PORT = re.compile(r"(cannot|can't) assign requested address|eaddrnotavail|address not available")
+REFUSED = re.compile(
+    r"connection ?refused|econnrefused|actively refused|connection to \S+ refused|couldn't connect to server"
+    r"|after \d+ ms: could not connect to server|server on '\S+' \(111\)"
+)
+NO_ROUTE = re.compile(r"no ?route ?to ?host|(network|host) (is )?unreachable|e(host|net)unreach")
+CONNECT_TIMEOUT = re.compile(
+    r"dial (tcp|udp)[46]? \S+ (i/o timeout|connect: \w+ timed out)|connect etimedout|connect(\(\))? timed out"
+    r"|connect ?timeout ?(error|exception)|connecttimeout:|und_err_connect_timeout|opentimeout|timeout connecting to"
+    r"|urlopen error (timed out|\[errno 110\])|timed out.{0,40} while connecting"
+    r"|connection timed out(?: after \d|: \S+/)"
+    r"|port \d+ failed: timeout expired|server on '\S+' \((110|timed out)\)|failed to open tcp connection.*expired"
+    r"|(connect(ing|\(2\))?\b|new connection|connection to server|\bnc: ).{0,160}"
+    r"((connection|operation) timed out|timeout was reached)|timed out - connect\(2\)|\bnc: timed out"
+)
+AFTER_CONNECTING = re.compile(
+    r"\b(read|write)(:| tcp| timed| etimedout)|while (reading|sending)|handshak|bytes received"
+)
+OTHER_NETWORK_ERROR = re.compile(
+    r"dial (tcp|udp)|timed? ?out(?![\w\"']{0,12} ?[=:] ?\"?\d| (of |is )?\d)|deadline ?exceeded"
+    r"|connection (reset|closed)"
+    r"|unreachable|(could not|unable to|failed to|cannot|can't) (resolve|connect)|etimedout|econnreset"
+    r"|code = unavailable|permission_?denied|403 forbidden|rbac: access denied|unauthorized (request|connection)"
+    r"|could not be established| - no response|\b(get|post|put|patch) \"https?://[^\" ]*\": "
+    rf"|{PROXY_ERROR.pattern}"
+)
+SERVER_ERROR = re.compile(
+    r"(http error|returned error:|status code:?) 5\d\d\b"
+    r"|\b50[0234] (server error|bad gateway|service unav|gateway time)"
+)
+
+QUOTE = r"[\"'`]?"
+# The name that was looked up, which is not always the one that was dialled.
+LOOKED_UP = [
+    re.compile(rf"{before}{QUOTE}{HOST}\.?(?::{PORT})?{after}")
+    for before, after in (
+        (r"\blookup ", r"(?: on \S+)?: "),
+        (r"(?:enotfound|eai_again) ", END),
+        (r"unknownhostexception: (?!failed|unable|no such|temporary)", r"(?=:|\s*$|[\"',)])"),
+        (r"(?:host name|server host|bad address|resolve|resolve host|resolve address|upstream) (?=[\"'`])", r"[\"'`]"),
+        (r"(?:resolve host:?|unknown host:|server can't find) ", r"(?=[:;\"']|\s*$| \()"),
+        (r"getaddrinfo for ", " failed"),
+        (r"resolution failed for (?:target |service: )?(?:dns:/{0,3})?", r"(?![\w.-])"),
+        (r"\s", r" could not be resolved \("),
+    )
+]
+# The server, in wordings that leave no doubt. Those that keep its name come before those that have only its address.
+NAMED_SERVER = [
+    re.compile(pattern)
+    for pattern in (
+        rf"upstream: \"\w+://{HOST}:{PORT}",
+        rf"server at \"{HOST}\"(?: \([^)]*\))?, port {PORT}",
+        rf"running on host \"{HOST}\".{{0,120}} on port {PORT}",
+        rf"(?:connect to|connect\(2\) for) {QUOTE}{HOST}{QUOTE}(?: \([^)]*\))? port {PORT}",
+        rf"server on '{HOST}(?::{PORT})?'",
+    )
+]
+ADDRESSED_SERVER = [
+    re.compile(pattern)
+    for pattern in (
+        rf"(?<![\w./-]){HOST}/(?:[\d.]{{7,15}}|<unresolved>):{PORT}",
+        rf"(?:\b(?:to|to host|redis at|reach|dial(?:ing)?|dial (?:tcp|udp)[46]?)|refused|ipv[46])"
+        rf":? ?{QUOTE}/?{HOST}:{PORT}(?![\w@]|\.\d)",
+        rf"\bconnect e[a-z]+ (?P<host>[0-9a-f:.]{{3,45}}):{PORT}\b",
+        rf"(?:refused|not known|timed out|unreachable|to host|resolution) \({HOST}:{PORT}\)",
+        rf"^{HOST}:{PORT} - no response",
+        rf"\bnc: {HOST} \(\S+:{PORT}\)",
+        rf"remote host \({HOST}\)",
+        rf"connect call failed \('{HOST}', {PORT}\)",
+    )
+]
+# As Python's urllib3 names a server.
+POOL = re.compile(rf"(?P<scheme>https?)connectionpool\(host='{HOST}', port={PORT}\)")
+BOTH_ENDS = re.compile(rf":(?P<near>\d{{1,5}})->{HOST}:{PORT}")
+# Links to manuals, and the addresses of whoever called the pod.
+NOT_DIALLED = re.compile(r"\b(see|visit|at:|referr?er\"?[:=]|origin\"?[:=]|client[:=]|from|remote_addr\"?[:=]) ?\"?\S+")
+SOURCE_FILE = re.compile(r".*\.(go|py|js|ts|rb|java|kt|scala|cs|rs|php|cc?|cpp|h|ex|erl|lua|conf|ya?ml)")
+ANSWERED = re.compile(r"^(?:\S+ )?Name:\s+([\w-]+)", re.MULTILINE)
+
+COMPLAINT = re.compile(
+    r"invalid|error|exception|fatal|panic|fail|pars(e|ing)|must|not a|nan\b|can(no|')t|could not|unable"
+    r"|too many colons|unknown port"
+)
+LINK_VALUE = re.compile(rf"\b(?:tcp|udp)://{HOST}:{PORT}")
+LINK_VARIABLE = re.compile(r"\b[A-Z][A-Z0-9_]{0,62}_PORT\b")

@@ -1,0 +1,155 @@
+"""Turns what was found in pods' logs into the inventory's logged failures, and the calls that they show."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from netprobe.kube.inventory.clients import Client
+from netprobe.kube.inventory.dependencies import dependency
+from netprobe.kube.inventory.destinations import Destination, ListedServices, Resolver, lacks_port
+from netprobe.kube.inventory.log_parser import NO_HOST, FailedCall
+from netprobe.kube.inventory.named_hosts import Mention
+from netprobe.kube.inventory.pod_logs import WINDOW_SECONDS, PodLogs
+from netprobe.kube.inventory.pod_settings import Settings, own_containers
+from netprobe.model import addresses
+from netprobe.model.index import Index
+from netprobe.model.inventory import Dependency, Inventory, LoggedFailure, Pod, Service, Source, SourceKind, Symptom
+
+ONGOING_SECONDS = 30
+RECENT_SECONDS = 120
+MAX_FAILURES_OF_A_POD = 20
+
+
+class _Logged(NamedTuple):
+    failure: LoggedFailure
+    call: Dependency | None = None
+
+
+@dataclass(frozen=True)
+class LoggedCalls:
+    logs: PodLogs
+    settings: Settings
+    index: Index
+    """Of the whole inventory, with the calls that settings name."""
+    listed: ListedServices
+
+    def added_to(self, inventory: Inventory, clients: list[Client], now: float) -> Inventory:
+        """Replace all that the inventory has from logs."""
+        present = {pod.ref for pod in inventory.pods}
+        read = [client for client in clients if self.logs.of(client) and client.pod.ref in present]
+        logged = [each for client in read for each in self._of_pod(client, now)]
+        calls = {call for call in inventory.dependencies if call.seen_in.kind is not SourceKind.LOG}
+        # `why` narrows an inventory to some of its Services.
+        left_out = self.index.services.keys() - {service.ref for service in inventory.services}
+        calls.update(each.call for each in logged if each.call and each.call.server not in left_out)
+        complaining = {
+            client.pod.ref for client in read if any(log.parsed.has_network_error for log in self.logs.of(client))
+        }
+        return replace(
+            inventory,
+            pods=tuple(_with_network_error(pod) if pod.ref in complaining else pod for pod in inventory.pods),
+            dependencies=tuple(sorted(calls)),
+            logged_failures=tuple(each.failure for each in logged),
+        )
+
+    def _of_pod(self, client: Client, now: float) -> list[_Logged]:
+        resolver = Resolver(client.pod, client.raw.spec, self.index, self.listed)
+        merged: dict[tuple[str, int, Symptom], _Logged] = {}
+        for log in self.logs.of(client):
+            for failed, (lines, last) in log.parsed.failures.items():
+                is_ongoing = last > log.first_read_to and now - last <= ONGOING_SECONDS
+                bare = LoggedFailure(client.pod.ref, "", 0, failed.symptom, lines, last, is_ongoing=is_ongoing)
+                if not _is_failing(client.pod) and now - last > WINDOW_SECONDS:
+                    continue
+                if logged := self._placed(bare, failed, client, resolver, now):
+                    key = logged.failure.host, logged.failure.port, failed.symptom
+                    merged[key] = _joined(merged[key], logged) if key in merged else logged
+        # A traceback gives the same error in several lines, and the host in only one.
+        with_host = {symptom for host, _, symptom in merged if host}
+        kept = [each for (host, _, symptom), each in sorted(merged.items()) if host or symptom not in with_host]
+        return sorted(kept, key=lambda each: -each.failure.last)[:MAX_FAILURES_OF_A_POD]
+
+    def _placed(
+        self, bare: LoggedFailure, failed: FailedCall, client: Client, resolver: Resolver, now: float
+    ) -> _Logged | None:
+        """Add where the call went. None if the lines are only noise."""
+        pod = client.pod
+        if failed.symptom is Symptom.SERVICE_LINK:
+            service = self._linked_service(failed.mention, client)
+            if not service:
+                return None
+            return _Logged(replace(bare, host=service.name, port=service.ports[0].port, server=service.ref))
+        mention = self._completed(failed.mention, pod)
+        destination = resolver.destination(mention.host, mention.port) if mention.host else None
+        if mention.host and (not destination or not _may_be_called(mention, pod)):
+            return None
+        if not destination or not _is_an_address(mention, destination):
+            return _Logged(bare) if _is_failing(pod) or failed.symptom is not Symptom.OTHER else None
+        failure = replace(bare, host=mention.host, port=mention.port, server=destination.server)
+        is_telling = failed.symptom is not Symptom.OTHER and now - failure.last <= RECENT_SECONDS
+        if not _is_failing(pod) and (not is_telling or self._is_of_a_gone_pod(mention.host, destination)):
+            return _Logged(failure)
+        return _Logged(failure, dependency(pod, mention, destination, Source(SourceKind.LOG)))
+
+    def _completed(self, mention: Mention, pod: Pod) -> Mention:
+        """Add what the pod's settings say of the same host. A failed look-up gives no port."""
+        ports = {call.port for call in self.index.servers_of.get(pod.workload, ()) if call.host == mention.host}
+        if mention == NO_HOST or not ports:
+            return mention
+        return mention._replace(port=mention.port or (ports.pop() if len(ports) == 1 else 0), is_clear=True)
+
+    def _is_of_a_gone_pod(self, host: str, destination: Destination) -> bool:
+        ranges = (cidr for node in self.index.nodes.values() for cidr in node.pod_ranges)
+        is_an_address = destination.is_outside and addresses.parse(host)
+        return bool(is_an_address) and any(addresses.within(host, cidr) for cidr in ranges)
+
+    def _linked_service(self, link: Mention, client: Client) -> Service | None:
+        """The Service whose variable, set by Kubernetes and not by the pod, a failing pod complains of."""
+        if not _is_failing(client.pod) or not client.raw.spec.enable_service_links:
+            return None
+        own = dict(self._variables(client))
+        for service in self.index.services.values():
+            if service.namespace != client.pod.namespace or not service.cluster_ips or not service.ports:
+                continue
+            variable = f"{service.name.upper().replace('-', '_')}_PORT"
+            is_its_value = link.host in service.cluster_ips and not any(link.host in value for value in own.values())
+            if variable not in own and (link.host == variable or is_its_value):
+                return service
+        return None
+
+    def _variables(self, client: Client) -> Iterator[tuple[str, str]]:
+        at_fault = client.pod.trouble.container if client.pod.trouble else ""
+        for container in own_containers(client.raw):
+            if at_fault in ("", container.name):
+                values = self.settings.environment(client.raw, container).values
+                yield from ((name, value or "") for name, value in values.items())
+
+
+def _is_failing(pod: Pod) -> bool:
+    return bool(pod.trouble or pod.failed_at)
+
+
+def _may_be_called(mention: Mention, pod: Pod) -> bool:
+    """An error often gives both ends of the connection, and a mesh's may give the port of the far proxy."""
+    is_own = mention.host in pod.addresses and not pod.host_network
+    return not is_own and not (pod.proxy and mention.port == pod.proxy.inbound_port)
+
+
+def _is_an_address(mention: Mention, destination: Destination) -> bool:
+    """`attempt:3` has the shape of one, and may be any word of the log."""
+    fits_a_service = destination.service and not lacks_port(destination.service, mention.port)
+    return bool(mention.is_clear or fits_a_service or addresses.parse(mention.host) or mention.host == "localhost")
+
+
+def _joined(first: _Logged, second: _Logged) -> _Logged:
+    failure = replace(
+        first.failure,
+        lines=first.failure.lines + second.failure.lines,
+        last=max(first.failure.last, second.failure.last),
+        is_ongoing=first.failure.is_ongoing or second.failure.is_ongoing,
+    )
+    return _Logged(failure, first.call or second.call)
+
+
+def _with_network_error(pod: Pod) -> Pod:
+    return replace(pod, trouble=replace(pod.trouble, logs_network_error=True)) if pod.trouble else pod

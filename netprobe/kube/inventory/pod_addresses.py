@@ -1,0 +1,88 @@
+"""Gathers the addresses in all of one pod's settings, with its variables expanded."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from netprobe.kube.inventory import setting_addresses
+from netprobe.kube.inventory.named_hosts import UNKNOWN
+from netprobe.kube.inventory.pod_settings import Environment, Settings, expand, own_containers
+from netprobe.kube.inventory.setting_addresses import MAX_TEXT, Address
+from netprobe.model.inventory import Source, SourceKind
+from netprobe.model.probe import host_port
+from netprobe.parsing import objects
+
+# As a shell, envsubst, Spring and the OpenTelemetry collector write one; what the kubelet left; and Go's templates.
+PLACEHOLDER = re.compile(
+    r"\$\{(?:env:)?(?P<braced>[\w.-]{1,100})(?::[-=]?(?P<default>[^{}\n]{0,300}))?\}|\$(?P<bare>[A-Za-z_]\w*)"
+    r"|\$\([\w.-]{1,100}\)|\{\{[^{}\n]{0,200}\}\}"
+)
+OWN_NAMESPACE = re.compile(r"\$\((?:cat |< ?)(?:/var)?/run/secrets/kubernetes\.io/serviceaccount/namespace\)")
+MAX_VALUE = 1024
+
+
+class Setting(NamedTuple):
+    address: Address
+    seen_in: Source
+    container: str = ""
+    """Empty for a file, unless the pod has only one."""
+    overrides: str = ""
+
+
+class PodAddresses:
+    def __init__(self, pod: objects.Pod, settings: Settings) -> None:
+        self.called: list[Setting] = []
+        self.own_ports = {port.container_port for box in pod.spec.all_containers for port in box.ports}
+        containers = own_containers(pod)
+        environments = [settings.environment(pod, container) for container in containers]
+        for container, environment in zip(containers, environments, strict=True):
+            self._add_command_line(container, environment, pod.metadata.namespace)
+            self._add_variables(container, environment)
+        merged = {name: variable for each in reversed(environments) for name, variable in each.variables.items()}
+        of_pod = Environment(merged, any(each.may_have_more for each in environments))
+        for seen_in, key, text in settings.files(pod):
+            found = setting_addresses.in_file(key, _filled_in(text[:MAX_TEXT], of_pod))
+            self._add(found, seen_in, containers[0].name if len(containers) == 1 else "")
+
+    def _add_command_line(self, container: objects.Container, environment: Environment, namespace: str) -> None:
+        if words := [expand(word, environment.variables) for word in (*container.command, *container.args)]:
+            line = _filled_in(OWN_NAMESPACE.sub(namespace, " ".join(words)), environment)
+            self._add(setting_addresses.in_command_line(line), Source(SourceKind.ARGUMENTS), container.name)
+
+    def _add_variables(self, container: objects.Container, environment: Environment) -> None:
+        values = {name: _filled_in(value, environment) for name, value in environment.values.items() if value}
+        found = setting_addresses.in_variables(values)
+        self.own_ports |= found.own_ports
+        for address in found.called:
+            variable = environment.variables.get(address.setting)
+            seen_in = variable.seen_in if variable else Source(SourceKind.ENVIRONMENT)
+            now = [other for other in found.called if other.setting == address.setting]
+            overrides = next(_replaced_hosts(now, variable.replaced if variable else (), values), "")
+            self.called.append(Setting(address, seen_in, container.name, overrides))
+
+    def _add(self, found: setting_addresses.Addresses, seen_in: Source, container: str) -> None:
+        self.called += [Setting(address, seen_in, container) for address in found.called]
+        self.own_ports |= found.own_ports
+
+
+def _replaced_hosts(now: list[Address], earlier_values: tuple[str, ...], values: dict[str, str]) -> Iterator[str]:
+    """The hosts that a variable's earlier values name and its own doesn't, the latest first."""
+    name, current = now[0].setting, {(address.mention.host, address.mention.port) for address in now}
+    for value in reversed(earlier_values):
+        for address in setting_addresses.in_variables(values | {name: value}).called:
+            host, port = address.mention.host, address.mention.port
+            is_safe = address.mention.is_clear and (address.may_be_outside or "." not in host)
+            if address.setting == name and is_safe and (host, port) not in current:
+                yield host_port(host, port) if port else host
+
+
+def _filled_in(text: str, environment: Environment) -> str:
+    """Replace the placeholders that a program or its entry point would."""
+
+    def value_of(placeholder: re.Match[str]) -> str:
+        variable = environment.variables.get(placeholder["braced"] or placeholder["bare"])
+        if variable:
+            return UNKNOWN if variable.value is None or len(variable.value) > MAX_VALUE else variable.value
+        return UNKNOWN if environment.may_have_more else placeholder["default"] or UNKNOWN
+
+    return PLACEHOLDER.sub(value_of, text) if "$" in text or "{{" in text else text

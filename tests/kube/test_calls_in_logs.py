@@ -1,0 +1,176 @@
+"""Whose logs are read, and what the inventory keeps of them."""
+
+import time
+
+import pytest
+
+from netprobe.kube.inventory import pod_logs
+from netprobe.model.inventory import LoggedFailure, SourceKind, Symptom
+from tests.kube.cluster import NOW, RUNNING, Cluster, env
+
+REFUSED = "call to postgres://me:hunter2@db:5432/x failed: [Errno 111] Connection refused"
+CRASHED = {"state": {"waiting": {"reason": "CrashLoopBackOff"}}, "lastState": {"terminated": {"exitCode": 1}}}
+CRASHING = {"conditions": [], "containerStatuses": [{"name": "app", **CRASHED}]}
+
+
+@pytest.fixture
+def cluster():
+    cluster = Cluster()
+    cluster.service("db", 5432)
+    return cluster
+
+
+def logged_calls(inventory):
+    return {(call.server, call.port) for call in inventory.dependencies if call.seen_in.kind is SourceKind.LOG}
+
+
+async def read_all(cluster):
+    reader = cluster.reader()
+    return await reader.with_all_logs(await reader.read())
+
+
+async def test_a_crashing_pods_log_is_kept_as_facts(cluster):
+    cluster.pod(status=CRASHING)
+    cluster.log("web", REFUSED, ago=3000)
+    cluster.log("web", f"ConnectionRefusedError: [Errno 111] Connection refused\n{REFUSED}", ago=2000)
+    inventory = await cluster.reader().read()
+    failure = LoggedFailure("pod/shop/web", "db", 5432, Symptom.REFUSED, 2, NOW - 2000, "service/shop/db")
+    assert inventory.logged_failures == (failure,)
+    assert logged_calls(inventory) == {("service/shop/db", 5432)}
+    assert inventory.pods[0].trouble.logs_network_error
+    assert "hunter2" not in repr(inventory)
+
+
+@pytest.mark.parametrize(
+    ("line", "ago", "failures", "calls"),
+    [
+        (REFUSED, 5, 1, {("service/shop/db", 5432)}),
+        (REFUSED, 600, 1, set()),
+        (REFUSED, 1000, 0, set()),
+        ("call to http://db:5432/ failed: timed out", 5, 1, set()),
+        ("Error: getaddrinfo ENOTFOUND cache", 5, 1, {("", 0)}),
+        ("Error: getaddrinfo ENOTFOUND a.example.com", 5, 1, {("url/a.example.com", 0)}),
+        ("call to http://web/ failed: <urlopen error timed out>", 5, 1, {("service/shop/web", 80)}),
+        ("session timed out for hunter2:1234", 5, 0, set()),
+    ],
+)
+async def test_a_ready_pods_log(cluster, line, ago, failures, calls):
+    cluster.service("web", 80)
+    cluster.pod()
+    cluster.log("web", line, ago)
+    inventory = await read_all(cluster)
+    assert (len(inventory.logged_failures), logged_calls(inventory)) == (failures, calls)
+
+
+async def test_the_near_end_of_a_connection_is_not_called(cluster):
+    cluster.pod(status=CRASHING)
+    cluster.log("web", "connection closed on 10.244.1.1:43210")
+    assert logged_calls(await cluster.reader().read()) == set()
+
+
+async def test_a_failure_is_ongoing_while_new_lines_come(cluster):
+    cluster.pod()
+    cluster.log("web", REFUSED)
+    reader = cluster.reader()
+    inventory = await reader.with_all_logs(await reader.read())
+    states = [inventory.logged_failures[0].is_ongoing]
+    cluster.time += 10
+    cluster.log("web", REFUSED)
+    states.append((await reader.with_all_logs(inventory, only=["pod/shop/web"])).logged_failures[0].is_ongoing)
+    for is_logged in (True, False):
+        cluster.time += 40
+        cluster.log("web", REFUSED if is_logged else "all is well")
+        reader.forget_settings(True)
+        states.append((await reader.read()).logged_failures[0].is_ongoing)
+    assert states == [False, True, True, False]
+
+
+async def test_the_order_in_which_logs_are_read(cluster):
+    waiting = {"phase": "Pending", "conditions": [], "containerStatuses": []}
+    waiting["initContainerStatuses"] = [{"name": "wait", "state": RUNNING}]
+    cluster.pod("healthy", {"env": env(DB_ADDR="db:5432")})
+    cluster.pod("on-the-host", hostNetwork=True)
+    cluster.pod("static-n1", owner=("Node", "n1"))
+    cluster.pod("stuck-socket")
+    cluster.pod("wrong-port", {"env": env(DB_ADDR="db:1")})
+    cluster.job_pod("failed", ended_ago=60)
+    cluster.pod("unready", status={"conditions": []})
+    cluster.pod("waiting", status=waiting, initContainers=[{"name": "wait"}])
+    cluster.pod("crashing", status=CRASHING)
+    reader = cluster.reader()
+    reader.suspects = {"pod/shop/stuck-socket"}
+    inventory = await reader.read()
+    first = ["crashing", "crashing", "waiting", "unready", "failed-x", "wrong-port", "stuck-socket"]
+    assert cluster.log_requests == first
+    await reader.with_all_logs(inventory)
+    assert set(cluster.log_requests) - set(first) == {"healthy"}
+
+
+async def test_a_large_cluster_has_only_so_many_logs_read(cluster):
+    for number in range(200):
+        cluster.pod(f"app{number}")
+    await read_all(cluster)
+    assert len(cluster.log_requests) == 60
+
+
+@pytest.mark.parametrize(
+    ("later_success", "new_host", "failures"), [(False, "db", 1), (True, "db", 0), (False, "x", 0)]
+)
+async def test_a_cron_jobs_failed_run_counts_until_it_is_outdated(cluster, later_success, new_host, failures):
+    cluster.cron_job("report", {"env": env(DB_HOST=new_host)})
+    cluster.job_pod("report-29000001", {"env": env(DB_HOST="db")}, ended_ago=1200)
+    cluster.log("report-29000001-x", REFUSED, ago=1200)
+    if later_success:
+        cluster.job_pod("report-29000002", ended_ago=60, exit_code=0)
+    assert len((await cluster.reader().read()).logged_failures) == failures
+
+
+NOT_A_NUMBER = "ValueError: invalid literal for int() with base 10: 'tcp://10.96.0.1:5432'"
+
+
+@pytest.mark.parametrize(
+    ("line", "pod", "is_link"),
+    [
+        (NOT_A_NUMBER, {}, True),
+        ("fatal: DB_PORT must be a number", {}, True),
+        ("dial tcp: address db:tcp://10.96.0.1:5432: too many colons in address", {}, True),
+        (NOT_A_NUMBER, {"enableServiceLinks": False}, False),
+        (NOT_A_NUMBER, {"container": {"env": env(DB_PORT="tcp://10.96.0.1:5432")}}, False),
+        (NOT_A_NUMBER, {"status": {}}, False),
+        ("fatal: OTHER_PORT must be a number", {}, False),
+        ("error: tcp://10.96.0.1:5432: connection refused", {}, False),
+    ],
+)
+async def test_service_links(cluster, line, pod, is_link):
+    cluster.pod(**{"status": CRASHING, **pod})
+    cluster.log("web", line)
+    failures = (await read_all(cluster)).logged_failures
+    links = [(failure.host, failure.server) for failure in failures if failure.symptom is Symptom.SERVICE_LINK]
+    assert links == [("db", "service/shop/db")] * is_link
+
+
+async def test_a_dead_kubelet_costs_one_wait_and_no_other_nodes_logs(cluster, monkeypatch):
+    monkeypatch.setattr(pod_logs, "LOG_SECONDS", 0.5)
+    cluster.dead_kubelets.add("n2")
+    for number in range(20):
+        cluster.pod(f"app{number}", status=CRASHING, nodeName="n2")
+    cluster.pod("idle", nodeName="n2")
+    cluster.pod(status=CRASHING)
+    cluster.log("web", REFUSED)
+    reader = cluster.reader()
+    inventory = await reader.read()
+    assert len(inventory.logged_failures) == 1
+    cluster.log_requests.clear()
+    began = time.monotonic()
+    await reader.with_all_logs(await reader.read())
+    assert set(cluster.log_requests) == {"web"}
+    assert time.monotonic() - began < 0.5
+
+
+async def test_logs_that_may_not_be_read_are_noted(cluster):
+    cluster.pod(status=CRASHING)
+    reader = cluster.reader()
+    reader.forget_settings(False)
+    assert ("pods/log" in (await reader.read()).unlisted, cluster.log_requests) == (True, [])
+    cluster.refused.add("pods/log")
+    assert "pods/log" in (await cluster.reader().read()).unlisted
