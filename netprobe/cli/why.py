@@ -26,7 +26,7 @@ REPLAY_OPTIONS = {"source", "target", "namespace", "output", "replay"}
 @click.option(
     "-n", "--namespace", metavar="NAME", callback=options.namespace, help="Default: the context's, or `default`."
 )
-@click.option("--attach", is_flag=True, help="Probe from an ephemeral container, which stays in the pod's spec.")
+@click.option("--attach", is_flag=True, help="Probe from inside the pod, by an ephemeral container or by exec.")
 @options.image
 @options.output_format
 @options.timeout

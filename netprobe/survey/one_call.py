@@ -19,8 +19,8 @@ from netprobe.why import probing
 from netprobe.why.focus import focus
 
 STAYS = (
-    "adding an ephemeral container to {pod}. It exits by itself, but Kubernetes never removes its entry: that stays "
-    "in the pod's spec until the pod is replaced"
+    "attaching to {pod}. If netprobe may add an ephemeral container, that exits by itself, but its entry stays in the "
+    "pod's spec until the pod is replaced. If not, it runs the agent by exec, which leaves nothing"
 )
 
 

@@ -11,6 +11,7 @@ from lab.scenario import Scenario
 from lab.scenarios import SCENARIOS
 from lab.shell import wait_for
 from tests.lab.conftest import leftovers
+from tests.manual import blocks
 
 pytestmark = pytest.mark.lab
 
@@ -90,3 +91,38 @@ def test_attaching_takes_the_pods_own_proxy_settings(lab, why):
         assert (finding["cause"], finding["where"]) == ("endpoint-unreachable", [f"url/{OUTSIDE_ADDRESS}:81"])
         steps, _, _ = why("deploy/extra http://web.shop -n extra", 3)
         assert steps["proxy"]["result"] == "unknown"
+
+
+@pytest.fixture
+def exec_only(lab, tmp_path):
+    """The kubeconfig of an account that may survey and exec, but not add ephemeral containers."""
+    manifest = blocks("docs/permissions.md", "yaml")[0]
+    lab.kubectl("apply -f -", manifest)
+    lab.kubectl("create clusterrole exec-only --verb=get,create --resource=pods,pods/exec")
+    lab.kubectl("create clusterrolebinding exec-only --clusterrole=exec-only --serviceaccount=netprobe:netprobe-survey")
+    config = json.loads(lab.kubectl("config view --raw --flatten --minify -o json"))
+    config["users"][0]["user"] = {"token": lab.kubectl("-n netprobe create token netprobe-survey").strip()}
+    (tmp_path / "config").write_text(json.dumps(config))
+    yield tmp_path / "config"
+    lab.kubectl("delete clusterrolebinding/exec-only clusterrole/exec-only clusterrolebinding/netprobe-survey")
+
+
+def test_without_ephemeral_containers_it_attaches_by_exec_if_there_is_room(lab, command, exec_only):
+    asking = f"why deploy/extra http://web.shop -n extra --attach --kubeconfig {exec_only}"
+
+    def limit_memory(size):
+        lab.kubectl(f"-n extra set resources deploy/extra --limits=memory={size} --requests=memory=1Mi")
+        lab.kubectl("-n extra rollout status deploy/extra")
+        wait_for("the old pod to go", lambda: len(lab.get("-n extra pods -l app=extra")) == 1, 60)
+
+    with Scenario("", "", [Extra()], []).injected(Site(lab, lab.nodes[1])):
+        limit_memory("200Mi")
+        assert "probed from inside extra-" in command(asking).stdout
+        (pod,) = lab.get("-n extra pods -l app=extra")
+        assert ("ephemeralContainers" in pod["spec"], pod["status"]["containerStatuses"][0]["restartCount"]) == (
+            False,
+            0,
+        )
+        limit_memory("66Mi")
+        said = command(asking, 2).stderr
+        assert ("leaves less than 64 MiB" in said, "pods/ephemeralcontainers" in said) == (True, True)

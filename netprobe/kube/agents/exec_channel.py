@@ -63,9 +63,9 @@ class Channel:
         except TRANSPORT_ERRORS as error:
             raise ChannelError(Note(NoteKind.EXEC_ERROR, text=describe(error))) from error
 
-    async def opened(self) -> None:
+    async def opened(self) -> bytes:
         """Waits for the agent's greeting. The API server accepts the socket before it dials the kubelet."""
-        await self._line()
+        return await self._line()
 
     async def send(self, data: bytes) -> None:
         # If the far end has closed, what it sent before closing says why.
