@@ -9,7 +9,7 @@ from netprobe.cli import options
 from netprobe.cli.exits import Exit
 
 REPORT_OPTIONS = {"out", "output", "fail_on", "config", "baseline", "redact", "artifact", "public"}
-REPLAY_OPTIONS = {"replay", *REPORT_OPTIONS}
+REPLAY_OPTIONS = {"replay", "agent_policy", *REPORT_OPTIONS}
 LATEST_OPTIONS = {"latest", "incident", "kubeconfig", "context", "agent_namespace", "timeout", *REPORT_OPTIONS}
 DEFAULT_WAIT = "5m"
 
@@ -76,6 +76,7 @@ out_folder = click.option(
     is_flag=True,
     help="Record failing probes at both ends, with short-lived root pods, to see where their packets are lost.",
 )
+@click.option("--agent-policy", is_flag=True, help="In place of the report, print policies that admit the agents.")
 @options.replay
 @click.option("--latest", is_flag=True, help="Fetch the installed aggregator's latest report, and probe nothing.")
 @click.option("--incident", metavar="ID", help="Replay an incident that `netprobe incidents` lists.")
@@ -105,6 +106,7 @@ def map_cluster(
     redact: bool,
     artifact: Path | None,
     public: bool,
+    agent_policy: bool,
     **survey: Any,
 ) -> Exit:
     """Survey the cluster, and name what is broken.
@@ -123,6 +125,11 @@ def map_cluster(
     from netprobe.cli.report_options import ReportOptions
 
     asked = read_gate_options(config, baseline, survey["targets"], will_probe=not (replay or latest or incident))
+    if agent_policy:
+        from netprobe.cli.agent_policy import print_agent_policy
+
+        survey |= {"targets": tuple(target.url for target in asked.targets), "described": asked.targets}
+        return print_agent_policy(replay, kubeconfig, context, survey)
     reporting = ReportOptions(
         out=out, output=output, fail_on=fail_on, redact=redact, artifact=artifact, public=public, replay=replay
     )

@@ -28,6 +28,7 @@ LIST_LOSSES = {
     "leases": "a silent node is named only once it is NotReady",
     "namespaces": "netprobe/skip on a namespace is not seen",
 }
+AGENT_POLICY_ADVICE = "; `netprobe map --agent-policy` prints what would admit them"
 FIREWALLED = {Role.KUBELET: "kubelet", Role.HOST_AGENT: "host agent"}
 
 
@@ -101,7 +102,7 @@ def _of_service(service: Service, named: set[str]) -> Iterator[Gap]:
 
 
 def _of_probes(case: Case) -> Iterator[Gap]:
-    changed = set(case.snapshot.changed)
+    changed, advised = set(case.snapshot.changed), ""
     for route in case.probes.all:
         check, results, ruling = route.check, route.results, route.blocked_by
         if ruling and check.source.network is Network.POD:
@@ -110,6 +111,10 @@ def _of_probes(case: Case) -> Iterator[Gap]:
                 if ruling.denies
                 else f"can't reach it, perhaps on purpose: {ruling.why}"
             )
+            # A report joins the gaps that have the same reason, so one policy's carry the advice for all.
+            if ruling.denies and ruling.by[0] in case.policies.agents.judge.network.policies:
+                advised = advised or ruling.by[0]
+                how += AGENT_POLICY_ADVICE if ruling.by[0] == advised else ""
             yield Gap(check.service or destination(check), f"netprobe's agents {how}")
         if changed and destination(check) in changed and not all(result.ok for result in results):
             why = "it failed a probe, but isn't known to have stayed unchanged meanwhile"

@@ -1,6 +1,8 @@
 """What every fix for a denied call is written with: manifests, names that are free, and selectors that will last."""
 
 import re
+from collections import defaultdict
+from functools import cached_property
 from itertools import count
 from typing import Any, NamedTuple
 
@@ -40,10 +42,24 @@ def name_for(flow: Flow) -> str:
     return f"{name_of(flow.client)}-to-{name_of(flow.server)}-{flow.port}"
 
 
+def as_written(selector: Selector) -> dict[str, Any]:
+    """Write a selector as a manifest has it."""
+    labels: dict[str, str] = {}
+    expressions = []
+    for requirement in selector.requirements:
+        if requirement.operator is Operator.IN and len(requirement.values) == 1 and requirement.key not in labels:
+            labels[requirement.key] = requirement.values[0]
+        else:
+            values = {"values": list(requirement.values)} if requirement.values else {}
+            expressions.append({"key": requirement.key, "operator": requirement.operator.value} | values)
+    return ({"matchLabels": labels} if labels else {}) | ({"matchExpressions": expressions} if expressions else {})
+
+
 class FixWriter:
     def __init__(self, inventory: Inventory, mesh_label_domains: list[str]) -> None:
         self.inventory = inventory
         self._mesh_labels = [f"{domain}/" for domain in mesh_label_domains]
+        self._given: set[str] = set()
 
     def free_name(self, kind: ApiKind, namespace: str, wanted: str) -> str:
         """Return a valid name near the wanted one. Applying a manifest must not replace an object of the user's."""
@@ -52,31 +68,39 @@ class FixWriter:
         spellings = (kind.kind.lower(), f"{kind.kind.lower()}.{group}")
         name = wanted = re.sub("[^a-z0-9]+", "-", wanted.lower())[:58].strip("-")
         numbers = count(2)
-        while any(refs.namespaced(spelling, namespace, name) in taken for spelling in spellings):
+        while any(
+            ref in taken or ref in self._given for ref in (refs.namespaced(word, namespace, name) for word in spellings)
+        ):
             name = f"{wanted}-{next(numbers)}"
+        self._given.add(refs.namespaced(spellings[0], namespace, name))
         return name
 
     def lasting_labels(self, pod: Pod) -> dict[str, str]:
         """Pick the labels to select a pod's workload by. One that a release may change is used only if needed."""
         usable = {key: value for key, value in sorted(pod.labels.items()) if self._is_usable(key)}
         chosen = {key: value for key, value in usable.items() if not key.endswith(PER_RELEASE)}
-        neighbours = [other for other in self.inventory.pods if other.namespace == pod.namespace]
-        rivals = [other.labels for other in neighbours if other.workload != pod.workload]
+        rivals = [other.labels for other in self._pods_in[pod.namespace] if other.workload != pod.workload]
         for key, value in usable.items():
             if not chosen or any(chosen.items() <= labels.items() and labels.get(key) != value for labels in rivals):
                 chosen[key] = value
         return chosen
 
-    def selector(self, pod: Pod, within: Selector | None = None) -> dict[str, Any]:
-        """Write a selector for the pod's workload, which selects no pod that `within` leaves out."""
-        labels, expressions = self.lasting_labels(pod), []
+    def lasting_selector(self, pod: Pod, within: Selector | None = None) -> Selector:
+        """Make a selector for the pod's workload, which selects no pod that `within` leaves out."""
+        labels, others = self.lasting_labels(pod), []
         for requirement in within.requirements if within else ():
             if requirement.operator is Operator.IN and len(requirement.values) == 1:
                 labels[requirement.key] = requirement.values[0]
             elif requirement.key not in labels:
-                values = {"values": list(requirement.values)} if requirement.values else {}
-                expressions.append({"key": requirement.key, "operator": requirement.operator.value} | values)
-        return ({"matchLabels": labels} if labels else {}) | ({"matchExpressions": expressions} if expressions else {})
+                others.append(requirement)
+        return Selector((*Selector.of(labels).requirements, *others))
+
+    @cached_property
+    def _pods_in(self) -> dict[str, list[Pod]]:
+        found = defaultdict(list)
+        for pod in self.inventory.pods:
+            found[pod.namespace].append(pod)
+        return found
 
     def _is_usable(self, key: str) -> bool:
         return not key.endswith(PER_ROLLOUT) and not any(domain in key for domain in self._mesh_labels)

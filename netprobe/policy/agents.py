@@ -7,14 +7,15 @@ from itertools import islice
 from netprobe.model import addresses, refs
 from netprobe.model.flow import GRPC_HEALTH, AppProtocol, Flow, FlowEnd
 from netprobe.model.index import Index
-from netprobe.model.inventory import Endpoint, Pod, Service
+from netprobe.model.inventory import Endpoint, Pod, Service, ServicePort
 from netprobe.model.network_policy import Direction
 from netprobe.model.probe import Protocol
 from netprobe.model.snapshot import AGENT_LABELS, Check, Network, Role, Vantage
-from netprobe.policy.flows import DNS_PORT, app_protocol_of, to_endpoint
+from netprobe.policy.flows import DNS_PORT, app_protocol_of, endpoints_of, one_of_each_kind, to_endpoint
 from netprobe.policy.judge import Judge, Judgement
 
-POD_AGENT_LABELS = AGENT_LABELS | {"app.kubernetes.io/component": "agent", "netprobe/network": Network.POD.value}
+SHARED_POD_AGENT_LABELS = AGENT_LABELS | {"netprobe/network": Network.POD.value}
+POD_AGENT_LABELS = SHARED_POD_AGENT_LABELS | {"app.kubernetes.io/component": "agent"}
 FEW_ENDPOINTS = 4
 
 
@@ -68,6 +69,13 @@ class AgentJudge:
             server = FlowEnd(None, known, check.node or index.node_at.get(probe.host, ""))
             found = [Flow(client, server, probe.port, probe.transport.upper())] if probe.host else []
         return [_as_sent(flow, check) for flow in found]
+
+    def to_every_kind_of_endpoint(self, service: Service, port: ServicePort) -> list[Flow]:
+        """List the flows from a pod-network agent, on any node, to a port."""
+        source = next((source for source in self._index.sources if source.network is Network.POD), None)
+        client = self._end_of(source or Vantage("", Network.POD))
+        endpoints = one_of_each_kind(self._index, endpoints_of(self._index, service, port))
+        return [to_endpoint(self._index, client, service, port, endpoint) for endpoint in endpoints]
 
     def _to_service(self, client: FlowEnd, service: Service, key: str) -> list[Flow]:
         if not (port := self._index.port(service.ref, key)):

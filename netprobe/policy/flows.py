@@ -1,5 +1,6 @@
 """Turns a dependency into flows, one for each kind of pod at either end, and evaluates the policies on them."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
@@ -69,6 +70,14 @@ def endpoints_of(index: Index, service: Service, port: ServicePort) -> list[Endp
     ]
 
 
+def one_of_each_kind(index: Index, endpoints: list[Endpoint]) -> list[Endpoint]:
+    """Pick the endpoints that stand for the rest, as far as policies go."""
+    pods = [index.pods[endpoint.pod] for endpoint in endpoints if endpoint.pod in index.pods]
+    kept = {pod.ref for pod in _variants(pods)}
+    of_no_pod = [endpoint for endpoint in endpoints if endpoint.pod not in index.pods]
+    return [*(endpoint for endpoint in endpoints if endpoint.pod in kept), *of_no_pod[:MOST_VARIANTS]]
+
+
 def app_protocol_of(port: ServicePort) -> AppProtocol:
     if port.grpc_service is not None:
         return AppProtocol.GRPC
@@ -92,20 +101,30 @@ def as_dialled(flow: Flow, edge: Dependency) -> Flow:
     )
 
 
-def to_outside(index: Index, client: FlowEnd, edge: Dependency) -> Flow:
-    host = refs.short(edge.server).removesuffix(f":{edge.port}").strip("[]")
-    pod = index.pod_at.get(host)
-    known = (host,) if addresses.parse(host) else ()
-    return as_dialled(
-        Flow(client, FlowEnd(pod, known, pod.node if pod else index.node_at.get(host, "")), edge.port), edge
-    )
-
-
 def clients_of(index: Index, ref: str) -> list[FlowEnd]:
+    """List the ends that stand for a client: a node, or one pod of each kind that makes a workload's calls."""
     if refs.kind(ref) == "node":
         return [FlowEnd(None, index.nodes[refs.short(ref)].addresses, refs.short(ref))]
-    pods = (pod for pod in index.pods_of.get(ref, ()) if pod.node and not pod.ending and not pod.skip)
-    return [FlowEnd.of(pod) for pod in _variants(pods)]
+    template = index.workloads[ref].template if ref in index.workloads else None
+    pods = []
+    for pod in index.client_pods(ref):
+        if pod.failed_at:
+            # The next try gets another address, and this one may be some other pod's by now.
+            pods.append(pod if pod.host_network else replace(pod, addresses=()))
+        elif pod is template or (pod.node and not pod.ending):
+            pods.append(pod)
+    return [FlowEnd.of(pod) for pod in _variants(pod for pod in pods if not pod.skip)]
+
+
+def needs_dns(edge: Dependency) -> bool:
+    """Tell whether the client asks a DNS server for the host, and doesn't find it in its /etc/hosts."""
+    return edge.by_name and edge.host != "localhost" and not addresses.parse(edge.alias_of)
+
+
+def is_member(endpoint: Endpoint, member: str) -> bool:
+    """Tell whether the first label of a name such as `redis-0.redis` means this endpoint."""
+    dashed_address = endpoint.address.replace(".", "-").replace(":", "-")
+    return member in (endpoint.hostname or refs.split(endpoint.pod)[1], dashed_address)
 
 
 class _Ends:
@@ -114,20 +133,19 @@ class _Ends:
     def __init__(self, index: Index) -> None:
         self.index = index
         self._clients: dict[str, list[list[FlowEnd]]] = {}
-        self._servers: dict[tuple[str, str], list[Endpoint]] = {}
+        self._servers: dict[tuple[str, str, str], list[Endpoint]] = {}
 
     def clients(self, ref: str) -> list[list[FlowEnd]]:
         if ref not in self._clients:
             self._clients[ref] = _api_server(self.index) if ref == refs.API_SERVICE else [clients_of(self.index, ref)]
         return self._clients[ref]
 
-    def servers(self, service: Service, port: ServicePort) -> list[Endpoint]:
-        if (key := (service.ref, port.key)) not in self._servers:
-            pods, endpoints = self.index.pods, endpoints_of(self.index, service, port)
-            variants = _variants(pods[endpoint.pod] for endpoint in endpoints if endpoint.pod in pods)
-            kept = {pod.ref for pod in variants}
-            chosen = [endpoint for endpoint in endpoints if endpoint.pod in kept or endpoint.pod not in pods]
-            self._servers[key] = chosen[:MOST_VARIANTS]
+    def servers(self, service: Service, port: ServicePort, member: str) -> list[Endpoint]:
+        if (key := (service.ref, port.key, member)) not in self._servers:
+            endpoints = endpoints_of(self.index, service, port)
+            if member:
+                endpoints = [endpoint for endpoint in endpoints if is_member(endpoint, member)]
+            self._servers[key] = one_of_each_kind(self.index, endpoints)
         return self._servers[key]
 
 
@@ -138,29 +156,78 @@ def _judged(ends: _Ends, judge: Judge, edge: Dependency) -> Judged | None:
 
 def _ways(ends: _Ends, edge: Dependency) -> Iterator[list[Flow]]:
     """Yield the flows of each way that the call may be made: by each port, and from each origin."""
-    index, groups = ends.index, ends.clients(edge.client)
-    service = index.services.get(edge.server)
-    # A setting often names an outside host that is never called. A log shows that it is.
-    if refs.kind(edge.server) == "url" and edge.port and edge.is_certain:
-        yield [to_outside(index, client, edge) for clients in groups for client in clients]
-    if not service or (service.skip and not service.asked):
+    index = ends.index
+    for clients in ends.clients(edge.client):
+        if service := index.services.get(edge.server):
+            ways = _to_service(ends, clients, service, edge)
+        elif refs.kind(edge.server) == "workload":
+            ways = _to_pods(clients, index.pods_of.get(edge.server, ()), edge)
+        elif refs.kind(edge.server) == "url":
+            ways = _to_address(index, clients, edge)
+        else:
+            return
+        for flows in ways:
+            yield [as_dialled(flow, edge) for flow in flows]
+
+
+def _to_service(ends: _Ends, clients: list[FlowEnd], service: Service, edge: Dependency) -> Iterator[list[Flow]]:
+    if service.skip and not service.asked:
         return
-    for port in dialled_ports(service, edge):
-        for clients in groups:
-            yield [
-                as_dialled(to_endpoint(index, client, service, port, endpoint), edge)
-                for client in clients
-                for endpoint in ends.servers(service, port)
-            ]
+    ports = dialled_ports(service, edge)
+    for port in ports:
+        endpoints = ends.servers(service, port, edge.member)
+        yield [to_endpoint(ends.index, client, service, port, end) for client in clients for end in endpoints]
+    if not ports and not service.cluster_ips:
+        # A headless Service gives out its pods' addresses, so it needn't list a port that they serve.
+        serving = (pod for pod in ends.index.selected(service) if edge.port in pod.ports.values())
+        yield from _to_pods(clients, (pod for pod in serving if edge.member in ("", pod.name)), edge)
+
+
+def _to_pods(clients: list[FlowEnd], pods: Iterable[Pod], edge: Dependency) -> Iterator[list[Flow]]:
+    """Yield the flows to pods that are dialled by their own addresses, for each port that may be meant."""
+    servers = _variants(pod for pod in pods if pod.node and not pod.ending and not pod.skip)
+    declared = {(number, pod.protocols.get(name, "TCP")) for pod in servers for name, number in pod.ports.items()}
+    meant = [
+        (number, protocol)
+        for number, protocol in sorted(declared)
+        if edge.port in (0, number) and edge.protocol in ("", protocol)
+    ]
+    if edge.port and not meant:
+        meant = [(edge.port, edge.protocol or "TCP")]
+    for number, protocol in meant:
+        yield [Flow(client, FlowEnd.of(server), number, protocol) for client in clients for server in servers]
+
+
+def _to_address(index: Index, clients: list[FlowEnd], edge: Dependency) -> Iterator[list[Flow]]:
+    """Yield the flows to a host that is no Service: a node, a pod, or something outside the cluster."""
+    server = _end_at(index, edge)
+    # A setting often names an outside host that is never called. A log or a socket shows that it is.
+    if not edge.port or (server.is_outside and not edge.is_certain):
+        return
+    # The policies see such a call only after its translation to an endpoint, and often from the node's address.
+    node_ports = (port.node_port for service in index.services.values() for port in service.ports)
+    if server.node and not server.pod and edge.port in node_ports:
+        return
+    yield [Flow(client, server, edge.port, edge.protocol or "TCP") for client in clients]
+
+
+def _end_at(index: Index, edge: Dependency) -> FlowEnd:
+    host = refs.short(edge.server).removesuffix(f":{edge.port}").strip("[]")
+    if not addresses.parse(host) and addresses.parse(edge.alias_of):
+        host = edge.alias_of
+    if pod := index.pod_at.get(host):
+        return FlowEnd(pod, (host,), pod.node)
+    return FlowEnd(None, (host,) if addresses.parse(host) else (), index.node_at.get(host, ""))
 
 
 def dialled_ports(service: Service, edge: Dependency) -> list[ServicePort]:
-    """A client of a headless Service dials the pod's own port."""
+    """List the Service's ports that a call may mean. A client of a headless Service dials the pod's own port."""
+    protocol = "UDP" if edge.seen_in.kind is SourceKind.NAME_LOOKUP else edge.protocol
     return [
         port
         for port in service.ports
         if edge.port in (0, port.port) or (not service.cluster_ips and str(edge.port) == port.target)
-        if edge.seen_in.kind is not SourceKind.NAME_LOOKUP or port.protocol == "UDP"
+        if protocol in ("", port.protocol)
     ]
 
 
@@ -169,7 +236,14 @@ def _variants(pods: Iterable[Pod]) -> list[Pod]:
     found: dict[object, Pod] = {}
     for pod in sorted(pods, key=lambda pod: (not pod.trouble, not pod.addresses)):
         found.setdefault((pod.account, pod.proxy, pod.host_network and pod.node, *pod.labels.items()), pod)
-    return list(found.values())[:MOST_VARIANTS]
+    # A StatefulSet's pods all differ by a label, and must not crowd out another workload's.
+    counts = Counter[str]()
+    kept = []
+    for pod in found.values():
+        counts[pod.workload] += 1
+        if counts[pod.workload] <= MOST_VARIANTS:
+            kept.append(pod)
+    return kept
 
 
 def _api_server(index: Index) -> list[list[FlowEnd]]:
@@ -181,15 +255,42 @@ def _api_server(index: Index) -> list[list[FlowEnd]]:
     return [[origin] for origin in origins]
 
 
+def lookups_of(index: Index, client: str) -> Dependency | None:
+    """Return a client's call to the cluster's DNS, if that is where its look-ups would go."""
+    return _lookups(index, client) if _is_dns_asked_directly(index) else None
+
+
+def is_lookup(flow: Flow) -> bool:
+    return flow.protocol == "UDP" and DNS_PORT in (flow.port, flow.dialled_port)
+
+
 def _on_dns(index: Index) -> Iterator[Dependency]:
-    """Make each client that calls by name depend on DNS, unless a cache on its node asks in its place."""
-    dns = index.dns
+    """Make each client that calls by name depend on DNS."""
+    for client, edges in index.servers_of.items() if _is_dns_asked_directly(index) else ():
+        if any(map(_is_looked_up, edges)) and (lookups := _lookups(index, client)):
+            yield lookups
+
+
+def _is_dns_asked_directly(index: Index) -> bool:
+    """False if a cache on each node asks in the pods' place."""
     resolvers = {server for agent in index.agents.values() if agent.facts for server in agent.facts.resolvers}
-    cached = any("local-dns" in ref or "localdns" in ref for ref in index.workloads)
-    if not dns or cached or (resolvers and resolvers.isdisjoint(dns.cluster_ips)):
-        return
-    for client, edges in index.servers_of.items():
-        pods = index.pods_of.get(client, ())
-        by_name = any(edge.by_name and (edge.server in index.services or edge.is_certain) for edge in edges)
-        if by_name and pods and not any(pod.own_resolver for pod in pods):
-            yield Dependency(client, dns.ref, Source(SourceKind.NAME_LOOKUP), DNS_PORT)
+    if not index.dns or any("local-dns" in ref or "localdns" in ref for ref in index.workloads):
+        return False
+    return not resolvers or not resolvers.isdisjoint(index.dns.cluster_ips)
+
+
+def _lookups(index: Index, client: str) -> Dependency | None:
+    dns, pods = index.dns, index.client_pods(client)
+    if dns and pods and all(_asks(pod, dns) for pod in pods):
+        return Dependency(client, dns.ref, Source(SourceKind.NAME_LOOKUP), DNS_PORT)
+    return None
+
+
+def _asks(pod: Pod, dns: Service) -> bool:
+    own_servers = pod.dns_config.servers if pod.dns_config else ()
+    return not pod.own_resolver or any(server in dns.cluster_ips for server in own_servers)
+
+
+def _is_looked_up(edge: Dependency) -> bool:
+    """An outside host counts only once it is known to be called."""
+    return needs_dns(edge) and (edge.is_certain or refs.kind(edge.server) != "url")

@@ -30,6 +30,7 @@ class NetworkJudge:
     def __init__(self, inventory: Inventory) -> None:
         self._scope = Scope(inventory)
         self._engine = registry.enforcer(inventory.platform).policy_engine(inventory)
+        self.policies = {policy.ref: policy for policy in inventory.rules.network}
         self._by_home: dict[str, list[NetworkPolicy]] = defaultdict(list)
         for policy in inventory.rules.network:
             self._by_home[policy.subject.home].append(policy)

@@ -7,7 +7,7 @@ from netprobe.model.flow import AppProtocol, Flow, Ruling
 from netprobe.model.interception import identity
 from netprobe.model.inventory import Pod
 from netprobe.model.mesh import Proxy, Route, Server, among
-from netprobe.model.policy_fix import ApiKind, FixWriter, Manifest, manifest, name_for, name_of
+from netprobe.model.policy_fix import ApiKind, FixWriter, Manifest, as_written, manifest, name_for, name_of
 from netprobe.model.policy_scope import inside, network
 from netprobe.platforms.linkerd.policy import LinkerdEngine
 from netprobe.platforms.linkerd.reading import GATEWAY_GROUP, GROUP
@@ -69,7 +69,7 @@ def _new_server(policy: LinkerdEngine, writer: FixWriter, flow: Flow, pod: Pod, 
     default = policy.default_policy(proxy)
     if default != "deny" and among(flow.port, proxy.identity_ports):
         default = "cluster-authenticated" if default.startswith("cluster") else "all-authenticated"
-    spec: dict[str, Any] = {"podSelector": writer.selector(pod), "port": flow.port}
+    spec: dict[str, Any] = {"podSelector": as_written(writer.lasting_selector(pod)), "port": flow.port}
     spec |= {"proxyProtocol": "opaque"} if among(flow.port, proxy.opaque_ports) else {}
     spec |= {} if default == "deny" else {"accessPolicy": default}
     purpose = f"Gives port {flow.port} a Server to authorize on, which keeps the default policy, {default}."

@@ -1,31 +1,40 @@
 """What a fix lets through besides the calls that it is for. Policies can't always be written for one call alone."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import count
 
-from netprobe.model import refs
 from netprobe.model.flow import Answer, Flow, FlowEnd
 from netprobe.model.inventory import Pod
+from netprobe.policy.fixes.network import is_to_cluster_dns
+from netprobe.policy.fixes.wording import MOST_NAMED, full_name, some
 from netprobe.policy.judge import Judge
 
-MOST_CLIENTS, MOST_SERVERS, MOST_PORTS, MOST_NAMED = 60, 20, 4, 5
+MOST_CALLS, MOST_CLIENTS, MOST_SERVERS, MOST_PORTS = 20, 60, 20, 4
 OTHER_PORTS = "other ports"
 
 
 def side_effects(before: Judge, after: Judge, flows: list[Flow]) -> list[str]:
-    """A sentence for each server that others can newly reach."""
-    meant = {(_name(flow.client), _name(flow.server), flow.port) for flow in flows}
-    opened: dict[tuple[str, str], dict[str, None]] = defaultdict(dict)
-    for asked in {(_name(flow.client), _name(flow.server)): flow for flow in flows}.values():
+    """A sentence for each server that others can newly reach. DNS is opened to all on purpose."""
+    meant = {(full_name(flow.client), full_name(flow.server), flow.port) for flow in flows}
+    dns = {(full_name(flow.server), flow.port) for flow in flows if is_to_cluster_dns(before, flow)}
+    others = (flow for flow in flows if (full_name(flow.server), flow.port) not in dns)
+    calls = list({(full_name(flow.client), full_name(flow.server)): flow for flow in others}.values())
+    opened: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for asked in calls[:MOST_CALLS]:
         for flow, port in _nearby(before, asked):
-            client, server = _name(flow.client), _name(flow.server)
-            is_new = (client, server, flow.port) not in meant and client != server and before.judge(flow).ruling.denies
-            if is_new and after.judge(flow).ruling.answer is Answer.ALLOW:
-                opened[server, port][client] = None
-    lines = [f"It also lets {_some(clients)} reach {server} on {port}." for (server, port), clients in opened.items()]
-    return lines[:MOST_NAMED] + ["It lets more through than is listed here."] * bool(lines[MOST_NAMED:])
+            client, server = full_name(flow.client), full_name(flow.server)
+            if (client, server, flow.port) in meant or (server, flow.port) in dns or client == server:
+                continue
+            if before.judge(flow).ruling.denies and after.judge(flow).ruling.answer is Answer.ALLOW:
+                opened[server, port].append(client)
+    lines = [f"It also lets {some(clients)} reach {server} on {port}." for (server, port), clients in opened.items()]
+    if lines[MOST_NAMED:]:
+        return [*lines[:MOST_NAMED], "It lets more through than is listed here."]
+    if calls[MOST_CALLS:]:
+        lines.append(f"It allows all {len(calls)} calls. What else it lets through was checked around {MOST_CALLS}.")
+    return lines
 
 
 def _nearby(judge: Judge, flow: Flow) -> Iterator[tuple[Flow, str]]:
@@ -44,14 +53,3 @@ def _ports(flow: Flow, server: Pod | None) -> dict[int, str]:
     known = list(dict.fromkeys((flow.port, *(server.ports.values() if server else ()))))
     spare = next(port for port in count(1) if port not in known)
     return {port: f"port {port}" for port in known[:MOST_PORTS] if port} | {spare: OTHER_PORTS}
-
-
-def _name(end: FlowEnd) -> str:
-    if end.pod:
-        return refs.short(end.pod.workload)
-    return end.node or next(iter(end.addresses), "outside addresses")
-
-
-def _some(names: Iterable[str]) -> str:
-    names = list(names)
-    return ", ".join(names[:MOST_NAMED]) + (" and others" if names[MOST_NAMED:] else "")

@@ -1,65 +1,34 @@
 """Known calls that a network policy or a mesh denies. A denial that nothing depends on is what policies are for."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from netprobe.diagnose.case import Case
 from netprobe.diagnose.definition import Definition, SeverityRule
+from netprobe.diagnose.denial_fix import fix_for
+from netprobe.diagnose.denials import Denial, denials_by_policy
 from netprobe.diagnose.draft import Draft, effects
 from netprobe.diagnose.evidence import failed, found, tallies
 from netprobe.diagnose.wording import listed, service_name
 from netprobe.model import refs
-from netprobe.model.flow import Answer, Flow, Ruling, Stage
+from netprobe.model.flow import Answer, Stage
 from netprobe.model.interception import identity, who
 from netprobe.model.inventory import Dependency, Gap, SourceKind
 from netprobe.model.probe import Protocol
 from netprobe.model.report import Basis, Cause
 from netprobe.model.snapshot import Network, Role, Vantage
 from netprobe.platforms import registry
-from netprobe.policy.fixes import write_fix
-from netprobe.policy.judge import Judgement
+from netprobe.policy.flows import needs_dns
+from netprobe.policy.near_miss_wording import describe
 from netprobe.routes.blame import Stop
 from netprobe.routes.results import is_refusal
 from netprobe.routes.steps.policy import STEP_OF_STAGE
 
-MOST_FIXED = 20
-
-
-class Denial(NamedTuple):
-    call: Dependency
-    flow: Flow
-    judgement: Judgement
-    stage: Stage
-    is_partial: bool
-    """Whether some of the client's pods are let through."""
-
-    @property
-    def ruling(self) -> Ruling:
-        return self.judgement.rulings[self.stage]
-
-    @property
-    def cause(self) -> Cause:
-        if self.stage is not Stage.MESH:
-            return Cause.POLICY_DENIED
-        return Cause.MESH_MTLS_REQUIRED if self.ruling.wants_identity else Cause.MESH_DENIED
-
-    @property
-    def is_by_default_policy(self) -> bool:
-        """Whether a setting of the mesh denies it, and no policy object."""
-        return refs.kind(self.ruling.by[0]) in ("workload", "configmap")
+MOST_NEAR_MISSES = 3
 
 
 def detect(case: Case) -> Iterator[Draft]:
-    by_policy: dict[tuple[Cause, str], list[Denial]] = defaultdict(list)
-    for call, judged in case.policies.judged.items():
-        denied = judged.denied
-        for flow, judgement in denied:
-            stage = next((stage for stage in Stage if case.policies.denies(call, flow, judgement, stage)), None)
-            if stage:
-                denial = Denial(call, flow, judgement, stage, is_partial=len(denied) < len(judged.flows))
-                by_policy[denial.cause, denial.ruling.by[0]].append(denial)
-    return (_draft(case, denials) for denials in by_policy.values())
+    return (_draft(case, policy, denials) for policy, denials in denials_by_policy(case))
 
 
 def gaps(case: Case, _: set[str]) -> Iterator[Gap]:
@@ -69,27 +38,31 @@ def gaps(case: Case, _: set[str]) -> Iterator[Gap]:
             yield Gap(call.server, f"can't tell whether its clients are let in: {doubts[0].why}")
 
 
-def _draft(case: Case, denials: list[Denial]) -> Draft:
+def _draft(case: Case, policy: str, denials: list[Denial]) -> Draft:
+    """`policy` is the one to look at. If the slip is in its own podSelector, others do the denying."""
     first, calls = denials[0], list(dict.fromkeys(denial.call for denial in denials))
     clients = sorted({call.client for call in calls})
     proof = [*_seen_from_inside(case, denials), *_counted_by_the_proxy(case, denials)]
     suffering = {pod.ref for client in clients for pod in case.live_pods(client) if pod.may_lack_a_server}
     later = (ruling for stage, ruling in first.judgement.rulings.items() if ruling.denies and stage > first.stage)
-    fix = write_fix(case.policies.agents.judge, (denial.flow for denial in denials[:MOST_FIXED]))
+    fix, decider = fix_for(case, denials), policy if policy in first.ruling.by else first.ruling.by[0]
+    policies = (decider, policy, *(ref for denial in denials for ref in denial.ruling.by))
     return Draft(
         cause=first.cause,
-        where=list(dict.fromkeys((*(ref for denial in denials for ref in denial.ruling.by), *clients))),
-        summary=_summary(denials, clients),
+        key=policy,
+        where=list(dict.fromkeys((*policies, *clients))),
+        summary=_summary(denials, clients, decider),
         basis=Basis.OBSERVED if proof else Basis.PREDICTED,
         does_harm=bool(proof or suffering) or not all(_may_never_be_made(case, call) for call in calls),
         evidence=[
             failed(*proof, *_agents_denied_too(case, first)),
+            found(*_near_misses(denials)),
             found(*(denial.ruling.why for denial in denials[:3]), *(f"then {ruling.why}" for ruling in later)),
             found(*map(_how_known, calls[:3])),
         ],
         ruled_out=list(_ruled_out(case, first)),
         explains=[call.server for call in calls],
-        next=[*_join_the_mesh(case, first), _look_at(case, first, editing=not fix)],
+        next=[*_join_the_mesh(case, first), _look_at(case, first, policy, editing=not fix)],
         fix=fix,
         stopped_calls=[
             Stop(each.call.client, each.call.server, STEP_OF_STAGE[each.stage], each.call.port) for each in denials
@@ -98,12 +71,11 @@ def _draft(case: Case, denials: list[Denial]) -> Draft:
     )
 
 
-def _summary(denials: list[Denial], clients: list[str]) -> str:
+def _summary(denials: list[Denial], clients: list[str], decider: str) -> str:
     first, callers = denials[0], listed(map(service_name, clients), 2)
     called = {f"{service_name(denial.call.server)} on port {denial.flow.port}" for denial in denials}
     servers = listed((text.replace(f":{first.flow.port} ", " ") for text in called), 2)
     some = ", for some of their pods" if all(denial.is_partial for denial in denials) else ""
-    decider = first.ruling.by[0]
     if first.is_by_default_policy and (proxy := first.flow.server.proxy):
         decider = f"{proxy.mesh}'s default policy"
     if first.cause is Cause.POLICY_DENIED:
@@ -112,6 +84,14 @@ def _summary(denials: list[Denial], clients: list[str]) -> str:
         return f"{decider} demands a mesh identity for {servers}, and the calls of {callers} carry none{some}."
     refused = listed({who(denial.flow) for denial in denials}, 2)
     return f"{decider} refuses the calls from {callers} to {servers}{some}: nothing admits {refused}."
+
+
+def _near_misses(denials: list[Denial]) -> list[str]:
+    """Word the nearest rule of each denial. A rule that holds a likely slip is shown for that alone."""
+    nearest = sorted((denial.near_misses[0] for denial in denials if denial.near_misses), key=lambda miss: miss.rank)
+    with_slip = {(miss.policy.ref, miss.number) for miss in nearest if miss.is_likely_slip}
+    shown = (miss for miss in nearest if miss.is_likely_slip or (miss.policy.ref, miss.number) not in with_slip)
+    return list(dict.fromkeys(map(describe, shown)))[:MOST_NEAR_MISSES]
 
 
 def _seen_from_inside(case: Case, denials: list[Denial]) -> list[str]:
@@ -182,14 +162,20 @@ def _join_the_mesh(case: Case, denial: Denial) -> list[str]:
     return [case.commands.patch_pods(workload, registry.mesh(proxy.mesh).opt_in[proxy.mesh])] if workload else []
 
 
-def _look_at(case: Case, denial: Denial, editing: bool) -> str:
+def _look_at(case: Case, denial: Denial, policy: str, editing: bool) -> str:
     if denial.is_by_default_policy and (pod := denial.flow.server.pod):
         return case.commands.about("describe", pod.ref)
-    return case.commands.policy(denial.ruling.by[0], editing)
+    return case.commands.policy(policy, editing)
 
 
 def _may_never_be_made(case: Case, call: Dependency) -> bool:
-    """A ConfigMap that several workloads share names servers that only some of them call."""
+    """Tell whether the call rests only on a setting of a kind that programs often leave unused."""
+    if call.seen_in.kind is SourceKind.NAME_LOOKUP:
+        named = (other for other in case.index.servers_of[call.client] if needs_dns(other))
+        return not any(other.is_certain or other.server in case.index.services for other in named)
+    if refs.kind(call.server) == "url":
+        return not call.is_certain
+    # A ConfigMap that several workloads share names servers that only some of them call.
     sharing = {other.client for other in case.index.clients_of.get(call.server, ()) if other.seen_in == call.seen_in}
     return call.seen_in.kind is SourceKind.CONFIG_MAP and len(sharing) > 1
 

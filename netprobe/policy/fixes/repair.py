@@ -1,0 +1,47 @@
+"""Applies manifests to the evaluators until the denials go. One denial can hide another."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+
+from netprobe.model.flow import Flow, Ruling, Stage
+from netprobe.model.network_policy import Direction
+from netprobe.model.policy_fix import FixWriter, Manifest
+from netprobe.parsing.fields import Fields
+from netprobe.platforms import registry
+from netprobe.policy.fixes import network
+from netprobe.policy.judge import Judge
+from netprobe.policy.reading import read_item
+
+Opener = Callable[[Judge, FixWriter, Flow, Direction, Ruling], network.Opening]
+
+
+class Repair:
+    def __init__(self, judge: Judge) -> None:
+        self.judge = judge
+        """Of the cluster as it would be with the manifests applied."""
+        self.manifests: dict[str, Manifest] = {}
+        self._writer = FixWriter(judge.inventory, [mesh.label_domain for mesh in registry.MESHES])
+
+    def open_network(self, flows: Iterable[Flow], opener: Opener) -> None:
+        """Add the network policies for all the flows in one step, which keeps hundreds of them quick."""
+        openings = []
+        for flow in flows:
+            for stage, ruling in self.judge.judge(flow).of_network().rulings.items():
+                if ruling.denies:
+                    openings.append(opener(self.judge, self._writer, flow, Direction(stage), ruling))
+        self._apply(list(network.manifests(self.judge, self._writer, openings)))
+
+    def open_mesh(self, flows: Iterable[Flow]) -> None:
+        """End each flow's first denial by a mesh. They go one by one, since two fixes may rewrite the same object."""
+        for flow in flows:
+            judgement, pod, proxy = self.judge.judge(flow), flow.server.pod, flow.server.proxy
+            if judgement.ruling.denies and judgement.stage is Stage.MESH and pod and proxy:
+                self._apply(registry.mesh(proxy.mesh).admit(self._writer, flow, pod, proxy, judgement.ruling))
+
+    def _apply(self, manifests: list[Manifest]) -> None:
+        if not manifests:
+            return
+        items = [item for manifest in manifests if (item := read_item(Fields(manifest.document)))]
+        self.manifests |= {item.ref: manifest for item, manifest in zip(items, manifests, strict=True)}
+        inventory = replace(self.judge.inventory, rules=self.judge.inventory.rules.applying(items))
+        self.judge, self._writer.inventory = Judge(inventory), inventory
