@@ -28,7 +28,6 @@ COST = math.log(1e5)
 HINTED_COST = COST - math.log(100)
 # A partial fault has a rate to choose as well, so it fits more and has to earn more.
 LOSSY_COST = math.log(50)
-MIN_LOSS = 0.05
 # A measurement has been repeated already, so one is enough. A whole node costs more, and so needs two bad pairs.
 MEASURED_COST, MEASURED_NODE_COST = 1, 2
 # The share of a node's pairs that must measure badly for the fault to be the node's.
@@ -105,16 +104,13 @@ def _routes_through(graph: nx.DiGraph[Vertex], segments: Iterable[Vertex]) -> li
 def _suspect(
     graph: nx.DiGraph[Vertex], tallies: Mapping[Any, tuple[list[ProbeRoute], int]], component: Component, cost: float
 ) -> _Suspect | None:
-    """How well a fault of the component would fit the routes that lead to it. None if those clear it."""
+    """How well a fault of the component would fit the routes that lead to it. None if too few measure badly."""
     requiring = [segment for segment, edge in graph.pred[component].items() if edge["required"]]
     accusers = [route for segment in requiring for route in tallies[segment][0]]
     if accusers[0].tests:
         return _measured_suspect(component, _routes_through(graph, requiring), accusers)
 
     share = sum(len(route.failures) for route in accusers) / sum(tallies[segment][1] for segment in requiring)
-    # Some routes dead and others whole is no loss. It is a smaller part that is dead.
-    if share < 1 and (share < MIN_LOSS or sum(bool(route.passes) for route in accusers) * 2 < len(accusers)):
-        return None
     # Which way the other routes went is unknown, so any share of failures fits them.
     failing = (route for segment in graph.predecessors(component) for route in tallies[segment][0])
     fit = {route: _likelihood(route, len(route.failures) / route.attempts) for route in failing}

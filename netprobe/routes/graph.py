@@ -3,13 +3,16 @@
     probe's route ──> segment ──> component
 
 Routes that cross the same stretch of the cluster share its vertex. Each edge to a component says whether that is
-`required`. A component that no failure accuses can't be at fault, so it is left out, which keeps the graph small.
+`required`. A component that no failure accuses, or that successes clear, can't be at fault. It is left out, which keeps
+the graph small.
 """
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Iterator
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import chain
 
 import networkx as nx
 
@@ -21,11 +24,14 @@ from netprobe.routes.segments import Focus, Segment, segments_of
 
 Vertex = ProbeRoute | Segment | Component
 
+# The least share of probes that a lossy component drops.
+MIN_LOSS = 0.05
+
 
 def route_graph(routes: list[ProbeRoute], index: Index) -> nx.DiGraph[Vertex]:
     graph: nx.DiGraph[Vertex] = nx.DiGraph()
-    failing = [route for route in routes if route.failures and route.retested]
-    if not failing:
+    failing = [route for route in routes if route.failures]
+    if not any(route.retested for route in failing):
         return graph
     undersampled = _with_untried_backends(routes, index)
 
@@ -37,24 +43,71 @@ def route_graph(routes: list[ProbeRoute], index: Index) -> nx.DiGraph[Vertex]:
             elif not route.passes:
                 yield segment.as_optional()
 
-    accused: set[Component] = set()
-    for route in failing:
-        accused.update(*(segment.required for segment in segments(route, Focus(backend_nodes=()))))
-    focus = Focus(
-        nodes={component.node for component in accused},
-        backend_nodes={node for route in failing if route.check.role is not Role.CLUSTER_IP for node in route.ends},
-    )
+    accused = _Accused((route, segment) for route in failing for segment in segments(route, Focus(backend_nodes=())))
+    direct = (route for route in failing if route.retested and route.check.role is not Role.CLUSTER_IP)
+    focus = Focus(nodes=accused.nodes, backend_nodes={node for route in direct for node in route.ends})
+
+    # A success says nothing of what the probe could have done without, so only what it required counts.
+    successes: list[tuple[ProbeRoute, Segment]] = []
     for route in routes:
-        for required, optional in segments(route, focus):
-            # A success says nothing of what the probe could have done without.
-            segment = Segment(required & accused, optional & accused if route.failures else frozenset())
-            if not segment.required and not segment.optional:
-                continue
-            if segment not in graph:
-                graph.add_edges_from(((segment, component) for component in segment.optional), required=False)
-                graph.add_edges_from(((segment, component) for component in segment.required), required=True)
-            graph.add_edge(route, segment)
+        for segment in () if route.failures else segments(route, focus):
+            accused.count_success(segment.required, route.attempts)
+            if still_accused := accused.among(segment.required):
+                successes.append((route, Segment(still_accused)))
+    failures = ((route, segment) for route in failing for segment in segments(route, focus))
+    for route, (required, optional) in chain(failures, successes):
+        _add_segment(graph, route, Segment(accused.among(required), accused.among(optional)))
     return graph
+
+
+def _add_segment(graph: nx.DiGraph[Vertex], route: ProbeRoute, segment: Segment) -> None:
+    if not segment.required and not segment.optional:
+        return
+    if segment not in graph:
+        graph.add_edges_from(((segment, component) for component in segment.optional), required=False)
+        graph.add_edges_from(((segment, component) for component in segment.required), required=True)
+    graph.add_edge(route, segment)
+
+
+class _Accused:
+    """The components that a retested failure accuses, and that successes haven't cleared yet."""
+
+    def __init__(self, failures: Iterable[tuple[ProbeRoute, Segment]]) -> None:
+        accusers: dict[Component, list[ProbeRoute]] = defaultdict(list)
+        for route, segment in failures:
+            for component in segment.required:
+                accusers[component].append(route)
+        self._tolerated: dict[Component, float] = {}
+        """How many more successes each can have, and still be at fault."""
+        for component, routes in accusers.items():
+            tolerated = _successes_tolerated(routes) - sum(route.passes for route in routes)
+            if tolerated >= 0 and any(route.retested for route in routes):
+                self._tolerated[component] = tolerated
+        self.nodes = Counter(component.node for component in self._tolerated)
+
+    def among(self, components: frozenset[Component]) -> frozenset[Component]:
+        return frozenset(component for component in components if component in self._tolerated)
+
+    def count_success(self, required: frozenset[Component], attempts: int) -> None:
+        for component in self.among(required):
+            self._tolerated[component] -= attempts
+            if self._tolerated[component] < 0:
+                del self._tolerated[component]
+                self.nodes[component.node] -= 1
+                if not self.nodes[component.node]:
+                    del self.nodes[component.node]
+
+
+def _successes_tolerated(accusers: list[ProbeRoute]) -> float:
+    """How many probes may get through a component that is at fault for these routes' failures."""
+    if accusers[0].tests:
+        # A measurement can miss a fault by chance.
+        return math.inf
+    # Some routes dead and others whole is no loss. It is a smaller part that is dead.
+    if sum(bool(route.passes) for route in accusers) * 2 < len(accusers):
+        return 0
+    failures = sum(len(route.failures) for route in accusers)
+    return failures / MIN_LOSS - failures
 
 
 def _with_untried_backends(routes: list[ProbeRoute], index: Index) -> set[ProbeRoute]:
