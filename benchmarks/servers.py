@@ -105,6 +105,7 @@ async def agents(folder: Path, name_servers: list[str], *networks: Network) -> A
     board, processes = AgentConnections(admit, (), lambda *_: None, lambda: None), []
     settings = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(folder / "bytecode")}
     modules = "netprobe.agent.installed, netprobe.probes.dns, netprobe.probes.grpc, netprobe.probes.http"
+    modules += ", netprobe.agent.sockets.reporter"
     subprocess.run([sys.executable, "-c", f"import runpy, {modules}"], env=settings, check=True)
     listener = await asyncio.start_server(board.serve, "127.0.0.1", LINK_PORT, ssl=tls)
     try:

@@ -8,6 +8,8 @@ pullSecrets: []
 targets: []
 # -- Whether the aggregator may read ConfigMaps and crashing pods' logs, to learn who calls whom.
 readConfig: false
+# -- Whether the host-network agent reads pods' sockets. It then has hostPID, and runs as user 47979.
+sockets: true
 
 agent:
   # -- Whether to run the host-network agent as well. Without it, everything passes `restricted` Pod Security.

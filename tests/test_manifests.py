@@ -8,10 +8,11 @@ import pytest
 import yaml
 
 from netprobe import __version__
+from netprobe.kube.agents.manifests import SOCKET_READER, Run
 from netprobe.kube.install import names
 from netprobe.kube.install.manifests import all_manifests, path_of
 from netprobe.model.link import AUDIENCE, LINK_PORT, SERVER_NAME
-from netprobe.model.snapshot import POD_ECHO_PORT
+from netprobe.model.snapshot import NODE_NETWORKS, POD_ECHO_PORT
 from tests.running import netprobe
 
 ROOT = Path(__file__).parents[1]
@@ -44,6 +45,7 @@ def test_with_every_setting_changed_helm_and_the_command_agree(run_tool):
         "pullSecrets": ["one", "two"],
         "targets": [AWKWARD_URL, "tcp://db:5432"],
         "readConfig": True,
+        "sockets": False,
         "agent": {
             "hostNetwork": False,
             "tolerations": [{"key": "gpu", "operator": "Exists"}],
@@ -58,7 +60,8 @@ def test_with_every_setting_changed_helm_and_the_command_agree(run_tool):
     }
     assert values.keys() == yaml.safe_load((CHART / "values.yaml").read_text()).keys()
     flags = """--image example.com/np:1 -n watch --pull-secret one --pull-secret two --target tcp://db:5432
-        --read-config --no-host-agent --toleration gpu --agent-resources limits.cpu=100m,requests.memory=50Mi
+        --read-config --no-sockets --no-host-agent --toleration gpu
+        --agent-resources limits.cpu=100m,requests.memory=50Mi
         --aggregator-toleration a/b=c:NoSchedule --aggregator-resources limits.memory=4Gi --expose LoadBalancer
         --node-port 30980 --expose-annotation lb=internal --service-monitor --service-monitor-label release=prom"""
     ours = dry_run("--target", AWKWARD_URL, *flags.split())
@@ -70,6 +73,25 @@ def test_with_every_setting_changed_helm_and_the_command_agree(run_tool):
         [{"key": "gpu", "operator": "Exists"}],
         {"requests": {"cpu": "5m", "memory": "50Mi"}, "limits": {"memory": "192Mi", "cpu": "100m"}},
     )
+
+
+def test_only_the_host_agent_has_host_pid_and_it_shares_its_user_with_nothing_else(run_tool):
+    def pods(found):
+        return {
+            one["metadata"]["name"]: one["spec"]["template"]["spec"]
+            for one in found
+            if "template" in one.get("spec", {})
+        }
+
+    run = Run("1", "netprobe", "python", ("n1",), 60, reads_sockets=True)
+    temporary = [run.owner(), *(run.daemon_set("uid", network) for network in NODE_NETWORKS)]
+    for found in (pods(dry_run("--image", "a").values()), pods(temporary)):
+        settings = [(pod.get("hostPID", False), pod["securityContext"].get("runAsUser")) for pod in found.values()]
+        assert [(has, user) for has, user in settings if has or user == SOCKET_READER] == [(True, SOCKET_READER)]
+    assert str(SOCKET_READER) not in (ROOT / "Dockerfile").read_text()
+    without = dry_run("--image", DEFAULT_IMAGE, "--no-sockets")
+    assert objects_in(run_tool("helm", "template", "netprobe", CHART, "--set", "sockets=false")) == without
+    assert not re.search("hostPID|runAsUser|supplementalGroups", json.dumps(pods(without.values())))
 
 
 def test_helm_leaves_the_namespace_of_its_release_to_the_user(run_tool):

@@ -20,6 +20,8 @@ spec:
       annotations: {linkerd.io/inject: disabled}
     spec:
       hostNetwork: true
+      # To read pods' sockets. To do without, remove this, runAsUser, runAsGroup and supplementalGroups.
+      hostPID: true
       dnsPolicy: Default
       serviceAccountName: netprobe-agent
       enableServiceLinks: false
@@ -35,6 +37,11 @@ spec:
       tolerations: [{operator: Exists}]
       securityContext:
         runAsNonRoot: true
+        # No workload may have this user: with hostPID, the agent could read its environment and files, and signal it.
+        runAsUser: 47979
+        runAsGroup: 47979
+        # Group 0 may read the connection table.
+        supplementalGroups: [0]
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: agent

@@ -33,6 +33,10 @@
     {{- with $own.tolerations -}}
       {{- $_ := set $pod "tolerations" (ternary . (concat $pod.tolerations .) (eq $container.name "agent")) -}}
     {{- end -}}
+    {{- if and $pod.hostPID (not $values.sockets) -}}
+      {{- $_ := unset $pod "hostPID" -}}
+      {{- $_ := set $pod "securityContext" (omit $pod.securityContext "runAsUser" "runAsGroup" "supplementalGroups") -}}
+    {{- end -}}
     {{- range $values.pullSecrets -}}
       {{- $_ := set $pod "imagePullSecrets" (append (default list $pod.imagePullSecrets) (dict "name" .)) -}}
     {{- end -}}

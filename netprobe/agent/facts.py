@@ -17,10 +17,12 @@ from netprobe.probes.resolve import read_resolv_conf
 SYSCTLS = ["net/ipv4/ip_forward", "net/ipv6/conf/all/forwarding", "net/bridge/bridge-nf-call-iptables"]
 # A host may have a route to each of 5,000 nodes, and with IPVS an address for each Service.
 LONG_TABLE, MOST_ADDRESSES = 512, 256
-IFF_UP = 0x1
+IFF_UP, IFF_PROMISC = 0x1, 0x100
 RTF_REJECT = 0x200
 ATF_PERMANENT = 0x4
 NEARLY_FULL = 0.9
+# The bridges of Docker, Podman, nerdctl and LXC, whose containers are no pods.
+OTHER_BRIDGES = ("docker", "br-", "podman", "cni-podman", "nerdctl", "lxcbr", "lxdbr")
 
 
 def read_facts(*, on_host: bool, about: tuple[str, ...] = ()) -> Facts:
@@ -43,6 +45,7 @@ def read_facts(*, on_host: bool, about: tuple[str, ...] = ()) -> Facts:
         addresses=_own_addresses() if on_host else (),
         conntrack=_conntrack() if on_host else (),
         routed_to=about if is_long else None,
+        hairpin_off=on_host and _is_hairpin_off(),
     )
 
 
@@ -82,6 +85,18 @@ def _interfaces(routed: set[str]) -> tuple[Interface, ...]:
         for place, link in enumerate(links)
         if link.name != "lo" and (place < MOST_ADDRESSES or link.name in routed) and (flags := _read(f"{link}/flags"))
     )
+
+
+def _is_hairpin_off() -> bool:
+    """A promiscuous bridge needs no hairpin mode: that is the kubelet's `promiscuous-bridge`."""
+    for ports in Path("/sys/class/net").glob("*/brif"):
+        bridge = ports.parent
+        if bridge.name.startswith(OTHER_BRIDGES) or int(_read(f"{bridge}/flags") or "0", 16) & IFF_PROMISC:
+            continue
+        pod_ports = (port for port in ports.glob("*") if port.name.startswith(agent_registry.POD_LINK_PREFIXES))
+        if any(_read(f"{port}/hairpin_mode") == "0" for port in pod_ports):
+            return True
+    return False
 
 
 def _ipv4_routes() -> Iterator[Route]:

@@ -7,7 +7,7 @@ import os
 import random
 from collections.abc import Callable
 from dataclasses import asdict
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from netprobe.agent.dial import Connection, describe, dial
 from netprobe.agent.facts import read_facts
@@ -17,6 +17,9 @@ from netprobe.errors import NetprobeError
 from netprobe.model.link import LINK_PORT, LINK_VERSION, ROUND_SECONDS, Duty, Plan
 from netprobe.model.messages import read_order, read_request
 from netprobe.model.probe import host_port
+
+if TYPE_CHECKING:
+    from netprobe.agent.sockets.reporter import SocketReporter
 
 # Seconds between reconnects. Even the longest is short, so that a repair shows soon.
 PAUSES = (0.5, 1, 2, 3)
@@ -47,6 +50,7 @@ class Link:
         self._last_error = ""
         self._waiting = asyncio.Event()
         self._received = asyncio.Event()
+        self._sockets: SocketReporter | None = None
 
     async def run(self) -> None:
         await asyncio.gather(self._prober.run(self._finished), self._stay_connected())
@@ -54,6 +58,8 @@ class Link:
     def _finished(self, began: float, results: dict[str, Any]) -> None:
         self._outbox.add(began, results)
         self._waiting.set()
+        if self._sockets:
+            self._sockets.report()
 
     async def _stay_connected(self) -> None:
         while True:
@@ -96,6 +102,7 @@ class Link:
             connection.writer.transport.abort()
 
     async def _work(self, connection: Connection, published: tuple[str, ...]) -> None:
+        reporting = None
         try:
             async with asyncio.TaskGroup() as tasks:
                 tasks.create_task(self._deliver(connection))
@@ -105,6 +112,8 @@ class Link:
                     if plan := message.get("plan"):
                         self._prober.adopt(adopted := _read_plan(plan))
                         self._slack = adopted.slack
+                        if adopted.sockets and not reporting:
+                            reporting = tasks.create_task(self._report_sockets(connection))
                     if ask := message.get("ask"):
                         tasks.create_task(self._answer(connection, ask))
                     if number := message.get("received"):
@@ -123,6 +132,13 @@ class Link:
                 async with asyncio.timeout(RECEIPT_SECONDS + self._slack):
                     await self._received.wait()
             await self._waiting.wait()
+
+    async def _report_sockets(self, connection: Connection) -> None:
+        # Imported here, as pod agents and edge hosts would only spend memory on it.
+        from netprobe.agent.sockets.reporter import SocketReporter
+
+        self._sockets = self._sockets or SocketReporter()
+        await self._sockets.deliver(connection.writer)
 
     async def _watch_for_replacement(self, published: tuple[str, ...]) -> None:
         """Disconnect once a new aggregator is published. An old one on a cut-off node would keep its agents."""
@@ -158,4 +174,4 @@ async def _receive(connection: Connection) -> dict[str, Any]:
 
 def _read_plan(plan: dict[str, Any]) -> Plan:
     duties = {key: Duty(read_order(duty["order"]), duty["every"], duty["turn"]) for key, duty in plan["duties"].items()}
-    return Plan(duties, plan["seconds"], float(plan.get("slack", 0)))
+    return Plan(duties, plan["seconds"], float(plan.get("slack", 0)), plan.get("sockets", False))

@@ -10,7 +10,7 @@ import sys
 
 
 def main() -> None:
-    # The first process of a container gets no default handler, and would outlast its pod's deletion.
+    # Without hostPID the agent is process 1, which gets no default handler, and would outlast its pod's deletion.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     # The imports are here because each mode needs only its own, and images without bytecode compile them all.
     match sys.argv[1:]:

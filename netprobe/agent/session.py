@@ -9,17 +9,24 @@ from netprobe.agent.echo import start_host_echo
 from netprobe.agent.facts import read_facts
 from netprobe.agent.packet_capture import PacketCapture
 from netprobe.agent.runner import run_batch
+from netprobe.agent.sockets.node import SURVEY_PACE, WatchedNode
+from netprobe.agent.sockets.watcher import SocketWatcher
 from netprobe.model.messages import Reply, read_request
 
 
 def run_on_stdio(echo: list[str]) -> None:
     """Serve requests. `echo` is empty in a pod; on a host it is the agent's name and the addresses to listen on."""
     port = start_host_echo(echo[0], echo[1:]) if echo else 0
-    capture = None
+    capture: PacketCapture | None = None
+    watcher: SocketWatcher | None = None
     for line in sys.stdin:
         request = read_request(json.loads(line))
         facts = read_facts(on_host=bool(echo), about=request.about) if request.facts else None
+        if echo and not watcher and (request.watch_sockets or request.sockets):
+            watcher = SocketWatcher(WatchedNode(SURVEY_PACE))
         packets = capture.finish() if capture else None
         capture = PacketCapture(*request.capture) if request.capture else None
-        reply = Reply(asyncio.run(run_batch(request.orders)), facts, port, packets)
+        results = asyncio.run(run_batch(request.orders))
+        sockets = watcher.read() if watcher and request.sockets else None
+        reply = Reply(results, facts, port, packets, sockets)
         print(json.dumps(asdict(reply), separators=(",", ":")), flush=True)

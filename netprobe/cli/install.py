@@ -28,6 +28,7 @@ _names = partial(click.option, metavar="NAME", multiple=True, callback=flag_valu
 @_names("--pull-secret", "pull_secrets", help="An image pull Secret in netprobe's namespace. Repeatable.")
 @options.targets
 @click.option("--host-agent/--no-host-agent", default=True, help="Without host agents, `restricted` is enough.")
+@options.sockets
 @click.option("--read-config", is_flag=True, help="Let the aggregator learn calls from ConfigMaps and logs.")
 @_toleration("--toleration", "tolerations", help="For the agents, which otherwise tolerate all taints. Repeatable.")
 @_toleration("--aggregator-toleration", "aggregator_tolerations", help="For the aggregator. Repeatable.")

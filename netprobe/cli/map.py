@@ -36,6 +36,7 @@ out_folder = click.option(
 @options.targets
 @options.config
 @options.image
+@options.sockets
 @out_folder
 @options.output_format
 @options.timeout

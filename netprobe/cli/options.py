@@ -121,6 +121,11 @@ image = click.option(
     show_envvar=True,
     help="For temporary agents: any image with Python 3.11 or later.",
 )
+sockets = click.option(
+    "--sockets/--no-sockets",
+    default=True,
+    help="Whether the host agents read pods' sockets, for which they need hostPID.",
+)
 timeout = click.option(
     "--timeout",
     default=120.0,

@@ -28,6 +28,7 @@ REPLAY_OPTIONS = {"source", "target", "namespace", "output", "replay"}
 )
 @click.option("--attach", is_flag=True, help="Probe from inside the pod, by an ephemeral container or by exec.")
 @options.image
+@options.sockets
 @options.output_format
 @options.timeout
 @options.replay

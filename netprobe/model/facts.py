@@ -40,6 +40,8 @@ class Facts:
     """The connection table's entries and its limit, once it is nearly full."""
     routed_to: tuple[texts.Address, ...] | None = None
     """Set if the routing table is long. Its routes through gateways are then only those to these addresses."""
+    hairpin_off: bool = False
+    """Whether the pods' bridge won't send a packet back to the pod that it came from, for at least one pod."""
 
     def tells_route_to(self, network: str) -> bool:
         return self.routed_to is None or any(ip.within(address, network) for address in self.routed_to)

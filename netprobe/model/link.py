@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from netprobe.model.facts import Facts
 from netprobe.model.messages import Order, Reply, Request
 from netprobe.model.probe import Result
+from netprobe.model.sockets import NodeSockets
 
 LINK_VERSION = 1
 LINK_PORT = 7980
@@ -54,6 +55,7 @@ class FromAgent:
     facts: Facts | None = None
     round: Round | None = None
     answer: Answer | None = None
+    sockets: NodeSockets | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,6 +80,8 @@ class Plan:
     seconds: float = ROUND_SECONDS
     slack: float = 0
     """How much longer than usual each end waits for the other. If agents left a busy aggregator, all would redial."""
+    sockets: bool = False
+    """Whether to send readings of the pods' sockets. An aggregator that doesn't ask for them would refuse them."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,6 +6,7 @@ from typing import Any
 
 from netprobe.model.facts import Facts
 from netprobe.model.probe import Probe, Protocol, Result
+from netprobe.model.sockets import NodeSockets
 
 # An agent's load. The sockets stay well within the usual limit of 1,024 open files.
 MAX_IN_FLIGHT = 256
@@ -37,6 +38,10 @@ class Request:
     """A source port, then destination ports. Such packets are recorded until the next request."""
     about: tuple[str, ...] = ()
     """The addresses whose routes the facts must hold, however long the table is."""
+    watch_sockets: bool = False
+    """Has a host agent begin to watch its pods' sockets, without waiting for a reading."""
+    sockets: bool = False
+    """Asks a host agent for what it has seen of them so far. It begins to watch, if it hasn't yet."""
 
     @property
     def longest(self) -> float:
@@ -54,11 +59,19 @@ class Reply:
     echo_port: int = 0
     packets: tuple[Packet, ...] | None = None
     """None unless a capture has just ended, and missed nothing."""
+    sockets: NodeSockets | None = None
+    """None unless they were asked for, of a host agent that knows how to read them."""
 
 
 def read_request(document: dict[str, Any]) -> Request:
-    orders = [read_order(order) for order in document["orders"]]
-    return Request(orders, document["facts"], tuple(document.get("capture", ())), tuple(document.get("about", ())))
+    return Request(
+        orders=[read_order(order) for order in document["orders"]],
+        facts=document["facts"],
+        capture=tuple(document.get("capture", ())),
+        about=tuple(document.get("about", ())),
+        watch_sockets=document.get("watch_sockets", False),
+        sockets=document.get("sockets", False),
+    )
 
 
 def read_order(document: dict[str, Any]) -> Order:

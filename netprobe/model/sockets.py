@@ -2,10 +2,17 @@
 
 from dataclasses import dataclass, field
 
-from netprobe.model import texts
+from netprobe.model import addresses, texts
 
 # As long as a closed connection stays in TIME_WAIT.
 REMEMBERED_SECONDS = 60
+FAILURE_SECONDS = 30
+MAX_TIMES = 6
+# Of one pod. Peers are counted in each direction.
+MAX_PEERS = MAX_LISTENERS = 64
+# Of one node. Entries are peers and listeners together. A reading of this size takes about 1 MiB.
+MAX_PODS, MAX_ENTRIES, MAX_UDP_FLOWS = 512, 4096, 256
+MAX_UID_LENGTH = 36
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,6 +67,10 @@ class PodSockets:
     is_cut_short: bool = False
     """Whether the pod has more sockets or peers than are read."""
 
+    @property
+    def entries(self) -> int:
+        return len(self.outbound) + len(self.inbound) + len(self.listeners)
+
 
 @dataclass(frozen=True, slots=True)
 class UdpFlow:
@@ -84,3 +95,20 @@ class NodeSockets:
     udp_flows: tuple[UdpFlow, ...] = ()
     sees_pods: bool = True
     """False if the agent sees no process but its own, as without hostPID."""
+
+    def is_well_formed(self) -> bool:
+        """Tell whether an agent has kept to the limits, and sent no text but addresses, protocols and uids."""
+        entries = sum(pod.entries for pod in self.pods.values())
+        if len(self.pods) > MAX_PODS or entries > MAX_ENTRIES or len(self.udp_flows) > MAX_UDP_FLOWS:
+            return False
+        named = {address for flow in self.udp_flows for address in (flow.client, flow.dialled, flow.leads_to)}
+        for uid, pod in self.pods.items():
+            peers = (*pod.outbound, *pod.inbound)
+            ends: tuple[Connections | Listener, ...] = (*peers, *pod.listeners)
+            if len(uid) > MAX_UID_LENGTH or any(end.protocol not in ("TCP", "UDP") for end in ends):
+                return False
+            if any(len(peer.worked) > MAX_TIMES or len(peer.failed) > MAX_TIMES for peer in peers):
+                return False
+            named.update(end.address for end in ends)
+        # An IPv6 address may end in any text, after a percent sign.
+        return all("%" not in address and addresses.parse(address) for address in named)

@@ -72,6 +72,8 @@ class Options:
     described: tuple[Target, ...] = ()
     """Those of the targets that the configuration says more about."""
     capture: bool = False
+    sockets: bool = True
+    """Whether the host agents read their pods' sockets."""
     gate: Gate = field(default_factory=Gate)
 
 
@@ -233,7 +235,7 @@ class Survey:
             targets, gaps = await self._installed.targets()
             self._options = replace(options, targets=tuple(dict.fromkeys((*options.targets, *targets))))
             self._gaps += gaps
-        self._fleet = Fleet(self._api, self._installed or self._deploy(nodes), nodes)
+        self._fleet = Fleet(self._api, self._installed or self._deploy(nodes), nodes, sockets=options.sockets)
         await self._fleet.start(options.timeout * SHARE_FOR_STARTING, self._progress)
         return self._fleet
 
@@ -247,6 +249,7 @@ class Survey:
             nodes=tuple(node.name for node in nodes),
             lifetime=int(options.timeout) + EXPIRY_MARGIN,
             pings=any(url.lower().startswith("icmp:") for url in (*options.targets, *expected)),
+            reads_sockets=options.sockets,
         )
         self._temporary = Temporary(self._api, run)
         return self._temporary

@@ -110,8 +110,8 @@ class AgentConnections:
                 self._changed()
 
     def _take(self, contact: Contact, wire: Wire, message: FromAgent) -> None:
-        if not (message.facts or message.round or message.answer):
-            raise Rejection("malformed", "the message holds no facts, round or answer")
+        if not (message.facts or message.round or message.answer or message.sockets):
+            raise Rejection("malformed", "the message holds no facts, round, answer or sockets")
         if message.facts or not contact.is_heard:
             self._changed()
         contact.hear()
@@ -121,6 +121,8 @@ class AgentConnections:
             wire.send(ToAgent(received=message.round.number))
         if message.answer:
             contact.take_answer(message.answer)
+        if message.sockets and contact.take_sockets(message.sockets):
+            self._changed()
 
     def _note(self, rejection: Rejection, wire: Wire) -> None:
         self.refusals[rejection.kind] += 1

@@ -15,7 +15,8 @@ from netprobe.model.facts import Facts
 from netprobe.model.link import Answer, Ask, Duty, Hello, Plan, Round, ToAgent
 from netprobe.model.messages import Reply, Request
 from netprobe.model.probe import Outcome, Probe, Result, upgrade_result
-from netprobe.model.snapshot import Check
+from netprobe.model.snapshot import Check, Network
+from netprobe.model.sockets import NodeSockets
 from netprobe.plan.follow_ups import TRIES_IN_DOUBT
 from netprobe.plan.rounds import check_from_key, key_of
 from netprobe.routes.results import is_amiss, passed
@@ -36,6 +37,10 @@ class Contact:
     wire: Wire | None = None
     echo_port: int = 0
     facts: Facts | None = None
+    sockets: NodeSockets | None = None
+    """A host agent's latest reading, for as long as it stays connected."""
+    sockets_at: float = 0
+    """When that came, by the monotonic clock."""
     hung_up: float | None = None
     """When it closed its connection, as a process does when it ends. A cut link closes nothing."""
     probes: Counter[str] = field(default_factory=Counter)
@@ -58,6 +63,10 @@ class Contact:
         is_prompt = not plan or time.monotonic() - self._heard < plan.seconds + ROUND_SLACK + plan.slack
         return self.wire is not None and not self._overdue and is_prompt
 
+    @property
+    def _is_on_host(self) -> bool:
+        return self.caller.vantage.network is Network.HOST
+
     def connect(self, caller: Caller, hello: Hello, wire: Wire) -> None:
         if hello.boot != self._boot:
             self._boot, self._counted = hello.boot, 0
@@ -67,6 +76,7 @@ class Contact:
 
     def disconnect(self, hung_up: bool) -> None:
         self.wire, self.hung_up = None, time.monotonic() if hung_up else None
+        self.sockets = None
         for waiting in self._asked.values():
             if not waiting.done():
                 waiting.set_exception(ConnectionError())
@@ -78,7 +88,7 @@ class Contact:
         if self._plan and (self._plan.seconds, self._plan.slack) == (seconds, slack) and duties is self._duties:
             return
         keys = {key_of(check): check for check in duties}
-        plan = Plan({key: duties[check] for key, check in keys.items()}, seconds, slack)
+        plan = Plan({key: duties[check] for key, check in keys.items()}, seconds, slack, sockets=self._is_on_host)
         if self.wire and plan != self._plan:
             self.wire.send(ToAgent(plan=plan))
         if self.wire:
@@ -106,6 +116,13 @@ class Contact:
                     self.probes[_reading(check, result)] += 1
         return seen
 
+    def take_sockets(self, reading: NodeSockets) -> bool:
+        """Keep the reading, and tell whether other connections fail in it than in the last."""
+        if not self._is_on_host or not reading.is_well_formed():
+            raise Rejection("malformed", "a reading of sockets is malformed, too long, or not from a host agent")
+        before, self.sockets, self.sockets_at = self.sockets, reading, time.monotonic()
+        return _failing_peers(before or NodeSockets()) != _failing_peers(reading)
+
     def take_answer(self, answer: Answer) -> None:
         if (waiting := self._asked.get(answer.number)) and not waiting.done():
             waiting.set_result(answer.reply)
@@ -131,6 +148,15 @@ class Contact:
         self.facts = reply.facts or self.facts
         answered = zip(request.orders, reply.results, strict=True)
         return replace(reply, results=[_kept(order.probe, results) for order, results in answered])
+
+
+def _failing_peers(reading: NodeSockets) -> set[tuple[str, str, int]]:
+    failing = set()
+    for uid, pod in reading.pods.items():
+        for peer in pod.outbound:
+            if peer.failed and not (peer.worked and peer.worked[0] < peer.failed[0]):
+                failing.add((uid, peer.address, peer.port))
+    return failing
 
 
 def _reading(check: Check, result: Result) -> str:

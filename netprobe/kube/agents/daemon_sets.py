@@ -33,6 +33,10 @@ class AgentSet(ABC):
     @abstractmethod
     def daemon_set_name(self, network: Network) -> str: ...
 
+    async def drop_host_pid(self, refusal: Note) -> bool:
+        """Give up hostPID after the host agents were refused, and tell whether starting them again may now work."""
+        return False
+
     def left_out(self, network: Network, pods: list[objects.Pod]) -> Note | None:
         """Tell why a node that has none of these pods isn't going to get one, if it isn't."""
         return None

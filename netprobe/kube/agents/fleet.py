@@ -14,6 +14,7 @@ from netprobe.model.inventory import Node
 from netprobe.model.messages import Reply, Request
 from netprobe.model.note import Note, NoteKind
 from netprobe.model.snapshot import NODE_NETWORKS, Agent, AgentState, Network, Vantage
+from netprobe.model.sockets import NodeSockets
 from netprobe.parsing import objects
 
 POLL_SECONDS = 0.25
@@ -28,9 +29,11 @@ KUBELET_UNREACHED = {AgentState.UNSEEN, AgentState.EXEC_FAILED}
 
 
 class Fleet:
-    def __init__(self, api: Api, agent_set: AgentSet, nodes: list[Node]) -> None:
+    def __init__(self, api: Api, agent_set: AgentSet, nodes: list[Node], sockets: bool = False) -> None:
+        """With `sockets`, each host agent watches its pods' sockets from the moment that it is reached."""
         self._api = api
         self._agent_set = agent_set
+        self._sockets = sockets
         self._nodes = {node.name: node for node in nodes}
         self._agents: dict[Vantage, Agent] = {}
         self._channels: dict[Vantage, Channel] = {}
@@ -54,12 +57,10 @@ class Fleet:
             return
         for network, share in [(Network.HOST, 1.0)] if hosts_only else [(Network.HOST, 0.75), (Network.POD, 1.0)]:
             progress(f"{self._agent_set.verb} {network}-network agents on {len(self._nodes)} nodes")
-            self._set_all(network, AgentState.STARTING, Note(NoteKind.NEVER_CREATED))
-            try:
-                await self._agent_set.start(network)
-            except Refusal as refusal:
-                self._set_all(network, AgentState.REFUSED, refusal.note)
-            await self._wait(network, deadline - patience * (1 - share))
+            await self._start_on(network, deadline - patience * (1 - share))
+            if network is Network.HOST and (why := self._refusal_of_all()) and await self._agent_set.drop_host_pid(why):
+                progress("starting them again without hostPID, as they were refused")
+                await self._start_on(network, deadline - patience * (1 - share))
         await asyncio.gather(*(self._reread(vantage) for vantage in self._channels if vantage.network is Network.HOST))
 
     async def refresh(self, with_events: bool = True) -> None:
@@ -102,6 +103,16 @@ class Fleet:
             reply = await self.ask(vantage, Request(facts=True, about=about))
             self._set(replace(self._agents[vantage], facts=(reply and reply.facts) or facts))
 
+    async def read_sockets(self) -> dict[str, NodeSockets]:
+        """Return what each host agent has seen of its pods' sockets so far, by node. An older agent gives nothing."""
+        hosts = [vantage for vantage in self._channels if self._watches_sockets(vantage)]
+        replies = await asyncio.gather(*(self.ask(vantage, Request(sockets=True)) for vantage in hosts))
+        readings = {}
+        for vantage, reply in zip(hosts, replies, strict=True):
+            if reply and reply.sockets and reply.sockets.is_well_formed():
+                readings[vantage.node] = reply.sockets
+        return readings
+
     async def close(self) -> None:
         for vantage, task in self._connections.items():
             # A survey that ends early must not take its own haste for a kubelet's silence.
@@ -109,6 +120,22 @@ class Fleet:
                 self._change(vantage, AgentState.STARTING, Note(NoteKind.EXEC_UNFINISHED))
             task.cancel()
         await asyncio.gather(*self._connections.values(), return_exceptions=True)
+
+    def _watches_sockets(self, vantage: Vantage) -> bool:
+        return self._sockets and vantage.network is Network.HOST
+
+    async def _start_on(self, network: Network, deadline: float) -> None:
+        self._set_all(network, AgentState.STARTING, Note(NoteKind.NEVER_CREATED))
+        try:
+            await self._agent_set.start(network)
+        except Refusal as refusal:
+            self._set_all(network, AgentState.REFUSED, refusal.note)
+        await self._wait(network, deadline)
+
+    def _refusal_of_all(self) -> Note | None:
+        """Tell why every agent so far was refused, if every one was."""
+        agents = self.agents
+        return agents[0].detail if agents and all(agent.state is AgentState.REFUSED for agent in agents) else None
 
     async def _wait(self, network: Network, deadline: float) -> None:
         began = time.monotonic()
@@ -146,7 +173,7 @@ class Fleet:
                 await channel.opened()
                 log_check.cancel()
                 self._change(vantage, AgentState.STARTING, Note(NoteKind.NO_ANSWER_YET))
-                reply = await channel.ask(Request(facts=True))
+                reply = await channel.ask(Request(facts=True, watch_sockets=self._watches_sockets(vantage)))
         except ChannelError as error:
             self._change(vantage, error.state, error.note)
             if error.state is AgentState.EXEC_FAILED and await self._agent_set.has_logs(pod):

@@ -12,6 +12,9 @@ NETWORK_LABEL = "netprobe/network"
 # -I keeps out the image's own PYTHONPATH, and -S its site-packages.
 AGENT_COMMAND = ["python3", "-I", "-S", "/netprobe/agent.pyz"]
 NOBODY = 65534
+# With hostPID, an agent could read the environment and files of any process of its own user, and signal it. So it must
+# be a user that no workload has: not 65532 or 65534, and below the range from which systemd takes dynamic users.
+SOCKET_READER = 47979
 
 Manifest = dict[str, Any]
 
@@ -36,6 +39,8 @@ class Run:
     """A capability reaches no user but root."""
     uid_is_assigned: bool = False
     """Whether admission picks the user itself, and refuses a pod that asks for another."""
+    reads_sockets: bool = False
+    """Whether the host agent gets hostPID."""
 
     @property
     def name(self) -> str:
@@ -46,7 +51,8 @@ class Run:
         return f"{RUN_LABEL}={self.id}"
 
     def daemon_set_name(self, network: Network) -> str:
-        return f"{self.name}-{network}"
+        """One that replaces a refused DaemonSet has another name, so that the other's Events aren't taken for its."""
+        return f"{self.name}-{network}{'-pid' if self._has_host_pid(network) else ''}"
 
     def owner(self) -> Manifest:
         """A Job that runs nothing. DaemonSets never expire, but this does, and takes what it owns with it."""
@@ -85,6 +91,9 @@ class Run:
             "spec": {"selector": {"matchLabels": labels}, "template": template},
         }
 
+    def _has_host_pid(self, network: Network) -> bool:
+        return self.reads_sockets and network is Network.HOST
+
     def _metadata(self, name: str, owner_uid: str = "") -> Manifest:
         owners = [{"apiVersion": "batch/v1", "kind": "Job", "name": self.name, "uid": owner_uid}] if owner_uid else []
         return {"name": name, "labels": AGENT_LABELS | {RUN_LABEL: self.id}, "ownerReferences": owners}
@@ -94,6 +103,10 @@ class Run:
         security: Manifest = {"runAsNonRoot": True, "seccompProfile": {"type": "RuntimeDefault"}}
         if not self.uid_is_assigned:
             security |= {"runAsUser": NOBODY, "runAsGroup": NOBODY}
+        if self._has_host_pid(network):
+            # The user is named even where admission would assign one: a rule that allows hostPID may assign none.
+            # Group 0 may read the connection table.
+            security |= {"runAsUser": SOCKET_READER, "runAsGroup": SOCKET_READER, "supplementalGroups": [0]}
         if self.captures:
             security |= {"runAsNonRoot": False, "runAsUser": 0}
         if self.pings and not on_host:
@@ -115,6 +128,7 @@ class Run:
         }
         return {
             "hostNetwork": on_host,
+            "hostPID": self._has_host_pid(network),
             "dnsPolicy": "Default" if on_host else "ClusterFirst",
             "automountServiceAccountToken": False,
             "enableServiceLinks": False,

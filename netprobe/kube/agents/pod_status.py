@@ -36,6 +36,14 @@ def refusal_of(daemon_set: str, events: list[objects.Event]) -> Note | None:
     return next((message_note(refusal) for refusal in refusals if Problem.NO_ACCOUNT not in refusal.problems), None)
 
 
+def may_be_about_host_pid(refusal: Note) -> bool:
+    """Tell whether a host agent without hostPID might be admitted.
+
+    A webhook or a policy may word its refusal in any way, so only trying tells. Pod Security allows both or neither.
+    """
+    return not refusal.diagnostic or refusal.diagnostic.reason not in (Reason.POD_SECURITY, Reason.RBAC)
+
+
 def _intended_node(pod: objects.Pod) -> str:
     """The DaemonSet controller ties each pod to its node by affinity."""
     try:

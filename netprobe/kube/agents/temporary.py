@@ -9,7 +9,9 @@ from netprobe.errors import NetprobeError
 from netprobe.kube.agents import manifests
 from netprobe.kube.agents.bundle import build_bundle
 from netprobe.kube.agents.daemon_sets import AgentSet
+from netprobe.kube.agents.pod_status import may_be_about_host_pid
 from netprobe.kube.client.api import Api, Refusal
+from netprobe.model.note import Note
 from netprobe.model.snapshot import Network
 from netprobe.parsing import objects
 from netprobe.platforms import registry
@@ -43,6 +45,15 @@ class Temporary(AgentSet):
 
     def daemon_set_name(self, network: Network) -> str:
         return self.run.daemon_set_name(network)
+
+    async def drop_host_pid(self, refusal: Note) -> bool:
+        if not self.run.reads_sockets or not may_be_about_host_pid(refusal):
+            return False
+        # The refused DaemonSet is the run's only one so far. Left there, it would compete for its successor's pods.
+        with suppress(Refusal):
+            await self._api.delete(f"{self._apps}/daemonsets", labelSelector=self.run.selector)
+        self.run = replace(self.run, reads_sockets=False)
+        return True
 
     async def remove(self) -> bool:
         """False if the objects are left to expire."""

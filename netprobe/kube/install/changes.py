@@ -9,6 +9,7 @@ from typing import Any
 from netprobe.kube.agents.installed import read_targets
 from netprobe.kube.agents.manifests import Manifest
 from netprobe.kube.install import names
+from netprobe.kube.install.manifests import has_host_pid
 from netprobe.model.secrets import masked
 from netprobe.model.snapshot import AGENT_LABELS, Network
 
@@ -24,6 +25,8 @@ CONSEQUENCES = {
     "--service-monitor": "Prometheus will no longer scrape through it",
     "--no-host-agent": "the host-network agent will run on every node, which needs a privileged namespace",
 }
+GAINING_SOCKETS = "giving the host-network agent hostPID, to read pods' sockets; --no-sockets prevents that"
+LOSING_SOCKETS = "taking hostPID from the host-network agent: it will no longer read pods' sockets"
 
 Flags = dict[tuple[str, str], str]
 """Each flag's value, keyed by the flag and by what tells its repetitions apart, such as a label's key."""
@@ -43,6 +46,8 @@ def losses(live: Mapping[str, Manifest], planned: Mapping[str, Manifest]) -> lis
             lines.append(f"changing {_written(flag, key, value)} to {after[flag, key]}")
     if _has_host_agent(live) and not _has_host_agent(planned):
         lines.append("dropping the host-network agent, because of --no-host-agent")
+    elif _has_host_agent(live) and _reads_sockets(live) != _reads_sockets(planned):
+        lines.append(GAINING_SOCKETS if _reads_sockets(planned) else LOSING_SOCKETS)
     return lines + [line for path in planned if path in live for line in _undone_edits(live[path], planned[path])]
 
 
@@ -53,6 +58,10 @@ def _written(flag: str, key: str, value: str) -> str:
 
 def _has_host_agent(found: Mapping[str, Manifest]) -> bool:
     return any(item["metadata"]["name"] == names.daemon_set(Network.HOST) for item in found.values())
+
+
+def _reads_sockets(found: Mapping[str, Manifest]) -> bool:
+    return any(map(has_host_pid, found.values()))
 
 
 def _flags_of(found: Mapping[str, Manifest]) -> Flags:

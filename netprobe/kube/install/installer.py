@@ -9,11 +9,14 @@ from typing import Any
 
 from netprobe.errors import NetprobeError
 from netprobe.kube.agents.manifests import Manifest
+from netprobe.kube.agents.pod_status import may_be_about_host_pid
 from netprobe.kube.client.api import Api, Refusal
 from netprobe.kube.install import names
 from netprobe.kube.install.agent_discovery import aggregator_pods
 from netprobe.kube.install.changes import losses
-from netprobe.kube.install.manifests import Settings, all_manifests, path_of, render
+from netprobe.kube.install.manifests import Settings, all_manifests, has_host_pid, path_of, render, without_host_pid
+from netprobe.kube.install.rollout import refusal_of_new_pods
+from netprobe.model.note import Note
 from netprobe.model.refs import AGENT_NAMESPACE
 from netprobe.model.snapshot import AGENT_LABELS
 from netprobe.parsing import objects
@@ -31,6 +34,7 @@ AUTOMATIC_OBJECTS = {
     "kube-root-ca.crt",
     *(name for product in registry.PRODUCTS for name in product.namespace_objects),
 }
+WITHOUT_HOST_PID = "the host-network agent was refused ({why}), so it goes without hostPID, and won't read sockets"
 
 Say = Callable[[str], None]
 
@@ -65,6 +69,10 @@ async def plan(api: Api, settings: Settings) -> Plan:
         wanted.insert(0, namespace)
     else:
         notes.append(f"leaving the settings of the namespace {settings.namespace} alone, as netprobe didn't make it")
+    for place, manifest in enumerate(wanted):
+        if has_host_pid(manifest) and (refusal := await _refusal_of(api, manifest)):
+            wanted[place] = without_host_pid(manifest)
+            notes.append(WITHOUT_HOST_PID.format(why=refusal))
     known = [manifest for manifest in all_manifests(settings.namespace) if manifest["kind"] != "Namespace"]
     live = await _live(api, [namespace, *known])
     planned = {
@@ -80,9 +88,15 @@ async def plan(api: Api, settings: Settings) -> Plan:
 async def install(api: Api, plan: Plan, say: Say) -> None:
     for note in plan.notes:
         say(note)
+    began = api.now()
     for manifest in plan.manifests:
         await _apply(api, manifest)
     await _remove(api, plan.obsolete, say)
+    # Admission may accept a DaemonSet and refuse its pods.
+    for manifest in filter(has_host_pid, plan.manifests):
+        if (refusal := await refusal_of_new_pods(api, path_of(manifest), began)) and may_be_about_host_pid(refusal):
+            say(WITHOUT_HOST_PID.format(why=refusal))
+            await _apply(api, without_host_pid(manifest))
 
 
 async def holds_timeline_in_pod(api: Api, namespace: str) -> bool:
@@ -176,6 +190,15 @@ async def _is_still_terminating(api: Api, manifest: Manifest) -> bool:
             return True
         await asyncio.sleep(0.5)
     return False
+
+
+async def _refusal_of(api: Api, manifest: Manifest) -> Note | None:
+    try:
+        await api.apply(path_of(manifest), manifest, dryRun="All")
+    except Refusal as refusal:
+        # A fault of the server's is no verdict on the manifest.
+        return refusal.note if refusal.status < HTTPStatus.INTERNAL_SERVER_ERROR else None
+    return None
 
 
 async def _apply(api: Api, manifest: Manifest, **params: str) -> Manifest:

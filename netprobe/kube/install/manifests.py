@@ -3,6 +3,7 @@
 The Helm chart's template does the same to the same files, and a test holds the two equal.
 """
 
+from copy import deepcopy
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -27,6 +28,7 @@ class Settings:
     targets: tuple[str, ...] = ()
     read_config: bool = False
     host_agent: bool = True
+    sockets: bool = True
     tolerations: list[Manifest] = field(default_factory=list)
     """The agents' own."""
     agent_resources: Resources = field(default_factory=dict)
@@ -59,7 +61,7 @@ def render(settings: Settings) -> list[Manifest]:
             found += yaml.safe_load_all((FOLDER / f"{name}.yaml").read_text())
     for manifest in found:
         _adjust(manifest, settings)
-    return found
+    return [without_host_pid(item) if has_host_pid(item) and not settings.sockets else item for item in found]
 
 
 def all_manifests(namespace: str) -> list[Manifest]:
@@ -71,6 +73,20 @@ def path_of(manifest: Manifest) -> str:
     version, meta = manifest["apiVersion"], manifest["metadata"]
     scope = f"/namespaces/{meta['namespace']}" if "namespace" in meta else ""
     return f"/{'apis' if '/' in version else 'api'}/{version}{scope}/{manifest['kind'].lower()}s/{meta['name']}"
+
+
+def has_host_pid(manifest: Manifest) -> bool:
+    return manifest["kind"] == "DaemonSet" and bool(manifest["spec"]["template"]["spec"].get("hostPID"))
+
+
+def without_host_pid(daemon_set: Manifest) -> Manifest:
+    """Return a copy of the host agents' DaemonSet that asks for nothing that only reading sockets needs."""
+    copy = deepcopy(daemon_set)
+    pod = copy["spec"]["template"]["spec"]
+    del pod["hostPID"]
+    for setting in ("runAsUser", "runAsGroup", "supplementalGroups"):
+        del pod["securityContext"][setting]
+    return copy
 
 
 def _adjust(manifest: Manifest, settings: Settings) -> None:

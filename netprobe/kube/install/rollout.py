@@ -1,5 +1,8 @@
 """Waits for an installation's pods, and says what holds them up."""
 
+import asyncio
+import time
+
 from netprobe.errors import NetprobeError
 from netprobe.kube.agents.daemon_sets import list_warnings
 from netprobe.kube.agents.installed import list_daemon_sets
@@ -10,8 +13,12 @@ from netprobe.kube.install.agent_discovery import aggregator_pods
 from netprobe.kube.inventory.pod_troubles import trouble_of
 from netprobe.model.inventory import TroubleKind
 from netprobe.model.message_parser import parse_message
+from netprobe.model.note import Note
 from netprobe.model.problems import Problem
 from netprobe.parsing import objects
+
+# A controller sees a change at once. In an upgrade, it creates a pod only after an old one has stopped.
+CONTROLLER_SECONDS, FIRST_POD_SECONDS = 3, 20
 
 
 async def pending_step(api: Api, namespace: str) -> tuple[str, str] | None:
@@ -38,6 +45,29 @@ async def pending_step(api: Api, namespace: str) -> tuple[str, str] | None:
         if not _is_observed(agents) or (done < wanted and not refusal_of(agents.metadata.name, own)):
             return f"{agents.metadata.name} is up to date on {done} of {wanted} nodes", ""
     return None
+
+
+async def refusal_of_new_pods(api: Api, daemon_set: str, applied_at: float) -> Note | None:
+    """Wait until the DaemonSet at that path has an up-to-date pod. If admission refuses them all, return why."""
+    began = time.monotonic()
+    while True:
+        agents, waited = await api.get(daemon_set, objects.Workload), time.monotonic() - began
+        if _is_observed(agents) and (
+            agents.status.updated_number_scheduled or not agents.status.desired_number_scheduled
+        ):
+            return None
+        events = await list_warnings(api, agents.metadata.namespace)
+        own = [event for event in events if event.involved_object.uid == agents.metadata.uid]
+        # Both times are rounded to seconds. An older Event may tell of a rule that has been lifted since.
+        recent = [event for event in own if objects.seconds(event.last_timestamp) >= applied_at - 2]
+        if refusal := refusal_of(agents.metadata.name, recent):
+            return refusal
+        if not _is_observed(agents) and waited > CONTROLLER_SECONDS:
+            return None
+        if waited > FIRST_POD_SECONDS:
+            # Kubernetes stops recording an Event that keeps coming.
+            return refusal_of(agents.metadata.name, own)
+        await asyncio.sleep(0.25)
 
 
 def _is_observed(workload: objects.Workload) -> bool:

@@ -1,0 +1,70 @@
+"""Reads a network namespace's counters. They cost a hundredth of what its socket table does."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+from netprobe.agent.sockets.procfs import read_file
+from netprobe.model.sockets import FailureCounts
+
+SNMP_COUNTERS = (
+    b"Tcp:ActiveOpens",
+    b"Tcp:InSegs",
+    b"Tcp:RetransSegs",
+    b"Tcp:AttemptFails",
+    b"Ip:OutNoRoutes",
+    b"Udp:NoPorts",
+    # The rest only show that the pod's sockets may have changed.
+    b"Tcp:PassiveOpens",
+    b"Tcp:CurrEstab",
+    b"Tcp:OutRsts",
+    b"Udp:OutDatagrams",
+)
+
+
+class Counters(NamedTuple):
+    connects: int
+    segments_received: int
+    retransmits: int
+    syn_retransmits: int
+    failed_connects: int
+    no_route: int
+    udp_to_closed_port: int
+    activity: tuple[int, ...]
+    """While this stays the same, the pod has opened and closed no connection."""
+
+    @property
+    def failures(self) -> tuple[int, int, int, int]:
+        """In the order of the fields of `FailureCounts`."""
+        return self.syn_retransmits, self.failed_connects, self.no_route, self.udp_to_closed_port
+
+    def failures_since(self, earlier: "Counters") -> FailureCounts:
+        return FailureCounts(*(max(0, now - then) for now, then in zip(self.failures, earlier.failures, strict=True)))
+
+
+def read_counters(net: str, previous: Counters | None) -> Counters:
+    """Read the counters in a process's `net` folder."""
+    connects, received, retransmits, failed, no_route, closed_port, *rest = _values(f"{net}/snmp", SNMP_COUNTERS)
+    # A retransmitted SYN counts in both files, so the longer one is read only if the shorter one has moved.
+    if previous and previous.retransmits == retransmits:
+        syn_retransmits = previous.syn_retransmits
+    else:
+        [syn_retransmits] = _values(f"{net}/netstat", (b"TcpExt:TCPSynRetrans",))
+    return Counters(connects, received, retransmits, syn_retransmits, failed, no_route, closed_port, (connects, *rest))
+
+
+def _values(path: str, names: tuple[bytes, ...]) -> list[int]:
+    """Read a file in which each line of names, such as `Tcp: RtoMin RtoMax`, is followed by one of their values."""
+    lines = read_file(path).splitlines()
+    # IcmpMsg has a column for each type that the pod has seen, so its headings differ from pod to pod.
+    lines = [line for line in lines if not line.startswith(b"Icmp")]
+    values = b" ".join(lines[1::2]).split()
+    return [int(values[column]) for column in _columns(b"\n".join(lines[::2]), names)]
+
+
+@lru_cache(maxsize=4)
+def _columns(headings: bytes, names: tuple[bytes, ...]) -> list[int]:
+    every_name = []
+    for line in headings.splitlines():
+        words = line.split()
+        every_name += [words[0] + word for word in words]
+    return [every_name.index(name) for name in names]
