@@ -11,7 +11,7 @@ TIMELINE_FORMAT = 1
 class Incident:
     id: str
     finding: Finding
-    """As last seen. Its id changes if the fault's nodes do."""
+    """As last seen. Its id changes if the fault's nodes do, or if later symptoms show another cause."""
     opened: float
     closed: float | None = None
     replaced_by: str = ""

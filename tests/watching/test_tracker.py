@@ -1,6 +1,11 @@
 """When findings open and close, on a clock that the test turns."""
 
+import itertools
+
+import pytest
+
 from netprobe.aggregator.state.leases import Leases
+from netprobe.aggregator.state.timeline import Incidents
 from netprobe.aggregator.state.tracker import Tracker
 from netprobe.model.inventory import Node
 from netprobe.model.report import Basis, Cause, Finding, Severity
@@ -53,8 +58,41 @@ def test_another_cause_in_the_same_place_replaces_a_finding():
     tracker, deeper = Tracker([], 0), finding(Cause.NODE_UNREACHABLE)
     for now in (0, 1):
         tracker.update([OVERLAY], now)
-    assert tracker.update([deeper], 2).unconfirmed == [deeper]
-    assert (tracker.update([deeper], 3).closed, list(tracker.open)) == ({OVERLAY.id: deeper.id}, [deeper.id])
+    assert tracker.update([deeper], 100).unconfirmed == [deeper]
+    assert (tracker.update([deeper], 101).closed, list(tracker.open)) == ({OVERLAY.id: deeper.id}, [deeper.id])
+
+
+def incidents_after(readings, seconds=4):
+    tracker, incidents = Tracker([], 0), Incidents()
+    for step, found in enumerate(readings):
+        changes = tracker.update(found, seconds * step)
+        incidents.update(tracker.open, changes, b"", seconds * step)
+    return incidents.timeline.incidents
+
+
+DNS, TARGET = "service/kube-system/kube-dns", "url/http://example.test/"
+READINGS_OF_ONE_FAULT = [
+    finding(Cause.DNS_WRONG_ANSWER, (TARGET,)),
+    finding(Cause.DNS_SERVER_FAILING, ("pod/kube-system/coredns-0",), explains=(DNS, TARGET)),
+    finding(Cause.PORT_FILTERED, ("node/a", DNS), explains=(TARGET,)),
+]
+
+
+@pytest.mark.parametrize("readings", list(itertools.permutations(READINGS_OF_ONE_FAULT)))
+def test_a_fault_whose_symptoms_arrive_in_any_order_is_one_incident(readings):
+    [incident] = incidents_after([[reading] for reading in readings for _ in range(3)])
+    assert (incident.finding, incident.opened, incident.closed) == (readings[-1], 4, None)
+
+
+def test_an_unrelated_fault_just_after_another_is_an_incident_of_its_own():
+    other = finding(Cause.PORT_FILTERED, ("node/b",))
+    second, first = incidents_after([[OVERLAY]] * 2 + [[other]] * 4)
+    assert (first.finding, first.closed is None, second.finding) == (OVERLAY, False, other)
+
+
+def test_what_a_short_fault_leaves_behind_doesnt_take_its_incident():
+    cause = finding(explains=CRASH.where)
+    assert incidents_after([[cause]] * 2 + [[CRASH]] * 8)[-1].finding == cause
 
 
 def test_a_crash_loop_that_a_fault_caused_gets_its_back_off_after_the_repair():

@@ -57,6 +57,11 @@ def differ_only_in_hosts(first: Finding, second: Finding) -> bool:
     return not all(subjects) or subjects[0] == subjects[1]
 
 
+def are_related(first: Finding, second: Finding) -> bool:
+    """Whether two findings, of any causes, share a place or a victim, and so may be two readings of one fault."""
+    return not {*first.where, *first.explains}.isdisjoint((*second.where, *second.explains))
+
+
 def pair_up(findings: Iterable[Finding], faults: Mapping[str, FaultHistory]) -> dict[str, str]:
     """Maps the id of each finding to the key of the fault that it most resembles. No fault is taken twice."""
     by_id = {finding.id: finding for finding in findings}

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
-from netprobe.aggregator.state.fault_identity import FaultHistory, differ_only_in_hosts, pair_up
+from netprobe.aggregator.state.fault_identity import FaultHistory, are_related, differ_only_in_hosts, pair_up
 from netprobe.diagnose.precedence import CAUSE_ORDER
 from netprobe.model.report import Basis, Cause, Finding, Severity
 
@@ -20,6 +20,8 @@ RELEARNING_SECONDS = 45
 SETTLED_SECONDS = 600
 # Prometheus takes a new label for a new alert, so a metric follows a fault's nodes only once they stand this long.
 STEADY_SECONDS = 60
+# A fault's symptoms arrive one by one, so for this long a new reading of it revises its incident and opens no other.
+UNFOLDING_SECONDS = 60
 # The kubelet's longest back-off. A pod that crashed because of a fault may wait this long after the repair.
 AFTERMATH_SECONDS = 300
 
@@ -36,6 +38,13 @@ class _Open:
     victims: frozenset[str] = frozenset()
     inherited: float | None = None
     """When it was taken over, if another aggregator opened it."""
+    opened: float | None = None
+    """When this aggregator opened it, if it did."""
+
+    def may_become(self, finding: Finding, now: float) -> bool:
+        """Whether the finding may be this fault, seen with more of its symptoms."""
+        is_unfolding = self.opened is not None and now - self.opened < UNFOLDING_SECONDS
+        return is_unfolding and self.finding.severity is not Severity.INFO and are_related(self.finding, finding)
 
 
 @dataclass
@@ -44,7 +53,7 @@ class Changes:
     closed: dict[str, str] = field(default_factory=dict)
     """Maps each closed finding's id to the id of the finding that replaces it, if any."""
     renamed: dict[str, str] = field(default_factory=dict)
-    """The new id of each open finding whose nodes have changed, by its old id."""
+    """The new id of each open finding whose nodes or cause have changed, by its old id."""
     unconfirmed: list[Finding] = field(default_factory=list)
     """Findings that are new, or new on some node. The next diagnosis has to confirm them."""
 
@@ -93,23 +102,39 @@ class Tracker:
         for finding_id, key in continued.items():
             self._follow(self._open[key], present[finding_id], now, troubled, changes)
         self._open = {entry.finding.id: entry for entry in self._open.values()}
+        # If its witnesses are all heard, a new fault's first reading is gone because it was wrong or has healed.
+        revisable = [entry for entry in missing if all_agents_heard and watched(entry.finding)]
         others = [
             finding
             for finding in present.values()
             if finding.id not in continued
             and believed(finding)
             and not self._is_aftermath(finding, now)
-            and not any(_is_symptom(finding, of=entry.finding) for entry in missing)
+            and (
+                not any(_is_symptom(finding, of=entry.finding) for entry in missing)
+                or (finding.basis is Basis.OBSERVED and any(entry.may_become(finding, now) for entry in revisable))
+            )
         ]
         self._confirm(others, now, troubled, changes)
+        confirmed = list(changes.opened)
         for entry in missing:
-            if _is_relearning(entry, now, all_agents_heard):
+            if _is_relearning(entry, now, all_agents_heard) or self._revise(entry, now, changes):
                 continue
-            successor = next((new.id for new in changes.opened if _overlap(new, entry.finding)), "")
+            successor = next((new.id for new in confirmed if _overlap(new, entry.finding)), "")
             if successor or self._has_ended(entry, now, believed(entry.finding), watched(entry.finding)):
                 changes.closed[entry.finding.id] = successor
                 self._closings.append((now, self._open.pop(entry.finding.id)))
         return changes
+
+    def _revise(self, entry: _Open, now: float, changes: Changes) -> bool:
+        """Hand the entry's incident to a finding that has just been confirmed in its place. False if there is none."""
+        successor = next((new for new in changes.opened if entry.may_become(new, now)), None)
+        if not successor:
+            return False
+        changes.opened.remove(successor)
+        changes.renamed[entry.finding.id] = successor.id
+        self._open[successor.id].opened = self._open.pop(entry.finding.id).opened
+        return True
 
     def _continued(
         self, present: dict[str, Finding], now: float, believed: Callable[[Finding], bool]
@@ -155,15 +180,18 @@ class Tracker:
             else:
                 changes.opened.append(finding)
                 victims = troubled.intersection(finding.explains)
-                self._open[finding.id] = _Open(finding, history, steady_id=finding.id, seen=now, victims=victims)
+                self._open[finding.id] = _Open(
+                    finding, history, steady_id=finding.id, seen=now, victims=victims, opened=now
+                )
 
     def _has_ended(self, entry: _Open, now: float, believed: bool, watched: bool) -> bool:
         if not believed or (not watched and now - entry.seen < BLIND_SECONDS):
             entry.unseen = None
             return False
         entry.unseen = now if entry.unseen is None else entry.unseen
-        # The fault may only have moved to another node. The next diagnosis will tell.
-        if any(differ_only_in_hosts(candidate.latest, entry.finding) for candidate in self._candidates.values()):
+        # The fault may only have moved to another node, or be read otherwise. The next diagnosis will tell.
+        candidates = [candidate.latest for candidate in self._candidates.values()]
+        if any(differ_only_in_hosts(new, entry.finding) or entry.may_become(new, now) for new in candidates):
             return False
         relapses = sum(closed.history.includes(entry.finding) for _, closed in self._closings)
         return now - entry.unseen >= (DAMPED_QUIET_SECONDS if relapses >= RELAPSES else QUIET_SECONDS)
