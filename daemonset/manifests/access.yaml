@@ -49,6 +49,10 @@ rules:
   - {apiGroups: [security.istio.io], resources: [authorizationpolicies, peerauthentications], verbs: [list, watch]}
   - {apiGroups: [networking.istio.io], resources: [envoyfilters, destinationrules, sidecars], verbs: [list, watch]}
   - {apiGroups: [""], resources: [configmaps], resourceNames: [linkerd-config, istio], verbs: [get]}
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [coredns, coredns-custom, rke2-coredns-rke2-coredns, dns-default]
+    verbs: [get]
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations]
     verbs: [list, watch]

@@ -105,7 +105,7 @@ def _of_probes(case: Case) -> Iterator[Gap]:
     changed, advised = set(case.snapshot.changed), ""
     for route in case.probes.all:
         check, results, ruling = route.check, route.results, route.blocked_by
-        if ruling and check.source.network is Network.POD:
+        if ruling and check.source.network is Network.POD and check.role not in (Role.OWN_HOST, Role.SPARE_PORT):
             how = (
                 f"are kept out by {ruling.by[0]}"
                 if ruling.denies

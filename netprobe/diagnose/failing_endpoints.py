@@ -6,8 +6,9 @@ from collections.abc import Sequence
 
 from netprobe.diagnose.case import Case
 from netprobe.diagnose.commands import FIREWALL_RULES
+from netprobe.diagnose.dns_upstreams import api_problems
 from netprobe.diagnose.draft import Draft, all_calls_to, calls_of, effects
-from netprobe.diagnose.evidence import Callers, Fails, Works
+from netprobe.diagnose.evidence import Callers, Fails, Works, found
 from netprobe.diagnose.packet_traces import trace_packets
 from netprobe.diagnose.wording import ONLY_SOMETIMES, commonest, given, listed
 from netprobe.localise.search import Fault, explained
@@ -104,6 +105,7 @@ class FailingEndpoints:
             severity=Severity.ERROR if does_harm or self.check.pod else Severity.INFO,
             faults=self.faults,
             evidence=[
+                found(*api_problems(case, self.where)),
                 trace_packets(case, routes).facts,
                 Fails(routes),
                 Works(self.from_own_host),

@@ -65,7 +65,8 @@ class NetworkFault:
         self.clues = [
             clue
             for clue in case.localised.clues
-            if clue.part in parts and ({clue.node, clue.peer} in pairs if clue.peer else clue.node in self.nodes)
+            if clue.part in parts
+            and ({clue.node, clue.peer} in pairs if clue.peer not in ("", clue.node) else clue.node in self.nodes)
         ]
         self.clues.sort(key=lambda clue: (bool(clue.peer), clue.node not in self.nodes))
         self.first_node = self.clues[0].node if self.clues else min(self.nodes)

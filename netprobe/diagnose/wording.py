@@ -22,6 +22,7 @@ NODE_ROLES = {
     Role.HOST_AGENT: "netprobe's port on",
     Role.KUBELET: "the kubelet's port on",
     Role.GATEWAY: "the pod gateway of",
+    Role.SPARE_PORT: "the same port of netprobe's pods on",
 }
 
 
@@ -66,6 +67,8 @@ def receivers(routes: list[ProbeRoute]) -> str:
     role, addresses = checks[0].role, {check.probe.address for check in checks}
     if role in NODE_ROLES:
         return f"{NODE_ROLES[role]} {listed(check.node for check in checks)}"
+    if role is Role.OWN_HOST:
+        return f"their own host, on {listed(str(check.probe.port) for check in checks)}"
     if role is Role.TARGET:
         return listed((check.url for check in checks), 2)
     if role is Role.RESOLVER:

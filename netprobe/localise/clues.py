@@ -8,8 +8,10 @@ from ipaddress import IPv4Network, IPv6Network, ip_network
 from netprobe.model import addresses
 from netprobe.model.facts import Facts, Route
 from netprobe.model.index import Index
+from netprobe.model.routing import as_ip_route_shows
 from netprobe.model.snapshot import AgentState, Network, Role, Snapshot
 from netprobe.routes.components import Component, Part
+from netprobe.routes.overrides import Diversion, overrides_on
 from netprobe.routes.probe_route import tally
 
 IP_FORWARD = "net/ipv4/ip_forward"
@@ -42,7 +44,21 @@ def find_clues(snapshot: Snapshot, index: Index) -> list[Clue]:
         )
         if unheard and agent.vantage.network is Network.HOST:
             clues.append(Clue(Part.HOST, agent.vantage.node, f"the kubelet of {agent.vantage.node} has gone quiet"))
-    return [*clues, *_routing(hosts, _neighbours(snapshot, hosts), index)]
+    return [*clues, *_overriding_routes(snapshot, index), *_routing(hosts, _neighbours(snapshot, hosts), index)]
+
+
+def _overriding_routes(snapshot: Snapshot, index: Index) -> Iterator[Clue]:
+    """Quote each route that diverts a failing probe of a pod. Clusters have other such routes that do no harm."""
+    diversions: set[Diversion] = set()
+    for seen in snapshot.observations:
+        check = seen.check
+        is_to_pod = check.role is Role.POD_AGENT or (check.pod and check.probe.host not in index.node_at)
+        if seen.again and is_to_pod and tally(seen).failures:
+            diversions.update(overrides_on(check, index))
+    for node, owner, (route, overridden) in sorted(diversions, key=str):
+        whose = "its own pods" if node == owner else f"the pods of {owner}"
+        text = f"{node} has the route {as_ip_route_shows(route)}, in place of {as_ip_route_shows(overridden)}"
+        yield Clue(Part.ROUTE, node, f"{text} to {whose}", owner, addresses.family(route.network))
 
 
 def _forwarding(node: str, facts: Facts, index: Index) -> Iterator[Clue]:
@@ -81,6 +97,7 @@ def _routing(hosts: dict[str, Facts], peers: dict[str, list[str]], index: Index)
     }
     usual = Counter(route.interface for route in routes.values() if route and route.interface)
     tunnel = usual.most_common(1)[0][0] if usual else ""
+    direct = {pair for pair, route in routes.items() if route and route.gateway in index.nodes[pair[1]].addresses}
     for name, facts in hosts.items():
         yield from _tunnel(name, facts, tunnel, index.nodes[name].tunnel_mac)
     for (name, peer), route in routes.items():
@@ -91,6 +108,9 @@ def _routing(hosts: dict[str, Facts], peers: dict[str, list[str]], index: Index)
             yield Clue(Part.ROUTE, name, f"{name} has no route to {pods}", peer, is_missing_route=True)
         elif route and route.interface != tunnel and len(usual) == 2 and usual[route.interface] == 1:
             yield Clue(Part.ROUTE, name, f"{name} reaches {pods} by {route.interface}, and others by {tunnel}", peer)
+        elif route and (name, peer) not in direct and len(direct) * 2 > len(routes):
+            text = f"{name} has the route {as_ip_route_shows(route)} to the pods of {peer}, which isn't that gateway"
+            yield Clue(Part.ROUTE, name, text, peer)
         elif route and (mac := index.nodes[peer].tunnel_mac) and hosts[name].neighbours.get(route.gateway, mac) != mac:
             held = hosts[name].neighbours[route.gateway]
             yield Clue(Part.ROUTE, name, f"{name} sends to the tunnel of {peer} at {held}, but it is at {mac}", peer)

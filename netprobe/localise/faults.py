@@ -165,5 +165,6 @@ def _may_be_chance(route: ProbeRoute) -> bool:
 SYMPTOMS: dict[Part, Callable[[ProbeRoute], bool]] = {
     Part.MTU: _stalled,
     Part.LOSS: _may_be_chance,
+    Part.TCP_LOSS: _may_be_chance,
     Part.DELAY: lambda route: bool(route.passes),
 }

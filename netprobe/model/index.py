@@ -10,6 +10,7 @@ from netprobe.model import addresses, refs, service_names
 from netprobe.model.facts import Facts
 from netprobe.model.inventory import Dependency, Endpoint, Inventory, Pod, Service, ServicePort, Workload
 from netprobe.model.mesh import among
+from netprobe.model.routing import Override, RoutingTable
 from netprobe.model.snapshot import NODE_NETWORKS, Agent, AgentState, Check, Network, Role, Vantage
 
 ROUTES_COMPARED = 6
@@ -34,6 +35,7 @@ class Index:
         domains = Counter(name[4:].rstrip(".") for name in searched if name.startswith("svc."))
         self.cluster_domain = domains.most_common(1)[0][0] if domains else "cluster.local"
         self._labelled: dict[str, dict[tuple[str, str], list[Pod]]] = {}
+        self._routing_tables: dict[str, RoutingTable] = {}
         self.workloads_in: dict[str, list[Workload]] = defaultdict(list)
         for workload in inventory.workloads:
             self.workloads_in[workload.namespace].append(workload)
@@ -117,6 +119,29 @@ class Index:
             if addresses.family(route.gateway) == family and any(addresses.within(route.gateway, r) for r in ranges):
                 return route.gateway
         return None
+
+    def leads_to_own_host(self, check: Check) -> bool:
+        """Whether a pod dials an address that its own node holds. With IPVS, a node holds every ClusterIP."""
+        node, address = check.source.node, check.probe.host
+        if check.source.network is not Network.POD:
+            return False
+        if address in self.node_at or check.role is Role.OWN_HOST:
+            return self.node_at.get(address, node) == node
+        facts = self.facts(node, Network.HOST)
+        return facts is not None and address in facts.addresses
+
+    def override_of(self, node: str, address: str, owner: str) -> Override | None:
+        """Find the route on `node` that diverts an address of `owner`'s pods from the pod network's own route."""
+        if node not in self._routing_tables:
+            facts = self.facts(node, Network.HOST)
+            self._routing_tables[node] = RoutingTable(facts.routes if facts else ())
+        override = self._routing_tables[node].override_of(address)
+        if not override or owner not in self.nodes:
+            return None
+        # Some CNIs add such routes themselves: to each local pod, or to a node that has borrowed another's address.
+        route = override.route
+        is_to_local_pod = node == owner and bool(route.interface) and not route.gateway
+        return None if is_to_local_pod or route.gateway in self.nodes[owner].addresses else override
 
     def selected(self, service: Service) -> list[Pod]:
         if (home := service.namespace) not in self._labelled:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from netprobe.model import refs, texts
+from netprobe.model.cluster_dns import ClusterDns
 from netprobe.model.diagnostic import Diagnostic, Reason
 from netprobe.model.mesh import Proxy
 from netprobe.model.note import Note, NoteKind
@@ -421,6 +422,7 @@ class Inventory:
     """By namespace: the annotation that confines its pods to some nodes, and its value."""
     proxied_calls: tuple[ProxiedCall, ...] = ()
     logged_failures: tuple[LoggedFailure, ...] = ()
+    cluster_dns: ClusterDns = field(default_factory=ClusterDns)
     rules: Rules = field(default_factory=Rules)
     unlisted: dict[texts.Kind, Note] = field(default_factory=dict)
     """The kinds of object that could not be listed, each with the reason."""

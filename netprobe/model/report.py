@@ -20,6 +20,7 @@ class Cause(StrEnum):
     NETWORK_PARTITION = "network-partition"
     OVERLAY_BROKEN = "overlay-broken"
     FORWARDING_BROKEN = "forwarding-broken"
+    HOST_BLOCKS_PODS = "host-blocks-pods"
     MTU_BLACKHOLE = "mtu-blackhole"
     PACKET_LOSS = "packet-loss"
     SLOW_LINK = "slow-link"

@@ -95,12 +95,20 @@ class Role(StrEnum):
     RESOLVER = "resolver"
     """A pod's resolver that is no Service's ClusterIP, such as NodeLocal DNS."""
     TARGET = "target"
+    OWN_HOST = "own-host"
+    """The kubelet or the host agent of the sending pod's own node."""
+    SPARE_PORT = "spare-port"
+    """A pod agent, on a failing endpoint's port. Nothing listens there, so a refusal shows that the way is open."""
     COUNTERS = "counters"
     """A mesh proxy's own port. Like the next, it is no test of the path."""
     GREETING = "greeting"
     """An endpoint, to time its first bytes."""
     ECHO = "echo"
     """A pod agent, with a train of datagrams, to measure loss."""
+    CONNECTS = "connects"
+    """A pod agent, with a train of connects, to measure the loss of TCP."""
+    NEARBY_PORT = "nearby-port"
+    """A pod agent, on a spare port near a filtered one, to see how far the filter's range goes."""
     FULL_SIZE = "full-size"
     TRACE = "trace"
     NODE_PORT = "node-port"
@@ -111,9 +119,13 @@ class Role(StrEnum):
 
 
 HOST_ROLES = (Role.HOST_AGENT, Role.KUBELET)
+SPARE_PORT_ROLES = (Role.SPARE_PORT, Role.NEARBY_PORT)
 AIMED_AT_AGENTS = {
     Role.POD_AGENT: Network.POD,
+    Role.SPARE_PORT: Network.POD,
+    Role.NEARBY_PORT: Network.POD,
     Role.ECHO: Network.POD,
+    Role.CONNECTS: Network.POD,
     Role.FULL_SIZE: Network.POD,
     Role.HOST_AGENT: Network.HOST,
 }
@@ -122,6 +134,8 @@ SIDE_ROLES = {
     Role.COUNTERS,
     Role.GREETING,
     Role.ECHO,
+    Role.CONNECTS,
+    Role.NEARBY_PORT,
     Role.FULL_SIZE,
     Role.TRACE,
     Role.NODE_PORT,

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from netprobe.model import addresses, refs
+from netprobe.model.cluster_dns import DNS_PORT
 from netprobe.model.index import Index
 from netprobe.model.inventory import Endpoint, Service, ServicePort
 from netprobe.model.probe import Probe, Protocol
 from netprobe.model.snapshot import Check, Network, Role, Vantage
 
-DNS_PORT = 53
 # Long enough for a proxy to find that nothing listens, and hang up.
 LISTEN_SECONDS = 0.3
 

@@ -12,6 +12,9 @@ from netprobe.model.probe import Outcome, Protocol
 from netprobe.model.snapshot import BACKENDS_COMPARED, Check, Network, Observation, Role, Vantage
 from netprobe.plan import checks
 from netprobe.plan.measurements import side_follow_ups
+from netprobe.plan.own_host import own_host_checks
+from netprobe.plan.port_filters import port_filter_follow_ups
+from netprobe.plan.tcp_loss import tcp_loss_follow_ups
 from netprobe.routes.excuses import TRIES_UNDER_CHURN
 from netprobe.routes.measurements import is_lossy
 from netprobe.routes.probe_route import tally
@@ -38,6 +41,7 @@ def follow_ups(
     seen = {observation.check: observation for observation in observations}
     troubled = [each for each in seen.values() if each.again or not all(result.ok for result in each.first)]
     failed, denied = [observation for observation in troubled if tally(observation).failures], list[Check]()
+    on_spare_ports = port_filter_follow_ups(index, seen, failed, is_denied)
     if len(failed) > FEW_FAILURES:
         denied = [failure.check for failure in failed if is_denied(failure.check)]
         failed = [failure for failure in failed if not is_denied(failure.check)]
@@ -65,6 +69,7 @@ def follow_ups(
             pairs = {pair: RETESTS for pair in _pairs(index, check) if pair not in seen}
             load[check.source] += is_balanced and bool(pairs)
             tries |= pairs
+            tries |= {other: RETESTS for other in own_host_checks(index, check) if other not in seen}
     tries |= {check: RETESTS for check in _from_other_nodes(index, failed) if check not in seen}
     for observation in troubled:
         # Three passes in a row are no rarity on a path that loses half.
@@ -72,6 +77,7 @@ def follow_ups(
             tries[observation.check] = TRIES_FOR_A_RATE - len(observation.again)
         tries |= {check: RETESTS for check in _about_health(observation) if check not in seen or not seen[check].again}
     tries |= _where_packets_are_lost(seen.values(), failed) | side_follow_ups(seen)
+    tries |= tcp_loss_follow_ups(seen) | on_spare_ports
     hidden = (pair for check in denied if check.role is Role.ENDPOINT for pair in _pairs(index, check))
     tries |= {check: RETESTS for check in hidden if check not in seen and check not in tries}
     wanted = (check for check, count in tries.items() if count > 0 and index.answers(check.source))

@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 
 from netprobe.model import addresses, refs
+from netprobe.model.cluster_dns import DNS_PORT
 from netprobe.model.index import Index
 from netprobe.model.inventory import Dependency, Service
 from netprobe.model.probe import Probe, Protocol
 from netprobe.model.snapshot import Check, Network, Role, Vantage
-from netprobe.plan.checks import DNS_PORT, families
+from netprobe.plan.checks import families
 
 MOST_NAMES, MOST_REPLICAS, MOST_SEARCHED = 24, 4, 3
 # CoreDNS remembers for 30 s that a name didn't exist.

@@ -11,10 +11,12 @@ from netprobe.model.network_policy import Selector
 from netprobe.model.snapshot import NODE_NETWORKS, Check, Network, Role, Vantage
 from netprobe.model.url import parse_url
 from netprobe.plan import checks
+from netprobe.plan.host_clients import called_from_hosts
 from netprobe.plan.measurements import side_checks
 from netprobe.plan.sampling import ENDPOINTS_PER_PORT, Ring, sample_services
 
 DNS_REPLICAS = 2
+ENDPOINTS_FROM_HOSTS = 2
 # A ClusterIP picks a backend at random, so a single try would often miss one stale rule.
 TRIES_PER_BALANCED_IP = 4
 # An outside server may be far away, and its name has to be looked up too.
@@ -40,6 +42,7 @@ def sweep(index: Index, targets: tuple[str, ...], origins: Mapping[str, Selector
             sources, most = sampled.get(f"{service.ref}:{port.key}", []), endpoints_each
         for turn, source in enumerate(sources):
             found += to_service(index, source, service, port, turn, most)
+    found += _from_hosts(index)
     for url in targets:
         nodes = (origins or {}).get(url, Selector())
         selected = (source for source in index.sources if nodes.matches(index.labels_of(source.node)))
@@ -74,6 +77,15 @@ def to_service(
     for step in range(min(len(endpoints), most)):
         endpoint = endpoints[(turn * most + step) % len(endpoints)]
         yield from checks.to_endpoint(index, source, service, port, endpoint)
+
+
+def _from_hosts(index: Index) -> Iterator[Check]:
+    for turn, (node, called) in enumerate(sorted(called_from_hosts(index).items())):
+        source = Vantage(node, Network.HOST)
+        for ref, key in called if index.answers(source) else ():
+            service, port = index.services[ref], index.port(ref, key)
+            if port and is_probed(service, port):
+                yield from to_service(index, source, service, port, turn, ENDPOINTS_FROM_HOSTS)
 
 
 def _between_nodes(index: Index, source: Vantage, ring: Ring) -> Iterator[Check]:

@@ -57,7 +57,7 @@ class AgentJudge:
     def flows(self, check: Check, client: FlowEnd | None = None) -> list[Flow]:
         index, probe, client = self._index, check.probe, client or self._end_of(check.source)
         service = index.services.get(check.service) or index.service_named(probe.host)
-        if check.role is Role.POD_AGENT:
+        if check.agent and check.agent.network is Network.POD:
             found = [Flow(client, self._end_of(Vantage(check.node, Network.POD)), probe.port)]
         elif check.role is Role.ENDPOINT and service and (port := index.port(service.ref, check.service_port)):
             server = FlowEnd(index.pods.get(check.pod), (probe.host,), check.node)

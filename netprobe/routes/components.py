@@ -7,6 +7,7 @@ EVERY_NODE = "*"
 # Security groups often admit only the ports from here up.
 FIRST_HIGH_PORT, LOW_PORTS = 1024, "low ports"
 OWN_ADDRESS = "own address"
+FROM_THE_HOST = "from the host"
 
 
 class Part(IntEnum):
@@ -19,6 +20,8 @@ class Part(IntEnum):
     API_PATH = auto()
     SERVICE_PROXY = auto()
     RESOLVER = auto()
+    HOST_INPUT = auto()
+    """The way into a host from its own pods: on one port, or on all."""
     NAME = auto()
     EGRESS = auto()
     TUNNEL = auto()
@@ -33,6 +36,7 @@ class Part(IntEnum):
     # Each of these is tested by a measurement, or by what a server answers.
     MTU = auto()
     LOSS = auto()
+    TCP_LOSS = auto()
     DELAY = auto()
     NODE_PORT = auto()
     DNS_RECORDS = auto()

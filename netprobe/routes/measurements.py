@@ -19,6 +19,9 @@ from netprobe.routes.results import SLOW_MS, is_amiss, wants_credentials
 TRAINS_FOR_A_RATE = 8
 # Of 80 echoes, a path that loses 1% loses this many once in 100 tries, and one that loses 10% fewer once in 30.
 FEWEST_LOST, LEAST_LOSS = 4, 0.04
+CONNECTS_FOR_A_RATE = 80
+# A connect takes two packets. A path that loses 1% of packets fails this many of 80 connects once in 200,000 tries.
+FEWEST_LOST_ONE_WAY = 10
 TIMES_SLOWER = 10
 REGION = "topology.kubernetes.io/region"
 
@@ -29,10 +32,16 @@ def echoes(observation: Observation) -> tuple[int, int]:
     return round(sum(losses) * observation.check.probe.count), len(losses) * observation.check.probe.count
 
 
+def connects(observation: Observation) -> tuple[int, int]:
+    """How many of a train's connects timed out, and how many were tried."""
+    outcomes = [result.outcome for result in observation.results]
+    return outcomes.count(Outcome.TIMEOUT), outcomes.count(Outcome.TIMEOUT) + outcomes.count(Outcome.OK)
+
+
 def is_lossy(observation: Observation) -> bool:
-    if observation.check.role is not Role.ECHO or not observation.again:
+    if observation.check.role not in (Role.ECHO, Role.CONNECTS) or not observation.again:
         return False
-    lost, sent = echoes(observation)
+    lost, sent = echoes(observation) if observation.check.role is Role.ECHO else connects(observation)
     return max(FEWEST_LOST, sent * LEAST_LOSS) <= lost < sent
 
 
@@ -64,6 +73,9 @@ def link_measurements(probes: Probes, index: Index, starved: set[str]) -> dict[P
     return {
         Part.MTU: _by_pairs(Part.MTU, echoed(Role.FULL_SIZE), _is_always_amiss),
         Part.LOSS: _by_pairs(Part.LOSS, echoed(Role.ECHO), lambda route: is_lossy(route.observation)),
+        Part.TCP_LOSS: _by_pairs(
+            Part.TCP_LOSS, echoed(Role.CONNECTS), lambda route: is_lossy(route.observation), _loses_many_connects
+        ),
         Part.DELAY: _by_pairs(Part.DELAY, timed, lambda route: route.retested and round_trip(route) > slow_ms),
     }
 
@@ -95,6 +107,11 @@ def _is_always_amiss(route: ProbeRoute) -> bool:
     return route.retested and all(is_amiss(route.check, result) for result in route.results)
 
 
+def _loses_many_connects(route: ProbeRoute) -> bool:
+    """A rule on new connections hits only those that go one way."""
+    return connects(route.observation)[0] >= FEWEST_LOST_ONE_WAY
+
+
 def _comparable_handshakes(probes: Probes, index: Index) -> list[ProbeRoute]:
     """Regions and edge sites are far apart by nature, so only nodes that share one are compared."""
     homes = {name: (node.site, node.labels.get(REGION)) for name, node in index.nodes.items()}
@@ -107,7 +124,12 @@ def _comparable_handshakes(probes: Probes, index: Index) -> list[ProbeRoute]:
     return found
 
 
-def _by_pairs(part: Part, routes: list[ProbeRoute], is_bad: Callable[[ProbeRoute], bool]) -> list[ProbeRoute]:
+def _by_pairs(
+    part: Part,
+    routes: list[ProbeRoute],
+    is_bad: Callable[[ProbeRoute], bool],
+    is_proof_alone: Callable[[ProbeRoute], bool] = lambda _: False,
+) -> list[ProbeRoute]:
     """A round trip can't say in which direction it suffered, so it tests both of its nodes and the link between."""
     bad = set(filter(is_bad, routes))
     if not bad:
@@ -120,8 +142,9 @@ def _by_pairs(part: Part, routes: list[ProbeRoute], is_bad: Callable[[ProbeRoute
         tested = (*(Component(part, node) for node in pair), Component(part, min(pair), max(pair)))
         # A real fault shows from either end, in one IP version at least.
         senders = {route.check.source for route in between}
-        is_bad_both_ways = senders == {route.check.source for route in between if route in bad}
-        measured += [_measured(route, *tested, failed=is_bad_both_ways and route in bad) for route in between]
+        bad_here = [route for route in between if route in bad]
+        is_fault = senders == {route.check.source for route in bad_here} or any(map(is_proof_alone, bad_here))
+        measured += [_measured(route, *tested, failed=is_fault and route in bad) for route in between]
     return measured
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from enum import StrEnum
 
 from netprobe.model.probe import Outcome, Protocol, ProxyReply, Result
-from netprobe.model.snapshot import SIDE_ROLES, Check, Network, Observation, Role
+from netprobe.model.snapshot import SIDE_ROLES, SPARE_PORT_ROLES, Check, Network, Observation, Role
 
 # PERMISSION_DENIED, UNIMPLEMENTED and UNAUTHENTICATED: the server is there, and won't say how it is.
 GRPC_WONT_SAY = {7, 12, 16}
@@ -26,6 +26,8 @@ def passed(check: Check, result: Result) -> bool | None:
     if check.role is Role.GATEWAY and result.outcome is Outcome.REFUSED:
         # From a pod, the refusal may have come from its own node's FORWARD chain.
         return check.source.network is Network.HOST or None
+    if check.role is Role.SPARE_PORT:
+        return result.outcome is Outcome.REFUSED
     if check.role is Role.TARGET:
         status = result.status or 0
         is_http = check.probe.protocol is Protocol.HTTP
@@ -51,6 +53,7 @@ def _is_wrong_answer(check: Check, result: Result) -> bool:
 AMISS: dict[Role, Callable[[Check, Result], bool]] = {
     Role.POD_AGENT: lambda _, result: (result.round_trip_ms or 0) > SLOW_MS,
     Role.ECHO: lambda _, result: 0 < (result.loss or 0) < 1,
+    Role.CONNECTS: lambda _, result: result.outcome is Outcome.TIMEOUT,
     Role.FULL_SIZE: lambda _, result: result.outcome is Outcome.BLACKHOLE,
     Role.CERTIFICATE: lambda _, result: result.outcome is Outcome.TLS_INVALID,
     Role.NODE_PORT: lambda _, result: not result.ok and result.outcome is not Outcome.NOT_SENT,
@@ -123,6 +126,8 @@ def marks_of(observation: Observation) -> list[ProbeMark]:
 def _is_expected_error(check: Check, result: Result) -> bool:
     if check.role is Role.LOOKUP:
         return result.outcome is Outcome.NO_SUCH_NAME and not check.expects
+    if check.role in SPARE_PORT_ROLES:
+        return result.outcome is Outcome.REFUSED
     if check.role is Role.GATEWAY:
         return bool(passed(check, result))
     if result.outcome is not Outcome.STATUS or result.status is None:

@@ -6,14 +6,27 @@ if it could account for a failure but the probe can do without it, as a ClusterI
 
 from collections.abc import Container, Iterator
 from dataclasses import replace
+from itertools import product
 from typing import NamedTuple
 
 from netprobe.model import addresses, refs
 from netprobe.model.index import Index
 from netprobe.model.probe import Outcome, Phase, Protocol, Result
-from netprobe.model.snapshot import Check, Network, Role
-from netprobe.routes.components import EVERY_NODE, FIRST_HIGH_PORT, LOW_PORTS, OWN_ADDRESS, Component, Part
+from netprobe.model.snapshot import Check, Network, Role, Vantage
+from netprobe.routes.components import (
+    EVERY_NODE,
+    FIRST_HIGH_PORT,
+    FROM_THE_HOST,
+    LOW_PORTS,
+    OWN_ADDRESS,
+    Component,
+    Part,
+)
+from netprobe.routes.overrides import overrides_on
 from netprobe.routes.probe_route import ProbeRoute
+
+# A filter that rejects looks like a closed port, so other probes clear it than clear one that drops.
+DROPS, REJECTS = "drops", "rejects"
 
 
 class Segment(NamedTuple):
@@ -62,6 +75,10 @@ def nodes_on(route: ProbeRoute, index: Index) -> set[str]:
     return nodes - {"", EVERY_NODE}
 
 
+def _are_refusals(failures: tuple[Result, ...]) -> bool:
+    return bool(failures) and all(failure.outcome is Outcome.REFUSED for failure in failures)
+
+
 class _Tracer:
     def __init__(self, check: Check, index: Index, focus: Focus, arrived: bool) -> None:
         self._check, self._index, self._focus = check, index, focus
@@ -82,14 +99,18 @@ class _Tracer:
             case Role.TARGET:
                 return self._to_target(failures)
             case Role.ENDPOINT:
-                return self._to_endpoint(failed=bool(failures))
+                return self._to_endpoint(failures)
+            case Role.OWN_HOST:
+                return iter([self._into_own_host()])
+            case Role.SPARE_PORT:
+                return self._to_spare_port(failed=bool(failures))
             case _:
                 return self._to_node(failures)
 
     def _to_node(self, failures: tuple[Result, ...]) -> Iterator[Segment]:
         role = self._check.role
         # A host that refuses is either up with nothing listening, or behind a firewall that rejects.
-        is_refused = bool(failures) and all(failure.outcome is Outcome.REFUSED for failure in failures)
+        is_refused = _are_refusals(failures)
         network = self._network(tunnelled=role in (Role.POD_AGENT, Role.GATEWAY), to_pod=role is Role.POD_AGENT)
         yield network.as_optional() if is_refused and role is not Role.POD_AGENT else network
         if role is Role.POD_AGENT and self._from_pod:
@@ -102,34 +123,65 @@ class _Tracer:
             self._add(Part.CLOSED_PORT, self._here, scope=f"from {scope}")
         yield self._end_segment()
 
-    def _to_endpoint(self, failed: bool = False) -> Iterator[Segment]:
+    def _to_spare_port(self, failed: bool) -> Iterator[Segment]:
+        # The refusal may be a firewall's, on the way. So it clears nothing but a filter that drops.
+        if failed:
+            yield self._network(tunnelled=True, to_pod=True).as_optional()
+        yield self._port_filters((DROPS,), failed)
+
+    def _to_endpoint(self, failures: tuple[Result, ...] = ()) -> Iterator[Segment]:
         check, is_remote = self._check, self._here != self._there
         is_api_server = check.service == refs.API_SERVICE
+        to_pod = bool(check.pod) and check.probe.host not in self._index.node_at
+        is_refused = _are_refusals(failures)
+        actions = (DROPS, REJECTS) if not failures else (REJECTS,) if is_refused else (DROPS,)
         if not self._arrived:
-            to_pod = bool(check.pod) and check.probe.host not in self._index.node_at
             yield self._network(tunnelled=to_pod, to_pod=to_pod)
+            if to_pod and is_remote and not self._from_pod:
+                self._add_here_and_everywhere(Part.TUNNEL, scope=FROM_THE_HOST)
+                yield self._end_segment()
+            if self._index.leads_to_own_host(check):
+                yield self._into_own_host()
             if is_api_server and self._from_pod:
                 self._add_here_and_everywhere(Part.EGRESS, scope=Network.POD)
                 yield self._end_segment().as_optional()
             elif is_remote and not is_api_server:
-                yield self._port_filters(failed)
+                yield self._port_filters(actions, bool(failures))
+            elif self._from_pod and not is_api_server and self._has_host_agent():
+                # A node may filter traffic between its own pods too. Its host tells that from a dead endpoint.
+                yield self._port_filters(actions, bool(failures)).as_optional()
         listener = f"{check.probe.address}/{check.probe.transport}"
         if is_api_server:
             self._add(Part.API_PATH, self._here, "", check.source.network, required=is_remote)
             self._add(Part.API_PATH, self._here, listener, check.source.network)
         self._add(Part.ENDPOINT, what=listener)
-        self._add(Part.ENDPOINT, what=listener, scope="from other nodes", required=is_remote)
+        # A pod that listens refuses no one, so if it refuses only other nodes, a firewall answers for it.
+        is_forwarded = to_pod and (is_remote or self._from_pod)
+        if is_forwarded and REJECTS in actions and not self._arrived and self._has_host_agent():
+            self._add(Part.PORT, self._there, self._port(), f"{REJECTS} to {check.probe.host}", required=is_remote)
+        if not (to_pod and is_refused and self._has_host_agent()):
+            self._add(Part.ENDPOINT, what=listener, scope="from other nodes", required=is_remote)
         yield self._end_segment()
 
-    def _port_filters(self, failed: bool) -> Segment:
+    def _has_host_agent(self) -> bool:
+        return self._index.answers(Vantage(self._there, Network.HOST))
+
+    def _into_own_host(self) -> Segment:
+        self._add(Part.HOST_INPUT, self._here)
+        if self._check.role is not Role.CLUSTER_IP or self._check.probe.host not in self._index.service_at:
+            self._add(Part.HOST_INPUT, self._here, self._port())
+        return self._end_segment()
+
+    def _port_filters(self, actions: tuple[str, ...], failed: bool) -> Segment:
         probe = self._check.probe
         # With no agent beside a silent DNS server, nothing shows that it is up and only its port is filtered.
         is_unproven = failed and probe.protocol is Protocol.DNS and not self._index.answers_on(self._there)
-        for node, scope in ((self._here, "out"), (self._there, "in"), (EVERY_NODE, "")):
-            required = scope == "out" or not is_unproven
-            self._add(Part.PORT, node, f"{probe.port}/{probe.transport}", scope, required)
+        places = [(self._here, "out"), (self._here, "both ways"), (self._there, "in"), (self._there, "both ways")]
+        for (node, direction), action in product([*places, (EVERY_NODE, "both ways")], actions):
+            required, scope = node == self._here or not is_unproven, f"{action} {direction}"
+            self._add(Part.PORT, node, self._port(), scope, required)
             # Unless it is tried from its own node too, one dead pod with two such ports would look the same.
-            if probe.port < FIRST_HIGH_PORT and (scope != "in" or self._index.answers_on(node)):
+            if probe.port < FIRST_HIGH_PORT and (node != self._there or self._index.answers_on(node)):
                 self._add(Part.PORT, node, LOW_PORTS, scope, required)
         return self._end_segment()
 
@@ -139,6 +191,8 @@ class _Tracer:
             for what in ("", check.service, f"{check.service}:{check.service_port}"):
                 self._add(Part.SERVICE_PROXY, self._here, what, check.source.network)
             yield self._end_segment()
+            if self._index.leads_to_own_host(check):
+                yield self._into_own_host()
         if not with_backends:
             return
         backends = self._index.backends(check.service, check.service_port, self._here, self._family)
@@ -155,6 +209,8 @@ class _Tracer:
     def _to_resolver(self, failed: bool) -> Iterator[Segment]:
         self._add(Part.RESOLVER, self._here, scope=self._check.probe.transport)
         yield self._end_segment()
+        if not self._arrived and self._index.leads_to_own_host(self._check):
+            yield self._into_own_host()
         if failed and self._index.dns:
             yield from self._maybe_through(self._index.dns.ref)
 
@@ -184,6 +240,8 @@ class _Tracer:
         if self._from_pod:
             self._add_here_and_everywhere(Part.EGRESS, scope=Network.POD)
         yield self._end_segment()
+        if self._index.leads_to_own_host(check):
+            yield self._into_own_host()
         # The address may be that of a pod or a node, and so fail with them.
         pod = self._index.pod_at.get(check.probe.host) if failed else None
         node = pod.node if pod else self._index.node_at.get(check.probe.host, "")
@@ -214,6 +272,8 @@ class _Tracer:
             self._add(Part.HOST, self._here)
             if self._there:
                 self._between_hosts(tunnelled)
+        for diversion in overrides_on(self._check, self._index) if to_pod else ():
+            self._add(Part.ROUTE, diversion.node, diversion.owner, diversion.override.route.network)
         return self._end_segment()
 
     def _between_hosts(self, tunnelled: bool) -> None:
@@ -257,6 +317,9 @@ class _Tracer:
             self._add(Part.FORWARDING, self._there, self._here, scope)
         for scope in ("", "out") if self._from_pod else ():
             self._add(Part.FORWARDING, self._here, self._there, scope)
+
+    def _port(self) -> str:
+        return f"{self._check.probe.port}/{self._check.probe.transport}"
 
     def _add_here_and_everywhere(self, part: Part, what: str = "", scope: str = "") -> None:
         for node in (self._here, EVERY_NODE):

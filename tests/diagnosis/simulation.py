@@ -8,11 +8,14 @@ from netprobe.model.index import Index
 from netprobe.model.inventory import Endpoint, Inventory, Node, Pod, Service, ServicePort
 from netprobe.model.note import Note, NoteKind
 from netprobe.model.probe import Outcome, Phase, Result
-from netprobe.model.snapshot import Agent, AgentState, Network, Observation, Role, Snapshot, Vantage
+from netprobe.model.snapshot import SPARE_PORT_ROLES, Agent, AgentState, Network, Observation, Role, Snapshot, Vantage
 from netprobe.plan.follow_ups import follow_ups
 from netprobe.plan.sweep import sweep
+from netprobe.policy.agents import AgentJudge
 
 NOW = 10_000
+DNS = "service/kube-system/kube-dns"
+REFUSED = Result(Outcome.REFUSED, Phase.CONNECT)
 
 
 def cluster(nodes=6, services=4, zones=0):
@@ -51,6 +54,20 @@ def cluster(nodes=6, services=4, zones=0):
     )
 
 
+def with_dns(inventory, trouble=None):
+    """Add the cluster's DNS, with a replica on m0 and on m1."""
+    labels, workload = {"k8s-app": "kube-dns"}, "workload/kube-system/coredns"
+    pods = [
+        Pod("kube-system", f"coredns-{i}", workload, "", f"m{i}", (f"172.18.0.{i}",), labels, own_resolver=True)
+        for i in range(2)
+    ]
+    pods = [replace(pod, ready=not trouble, trouble=trouble) for pod in pods]
+    endpoints = tuple(Endpoint(pod.addresses[0], 53, pod.node, pod.ref, pod.ready) for pod in pods)
+    ports = tuple(ServicePort(53, protocol, target="53", endpoints=endpoints) for protocol in ("UDP", "TCP"))
+    service = Service("kube-system", "kube-dns", ("100.64.0.10",), labels, ports, is_dns=True)
+    return replace(inventory, pods=(*inventory.pods, *pods), services=(*inventory.services, service))
+
+
 def agents_of(inventory, host_agents=True):
     found = []
     for i, node in enumerate(inventory.nodes):
@@ -62,7 +79,10 @@ def agents_of(inventory, host_agents=True):
 
 
 def survey(inventory, drops=lambda check: False, host_agents=True, seed=0, agents=(), **snapshot):
-    """`drops` sees each ClusterIP probe twice: as sent, and as it leaves the node for one endpoint."""
+    """`drops` sees each ClusterIP probe twice: as sent, and as it leaves the node for one endpoint.
+
+    It returns whether the probe times out, or else the result to give it.
+    """
     index, dice = Index(inventory, agents or agents_of(inventory, host_agents)), random.Random(seed)
 
     def send(check):
@@ -71,15 +91,17 @@ def survey(inventory, drops=lambda check: False, host_agents=True, seed=0, agent
             one = dice.choice(index.port(check.service, check.service_port).endpoints)
             probe = replace(check.probe, host=one.address, port=one.port)
             hops.append(replace(check, role=Role.ENDPOINT, probe=probe, node=one.node, pod=one.pod))
-        lost = any(drops(hop) for hop in hops)
-        if lost:
-            return Result(Outcome.TIMEOUT, Phase.CONNECT)
+        if fate := next(filter(None, map(drops, hops)), None):
+            return fate if isinstance(fate, Result) else Result(Outcome.TIMEOUT, Phase.CONNECT)
+        if check.role in SPARE_PORT_ROLES:
+            return REFUSED
         return Result(Outcome.OK, Phase.CONNECT, connected=True, round_trip_ms=0.4)
 
     orders = sweep(index, snapshot.get("targets", ()))
     seen = {check: Observation(check, tuple(send(check) for _ in range(o.attempts))) for check, o in orders.items()}
+    policies = AgentJudge(index, "netprobe")
     for _ in range(3):
-        for check, order in follow_ups(index, list(seen.values())).items():
+        for check, order in follow_ups(index, list(seen.values()), policies.shuts_out).items():
             before = seen.get(check, Observation(check))
             seen[check] = replace(before, again=(*before.again, *(send(check) for _ in range(order.attempts))))
     agents = tuple(index.agents.values())
@@ -95,12 +117,18 @@ def findings(snapshot):
     }
 
 
+def only_finding(snapshot):
+    found = diagnose(snapshot).findings
+    assert len(found) == 1, found
+    return found[0]
+
+
 def _between_nodes(check, node):
     return check.node and check.node != check.source.node and node in (check.node, check.source.node)
 
 
-def _to_a_pod(check):
-    return check.role is Role.POD_AGENT or bool(check.pod)
+def to_a_pod(check):
+    return check.role in (Role.POD_AGENT, *SPARE_PORT_ROLES) or bool(check.pod)
 
 
 def host_cut(node):
@@ -108,13 +136,13 @@ def host_cut(node):
 
 
 def tunnel_cut(node):
-    return lambda check: _between_nodes(check, node) and _to_a_pod(check)
+    return lambda check: _between_nodes(check, node) and to_a_pod(check)
 
 
 def no_forwarding(node):
     def drops(check):
         leaves = check.source == Vantage(node, Network.POD) and check.node != node
-        return leaves or (check.node == node and check.source.node != node and _to_a_pod(check))
+        return leaves or (check.node == node and check.source.node != node and to_a_pod(check))
 
     return drops
 
@@ -128,4 +156,4 @@ def no_api(node):
 
 
 def either(*rules):
-    return lambda check: any(rule(check) for rule in rules)
+    return lambda check: next(filter(None, (rule(check) for rule in rules)), False)

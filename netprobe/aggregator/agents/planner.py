@@ -27,6 +27,7 @@ from netprobe.model.messages import Order
 from netprobe.model.note import Note, NoteKind
 from netprobe.model.snapshot import Agent, AgentState, Check, Network, Vantage
 from netprobe.model.target import Chain
+from netprobe.plan.host_clients import called_from_hosts
 from netprobe.plan.lookups import looked_up
 from netprobe.plan.rounds import schedule
 from netprobe.plan.sweep import from_edge_hosts, sweep
@@ -156,7 +157,7 @@ class Planner:
             scene = replace(scene, index=Index(inventory, agents), agents=agents)
         nodes = [(node.name, node.addresses, node.kubelet_port, node.edge, node.gateway) for node in inventory.nodes]
         proxies = [(pod.ref, pod.proxy) for pod in inventory.pods if pod.proxy]
-        services = inventory.services, inventory.dependencies, looked_up(scene.index)
+        services = inventory.services, inventory.dependencies, looked_up(scene.index), called_from_hosts(scene.index)
         callers = list(map(_as_plans_see_it, agents))
         basis = nodes, services, proxies, callers, scene.targets, own_targets
         is_same, self._basis = basis == self._basis, basis

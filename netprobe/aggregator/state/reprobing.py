@@ -13,7 +13,7 @@ from netprobe.aggregator.worker import in_worker
 from netprobe.model import refs
 from netprobe.model.link import ROUND_SECONDS
 from netprobe.model.messages import Order, Request
-from netprobe.model.snapshot import AIMED_AT_AGENTS, Check, Network, Role, Vantage
+from netprobe.model.snapshot import AIMED_AT_AGENTS, SPARE_PORT_ROLES, Check, Network, Role, Vantage
 from netprobe.plan.follow_ups import RETESTS, bounded, follow_ups
 from netprobe.plan.rounds import kind_of
 from netprobe.plan.sampling import FULL_MESH_NODES, Ring
@@ -139,12 +139,16 @@ class Reprober:
     async def _prune(self, scene: Scene, unsettled: bool) -> None:
         index, now = scene.index, time.monotonic()
         listening = {(address, agent.echo_port) for agent in scene.agents for address in agent.addresses}
+        with_agents = {address for address, port in listening if port}
 
         def is_current(entry: Entry) -> bool:
             check, at, changed = entry.seen.check, entry.at, self._last_change(entry.seen.check)
             if not index.answers(check.source):
                 return False
-            if check.role in AIMED_AT_AGENTS and (check.probe.host, check.probe.port) not in listening:
+            if check.role in SPARE_PORT_ROLES:
+                if check.probe.host not in with_agents:
+                    return False
+            elif check.role in AIMED_AT_AGENTS and (check.probe.host, check.probe.port) not in listening:
                 return False
             # Once the change is past, a failure has to be seen again to count. So has getting past a new policy.
             if unsettled and at < changed + SETTLING_SECONDS <= now and (check.pod or entry.is_failing):

@@ -11,6 +11,7 @@ from netprobe.kube.client.api import Refusal, Source
 from netprobe.kube.inventory import cron_jobs, node_lifecycle, services, webhooks
 from netprobe.kube.inventory.call_finder import CallFinder
 from netprobe.kube.inventory.clients import Client
+from netprobe.kube.inventory.cluster_dns import read_cluster_dns
 from netprobe.kube.inventory.destinations import ListedServices
 from netprobe.kube.inventory.listing import Listing
 from netprobe.kube.inventory.nodes import allow_for_newcomers, read_node
@@ -39,12 +40,14 @@ class InventoryReader:
         self._agent_namespace = agent_namespace
         self._calls = CallFinder(api)
         self._pods = PodReader()
+        self._read_logs = True
         self.suspects: set[str] = set()
         """The pods whose logs are to be read although nothing in the API speaks against them."""
 
     def forget_settings(self, read_config: bool) -> None:
         """For a reader that lasts, and so sees ConfigMaps change."""
         self._calls.forget_settings(read_config)
+        self._read_logs = read_config
 
     async def with_all_logs(self, inventory: Inventory, only: Collection[str] | None = None) -> Inventory:
         """Add the log of one pod of each workload that the last `read` passed over, or read `only` these pods'."""
@@ -106,7 +109,11 @@ class InventoryReader:
             },
             rules=rules,
         )
-        inventory = await self._calls.with_calls(inventory, pods, templates, listed, self.suspects)
+        inventory, cluster_dns = await asyncio.gather(
+            self._calls.with_calls(inventory, pods, templates, listed, self.suspects),
+            read_cluster_dns(self._api, inventory, raw_pods, self._read_logs),
+        )
+        inventory = replace(inventory, cluster_dns=cluster_dns)
         inventory = webhooks.with_calls_of_api_server(inventory, hooks, api_services, listed)
         return replace(inventory, unlisted=dict(sorted((listing.unlisted | self._calls.unread).items())))
 

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 
 from netprobe.diagnose.case import Case
 from netprobe.diagnose.definition import Definition
+from netprobe.diagnose.dns_upstreams import api_problems
 from netprobe.diagnose.draft import Draft, all_calls_to, effects
-from netprobe.diagnose.evidence import Callers, failed
+from netprobe.diagnose.evidence import Callers, failed, found
 from netprobe.diagnose.failing_endpoints import failing_endpoints
 from netprobe.diagnose.wording import listed
 from netprobe.localise.search import Fault, explained
@@ -56,7 +57,7 @@ def _wrong_records(case: Case, workload: str, faults: list[Fault]) -> Draft:
         summary=f"DNS differs from the API for {listed(map(refs.short, services), 3)}: {answers[0]}. "
         "A record in its configuration overrides the API's, or it has stopped syncing.",
         faults=faults,
-        evidence=[failed(*answers[:3]), Callers(clients)],
+        evidence=[found(*api_problems(case, pods)), failed(*answers[:3]), Callers(clients)],
         ruled_out=["the network, since the server itself gives this answer", "a Service that has just changed"],
         explains=[call.client for call in clients],
         next=[case.commands.logs(pods[0]), case.commands.kubectl(*corefile)],

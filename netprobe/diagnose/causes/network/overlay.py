@@ -8,10 +8,11 @@ from netprobe.diagnose.definition import Definition
 from netprobe.diagnose.draft import Draft
 from netprobe.diagnose.network_faults import BY_OWN_ADDRESS, NetworkFault, dead
 from netprobe.diagnose.wording import given
+from netprobe.model import addresses
 from netprobe.model.report import Cause
 from netprobe.model.snapshot import Network, Role
 from netprobe.platforms import registry
-from netprobe.routes.components import Part
+from netprobe.routes.components import FROM_THE_HOST, Part
 
 PARTS = (Part.TUNNEL, Part.ROUTE)
 
@@ -21,7 +22,11 @@ def detect(case: Case) -> Iterator[Draft]:
         return
     fault = NetworkFault(case, faults, PARTS)
     hosts, facts = fault.between_hosts(), [clue.text for clue in fault.clues]
-    summary = f"Pod traffic doesn't pass {_between(fault)}"
+    if all(each.component.scope == FROM_THE_HOST for each in faults):
+        summary = f"Host-network programs on {fault.place.text} can't reach other nodes' pods"
+    else:
+        is_partial = all(addresses.is_range(each.component.scope) for each in faults)
+        summary = f"{'Some pod' if is_partial else 'Pod'} traffic doesn't pass {_between(fault)}"
     summary += ", although the hosts reach each other" if hosts else ""
     summary += f": {facts[0]}." if facts else "."
     ruled_out = given(hosts, "the network between the hosts")
@@ -49,7 +54,8 @@ def detect(case: Case) -> Iterator[Draft]:
 
 def _between(fault: NetworkFault) -> str:
     pairs = {route.ends for route in fault.routes if route.check.role is Role.POD_AGENT}
-    if len(pairs) == 1:
+    pairs = pairs or {route.ends for route in fault.routes if route.check.role is Role.ENDPOINT}
+    if len(pairs) == 1 and len(min(pairs)) == 2:
         return f"between {' and '.join(sorted(*pairs))}"
     return "between any two nodes" if fault.place.key == EVERYWHERE else f"to or from {fault.place.text}"
 

@@ -1,6 +1,7 @@
 """Nodes that lose packets: by the count of echoes, or so many that TCP's own retries can't hide it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 from netprobe.diagnose.bad_links import BadLinks
 from netprobe.diagnose.case import Case
@@ -10,20 +11,31 @@ from netprobe.diagnose.draft import Draft
 from netprobe.diagnose.evidence import failed, worked
 from netprobe.diagnose.network_faults import NetworkFault
 from netprobe.diagnose.wording import given
+from netprobe.localise.faults import nodes_of
 from netprobe.model import refs
 from netprobe.model.inventory import Gap
 from netprobe.model.report import Cause
-from netprobe.model.snapshot import Network, Role
+from netprobe.model.snapshot import Network, Observation, Role
 from netprobe.routes.components import NETWORK_PARTS, Part
-from netprobe.routes.measurements import echoes
+from netprobe.routes.measurements import connects, echoes
 from netprobe.routes.probe_route import ProbeRoute
+
+# UDP is said to pass if it loses less than this share of what TCP does.
+SPARED = 0.25
+BY_ADDRESS = "the Service proxy and DNS, since pods are dialled by address"
 
 
 def detect(case: Case) -> Iterator[Draft]:
     if faults := [fault for fault in case.faults_of(*NETWORK_PARTS) if fault.loss is not None]:
         yield _failing_connections(case, NetworkFault(case, faults, parts=()))
-    if case.faults_of(Part.LOSS):
-        yield _lost_echoes(BadLinks(case, Part.LOSS))
+    of_all, of_tcp = case.faults_of(Part.LOSS), case.faults_of(Part.TCP_LOSS)
+    # Where echoes are lost, so are connects.
+    is_one_fault = bool(nodes_of(of_all) & nodes_of(of_tcp))
+    if of_all:
+        draft = _lost_echoes(BadLinks(case, Part.LOSS))
+        yield replace(draft, faults=[*of_all, *of_tcp]) if is_one_fault else draft
+    if of_tcp and not is_one_fault:
+        yield _lost_connects(case, BadLinks(case, Part.TCP_LOSS))
 
 
 def gaps(case: Case, _: set[str]) -> Iterator[Gap]:
@@ -61,16 +73,35 @@ def _lost_echoes(links: BadLinks) -> Draft:
             failed(f"{links.ends(links.bad)}: {lost} of {sent} echoes lost"),
             worked(*given(links.good, f"{links.ends(links.good)}: {others_lost} of {others_sent} lost")),
         ],
-        ruled_out=[
-            "the MTU, since these packets are small",
-            "the Service proxy and DNS, since pods are dialled by address",
-        ],
+        ruled_out=["the MTU, since these packets are small", BY_ADDRESS],
         command=f"ip -s link; tc -s qdisc; {FIREWALL}",
     )
 
 
-def _count(routes: list[ProbeRoute]) -> tuple[int, int]:
-    counts = [echoes(route.observation) for route in routes]
+def _lost_connects(case: Case, links: BadLinks) -> Draft:
+    (lost, sent), (others_lost, others_sent) = _count(links.bad, connects), _count(links.good, connects)
+    pairs = {route.ends for route in links.bad}
+    echoes_lost, echoes_sent = _count([route for route in case.probes.of_role(Role.ECHO) if route.ends in pairs])
+    udp_passes = echoes_lost < echoes_sent * SPARED * lost / sent
+    hint = " UDP passes, so suspect a firewall rule, a rate limit or an offload that hits only TCP."
+    return links.draft(
+        Cause.PACKET_LOSS,
+        summary=f"{lost / sent:.0%} of TCP handshakes lose a packet {links.way}, and wait a second or more for a retry."
+        + (hint if udp_passes else ""),
+        evidence=[
+            failed(f"{links.ends(links.bad)}: {lost} of {sent} connects lost a packet"),
+            worked(
+                *given(udp_passes, f"UDP between the same pods: {echoes_lost} of {echoes_sent} echoes lost"),
+                *given(links.good, f"{links.ends(links.good)}: {others_lost} of {others_sent} connects lost one"),
+            ),
+        ],
+        ruled_out=["a busy program, since the kernel answers these handshakes", BY_ADDRESS],
+        command=f"{FIREWALL}; sudo conntrack -S; tc -s qdisc",
+    )
+
+
+def _count(routes: list[ProbeRoute], count: Callable[[Observation], tuple[int, int]] = echoes) -> tuple[int, int]:
+    counts = [count(route.observation) for route in routes]
     return sum(lost for lost, _ in counts), sum(sent for _, sent in counts)
 
 

@@ -19,6 +19,12 @@ from netprobe.model.report import Cause
 from netprobe.model.snapshot import Check, Network, Role, Vantage
 from netprobe.platforms import registry
 from netprobe.routes.components import NETWORK_PARTS, Part
+from netprobe.routes.probe_route import ProbeRoute
+
+LOST_IN_THE_TUNNEL = (
+    " ClusterIPs that need no tunnel work. A host's packets to a ClusterIP are masqueraded before they enter {}, so "
+    "suspect that device's checksum offload, or a rule on masqueraded packets."
+)
 
 
 def detect(case: Case) -> Iterator[Draft]:
@@ -45,11 +51,19 @@ def _cluster_ips(case: Case, faults: list[Fault]) -> Draft:
     sometimes = "sometimes " if all(fault.loss is not None for fault in faults) else ""
     although = ", although the endpoints answer directly" if direct else ""
     troubled = case.troubled_pods(case.index.inventory.platform.proxy_pods, nodes)
+    only_hosts_fail = all(route.check.source.network is Network.HOST for route in routes)
+    pods_pass = only_hosts_fail and any(route.check.source.node in nodes for route in elsewhere if _is_from_pod(route))
+    tunnel = _suspect_tunnel(case, routes) if pods_pass and direct else ""
+    offload = given(
+        tunnel, case.commands.on_node(first.source.node, f"ethtool -k {shlex.quote(tunnel)} | grep checksum")
+    )
     return Draft(
         cause=Cause.SERVICE_PROXY_BROKEN,
         key=place.key,
         where=[*place.where, *(services if len(services) == 1 else ())],
-        summary=f"{programs_on(place.text, routes)} {sometimes}{verb(routes)} {receivers(routes)}{although}.",
+        summary=f"{programs_on(place.text, routes)} {sometimes}{verb(routes)} {receivers(routes)}{although}."
+        + (" Only the hosts are affected: their pods get through." if pods_pass else "")
+        + (LOST_IN_THE_TUNNEL.format(tunnel) if tunnel else ""),
         faults=faults,
         evidence=[
             found(*list(troubled.values())[:2], *_proxy_health(case, nodes)),
@@ -58,8 +72,33 @@ def _cluster_ips(case: Case, faults: list[Fault]) -> Draft:
             Works(elsewhere),
         ],
         ruled_out=["the endpoints and the way to them", "DNS, since the probes use addresses"] if direct else [],
-        next=_look_at(case, first.source.node, f"-F -B2 -A2 {shlex.quote(first.probe.host)}"),
+        next=[*offload, *_look_at(case, first.source.node, f"-F -B2 -A2 {shlex.quote(first.probe.host)}")],
         effects=effects(breaks=calls_of(routes), troubles=troubled),
+    )
+
+
+def _is_from_pod(route: ProbeRoute) -> bool:
+    return route.check.source.network is Network.POD
+
+
+def _suspect_tunnel(case: Case, failing: list[ProbeRoute]) -> str:
+    """Name the tunnel's device, if the hosts' ClusterIPs fail just where they lead through it."""
+    sources = {route.check.source for route in failing}
+    passing = [route for route in case.passing(Role.CLUSTER_IP) if route.check.source in sources]
+    is_spared_without = any(not _remote_pods(case, route.check) for route in passing)
+    if case.index.is_routed or not is_spared_without or not all(_remote_pods(case, route.check) for route in failing):
+        return ""
+    first = failing[0].check
+    facts = case.index.facts(first.source.node, Network.HOST)
+    return facts.way_to_hosts(_remote_pods(case, first)) if facts else ""
+
+
+def _remote_pods(case: Case, check: Check) -> tuple[str, ...]:
+    """List the addresses of a ClusterIP's backends that are on the pod network of other nodes."""
+    node = check.source.node
+    backends = case.index.backends(check.service, check.service_port, node, addresses.family(check.probe.host))
+    return tuple(
+        end.address for end in backends if end.pod and end.node != node and end.address not in case.index.node_at
     )
 
 

@@ -5,6 +5,7 @@ from http import HTTPStatus
 
 from netprobe.diagnose.case import Case
 from netprobe.diagnose.definition import Definition
+from netprobe.diagnose.dns_upstreams import DnsUpstreams
 from netprobe.diagnose.draft import Draft, all_calls_to, effects
 from netprobe.diagnose.evidence import Fails, Works, found
 from netprobe.diagnose.gateway_probes import NEEDS_TOKEN, probed_gateways
@@ -23,8 +24,9 @@ GATEWAY_STATUSES = (502, 503, 504)
 
 def detect(case: Case) -> Iterator[Draft]:
     of_gateways = {route for each in probed_gateways(case) for route in (*each.erring, *each.failing_hops)}
+    of_dns_upstreams = DnsUpstreams(case).unresolved_targets()
     for fault in case.faults_of(Part.TARGET, Part.NAME, Part.EDGE_TARGET):
-        if not of_gateways.isdisjoint(fault.explains):
+        if fault in of_dns_upstreams or not of_gateways.isdisjoint(fault.explains):
             continue
         if fault.component.part is not Part.EDGE_TARGET:
             yield _from_the_cluster(case, fault)
