@@ -85,6 +85,16 @@ async def test_a_failure_is_ongoing_while_new_lines_come(cluster):
     assert states == [False, True, True, False]
 
 
+async def test_a_failure_is_ongoing_though_the_nodes_clock_is_behind(cluster):
+    cluster.pod(container={"env": env(DB_HOST="db")})
+    cluster.log("web", REFUSED, ago=20)
+    reader = cluster.reader()
+    await reader.read()
+    cluster.time += 5
+    cluster.log("web", REFUSED, ago=20)
+    assert [failure.is_ongoing for failure in (await reader.read()).logged_failures] == [True]
+
+
 async def test_the_order_in_which_logs_are_read(cluster):
     waiting = {"phase": "Pending", "conditions": [], "containerStatuses": []}
     waiting["initContainerStatuses"] = [{"name": "wait", "state": RUNNING}]
@@ -136,7 +146,8 @@ NOT_A_NUMBER = "ValueError: invalid literal for int() with base 10: 'tcp://10.96
         ("dial tcp: address db:tcp://10.96.0.1:5432: too many colons in address", {}, True),
         (NOT_A_NUMBER, {"enableServiceLinks": False}, False),
         (NOT_A_NUMBER, {"container": {"env": env(DB_PORT="tcp://10.96.0.1:5432")}}, False),
-        (NOT_A_NUMBER, {"status": {}}, False),
+        (NOT_A_NUMBER, {"status": {}}, True),
+        ("invalid DB_PORT, so using the default", {"status": {}}, False),
         ("fatal: OTHER_PORT must be a number", {}, False),
         ("error: tcp://10.96.0.1:5432: connection refused", {}, False),
     ],

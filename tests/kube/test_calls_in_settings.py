@@ -1,5 +1,7 @@
 """The calls that are found in arguments, environment and ConfigMaps, and the look-alikes that are none."""
 
+import time
+
 import pytest
 
 from netprobe.model.index import Index
@@ -60,6 +62,15 @@ async def dialled(cluster, *namespaces):
         ({"X": "http://db.svc.cluster.local"}, [("", "db.svc.cluster.local", 80)]),
         ({"DB_ADDR": "localhost:5432"}, [("", "localhost", 5432)]),
         ({"DB_HOST": "127.0.0.1", "DB_PORT": "5432"}, [("", "127.0.0.1", 5432)]),
+        ({"DB_HOST": "localhost"}, [("", "localhost", 0)]),
+        ({"DB_HOST": "db", "DB_PORT_TLS": "5433"}, [(DB, "db", 5433)]),
+        ({"DB_HOST": "db", "DB_WRITER_PORT": "5432"}, [(DB, "db", 5432)]),
+        ({"IMAGE_PROVIDER_HOST": "db", "SCHEMA_REGISTRY_URL": "http://r:81"}, [(DB, "db", 0), ("", "r", 81)]),
+        ({"KAFKA_BINDER_BROKERS": "kafka:9092"}, [("", "kafka", 9092)]),
+        ({"ConnectionStrings__Cache": "cache:6379"}, [("", "cache", 6379)]),
+        ({"DB_ADDR": "$(DB_SERVICE_HOST):$(DB_SERVICE_PORT)"}, [(DB, "10.96.0.1", 5432)]),
+        ({"X": "http://api.data:80/users/me@hunter2.com"}, [(API, "api.data", 80)]),
+        ({"X": "redis://db:5432,redis://:hunter2@other:1"}, [(DB, "db", 5432), ("", "other", 1)]),
     ],
 )
 async def test_variables(cluster, variables, expected):
@@ -90,11 +101,39 @@ async def test_variables(cluster, variables, expected):
         {"BACKUP_URL": "s3://db/dumps"},
         {"API_URL": "http://$(UNSET).data:80", "B_URL": "http://api.$(UNSET):80", "C_ADDR": "$(UNSET)db:5432"},
         {"START_AT": "12:30"},
+        {"CONNECTION_PASSWORD": "hunter2:1234"},
+        {"RUNBOOK_URL": "http://wiki/"},
+        {"TELEMETRY_HOST": "127.0.0.1", "TELEMETRY_PORT": "82", "UPSTREAM_URL": "http://127.0.0.1:82"},
+        {"X": f"{'a ' * 2039}ftp://hunter2:1234{'5' * 300}@db"},
     ],
 )
 async def test_variables_that_name_no_call(cluster, variables):
     cluster.pod("web", {"env": env(**variables), "ports": [{"containerPort": 8080}]})
     assert await dialled(cluster) == set()
+
+
+async def test_loopback_with_no_port_may_be_a_sidecar(cluster):
+    cluster.pod(containers=[{"name": "app", "env": env(DB_HOST="localhost")}, {"name": "sql-proxy"}])
+    assert await dialled(cluster) == set()
+
+
+@pytest.mark.parametrize("password", ["1234;a=b", "1234'", "1234<", "1234/x", "1234,hunter2.x", "$'", "1234@x:1#"])
+@pytest.mark.parametrize("form", ["postgres://hunter2:{}@db:5432/x", "hunter2:{}@tcp(db:5432)/x"])
+async def test_no_part_of_a_password_passes_for_an_address(cluster, form, password):
+    value = form.format(password)
+    cluster.add("configmaps", "conf", data={"a.yaml": f"a: 1\nurl: {value}\n"})
+    container = {"env": env(DB_URL=value), "args": [f"--db-url={value}"]}
+    cluster.pod("web", container, volumes=[{"configMap": {"name": "conf"}}])
+    assert [(call.server, call.port) for call in await calls(cluster)] == [(DB, 5432)] * 3
+
+
+@pytest.mark.parametrize("word", ["echo ", 'echo "a" ', "a=b,", "@tcp(", "http://", "${"])
+async def test_a_long_setting_is_read_in_time(cluster, word):
+    text = word * (60_000 // len(word)) + ">"
+    cluster.pod("web", {"args": [text], "env": env(A_URL=text)})
+    began = time.process_time()
+    await calls(cluster)
+    assert time.process_time() - began < 3
 
 
 @pytest.mark.parametrize(
@@ -168,6 +207,14 @@ async def test_headless_members(cluster, host, server, member):
     assert [(call.server, call.member, call.setting) for call in await calls(cluster)] == [
         (server, member, "REDIS_ADDR")
     ]
+
+
+@pytest.mark.parametrize(("replicas", "members"), [(1, []), (2, ["redis-0"])])
+async def test_a_stateful_set_calls_its_own_members(cluster, replicas, members):
+    container = {"env": env(SEEDS="redis-0.redis:6379", SELF_ADDR="redis:6379")}
+    for ordinal in range(replicas):
+        cluster.pod(f"redis-{ordinal}", container, owner=("StatefulSet", "redis"), labels={"app": "redis"})
+    assert [call.member for call in await calls(cluster)] == members
 
 
 async def test_the_search_path_decides_between_a_member_and_a_namespace(cluster):
@@ -301,6 +348,9 @@ async def test_webhooks_and_api_services(cluster):
     [
         ("mailer", {"name": "mailer", "image": "r:5000/mailer:1"}, {}, True),
         ("worker", {"name": "worker", "image": "r:5000/web:1"}, {"component": "worker"}, True),
+        ("web-jobs", {"name": "web", "image": "r:5000/web:1", "args": ["work"]}, {}, True),
+        ("admin", {"name": "admin", "image": "r:5000/web:1"}, {}, True),
+        ("trial", {"name": "web", "image": "mirror/web:2", "args": ["--fast", "yes"]}, {}, False),
         ("web-next", {"name": "next", "image": "r:5000/web:2"}, {}, False),
         ("web-canary", {"name": "web", "image": "r:5000/rewrite:1"}, {}, False),
         ("web-green", {"name": "web-green", "image": "r:5000/web:2"}, {"component": "web-green"}, False),
@@ -311,3 +361,10 @@ async def test_the_strangers_that_a_service_selects(cluster, name, container, la
     cluster.pod(name, container, labels={"app": "web", **labels})
     index = Index(await cluster.reader().read())
     assert index.services["service/shop/web"].strangers == (f"workload/shop/{name}",) * is_stranger
+
+
+@pytest.mark.parametrize(("image", "strangers"), [("mailer:1", ("workload/shop/other",)), ("web:2", ())])
+async def test_containers_that_are_all_named_server_are_told_apart_by_their_images(cluster, image, strangers):
+    cluster.pod("web", {"name": "server", "image": "web:1"})
+    cluster.pod("other", {"name": "server", "image": image}, labels={"app": "web"})
+    assert Index(await cluster.reader().read()).services["service/shop/web"].strangers == strangers

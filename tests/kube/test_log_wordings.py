@@ -25,6 +25,8 @@ other cart:7070 ERROR call to http://cart:7070/ failed: HTTP Error 500: Internal
 other redis-0.redis:6379 ERROR call to redis-0.redis:6379 failed: timed out
 lookup-failed store-0:7000 ERROR call to store-0:7000 failed: [Errno -3] Temporary failure in name resolution
 refused db:5432 call to postgres://me:hunter2@db:5432/x failed: [Errno 111] Connection refused
+refused db:5432 call to postgres://hunter2:1234<'@db:5432/x failed: Connection refused
+refused cart:80 {"url":"http://cart:80","user":"me@example.com","error":"connection refused"}
 connect-timeout cart:80 HTTPConnectionPool(host='cart', port=80): Max retries exceeded (Caused by ConnectTimeoutError(
 other cart:80 HTTPConnectionPool(host='cart', port=80): Read timed out. (read timeout=3)
 lookup-failed :0 socket.gaierror: [Errno -2] Name or service not known

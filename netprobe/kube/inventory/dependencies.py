@@ -17,12 +17,12 @@ MAX_ADDRESSES = 500
 
 def declared(client: Client, settings: Settings, index: Index, listed: ListedServices) -> set[Dependency]:
     pod, found = client.pod, set()
-    named = PodAddresses(client.raw, settings)
+    named = PodAddresses(client, settings, index)
     resolver = Resolver(pod, client.raw.spec, index, listed)
     for address, seen_in, container, overrides in named.called[:MAX_ADDRESSES]:
         destination = resolver.destination(address.mention.host, address.mention.port)
-        if destination and _is_a_call(address, destination, pod, named.own_ports, index):
-            call = dependency(pod, address.mention, destination, seen_in)
+        if destination and _is_a_call(address, destination, client, named.own_ports, index):
+            call = dependency(pod, _with_offered_port(address, destination), destination, seen_in)
             found.add(replace(call, setting=address.setting, container=container, overrides=overrides))
     # `nslookup db` and `DB_HOST=db` say less than `db:5432` does of the same call.
     with_port = {(call.host, call.container) for call in found if call.port}
@@ -45,10 +45,18 @@ def dependency(pod: Pod, mention: Mention, destination: Destination, seen_in: So
     )
 
 
-def _is_a_call(address: Address, destination: Destination, pod: Pod, own_ports: set[int], index: Index) -> bool:
-    mention = address.mention
+def _with_offered_port(address: Address, destination: Destination) -> Mention:
+    offered = {port.port for port in destination.service.ports} if destination.service else set()
+    fitting = offered.intersection(address.possible_ports)
+    return address.mention._replace(port=fitting.pop()) if len(fitting) == 1 else address.mention
+
+
+def _is_a_call(address: Address, destination: Destination, client: Client, own_ports: set[int], index: Index) -> bool:
+    mention, pod = address.mention, client.pod
     if service := destination.service:
-        if service.selects(pod.namespace, pod.labels) and pod.workload not in service.strangers:
+        # A program is often told its own address, to give to others. But a member's name is that of a peer.
+        is_own = service.selects(pod.namespace, pod.labels) and pod.workload not in service.strangers
+        if is_own and (not destination.member or _is_the_only_pod(destination.member, pod, index)):
             return False
         known_ports = {number for port in service.ports for number in (str(port.port), port.target)}
         fits = not lacks_port(service, mention.port) and (not mention.port or str(mention.port) in known_ports)
@@ -59,7 +67,8 @@ def _is_a_call(address: Address, destination: Destination, pod: Pod, own_ports: 
         return destination.server != pod.workload and bool(mention.port)
     if addresses.is_loopback(destination.alias_of or mention.host):
         # On the host network, loopback leads to the node's other programs too.
-        is_own = pod.host_network or mention.port in own_ports
+        may_be_a_sidecar = not mention.port and len(client.raw.spec.containers) > 1
+        is_own = pod.host_network or mention.port in own_ports or may_be_a_sidecar
         return not is_own and mention.is_clear and (address.is_address_like or bool(destination.alias_of))
     return _is_meant_as_a_host(address, pod, index) or bool(destination.alias_of)
 
@@ -68,7 +77,11 @@ def _is_meant_as_a_host(address: Address, pod: Pod, index: Index) -> bool:
     """Whether a name that leads nowhere is one that the pod would try."""
     host = address.mention.host
     # A pod finds its own name in /etc/hosts.
-    if host == pod.name and len(index.pods_of.get(pod.workload, ())) <= 1:
+    if _is_the_only_pod(host, pod, index):
         return False
     is_a_member = service_names.has_ordinal(host) and refs.namespaced("pod", pod.namespace, host) in index.pods
     return address.mention.is_clear or is_a_member
+
+
+def _is_the_only_pod(name: str, pod: Pod, index: Index) -> bool:
+    return name == pod.name and len(index.pods_of.get(pod.workload, ())) <= 1

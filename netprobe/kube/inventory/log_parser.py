@@ -14,6 +14,7 @@ from netprobe.model import addresses
 from netprobe.model.inventory import Symptom
 
 MAX_LINE = 2048
+ESCAPES = {'\\"': '"', "\\'": "'", "\\/": "/", "\\u003e": ">"}
 FIRST_EPHEMERAL_PORT = 32768
 
 
@@ -40,7 +41,7 @@ NO_HOST = Mention("")
 def parse(text: str, now: float) -> ParsedLog:
     """A line with no timestamp is taken to have been written `now`."""
     # While a container waits to be restarted, its log and its previous one are the same.
-    lines = [_split(line, now) for line in dict.fromkeys(text.splitlines())]
+    lines = [_split(line, now) for line in dict.fromkeys(text.splitlines()) if line]
     times: dict[FailedCall, list[float]] = defaultdict(list)
     has_network_error = False
     for number, (written, line) in enumerate(lines):
@@ -75,15 +76,18 @@ def _split(line: str, now: float) -> tuple[float, str]:
 
 
 def _normal(line: str) -> str:
-    """In lower case, and without the escapes of a structured log."""
-    return line[:MAX_LINE].lower().replace('\\"', '"').replace("\\'", "'").replace("\\/", "/").replace("\\u003e", ">")
+    """In lower case, without credentials, and without the escapes of a structured log."""
+    line = named_hosts.shortened(line, MAX_LINE).lower()
+    for escape, character in ESCAPES.items():
+        line = line.replace(escape, character)
+    return named_hosts.without_credentials(line)
 
 
 def _failures(original: str) -> Iterator[FailedCall]:
     line = _normal(original)
     # A program may print a list of errors on one line.
     for part in re.split(r"(?<=[\"']), (?=[\"'][^\"']{30})", line) if line.startswith("[") else [line]:
-        if wordings.HINT.search(part) and (symptom := _symptom(part)):
+        if any(hint in part for hint in wordings.HINTS) and (symptom := _symptom(part)):
             mention = _server(part, symptom)
             # This is how a call to ::1 fails where IPv6 is off.
             if symptom is Symptom.NO_FREE_PORT and addresses.is_loopback(mention.host):

@@ -4,10 +4,13 @@ import re
 
 from netprobe.kube.inventory.named_hosts import END, HOST, PORT
 
-# Each symptom needs one of these words, and most lines have none.
-HINT = re.compile(
-    r"conn|time|dial|lookup|resol|host|addr|unreach|deadline|unavail|denied|forbidden|unauthorized|proxy|not known"
-    r"|enotfound|eai_|nxdomain|no response|gateway|error|status|\": "
+# Each wording has one of these in it. Most lines have none, and so are spared the patterns.
+HINTS = (
+    *("lookup", "resol", "such host", "not known", "nodename", "unknown", "enotfound", "eai_again", "getaddrinfo"),
+    *("host name", "host not found", "can't find", "address", "eaddrnotavail", "connect", "dial ", "refused"),
+    *("server on", "route to", "routeto", "unreach", "timeout", "time out", "timedout", "timed out", "deadline"),
+    *("econnreset", "unavail", "denied", "forbidden", "unauthorized", "established", "no response", "gateway"),
+    *("error", "[errno", "status code", ' "http'),
 )
 PROXY_ERROR = re.compile(r"proxyconnect|proxyerror|tunnel connection failed|connect to proxy", re.IGNORECASE)
 LOOKUP_FAILED = re.compile(

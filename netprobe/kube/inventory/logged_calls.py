@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from netprobe.kube.inventory import service_links
 from netprobe.kube.inventory.clients import Client
 from netprobe.kube.inventory.dependencies import dependency
 from netprobe.kube.inventory.destinations import Destination, ListedServices, Resolver, lacks_port
@@ -104,16 +105,16 @@ class LoggedCalls:
         return bool(is_an_address) and any(addresses.within(host, cidr) for cidr in ranges)
 
     def _linked_service(self, link: Mention, client: Client) -> Service | None:
-        """The Service whose variable, set by Kubernetes and not by the pod, a failing pod complains of."""
-        if not _is_failing(client.pod) or not client.raw.spec.enable_service_links:
-            return None
+        """The Service whose variable, set by Kubernetes and not by the pod, the log complains of."""
         own = dict(self._variables(client))
         for service in self.index.services.values():
-            if service.namespace != client.pod.namespace or not service.cluster_ips or not service.ports:
+            if not service_links.is_linked(client, service):
                 continue
-            variable = f"{service.name.upper().replace('-', '_')}_PORT"
+            variable = f"{service_links.prefix(service)}_PORT"
             is_its_value = link.host in service.cluster_ips and not any(link.host in value for value in own.values())
-            if variable not in own and (link.host == variable or is_its_value):
+            # A warning that only names the variable may be harmless.
+            is_its_name = link.host == variable and _is_failing(client.pod)
+            if variable not in own and (is_its_name or is_its_value):
                 return service
         return None
 

@@ -24,7 +24,14 @@ SERVICE_NAME = re.compile(
     rf"{START}(?P<host>(?:[a-z0-9-]{{1,63}}\.){{2,3}}svc(?:\.[a-z0-9-]{{1,63}}){{0,6}})(?![\w@$-]|\.[\w$])"
 )
 # The data source name of Go's MySQL driver.
-GO_DSN = re.compile(rf"\S{{0,512}}@tcp\({HOST}(?::{PORT})?\)", re.I)
+GO_DSN = re.compile(rf"@tcp\({HOST}(?::{PORT})?\)", re.I)
+# A password may hold any character, so all is taken for one that doesn't begin the next URL or JSON field.
+PASSWORD = r"(?:(?!,[a-z+]{2,20}://|\"[,:}\]])\S){0,256}"
+CREDENTIALS = re.compile(
+    rf"(?<=://)(?!(?:(?<=http://)|(?<=https://))[\w.-]+(?::\d+)?/){PASSWORD}@"
+    rf"|(?<![\w.%-])[\w.%-]{{1,64}}:{PASSWORD}(?=@tcp\()",
+    re.I,
+)
 
 DEFAULT_PORTS = {
     "http": 80,
@@ -68,8 +75,18 @@ class Mention(NamedTuple):
         return self.scheme == "https"
 
 
+def without_credentials(text: str) -> str:
+    """Remove users and passwords from URLs. Do so before splitting a text, as `me:1234` looks like an address."""
+    return CREDENTIALS.sub("", text) if "@" in text else text
+
+
+def shortened(text: str, length: int) -> str:
+    """Cut a text between words. A part of a word may be a part of a name, or a password without its @."""
+    return text if len(text) <= length else text[: max(text.rfind(space, 0, length + 1) for space in " \n") + 1]
+
+
 def in_text(text: str) -> Iterator[Mention]:
-    """Find the URLs, the HOST:PORT pairs and the Services' full names in any text."""
+    """Find the URLs, the HOST:PORT pairs and the Services' full names in a text that has no credentials left."""
     if "@tcp(" in text:
         yield from (mention_of(match, is_clear=True) for match in GO_DSN.finditer(text))
         text = GO_DSN.sub(" ", text)
@@ -87,13 +104,12 @@ def urls(text: str) -> Iterator[Mention]:
         scheme, _, variant = url["scheme"].lower().partition("+")
         if scheme in HOSTLESS_SCHEMES or variant in ("srv", "unix", "socket"):
             continue
-        # A password may hold any character, so all up to the last @ is taken for one.
-        credentials, _, rest = url["rest"].rpartition("@")
-        rest = rest.removeprefix("/") if scheme == "dns" else rest
+        rest = url["rest"].removeprefix("/") if scheme == "dns" else url["rest"]
         for authority in re.split(r"[/?#;]", rest)[0].split(","):
             if (match := AUTHORITY.match(authority)) and is_host(match["host"]):
                 found = _in_url(match, scheme, variant)
-                yield found._replace(is_clear=False) if "/" in credentials and ":" not in credentials else found
+                # The @ may be in a path, or end a password that has a slash in it.
+                yield found._replace(is_clear=False) if "@" in rest else found
 
 
 def _in_url(match: re.Match[str], scheme: str, variant: str) -> Mention:

@@ -4,10 +4,12 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from netprobe.kube.inventory import setting_addresses
-from netprobe.kube.inventory.named_hosts import UNKNOWN
+from netprobe.kube.inventory import service_links, setting_addresses
+from netprobe.kube.inventory.clients import Client
+from netprobe.kube.inventory.named_hosts import UNKNOWN, shortened, without_credentials
 from netprobe.kube.inventory.pod_settings import Environment, Settings, expand, own_containers
-from netprobe.kube.inventory.setting_addresses import MAX_TEXT, Address
+from netprobe.kube.inventory.setting_addresses import Address
+from netprobe.model.index import Index
 from netprobe.model.inventory import Source, SourceKind
 from netprobe.model.probe import host_port
 from netprobe.parsing import objects
@@ -15,10 +17,11 @@ from netprobe.parsing import objects
 # As a shell, envsubst, Spring and the OpenTelemetry collector write one; what the kubelet left; and Go's templates.
 PLACEHOLDER = re.compile(
     r"\$\{(?:env:)?(?P<braced>[\w.-]{1,100})(?::[-=]?(?P<default>[^{}\n]{0,300}))?\}|\$(?P<bare>[A-Za-z_]\w*)"
-    r"|\$\([\w.-]{1,100}\)|\{\{[^{}\n]{0,200}\}\}"
+    r"|\$\((?P<left>[\w.-]{1,100})\)|\{\{[^{}\n]{0,200}\}\}"
 )
 OWN_NAMESPACE = re.compile(r"\$\((?:cat |< ?)(?:/var)?/run/secrets/kubernetes\.io/serviceaccount/namespace\)")
 MAX_VALUE = 1024
+MAX_TEXT = 64 * 1024
 
 
 class Setting(NamedTuple):
@@ -30,7 +33,9 @@ class Setting(NamedTuple):
 
 
 class PodAddresses:
-    def __init__(self, pod: objects.Pod, settings: Settings) -> None:
+    def __init__(self, client: Client, settings: Settings, index: Index) -> None:
+        self._client, self._index = client, index
+        pod = client.raw
         self.called: list[Setting] = []
         self.own_ports = {port.container_port for box in pod.spec.all_containers for port in box.ports}
         containers = own_containers(pod)
@@ -41,16 +46,16 @@ class PodAddresses:
         merged = {name: variable for each in reversed(environments) for name, variable in each.variables.items()}
         of_pod = Environment(merged, any(each.may_have_more for each in environments))
         for seen_in, key, text in settings.files(pod):
-            found = setting_addresses.in_file(key, _filled_in(text[:MAX_TEXT], of_pod))
+            found = setting_addresses.in_file(key, self._filled_in(text, of_pod))
             self._add(found, seen_in, containers[0].name if len(containers) == 1 else "")
 
     def _add_command_line(self, container: objects.Container, environment: Environment, namespace: str) -> None:
         if words := [expand(word, environment.variables) for word in (*container.command, *container.args)]:
-            line = _filled_in(OWN_NAMESPACE.sub(namespace, " ".join(words)), environment)
+            line = self._filled_in(OWN_NAMESPACE.sub(namespace, " ".join(words)), environment)
             self._add(setting_addresses.in_command_line(line), Source(SourceKind.ARGUMENTS), container.name)
 
     def _add_variables(self, container: objects.Container, environment: Environment) -> None:
-        values = {name: _filled_in(value, environment) for name, value in environment.values.items() if value}
+        values = {name: self._filled_in(value, environment) for name, value in environment.values.items() if value}
         found = setting_addresses.in_variables(values)
         self.own_ports |= found.own_ports
         for address in found.called:
@@ -64,25 +69,27 @@ class PodAddresses:
         self.called += [Setting(address, seen_in, container) for address in found.called]
         self.own_ports |= found.own_ports
 
+    def _filled_in(self, text: str, environment: Environment) -> str:
+        """Replace the placeholders that a program or its entry point would, and remove credentials."""
+
+        def value_of(placeholder: re.Match[str]) -> str:
+            name = placeholder["braced"] or placeholder["bare"]
+            if variable := environment.variables.get(name):
+                return UNKNOWN if variable.value is None or len(variable.value) > MAX_VALUE else variable.value
+            if link := service_links.value(name or placeholder["left"] or "", self._client, self._index):
+                return link
+            return UNKNOWN if environment.may_have_more else placeholder["default"] or UNKNOWN
+
+        text = PLACEHOLDER.sub(value_of, shortened(text, MAX_TEXT))
+        return without_credentials(shortened(text, MAX_TEXT))
+
 
 def _replaced_hosts(now: list[Address], earlier_values: tuple[str, ...], values: dict[str, str]) -> Iterator[str]:
     """The hosts that a variable's earlier values name and its own doesn't, the latest first."""
     name, current = now[0].setting, {(address.mention.host, address.mention.port) for address in now}
     for value in reversed(earlier_values):
-        for address in setting_addresses.in_variables(values | {name: value}).called:
+        for address in setting_addresses.in_variables(values | {name: without_credentials(value)}).called:
             host, port = address.mention.host, address.mention.port
             is_safe = address.mention.is_clear and (address.may_be_outside or "." not in host)
             if address.setting == name and is_safe and (host, port) not in current:
                 yield host_port(host, port) if port else host
-
-
-def _filled_in(text: str, environment: Environment) -> str:
-    """Replace the placeholders that a program or its entry point would."""
-
-    def value_of(placeholder: re.Match[str]) -> str:
-        variable = environment.variables.get(placeholder["braced"] or placeholder["bare"])
-        if variable:
-            return UNKNOWN if variable.value is None or len(variable.value) > MAX_VALUE else variable.value
-        return UNKNOWN if environment.may_have_more else placeholder["default"] or UNKNOWN
-
-    return PLACEHOLDER.sub(value_of, text) if "$" in text or "{{" in text else text

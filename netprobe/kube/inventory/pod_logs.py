@@ -19,7 +19,7 @@ from netprobe.model.note import Note, NoteKind
 
 MAX_CONTAINERS = 4
 WINDOW_SECONDS = 900
-LOG_TAIL = {"tailLines": "200", "limitBytes": "131072", "timestamps": "true"}
+LOG_TAIL = {"tailLines": "200", "limitBytes": "262144", "timestamps": "true"}
 # A log comes through the node's kubelet, which may be what is broken. So one reading of all logs has this long,
 LOG_SECONDS = 2
 # a node may hold up only some of the requests,

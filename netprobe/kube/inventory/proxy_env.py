@@ -80,7 +80,7 @@ def _of(
     pod, namespace = client.raw, client.pod.namespace
     at_proxy = bool(PROXY_ERROR.search(log))
     calls: list[tuple[Source | None, Mention]] = [(IN_LOG, mention) for mention in log_parser.failed_urls(log)]
-    for setting in PodAddresses(pod, settings).called:
+    for setting in PodAddresses(client, settings, index).called:
         if setting.container in ("", container.name) and setting.address.setting.upper() not in VARIABLES:
             calls.append((setting.seen_in, setting.address.mention))
     if any(source.service_account_token is not None for source in volume_sources(pod)):
@@ -97,7 +97,10 @@ def _of(
         ignored = not proxy and at_proxy and seen_in == IN_LOG
         proxy = proxy_for(call.host, call.port, call.over_https, without_ranges) if ignored else proxy
         # A proxy inside the cluster can reach its Services, and may be meant to.
-        inside = any(index.service_named(named.host, namespace) for named in named_hosts.in_text(proxy))
+        inside = any(
+            index.service_named(named.host, namespace)
+            for named in named_hosts.in_text(named_hosts.without_credentials(proxy))
+        )
         if proxy and (seen_in == IN_LOG or not inside):
             variable = "HTTPS_PROXY" if call.over_https else "HTTP_PROXY"
             yield ProxiedCall(

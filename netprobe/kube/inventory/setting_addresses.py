@@ -12,7 +12,6 @@ from netprobe.kube.inventory.setting_entries import Entry
 from netprobe.kube.inventory.setting_keys import Key, read_key
 from netprobe.model import addresses
 
-MAX_TEXT = 64 * 1024
 SETTING_NAME = re.compile(r"-{0,2}[A-Za-z_][\w.-]{0,62}", re.ASCII)
 # What is written under DB_HOST to say that there is none.
 NO_HOST = re.compile(r"true|false|yes|no|on|off|none|null|nil|auto|any|all|default|disabled?|unset|unused|changeme")
@@ -21,7 +20,7 @@ SOURCE_TEXT = re.compile(
     r"^(#!.*(python|node|ruby|perl)|import \w|from \S+ import |def \w+\(|<\?php)|\"panels\":", re.M
 )
 INLINE_SOURCE = re.compile(r"\b(python[\d.]*|node|ruby|perl|php) (-\w )*-[cer] ")
-MESSAGE = re.compile(r"\b(echo|printf) (\"[^\"\n]*\"|'[^'\n]*'|[^;&|\n>\"'])*(?=[;&\n]|$)")
+MESSAGE = re.compile(r"\b(echo|printf) (\"[^\"\n]*\"|'[^'\n]*'|[^;&|\n>\"'])*(?P<passed_on>[|>\"']?)")
 NGINX_UPSTREAM = re.compile(r"^\s*upstream\s+(\S+)\s*\{", re.M)
 PORT_AT_END = re.compile(r"(?:^|:)(\d{1,5})$")
 
@@ -34,6 +33,8 @@ class Address:
     """Whether its key, or the command that it is given to, says that it is called."""
     may_be_outside: bool = False
     """Whether it is worth listing if it is outside the cluster. Files cite manuals, and a secret's host may be one."""
+    possible_ports: tuple[int, ...] = ()
+    """Of a host with no port: those in settings that are named after it, as JAEGER_UI_PORT is after JAEGER_HOST."""
 
 
 @dataclass
@@ -60,7 +61,8 @@ def in_variables(variables: dict[str, str]) -> Addresses:
 
 
 def in_command_line(text: str) -> Addresses:
-    text = MESSAGE.sub("", text[:MAX_TEXT])
+    # What is only printed is not called.
+    text = MESSAGE.sub(lambda message: message[0] if message["passed_on"] else "", text)
     if INLINE_SOURCE.search(text):
         mentions = named_hosts.in_text(text)
         return Addresses([Address(mention, may_be_outside=bool(mention.scheme)) for mention in mentions])
@@ -76,7 +78,7 @@ def in_file(name: str, text: str) -> Addresses:
     """Source code and dashboards give nothing: who mounts them needn't call what they name."""
     if SOURCE_FILE.fullmatch(name) or SOURCE_TEXT.search(text):
         return Addresses()
-    text, setting = text[:MAX_TEXT], _well_formed(name)
+    setting = _well_formed(name)
     if name.endswith(".sh") or text.startswith("#!"):
         # Much of a script may never run, so a name in it counts only if it fits a Service.
         script = in_command_line(text).called
@@ -98,12 +100,14 @@ def _in_entries(entries: Iterable[Entry], is_file: bool = False) -> Addresses:
             ports[entry.scope].append((key, port))
     for entry, key in keyed:
         section = read_key(entry.section)
+        beside = ports[entry.scope]
         if _listens(entry, key, section):
             found.own_ports.update(map(int, PORT_AT_END.findall(entry.value.strip())))
+            found.own_ports.update(port for other, port in beside if key.stem and other.stem == key.stem)
         elif not key.is_not_called and not section.is_not_called:
             for mention in _mentions(entry, key, is_file):
-                for paired in _with_ports(mention, key, ports[entry.scope]):
-                    found.called.append(_address(paired, entry, key, is_file))
+                for paired in _with_ports(mention, key, beside):
+                    found.called.append(_address(paired, entry, key, beside, is_file))
     return found
 
 
@@ -156,13 +160,15 @@ def _with_ports(mention: Mention, key: Key, ports: list[tuple[Key, int]]) -> lis
     return [mention._replace(port=port, has_default_port=False, is_clear=is_clear) for port in numbers] or [mention]
 
 
-def _address(mention: Mention, entry: Entry, key: Key, is_file: bool) -> Address:
+def _address(mention: Mention, entry: Entry, key: Key, ports: list[tuple[Key, int]], is_file: bool) -> Address:
     is_stated = key.is_address_like and not (mention.has_default_port and mention.scheme in ("http", "https"))
     may_be_outside = is_stated if is_file else key.is_address_like or bool(mention.scheme)
     if not mention.protocol and "udp" in key.stem:
         mention = mention._replace(protocol="UDP")
+    named_after = (port for other, port in ports if key.stem and other.stem[: len(key.stem)] == key.stem)
     return Address(
         mention=mention,
+        possible_ports=() if mention.port else tuple(named_after),
         setting=_well_formed(entry.setting),
         is_address_like=key.is_address_like,
         may_be_outside=may_be_outside and not key.is_secret and not read_key(entry.setting).is_secret,

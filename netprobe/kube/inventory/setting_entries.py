@@ -8,6 +8,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from netprobe.kube.inventory.named_hosts import shortened
+
 MAX_LINE = 4096
 NAME = r"[A-Za-z_][\w.-]{0,120}"
 VALUE = (
@@ -39,7 +41,7 @@ class Entry(NamedTuple):
 
 def of_variable(name: str, value: str) -> Iterator[Entry]:
     """A value may hold keys of its own, as JAVA_OPTS and connection strings do."""
-    pairs, rest = _split(value[:MAX_LINE])
+    pairs, rest = _split(shortened(value, MAX_LINE))
     yield Entry(name, rest, setting=name)
     yield from (Entry(key, inner, (name, 0), name, name) for key, inner in pairs)
 
@@ -59,7 +61,7 @@ def of_file(name: str, text: str) -> Iterator[Entry]:
     # The blocks that the line is in: the indentation, key and first line of each.
     blocks = [(-1, "", 0)]
     for number, whole_line in enumerate(_one_key_a_line(text).splitlines(), 1):
-        line = COMMENT.sub("", whole_line[:MAX_LINE]).rstrip()
+        line = COMMENT.sub("", shortened(whole_line, MAX_LINE)).rstrip()
         content = line.lstrip(" \t-")
         if not content:
             continue

@@ -20,16 +20,19 @@ SERVER_WORDS = frozenset(
     ip fqdn quorum
     """.split()  # noqa: SIM905
 )
+PROTOCOL_WORDS = frozenset(("grpc", "http", "https", "tcp", "udp", "tls", "ssl", "rpc"))
 # REDIS_HOST goes with REDIS_PORT, and failing that with REDIS_TLS_PORT, but not with REDIS_EXPORTER_PORT.
-FILLER_WORDS = frozenset(("grpc", "http", "https", "tcp", "udp", "tls", "ssl", "rpc", "api", "service", "server"))
+FILLER_WORDS = PROTOCOL_WORDS | {"api", "service", "server"}
 TRAILING_WORDS = frozenset(("list", "string", "strings", "str", "number", "value", "override"))
 
-LISTENING = re.compile(r"\b(listen\w*|bind\w*)\b")
+LISTENING = re.compile(r"\b(listen\w*|bind)\b")
 # These hold addresses that are let in, left alone, or given to others, such as browsers.
 NOT_CALLED = re.compile(
     r"\b(no ?proxy|non proxy|allow\w*|cors|origins?|advertise\w*|announce\w*|whitelist|trusted|deny|exclude\w*|sans?"
-    r"|vhost|virtual ?host|server ?name|redirect|callback|audiences?|issuer|referr?er|link|docs?|runbook|homepage"
-    r"|description|summary|schema|xmlns|image|replacement|regex|header|(public|external|root|site) (base )?ur[il])\b"
+    r"|vhost|virtual ?host|server ?name|redirect|callback|audiences?|issuer|referr?er|xmlns|replacement|regex"
+    r"|(public|external|root|site) (base )?ur[il])\b"
+    # Only at the end: IMAGE_PROVIDER_HOST and SCHEMA_REGISTRY_URL are called.
+    r"|\b(link|docs?|runbook|homepage|description|summary|schema|image|header)( ur[il])?$"
 )
 # On loopback, these are ports that the program opens.
 OWN_PORT = re.compile(
@@ -62,14 +65,19 @@ def read_key(name: str) -> Key:
     text = " ".join(words)
     while len(words) > 1 and words[-1] in TRAILING_WORDS:
         words.pop()
+    # COLLECTOR_PORT_GRPC is COLLECTOR_GRPC_PORT.
+    if words[-2:-1] == ["port"] and words[-1] in PROTOCOL_WORDS:
+        words[-2:] = words[-1], "port"
     last = words[-1] if words else ""
+    # As .NET has them: ConnectionStrings__Orders.
+    is_connection_string = words[:2] == ["connection", "strings"]
     is_passed_on = len(words) > 1 and last == "pass" and words[-2] in ("proxy", "grpc", "fastcgi", "uwsgi")
     # KAFKA_HOST_2 and KAFKA_PORT_2 go together.
     stem = (*words[:-1], *re.findall(r"\d+", name))
     return Key(
         stem=stem,
         names_host=last in HOST_WORDS,
-        is_address_like=last in HOST_WORDS or last in SERVER_WORDS or is_passed_on or words[:1] == ["connection"],
+        is_address_like=last in HOST_WORDS or last in SERVER_WORDS or is_passed_on or is_connection_string,
         names_port=last == "port",
         is_listener=bool(LISTENING.search(text)),
         is_not_called=bool(NOT_CALLED.search(text)),

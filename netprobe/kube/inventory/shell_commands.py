@@ -33,7 +33,7 @@ COMMAND = re.compile(
 BASH_SOCKET = re.compile(rf"/dev/(?P<protocol>tcp|udp)/{named_hosts.HOST}/{named_hosts.PORT}\b")
 NOT_HOSTS = ("hosts", "ahosts", "ahostsv4", "ahostsv6", "tcp")
 # What follows these flags of curl and wget is a file, a header or a password.
-TAKES_A_VALUE = re.compile(r"-[a-zA-Z]*[oOHuUdXAwTeFP]|--(?!silent|fail|spider|quiet|insecure)[\w-]+")
+TAKES_A_VALUE = re.compile(r"-[a-zA-Z]*[oOHuUdXAwTeFPbcE]|--(?!silent|fail|spider|quiet|insecure)[\w-]+")
 
 
 def dialled_by(script: str) -> Iterator[Mention]:

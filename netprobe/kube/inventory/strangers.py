@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 from difflib import SequenceMatcher
+from itertools import takewhile
 
 from netprobe.kube.inventory.clients import Client
 from netprobe.kube.inventory.pod_settings import MESH_CONTAINERS
@@ -12,6 +13,8 @@ from netprobe.model.inventory import Inventory, Service
 from netprobe.parsing import objects
 
 NAMING_LABELS = ("app", "k8s-app", "name", "component", "app.kubernetes.io/name", "app.kubernetes.io/component")
+# These names say nothing of what a container runs.
+ANY_CONTAINER = ("app", "application", "main", "server", "service", "container")
 VARIANT = re.compile(r"(-(canary|stable|baseline|primary|preview|blue|green|old|new|v\d+))+$")
 
 
@@ -34,23 +37,43 @@ def _strangers(service: Service, selected: list[Client]) -> tuple[str, ...]:
 
     owner = max(selected, key=claim)
     others = (client for client in selected if client is not owner)
-    return tuple(sorted(client.pod.workload for client in others if _are_unrelated(owner.raw, client.raw)))
+    return tuple(sorted(client.pod.workload for client in others if _are_unrelated(owner, client)))
 
 
-def _are_unrelated(first: objects.Pod, second: objects.Pod) -> bool:
-    ours, theirs = _programs(first), _programs(second)
-    if ours.keys() & theirs.keys():
+def _are_unrelated(owner: Client, other: Client) -> bool:
+    our_name, their_name = (_plain(refs.split(client.pod.workload)[1]) for client in (owner, other))
+    ours, theirs = _main_container(owner.raw), _main_container(other.raw)
+    if our_name == their_name:
         return False
-    our_labels, their_labels = first.metadata.labels, second.metadata.labels
+    # One image often holds a server, its workers and its migrations.
+    if _repository(ours) == _repository(theirs) and _program(ours) != _program(theirs):
+        return True
+    has_same_name = _plain(ours.name) == _plain(theirs.name)
+    if has_same_name and ours.name not in ANY_CONTAINER:
+        return False
+    our_labels, their_labels = owner.pod.labels, other.pod.labels
     shared_keys = (key for key in NAMING_LABELS if key in our_labels and key in their_labels)
-    is_named_otherwise = any(_plain(our_labels[key]) != _plain(their_labels[key]) for key in shared_keys)
-    return is_named_otherwise or set(ours.values()).isdisjoint(theirs.values())
+    if any(_plain(our_labels[key]) != _plain(their_labels[key]) for key in shared_keys):
+        return True
+    shares_a_word = bool(set(our_name.split("-")) & set(their_name.split("-")))
+    return _repository(ours) != _repository(theirs) or not (has_same_name or shares_a_word)
 
 
-def _programs(pod: objects.Pod) -> dict[str, str]:
-    """The repository of each container's image, by the container's name."""
-    containers = [box for box in pod.spec.containers if box.name not in MESH_CONTAINERS] or pod.spec.containers
-    return {_plain(box.name): re.sub(r"(:[^/@]*)?(@.*)?$", "", box.image) for box in containers}
+def _main_container(pod: objects.Pod) -> objects.Container:
+    own = [container for container in pod.spec.containers if container.name not in MESH_CONTAINERS]
+    return next(iter(own or pod.spec.containers), objects.Container())
+
+
+def _repository(container: objects.Container) -> str:
+    """The last part of the image's name, which a mirror keeps."""
+    return re.split("[:@]", container.image.rpartition("/")[2])[0]
+
+
+def _program(container: objects.Container) -> list[str]:
+    """The command up to its first flag. A new version may well have other flags."""
+    words = " ".join((*container.command, *container.args)).split()
+    is_in_a_shell = words[1:2] == ["-c"]
+    return list(takewhile(lambda word: not word.startswith("-"), words[2:] if is_in_a_shell else words))
 
 
 def _plain(name: str) -> str:
