@@ -95,6 +95,25 @@ async def test_a_failure_is_ongoing_though_the_nodes_clock_is_behind(cluster):
     assert [failure.is_ongoing for failure in (await reader.read()).logged_failures] == [True]
 
 
+@pytest.mark.parametrize(
+    ("error", "ages", "is_logged"),
+    [
+        ("Connection refused", [15, 5], True),
+        ("HTTP Error 502: Bad Gateway", [15, 5], True),
+        ("HTTP Error 500: Internal Server Error", [15, 5], False),
+        ("Connection refused", [5], False),
+        ("Connection refused", [600, 500], False),
+    ],
+)
+async def test_a_ready_pods_log_confirms_a_proxied_call_only_while_it_fails(cluster, error, ages, is_logged):
+    cluster.pod(container={"env": env(DB_URL="http://db:5432/", HTTP_PROXY="http://proxy.example.com:3128")})
+    for ago in ages:
+        cluster.log("web", f"call to http://db:5432/ failed: {error}", ago)
+    proxied = (await cluster.reader().read()).proxied_calls
+    assert {call.server for call in proxied} == {"service/shop/db"}
+    assert any(call.is_logged for call in proxied) == is_logged
+
+
 async def test_the_order_in_which_logs_are_read(cluster):
     waiting = {"phase": "Pending", "conditions": [], "containerStatuses": []}
     waiting["initContainerStatuses"] = [{"name": "wait", "state": RUNNING}]

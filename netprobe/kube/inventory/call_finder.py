@@ -7,7 +7,7 @@ from netprobe.kube.client.api import Source
 from netprobe.kube.inventory import clients, cron_jobs, dependencies, log_choice, proxy_env, virtual_nodes
 from netprobe.kube.inventory.clients import Client
 from netprobe.kube.inventory.destinations import ListedServices
-from netprobe.kube.inventory.logged_calls import LoggedCalls
+from netprobe.kube.inventory.logged_calls import ONGOING_SECONDS, LoggedCalls
 from netprobe.kube.inventory.pod_logs import PodLogs
 from netprobe.kube.inventory.pod_settings import Settings
 from netprobe.kube.inventory.strangers import with_strangers
@@ -56,7 +56,8 @@ class CallFinder:
         inventory = replace(inventory, services=with_strangers(inventory.services, samples))
         index = Index(inventory)
         declared = {call for client in samples for call in dependencies.declared(client, settings, index, listed)}
-        inventory = replace(inventory, dependencies=tuple(declared))
+        proxied = proxy_env.find(samples, settings, {}, index)
+        inventory = replace(inventory, dependencies=tuple(declared), proxied_calls=proxied)
         index = Index(inventory)
 
         failed_runs = [run for run in clients.failed_runs(pods, now) if _is_current(run, templates)]
@@ -68,12 +69,11 @@ class CallFinder:
         inventory = self._last.logged.added_to(inventory, with_logs, self._api.now())
         self._had_failures = {failure.pod for failure in inventory.logged_failures}
 
+        if telling := _of_failing_pods(texts, inventory, index):
+            proxied = proxy_env.find(samples, settings, telling, index)
         running = [client.raw for client in samples if client.pod.ref in index.pods and not client.pod.ending]
-        return replace(
-            inventory,
-            nodes=virtual_nodes.with_gateways(inventory.nodes, running, settings),
-            proxied_calls=proxy_env.find(samples, settings, texts, index),
-        )
+        nodes = virtual_nodes.with_gateways(inventory.nodes, running, settings)
+        return replace(inventory, nodes=nodes, proxied_calls=proxied)
 
     async def with_all_logs(
         self, inventory: Inventory, suspects: Collection[str], only: Collection[str] | None
@@ -90,6 +90,19 @@ class CallFinder:
         inventory = last.logged.added_to(inventory, readable, self._api.now())
         self._had_failures.update(failure.pod for failure in inventory.logged_failures)
         return replace(inventory, unlisted=dict(sorted((inventory.unlisted | self._logs.unread).items())))
+
+
+def _of_failing_pods(logs: dict[str, str], inventory: Inventory, index: Index) -> dict[str, str]:
+    """Leave out the logs of Ready pods whose calls failed only once, or some time ago."""
+    still_failing = set()
+    for failure in inventory.logged_failures:
+        if failure.is_ongoing or (failure.lines > 1 and inventory.taken - failure.last <= ONGOING_SECONDS):
+            still_failing.add(failure.pod)
+    return {
+        ref: log
+        for ref, log in logs.items()
+        if ref in still_failing or not index.pods[ref].ready or index.pods[ref].trouble
+    }
 
 
 def _is_current(run: Client, templates: dict[str, Client]) -> bool:

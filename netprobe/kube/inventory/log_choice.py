@@ -22,6 +22,7 @@ def in_doubt(
     troubled = [client for client in live if client.pod.trouble and client.pod.may_lack_a_server]
     crashing = [client for client in live if client.pod.trouble and client.pod.trouble.kind is TroubleKind.CRASHING]
     doubted = {call.client for call in index.inventory.dependencies if _is_suspect(call, index)}
+    doubted.update(call.client for call in index.inventory.proxied_calls if call.seen_in)
     ranked = [
         *_spread(crashing),
         *_spread(client for client in troubled if client.raw.status.phase == "Pending"),

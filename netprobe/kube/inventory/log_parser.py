@@ -61,7 +61,8 @@ def parse(text: str, now: float) -> ParsedLog:
 def failed_urls(text: str) -> Iterator[Mention]:
     """The URLs in the lines that tell of a failed call, which are what a proxy would have been asked for."""
     for line in map(_normal, text.splitlines()):
-        if _symptom(line):
+        # A proxy answers 502 to 504. A 500 comes from the server, which the call has therefore reached.
+        if _symptom(line) and not re.search(r"(error|code):? 500\b|\b500 server error", line):
             yield from named_hosts.urls(line)
             if pool := wordings.POOL.search(line):
                 yield _of_pool(pool)
