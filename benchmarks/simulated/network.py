@@ -6,9 +6,11 @@ from typing import NamedTuple
 
 from benchmarks.simulated.objects import Json
 from benchmarks.simulated.world import API_CLUSTER_IP, API_SERVERS, DNS_CLUSTER_IP, Node, Pod, World
+from netprobe.model.snapshot import POD_ECHO_PORT
 
 MTU, NARROW_MTU, HOST_ECHO_PORT = 1450, 1200, 40000
 TIMEOUT = {"outcome": "timeout", "phase": "connect", "detail": "no answer", "timings_ms": {"connect": 2000.0}}
+REFUSED = {"outcome": "refused", "phase": "connect", "detail": "connection refused"}
 
 
 @dataclass
@@ -99,6 +101,8 @@ class Network:
             return passed | ({"outcome": "blackhole", "size": NARROW_MTU} if narrow else {"size": MTU})
         if self._dice.random() < loss:
             return TIMEOUT
+        if protocol == "tcp" and end.kind == "pod" and not end.pod and probe["port"] != POD_ECHO_PORT:
+            return REFUSED
         return passed | {"answers": [self._names[probe["subject"]]]} if protocol == "dns" else passed
 
     def _is_open(self, source: End, end: End) -> bool:

@@ -18,7 +18,8 @@ from netprobe.routes.blame import Stop
 SHOW_RESOLVERS = "grep -s nameserver /etc/resolv.conf /run/systemd/resolve/resolv.conf"
 
 
-def coredns_drafts(case: Case) -> Iterator[Draft]:
+def fatal_errors(case: Case) -> Iterator[Draft]:
+    """Yield a draft for each reason that CoreDNS gives for exiting, or would give if it restarted."""
     upstreams = DnsUpstreams(case)
     if not upstreams.pods:
         return
@@ -26,8 +27,6 @@ def coredns_drafts(case: Case) -> Iterator[Draft]:
         yield _refused_corefile(case, upstreams, errors)
     if loops := upstreams.logged(DnsProblem.LOOP):
         yield _loop(case, upstreams, loops)
-    elif draft := _bad_upstream(case, upstreams):
-        yield draft
 
 
 def _refused_corefile(case: Case, upstreams: DnsUpstreams, errors: list[LoggedDnsProblem]) -> Draft:
@@ -54,7 +53,7 @@ def _refused_corefile(case: Case, upstreams: DnsUpstreams, errors: list[LoggedDn
 def _loop(case: Case, upstreams: DnsUpstreams, loops: list[LoggedDnsProblem]) -> Draft:
     looping = {loop.pod for loop in loops}
     own = [use for use in upstreams.uses if use.pod.ref in looping]
-    suspects = [use for use in own if use in upstreams.impossible] or [use for use in own if not use.forward.zone]
+    suspects = [use for use in own if upstreams.is_impossible(use)] or [use for use in own if not use.forward.zone]
     how = f": it forwards {describe(suspects)}, and they come back to it" if suspects else ""
     nodes = sorted(use.pod.node for use in suspects if use.is_inherited)
     return Draft(
@@ -68,7 +67,9 @@ def _loop(case: Case, upstreams: DnsUpstreams, loops: list[LoggedDnsProblem]) ->
     )
 
 
-def _bad_upstream(case: Case, upstreams: DnsUpstreams) -> Draft | None:
+def bad_upstream(case: Case) -> Draft | None:
+    """Draft the finding on upstreams that can't work, or that don't answer and are needed."""
+    upstreams = DnsUpstreams(case)
     uses = upstreams.impossible or upstreams.silent
     if not uses:
         return None
@@ -84,16 +85,15 @@ def _bad_upstream(case: Case, upstreams: DnsUpstreams) -> Draft | None:
     else:
         flaw = "That is its own Service, so those names can't be resolved."
     counts = {use.upstream: upstreams.logged_failures[use.upstream] for use in uses}
-    facts = [f"its log has {lines} failed queries to {name_of(server)}" for server, lines in counts.items() if lines][
-        :2
-    ]
+    failing = [server for server, lines in counts.items() if lines]
+    facts = [f"its log has {counts[server]} failed queries to {name_of(server)}" for server in failing[:2]]
     facts += [f"the log of {refs.short(lookup.pod)} shows failed look-ups of {lookup.host}" for lookup in lookups[:2]]
     answering = [route for route in case.passing(Role.CLUSTER_IP) if case.index.services[route.check.service].is_dns]
     # With no DNS pod up, every name fails, which the finding of that says.
     calls = upstreams.broken_calls() if any(pod.ready for pod in upstreams.pods) else []
     return Draft(
-        cause=Cause.DNS_SERVER_FAILING,
-        where=[upstreams.pods[0].workload],
+        cause=Cause.DNS_WRONG_ANSWER,
+        where=[upstreams.pods[0].workload, *sorted({refs.url(fault.component.what) for fault in faults})],
         summary=f"CoreDNS forwards {describe(uses)}. {flaw}",
         basis=Basis.OBSERVED if is_harmful else Basis.PREDICTED,
         severity=Severity.ERROR if is_harmful else Severity.WARNING,

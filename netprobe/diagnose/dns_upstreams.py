@@ -1,6 +1,7 @@
 """Works out which of CoreDNS's upstream servers can't work or don't answer, and who suffers from that."""
 
 from collections import Counter
+from collections.abc import Callable
 from typing import NamedTuple
 
 from netprobe.diagnose.case import Case
@@ -38,7 +39,8 @@ class DnsUpstreams:
         service = case.index.dns
         self.pods = [pod for pod in case.index.selected(service) if not pod.ending and not pod.skip] if service else []
         self.uses = [use for pod in self.pods for forward in self._dns.forwards for use in self._uses(pod, forward)]
-        self.impossible = [use for use in self.uses if self._is_impossible(use)]
+        # A loop ends the process, and is a finding of its own.
+        self.impossible = [] if self.logged(DnsProblem.LOOP) else self._with_no_alternative(self.is_impossible)
         """Those that lead back into CoreDNS's own pod or Service."""
         self.logged_failures: Counter[Upstream] = Counter()
         for logged in self.logged(DnsProblem.UPSTREAM_FAILS):
@@ -74,8 +76,8 @@ class DnsUpstreams:
             is_recent = failure.is_ongoing or index.inventory.taken - failure.last < RECENT_SECONDS
             is_of_outside_name = failure.symptom is Symptom.LOOKUP_FAILED and refs.kind(failure.server) == "url"
             if pod and not pod.own_resolver and is_recent and is_of_outside_name:
-                found += [failure] if self._goes_to_bad_upstream(failure.host) else []
-        return found
+                found.append(failure)
+        return [failure for failure in found if self._goes_to_bad_upstream(failure.host)]
 
     def broken_calls(self) -> list[Dependency]:
         index = self._case.index
@@ -88,12 +90,20 @@ class DnsUpstreams:
             and any(not pod.own_resolver for pod in index.client_pods(call.client))
         ]
 
+    def describe_forwarding(self, name: str) -> list[str]:
+        """Say where CoreDNS sends a name, in one sentence, or in none if no upstream is known."""
+        uses = self._taking(name, self.uses)
+        return [f"CoreDNS forwards {describe(uses)}"] if uses else []
+
     def _goes_to_bad_upstream(self, name: str) -> bool:
+        return bool(self._taking(name, [*self.impossible, *self.silent]))
+
+    def _taking(self, name: str, uses: list[Use]) -> list[Use]:
         index = self._case.index
         if addresses.parse(name) or index.service_named(name) or name.rstrip(".").endswith(index.cluster_domain):
-            return False
-        bad, forward = (*self.impossible, *self.silent), self._dns.forward_of(name)
-        return any(use.forward == (forward or Forward()) for use in bad)
+            return []
+        forward = self._dns.forward_of(name) or Forward()
+        return [use for use in uses if use.forward == forward]
 
     def _uses(self, pod: Pod, forward: Forward) -> list[Use]:
         uses = [Use(pod, forward, upstream, is_inherited=False) for upstream in forward.upstreams]
@@ -107,7 +117,8 @@ class DnsUpstreams:
             uses += [Use(pod, forward, Upstream(server), is_inherited=pod.own_resolver) for server in given]
         return uses + [Use(pod, forward, Upstream(server), is_inherited=False) for server in own]
 
-    def _is_impossible(self, use: Use) -> bool:
+    def is_impossible(self, use: Use) -> bool:
+        """Whether the upstream is CoreDNS itself, or its pod's loopback where nothing else can listen."""
         address, port = use.upstream.address, use.upstream.port
         service = self._case.index.dns
         # A zone may be sent to the cluster's DNS to have it look the name up in another server block.
@@ -120,12 +131,15 @@ class DnsUpstreams:
             return not use.forward.zone and port == min(self._dns.ports)
         return not self._dns.has_sidecar
 
+    def _with_no_alternative(self, is_bad: Callable[[Use], bool]) -> list[Use]:
+        """Find the uses whose whole list is bad. CoreDNS passes over a bad upstream while another one answers."""
+        spared = {(use.pod.ref, use.forward) for use in self.uses if not is_bad(use)}
+        return [use for use in self.uses if (use.pod.ref, use.forward) not in spared]
+
     def _silent(self) -> list[Use]:
-        """Find the failing upstreams. CoreDNS passes over one that fails for as long as another of its list answers."""
         failing = {upstream for upstream, lines in self.logged_failures.items() if lines >= FEWEST_LOGGED_FAILURES}
-        silent = [use for use in self.uses if use.upstream in failing]
-        spared = {(use.pod.ref, use.forward) for use in self.uses if use.upstream not in self.logged_failures}
-        silent = [use for use in silent if (use.pod.ref, use.forward) not in spared]
+        unanswered = self._with_no_alternative(lambda use: use.upstream in self.logged_failures)
+        silent = [use for use in unanswered if use.upstream in failing]
         # The log still names an upstream if the Corefile or the node's resolvers are unknown, or have changed since.
         unknown = sorted(failing - {use.upstream for use in self.uses})
         root = self._dns.forward_of("") or Forward()

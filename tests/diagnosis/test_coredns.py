@@ -45,7 +45,7 @@ def forwarding(*upstreams, zone="", **others):
 
 def test_a_loopback_upstream_that_nothing_needs_is_a_warning_that_names_it():
     finding = only_finding(surveyed(resolvers=("127.0.0.53",)))
-    assert (finding.id, finding.severity) == (f"dns-server-failing:{WORKLOAD}", "warning")
+    assert (finding.id, finding.severity) == (f"dns-wrong-answer:{WORKLOAD}", "warning")
     assert "outside names to 127.0.0.53, which it has from the resolv.conf of m0, m1" in finding.summary
 
 
@@ -54,7 +54,7 @@ def test_a_loopback_upstream_that_nothing_needs_is_a_warning_that_names_it():
 def test_a_bad_upstream_that_does_harm_is_the_one_error(dns, server, harm):
     snapshot = surveyed(dns, (server,), **harm)
     finding = only_finding(snapshot)
-    assert (finding.cause, finding.severity, server in finding.summary) == ("dns-server-failing", "error", True)
+    assert (finding.cause, finding.severity, server in finding.summary) == ("dns-wrong-answer", "error", True)
     replayed = only_finding(redacted(snapshot))
     assert (replayed.cause, replayed.severity, REAL in replayed.summary) == (finding.cause, finding.severity, False)
 
@@ -63,13 +63,14 @@ def test_it_stops_the_calls_to_outside_names():
     snapshot = surveyed(resolvers=("127.0.0.53",), logged_failures=(LOOKUP,))
     snapshot = replace(snapshot, inventory=replace(snapshot.inventory, dependencies=(CALL,)))
     [(step, finding)] = Diagnosis(Case(snapshot)).blame.stopping(CALL.client, CALL.server, 443)
-    assert (step, finding.cause) == (StepKind.NAME, "dns-server-failing")
+    assert (step, finding.cause) == (StepKind.NAME, "dns-wrong-answer")
 
 
 @pytest.mark.parametrize(
     "look_alike",
     [
         pytest.param({}, id="a real upstream"),
+        pytest.param({"resolvers": ("127.0.0.53", REAL)}, id="a real one beside the loopback"),
         pytest.param({"dns": TIMING_OUT}, id="no way out, and no need of one"),
         pytest.param({"dns": TIMING_OUT, "logged_failures": (replace(LOOKUP, last=1),)}, id="an old failure"),
         pytest.param({"dns": forwarding(Upstream(REAL)), "resolvers": ("127.0.0.53",)}, id="the node's is unused"),
@@ -93,6 +94,11 @@ def test_a_targets_failure_is_not_put_down_to_an_upstream_that_didnt_cause_it(ar
     assert ("dns-wrong-answer", f"url/{TARGET}") in findings(
         surveyed(**{"target_fails": Outcome.DNS_ERROR} | arguments)
     )
+
+
+def test_a_name_that_only_pods_cant_resolve_comes_with_the_upstream_that_was_asked():
+    finding = only_finding(surveyed(target_fails=Outcome.NO_SUCH_NAME))
+    assert f"CoreDNS forwards outside names to {REAL}" in finding.evidence[0]
 
 
 @pytest.mark.parametrize(

@@ -82,13 +82,21 @@ def test_a_filter_is_found_behind_default_deny_if_a_known_call_crosses_it():
 
 
 @pytest.mark.parametrize("node", ["m0", "m1", "m3"])
-def test_a_node_that_forwards_no_udp_53_is_one_finding_with_a_dns_replica_or_without(node):
+@pytest.mark.parametrize("target", ["http://s1.app.svc.cluster.local/", "https://api.example.com/"])
+def test_a_node_that_forwards_no_udp_53_is_one_finding_with_a_dns_replica_or_without(node, target):
+    dice = random.Random(0)
+
     def drops(check):
+        if check.url and check.source.network is Network.POD:
+            asks_its_replica = node in ("m0", "m1") and dice.random() < 0.3
+            return (check.source.node == node or asks_its_replica) and Result(Outcome.TIMEOUT, Phase.RESOLVE)
         is_udp_query = check.probe.protocol is Protocol.DNS and not check.probe.over_tcp and check.pod
         is_forwarded = check.source != Vantage(check.node, Network.HOST)
         return is_udp_query and is_forwarded and node in (check.node, check.source.node)
 
-    assert findings(survey(sim.with_dns(cluster()), drops)) == {("port-filtered", f"node/{node}", sim.DNS)}
+    snapshot = survey(sim.with_dns(cluster()), drops, targets=(target,))
+    assert findings(snapshot) == {("port-filtered", f"node/{node}", sim.DNS)}
+    assert only_finding(snapshot).explains == (f"url/{target}",)
 
 
 def connected(milliseconds):

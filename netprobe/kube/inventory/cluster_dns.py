@@ -8,7 +8,8 @@ from dataclasses import replace
 
 import msgspec
 
-from netprobe.kube.client.api import Refusal, Source
+from netprobe.errors import NetprobeError
+from netprobe.kube.client.api import Source
 from netprobe.kube.inventory.corefile import parse_corefile, parse_upstream
 from netprobe.model import refs
 from netprobe.model.cluster_dns import ClusterDns, DnsProblem, LoggedDnsProblem
@@ -21,6 +22,7 @@ LOG_SECONDS = 1.5
 LOG_TAIL = {"tailLines": "200", "limitBytes": "65536"}
 RECENT_SECONDS = 120
 
+RELOADED = "[INFO] Reloading complete"
 LOOP = re.compile(r"plugin/loop: .*[Ll]oop.* detected")
 COREFILE_ERROR = re.compile(r":(\d{1,6}) - (?:Error during parsing|Syntax error)|^plugin/\w+: |Restart failed: ")
 # The loop plugin's own HINFO query goes upstream at every start, in clusters with no way out too.
@@ -36,7 +38,7 @@ API_UNREACHABLE = re.compile(r"dial tcp|handshake timeout|deadline exceeded")
 async def read_cluster_dns(
     api: Source, inventory: Inventory, raw_pods: list[objects.Pod], read_logs: bool
 ) -> ClusterDns:
-    """What is refused is left out: the probes judge DNS without it."""
+    """Read the Corefile and some pods' logs. What is refused is left out, since the probes judge DNS without it."""
     service = next((service for service in inventory.services if service.is_dns), None)
     selected = (pod for pod in inventory.pods if service and service.selects(pod.namespace, pod.labels))
     pods = [pod for pod in selected if not pod.ending and not pod.skip]
@@ -47,14 +49,18 @@ async def read_cluster_dns(
         return ClusterDns()
     containers = [container.name for container in sample.spec.containers]
     container = next((name for name in containers if name in ("coredns", "dns")), containers[0])
-    logs = (_read_log(api, pod, container) for pod in pods[: MOST_LOGS if read_logs else 0])
+    silent_nodes = {node.name for node in inventory.nodes if node.ready == "Unknown"}
+    readable = [pod for pod in pods if read_logs and pod.node and pod.node not in silent_nodes]
+    logs = (_read_log(api, pod, container) for pod in readable[:MOST_LOGS])
     configured, logged = await asyncio.gather(_read_corefile(api, sample), asyncio.gather(*logs))
     problems = tuple(problem for of_pod in logged for problem in of_pod)
     return replace(configured, has_sidecar=len(containers) > 1, logged=problems)
 
 
 def parse_log(pod: str, log: str) -> list[LoggedDnsProblem]:
-    counts = Counter(problem for line in log.splitlines() if (problem := _problem_in(pod, line)))
+    """Count the lines that tell of each problem. Those of a Corefile that has since been replaced are left out."""
+    since_reload = log.rpartition(RELOADED)[2]
+    counts = Counter(problem for line in since_reload.splitlines() if (problem := _problem_in(pod, line)))
     return [replace(problem, lines=lines) for problem, lines in counts.most_common(MOST_PROBLEMS)]
 
 
@@ -81,7 +87,7 @@ async def _read_log(api: Source, pod: Pod, container: str) -> list[LoggedDnsProb
     with suppress(TimeoutError):
         async with asyncio.timeout(LOG_SECONDS):
             for run in runs:
-                with suppress(Refusal):
+                with suppress(NetprobeError):
                     text += await api.get_text(path, container=container, **LOG_TAIL, **run) + "\n"
     return parse_log(pod.ref, text)
 
@@ -109,5 +115,5 @@ async def _read_config_map(api: Source, namespace: str, name: str) -> dict[str, 
     try:
         text = await api.get_text(f"/api/v1/namespaces/{namespace}/configmaps/{name}")
         return msgspec.json.decode(text, type=objects.ConfigMap).data
-    except (Refusal, msgspec.DecodeError):
+    except (NetprobeError, msgspec.DecodeError):
         return {}

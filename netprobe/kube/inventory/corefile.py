@@ -25,7 +25,7 @@ def parse_corefile(text: str) -> Corefile:
     """Read what can be read. CoreDNS's own log says whether the file is valid."""
     corefile, zones = Corefile(), list[str]()
     for depth, words in _lines(text):
-        if depth == 0:
+        if depth == 0 and words[0] != "import":
             keys = [match for word in words if (match := ZONE.fullmatch(word.lower().rstrip(",")))]
             zones = [key[1] for key in keys]
             corefile.ports.update(int(key[2] or DNS_PORT) for key in keys)

@@ -1,9 +1,9 @@
-"""DNS servers that don't answer: the cluster's replicas, their upstreams, or a node's own resolver."""
+"""DNS servers that don't answer: the cluster's replicas, or a node's own resolver."""
 
 from collections.abc import Iterator
 
 from netprobe.diagnose.case import Case
-from netprobe.diagnose.coredns import coredns_drafts
+from netprobe.diagnose.coredns import fatal_errors
 from netprobe.diagnose.definition import Definition
 from netprobe.diagnose.draft import Draft, effects
 from netprobe.diagnose.evidence import Fails, Works
@@ -16,7 +16,7 @@ from netprobe.routes.components import Part
 
 
 def detect(case: Case) -> Iterator[Draft]:
-    yield from coredns_drafts(case)
+    yield from fatal_errors(case)
     for servers in failing_endpoints(case, Cause.DNS_SERVER_FAILING):
         is_whole = servers.is_whole_workload
         extent = "No DNS server answers" if is_whole else "Some DNS queries fail"
@@ -54,7 +54,7 @@ def _node_resolver(case: Case, faults: list[Fault]) -> Draft:
 CAUSES = [
     Definition(
         cause=Cause.DNS_SERVER_FAILING,
-        means="A DNS replica, all of them, a node's own resolver or CoreDNS's upstream doesn't answer",
+        means="A DNS replica, all of them, or a node's own resolver doesn't answer",
         detect=detect,
         parts=(Part.RESOLVER,),
     )

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from netprobe.diagnose.case import Case
+from netprobe.diagnose.coredns import bad_upstream
 from netprobe.diagnose.definition import Definition
 from netprobe.diagnose.dns_upstreams import api_problems
 from netprobe.diagnose.draft import Draft, all_calls_to, effects
@@ -37,6 +38,8 @@ def detect(case: Case) -> Iterator[Draft]:
         yield _wrong_records(case, workload, faults)
     if faults := case.faults_of(Part.SEARCH_DOMAIN):
         yield _wildcard_search_domain(case, faults)
+    if draft := bad_upstream(case):
+        yield draft
 
 
 def _wrong_records(case: Case, workload: str, faults: list[Fault]) -> Draft:

@@ -37,8 +37,8 @@ def detect(case: Case) -> Iterator[Draft]:
     clients = [call for service in services for call in case.clients(service)]
     dns = case.index.dns.ref if case.index.dns else ""
     without_dns = {(dns, route.check.source.node) for route in victims if route.check.role is Role.RESOLVER}
-    checks = [route.check for route in victims]
-    is_needed = any(check.client or check.url or check.service in (refs.API_SERVICE, dns or None) for check in checks)
+    is_essential = refs.API_SERVICE in services or dns in services
+    is_needed = is_essential or any(route.check.client or route.check.url for route in victims)
     yield Draft(
         cause=Cause.HOST_BLOCKS_PODS,
         key=place.key,

@@ -69,7 +69,9 @@ def name_failure(check: Check, result: Result, sender: str = "") -> tuple[Cause,
 def _from_the_cluster(case: Case, fault: Fault) -> Draft:
     url, routes, outcome = fault.component.what, fault.explains, commonest(fault.explains)
     check, result = next((route.check, each) for route in routes for each in route.failures if each.outcome is outcome)
+    forwarding = []
     if fault.component.part is Part.NAME:
+        forwarding = DnsUpstreams(case).describe_forwarding(check.probe.host or check.probe.subject)
         cause = Cause.DNS_WRONG_ANSWER
         summary = f"Pods can't resolve the name in {url}, which hosts can: {result.detail}."
     else:
@@ -89,7 +91,7 @@ def _from_the_cluster(case: Case, fault: Fault) -> Draft:
         where=[refs.url(url)],
         summary=summary if fault.loss is None else summary + ONLY_SOMETIMES,
         faults=[fault],
-        evidence=[Fails(routes), trace_packets(case, routes).facts, _works_for_others(case, url)],
+        evidence=[found(*forwarding), Fails(routes), trace_packets(case, routes).facts, _works_for_others(case, url)],
         ruled_out=given(result.connected, IT_ANSWERS),
         next=commands,
         follows_from=[effects(breaks=all_calls_to(server)) for server in depends_on],
