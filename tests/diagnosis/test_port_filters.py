@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from netprobe.model.inventory import Endpoint, Pod, Service, ServicePort
+from netprobe.model.inventory import Dependency, Endpoint, Pod, Service, ServicePort, Source, SourceKind
 from netprobe.model.probe import Outcome, Phase, Protocol, Result
 from netprobe.model.snapshot import Network, Role, Vantage
 from tests.diagnosis import simulation as sim
@@ -13,6 +13,7 @@ from tests.diagnosis.simulation import cluster, either, findings, only_finding, 
 from tests.diagnosis.test_policies import CALLS, DENY, enforced, ruled
 from tests.policy.world import thing
 
+SITE = "http://192.0.2.0:30080/"
 NO_ROUTE = Result(Outcome.NO_ROUTE, Phase.CONNECT)
 
 
@@ -97,6 +98,38 @@ def test_a_node_that_forwards_no_udp_53_is_one_finding_with_a_dns_replica_or_wit
     snapshot = survey(sim.with_dns(cluster()), drops, targets=(target,))
     assert findings(snapshot) == {("port-filtered", f"node/{node}", sim.DNS)}
     assert only_finding(snapshot).explains == (f"url/{target}",)
+
+
+def site_with_dns_dropped(node, answer):
+    """The site is s0, on m0 and m1. It calls s2, on m2 and m3, which calls s3. Nothing calls s4, on m4 and m5."""
+    inventory = sim.with_dns(cluster(8, services=5))
+    api, site, *others = inventory.services
+    site = replace(site, ports=(replace(site.ports[0], node_port=30080),))
+    calls = [
+        Dependency(f"workload/app/{client}", f"service/app/{server}", Source(SourceKind.ENVIRONMENT), 80)
+        for client, server in [("s0", "s2"), ("s2", "s3")]
+    ]
+
+    def drops(check):
+        is_udp_query = check.probe.protocol is Protocol.DNS and not check.probe.over_tcp and check.pod
+        return answer if check.url else is_udp_query and check.source.node == node
+
+    inventory = replace(inventory, services=(api, site, *others), dependencies=tuple(calls))
+    return survey(inventory, drops, targets=(SITE,))
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        Result(Outcome.STATUS, Phase.RESPONSE, connected=True, status=500),
+        Result(Outcome.STATUS, Phase.RESPONSE, connected=True, status=502),
+        Result(Outcome.TIMEOUT, Phase.RESPONSE, connected=True),
+    ],
+)
+def test_a_sites_errors_fold_under_the_filter_only_if_a_pod_behind_it_is_hit(answer):
+    finding = only_finding(site_with_dns_dropped("m3", answer))
+    assert (finding.id, f"url/{SITE}" in finding.explains) == ("port-filtered:node/m3", True)
+    assert len(findings(site_with_dns_dropped("m5", answer))) == 2
 
 
 def connected(milliseconds):

@@ -81,7 +81,16 @@ READINGS_OF_ONE_FAULT = [
 @pytest.mark.parametrize("readings", list(itertools.permutations(READINGS_OF_ONE_FAULT)))
 def test_a_fault_whose_symptoms_arrive_in_any_order_is_one_incident(readings):
     [incident] = incidents_after([[reading] for reading in readings for _ in range(3)])
-    assert (incident.finding, incident.opened, incident.closed) == (readings[-1], 4, None)
+    assert (incident.opened, incident.closed) == (4, None)
+    # Once it is known what explains the target's failure, the incident isn't named after that failure again.
+    assert incident.finding == [reading for reading in readings if reading.explains][-1]
+
+
+def test_a_site_that_recovers_after_its_fault_doesnt_take_the_incident():
+    cause, site = READINGS_OF_ONE_FAULT[-1], finding(Cause.HTTP_ERROR, (TARGET,))
+    bad_gateway = finding(Cause.GATEWAY_UPSTREAM_DOWN, (TARGET,))
+    [incident] = incidents_after([[bad_gateway]] * 2 + [[site]] * 2 + [[cause]] * 3 + [[site]] * 4 + [[]] * 3)
+    assert (incident.finding, incident.closed) == (cause, 52)
 
 
 def test_an_unrelated_fault_just_after_another_is_an_incident_of_its_own():

@@ -46,6 +46,9 @@ class _Open:
         is_unfolding = self.opened is not None and now - self.opened < UNFOLDING_SECONDS
         return is_unfolding and self.finding.severity is not Severity.INFO and are_related(self.finding, finding)
 
+    def explains(self, finding: Finding) -> bool:
+        return set(self.finding.explains).issuperset(finding.where)
+
 
 @dataclass
 class Changes:
@@ -107,18 +110,17 @@ class Tracker:
         others = [
             finding
             for finding in present.values()
-            if finding.id not in continued
-            and believed(finding)
-            and not self._is_aftermath(finding, now)
-            and (
-                not any(_is_symptom(finding, of=entry.finding) for entry in missing)
-                or (finding.basis is Basis.OBSERVED and any(entry.may_become(finding, now) for entry in revisable))
-            )
+            if finding.id not in continued and believed(finding) and not self._is_aftermath(finding, now)
         ]
-        self._confirm(others, now, troubled, changes)
+        news = [finding for finding in others if _is_news(finding, missing, revisable, now)]
+        still_showing = [finding for finding in others if finding.basis is Basis.OBSERVED and finding not in news]
+        self._confirm(news, now, troubled, changes)
         confirmed = list(changes.opened)
         for entry in missing:
             if _is_relearning(entry, now, all_agents_heard) or self._revise(entry, now, changes):
+                continue
+            if any(entry.may_become(symptom, now) for symptom in still_showing):
+                entry.unseen = None
                 continue
             successor = next((new.id for new in confirmed if _overlap(new, entry.finding)), "")
             if successor or self._has_ended(entry, now, believed(entry.finding), watched(entry.finding)):
@@ -214,6 +216,17 @@ def _is_relearning(entry: _Open, now: float, all_agents_heard: bool) -> bool:
     """Whether it is too soon to close an inherited finding. Any agent may have been its witness."""
     patience = RELEARNING_SECONDS if all_agents_heard else BLIND_SECONDS
     return entry.inherited is not None and now - entry.inherited < patience
+
+
+def _is_news(finding: Finding, missing: list[_Open], revisable: list[_Open], now: float) -> bool:
+    """Whether a finding is more than the symptom of an open one that this diagnosis missed.
+
+    It is if it may be a better reading of a new fault. What that fault was already known to explain is none.
+    """
+    if not any(_is_symptom(finding, of=entry.finding) for entry in missing):
+        return True
+    may_revise = any(entry.may_become(finding, now) and not entry.explains(finding) for entry in revisable)
+    return may_revise and finding.basis is Basis.OBSERVED
 
 
 def _is_symptom(finding: Finding, of: Finding) -> bool:

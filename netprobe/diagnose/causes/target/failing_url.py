@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from http import HTTPStatus
 
+from netprobe.diagnose.behind_targets import failures_behind
 from netprobe.diagnose.case import Case
 from netprobe.diagnose.definition import Definition
 from netprobe.diagnose.dns_upstreams import DnsUpstreams
@@ -86,6 +87,9 @@ def _from_the_cluster(case: Case, fault: Fault) -> Draft:
         commands.append(case.commands.probe(url))
         only_pods_fail = all(route.check.source.network is Network.POD for route in routes)
         depends_on = [dns.ref] if dns and only_pods_fail and result.phase is Phase.RESOLVE else []
+    would_explain = effects(breaks=all_calls_to(*depends_on))
+    if result.connected and outcome in (Outcome.STATUS, Outcome.TIMEOUT):
+        would_explain |= failures_behind(case.index, check.probe)
     return Draft(
         cause=cause,
         where=[refs.url(url)],
@@ -94,7 +98,7 @@ def _from_the_cluster(case: Case, fault: Fault) -> Draft:
         evidence=[found(*forwarding), Fails(routes), trace_packets(case, routes).facts, _works_for_others(case, url)],
         ruled_out=given(result.connected, IT_ANSWERS),
         next=commands,
-        follows_from=[effects(breaks=all_calls_to(server)) for server in depends_on],
+        follows_from=[would_explain] if would_explain else [],
     )
 
 
