@@ -15,3 +15,5 @@ resources:
   # - optional/read-config.yaml
   # - optional/expose.yaml
   # - optional/service-monitor.yaml
+patches:
+  # - path: optional/no-sockets.yaml

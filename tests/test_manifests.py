@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -89,9 +90,15 @@ def test_only_the_host_agent_has_host_pid_and_it_shares_its_user_with_nothing_el
         settings = [(pod.get("hostPID", False), pod["securityContext"].get("runAsUser")) for pod in found.values()]
         assert [(has, user) for has, user in settings if has or user == SOCKET_READER] == [(True, SOCKET_READER)]
     assert str(SOCKET_READER) not in (ROOT / "Dockerfile").read_text()
+
+
+def test_without_sockets_all_three_give_the_same_objects(run_tool, tmp_path):
     without = dry_run("--image", DEFAULT_IMAGE, "--no-sockets")
+    listing = shutil.copytree(CHART, tmp_path / "copy") / "kustomization.yaml"
+    listing.write_text(listing.read_text().replace("# - path: optional/no-sockets", "- path: optional/no-sockets"))
+    assert objects_in(run_tool("kustomize", "build", listing.parent)) == without
     assert objects_in(run_tool("helm", "template", "netprobe", CHART, "--set", "sockets=false")) == without
-    assert not re.search("hostPID|runAsUser|supplementalGroups", json.dumps(pods(without.values())))
+    assert not re.search("hostPID|runAsUser|supplementalGroups", json.dumps(without))
 
 
 def test_helm_leaves_the_namespace_of_its_release_to_the_user(run_tool):

@@ -20,7 +20,7 @@ spec:
       annotations: {linkerd.io/inject: disabled}
     spec:
       hostNetwork: true
-      # To read pods' sockets. To do without, remove this, runAsUser, runAsGroup and supplementalGroups.
+      # To read pods' sockets. optional/no-sockets.yaml does without.
       hostPID: true
       dnsPolicy: Default
       serviceAccountName: netprobe-agent
