@@ -79,10 +79,9 @@ class Node:
     def python(self, groups):
         return [*UNPRIVILEGED, groups, public_python(), "-I", "-S"]
 
-    def session(self, before=(), groups="--groups=0"):
-        return Session(
-            self.start([*self.enter, *before, *self.python(groups), self.bundle, "stdin", "here", "127.0.0.1"])
-        )
+    def session(self, before=(), groups="--groups=0", options=()):
+        agent = [*self.python(groups), *options, self.bundle, "stdin", "here", "127.0.0.1"]
+        return Session(self.start([*self.enter, *before, *agent]))
 
 
 @pytest.fixture(scope="session")

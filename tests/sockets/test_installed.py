@@ -3,6 +3,7 @@
 import asyncio
 import json
 import subprocess
+import time
 from dataclasses import asdict, replace
 
 import pytest
@@ -11,7 +12,7 @@ from netprobe.aggregator.agents.authentication import Caller, Rejection
 from netprobe.aggregator.agents.connections import AgentConnections
 from netprobe.aggregator.agents.contact import Contact
 from netprobe.aggregator.http import certificates
-from netprobe.model.link import MAX_MESSAGE_BYTES, Plan, ToAgent
+from netprobe.model.link import MAX_MESSAGE_BYTES, ROUND_SECONDS, Plan, ToAgent
 from netprobe.model.snapshot import Network, Vantage
 from netprobe.model.sockets import (
     MAX_ENTRIES,
@@ -109,6 +110,15 @@ def test_only_a_change_in_what_fails_is_news():
     contact, failing = Contact(Caller(HOST, "a")), replace(PEER, failed=(2,), worked=(5,))
     peers = [PEER, failing, replace(failing, failed=(1, 2)), replace(failing, worked=(1, 5))]
     assert [contact.take_sockets(with_peers(peer)) for peer in peers] == [False, True, False, True]
+
+
+def test_a_reading_expires_once_no_more_come(monkeypatch):
+    contact, began = Contact(Caller(HOST, "a")), time.monotonic()
+    contact.take_sockets(with_peers(PEER))
+    monkeypatch.setattr(time, "monotonic", lambda: began + 1.5 * ROUND_SECONDS)
+    assert contact.sockets == with_peers(PEER)
+    monkeypatch.setattr(time, "monotonic", lambda: began + 3 * ROUND_SECONDS)
+    assert contact.sockets is None
 
 
 def test_the_largest_reading_fits_a_message():

@@ -1,12 +1,16 @@
 """The packed agent, with no root and no capability, on a node with several pods."""
 
+import json
+import re
 import subprocess
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from benchmarks.pod_processes import PEER_ADDRESS
+from netprobe.agent.sockets.node import SURVEY_PACE, WatchedNode
 from netprobe.agent.sockets.processes import pod_uid_in
 from netprobe.model.messages import Request
 from netprobe.model.snapshot import POD_ECHO_PORT
@@ -15,6 +19,14 @@ from netprobe.model.sockets import MAX_ENTRIES, UdpFlow
 UID, OUTER = "0a1b2c3d-1111-2222-3333-444455556666", "ffffffff-1111-2222-3333-444455556666"
 SYSTEMD = UID.replace("-", "_")
 DROPPED = "10.96.0.9"
+AUDITED_AGENT = """
+import json, runpy, sys
+opened = set()
+sys.addaudithook(lambda event, details: event == "open" and opened.add(str(details[0])))
+del sys.argv[0]
+runpy.run_path(sys.argv[0], run_name="__main__")
+print(json.dumps(list(opened)))
+"""
 
 
 @pytest.mark.parametrize(
@@ -51,6 +63,16 @@ def test_it_reads_each_pod_with_a_network_of_its_own_and_follows_their_coming_an
     session.read(until=lambda reading: list(reading.pods) == [second.uid])
 
 
+def test_of_other_processes_it_opens_no_command_line_environment_or_file(node):
+    pod = node.pod()
+    pod.run(f"web = listen(80); call(web); client = dial({DROPPED!r}, 80)")
+    session = node.session(options=["-c", AUDITED_AGENT])
+    session.read(until=lambda reading: any(peer.failed for peer in reading.pods[pod.uid].outbound))
+    session.process.stdin.close()
+    opened = " ".join(json.loads(session.process.stdout.readline()))
+    assert set(re.findall(r"/proc/\d+/(\w+)", opened)) == {"cgroup", "stat", "net"}
+
+
 def test_without_host_pid_it_says_that_it_sees_no_pods(node):
     node.pod()
     reading = node.session(before=["unshare", "--pid", "--mount-proc", "--kill-child"]).read()
@@ -69,6 +91,20 @@ def test_it_catches_a_client_that_gives_up_quickly_and_clears_its_healthy_neighb
     ).pods
     assert [(peer.address, peer.worked) for peer in pods[failing.uid].outbound] == [(DROPPED, ())]
     assert [(peer.failed, bool(peer.worked)) for peer in pods[healthy.uid].outbound] == [((), True)]
+
+
+def test_with_little_cpu_to_spend_a_pod_whose_connect_was_refused_is_read_before_its_busy_neighbours(node):
+    pods = [node.pod() for _ in range(4)]
+    refused = pods[-1]
+    # The budget is spent by one reading.
+    watched = WatchedNode(replace(SURVEY_PACE, poll_interval=0, discovery_budget=1e-9), node.proc)
+    watched.step()
+    for pod in pods:
+        pod.run("web = listen(80); call(web)")
+    refused.run(f"dial({PEER_ADDRESS!r}, 81)")
+    time.sleep(0.5)
+    watched.step()
+    assert [uid for uid, sockets in watched.describe().pods.items() if sockets.listeners] == [refused.uid]
 
 
 def test_a_reading_of_many_busy_pods_is_cut_to_fit_a_message(node):

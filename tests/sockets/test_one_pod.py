@@ -78,7 +78,7 @@ def test_a_close_that_the_peer_has_not_returned_is_no_success(pod, watched):
 
 def test_a_dropped_syn_is_a_failure_until_it_is_answered(pod, watched):
     pod.run(f"web = listen(80); client = dial({DROPPED!r}, 80)")
-    assert read(watched).outbound[0].failed == ()
+    assert (read(watched).outbound[0].failed, watched.needs_second_look) == ((), True)
     time.sleep(1.3)
     sockets = read(watched)
     [peer] = sockets.outbound
@@ -109,6 +109,7 @@ def test_a_forgotten_failure_does_not_bring_back_the_success_before_it(pod, watc
     pod.run(f"client = dial({DROPPED!r}, 80); time.sleep(1.3)")
     [peer] = read(watched).outbound
     assert peer.failed[0] < peer.worked[0]
+    assert not watched.needs_second_look
     pod.run("client.close()")
     monkeypatch.setattr(history, "FAILURE_SECONDS", 0)
     monkeypatch.setattr(pod_module, "FAILURE_SECONDS", 0)

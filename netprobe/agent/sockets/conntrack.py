@@ -36,9 +36,8 @@ class UdpFlows:
         states: dict[tuple[bytes, bytes, bytes, bytes], set[tuple[bool, bool]]] = {}
         began = time.monotonic()
         with suppress(OSError):
-            for entry in islice(
-                filter(None, map(UDP_ENTRY.match, islice(read_lines(self._path), MAX_LINES))), MAX_ENTRIES
-            ):
+            matches = map(UDP_ENTRY.match, islice(read_lines(self._path), MAX_LINES))
+            for entry in islice(filter(None, matches), MAX_ENTRIES):
                 left, client, dialled, client_port, port, flags, leads_to = entry.groups()
                 identity = hash((client, client_port, dialled, port, leads_to))
                 timer = timers[identity] = _updated(self._timers.get(identity), int(left), began)

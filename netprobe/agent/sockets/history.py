@@ -90,9 +90,11 @@ class SocketHistory:
     def is_connecting(self) -> bool:
         return bool(self._waiting)
 
-    def has_new_attempt(self, read_at: float) -> bool:
-        """Tell whether that reading was the first to show some socket in SYN_SENT."""
-        return read_at in self._waiting.values()
+    @property
+    def has_undecided_connect(self) -> bool:
+        """Whether some socket is in SYN_SENT, but not for long enough to count as a failure."""
+        failed = {identity for peer in self._peers.values() for identity in peer.attempts}
+        return not self._waiting.keys() <= failed
 
     @property
     def has_failures(self) -> bool:

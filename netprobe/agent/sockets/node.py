@@ -16,6 +16,8 @@ UNREADABLE = (OSError, ValueError, IndexError)
 SECOND_LOOK_SECONDS = 0.25
 # A pod that has just started has yet to make its connections, so its first few readings come sooner.
 SETTLED_READINGS = 8
+# A refused connect leaves no socket, so only a new reading shows which of that pod's calls still work.
+URGENCY_AFTER_FAILURE = 10
 
 
 @dataclass(frozen=True)
@@ -98,7 +100,8 @@ class WatchedNode:
             self._next_poll = now + pace.poll_interval
             if now >= self._next_search:
                 self._next_search = now + pace.search_interval
-                self._find_pods()
+                with suppress(OSError):
+                    self._find_pods()
         for pod in self._workload_pods():
             if polls_all or pod.is_suspect(now):
                 with suppress(*UNREADABLE):
@@ -153,14 +156,13 @@ class WatchedNode:
     def _read_other_tables(self) -> None:
         now = time.monotonic()
 
-        def overdue(pod: WatchedPod) -> float:
-            unread = now - pod.read_at
-            return (unread if pod.has_changed else unread - self._pace.idle_interval) / min(
-                pod.readings, SETTLED_READINGS
-            )
+        def urgency(pod: WatchedPod) -> float:
+            overdue = now - pod.read_at - (0 if pod.has_changed else self._pace.idle_interval)
+            weight = URGENCY_AFTER_FAILURE if pod.has_new_failures else 1
+            return overdue * weight / min(pod.readings, SETTLED_READINGS)
 
-        due = [pod for pod in self._workload_pods() if pod.readings and not pod.needs_second_look and overdue(pod) > 0]
-        for pod in sorted(due, key=overdue, reverse=True):
+        due = [pod for pod in self._workload_pods() if pod.readings and not pod.needs_second_look and urgency(pod) > 0]
+        for pod in sorted(due, key=urgency, reverse=True):
             if self._discovery.has_room():
                 self._discovery.spend_on(pod.read_table)
 

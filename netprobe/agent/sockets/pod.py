@@ -43,8 +43,12 @@ class WatchedPod:
     @property
     def has_changed(self) -> bool:
         """Whether the counters show that a new reading would differ from the last."""
-        now, then = self._counters, self._counters_at_reading
-        return now.activity != then.activity or now.failures != then.failures
+        return self._counters.activity != self._counters_at_reading.activity or self.has_new_failures
+
+    @property
+    def has_new_failures(self) -> bool:
+        """Whether a failure counter has moved since the last reading."""
+        return self._counters.failures != self._counters_at_reading.failures
 
     def is_suspect(self, now: float) -> bool:
         return now < self._suspect_until or self.needs_second_look
@@ -88,7 +92,7 @@ class WatchedPod:
         self.history.add(table, now, self._unchanged_at)
         self.is_agent = {(socket.protocol, socket.local_port) for socket in table.listeners} >= ECHO_LISTENERS
         # A busy pod always has some connect under way, so a second look never leads to a third.
-        self.needs_second_look = not self.needs_second_look and self.history.has_new_attempt(now)
+        self.needs_second_look = not self.needs_second_look and self.history.has_undecided_connect
         if self.history.is_connecting and self.history.has_failures:
             self._suspect(now)
         self.readings += 1
@@ -103,7 +107,7 @@ class WatchedPod:
         if not self._route_prefixes and not counters.no_route and self.history.is_empty:
             return None
         # A success doesn't age merely because the table has gone unread, as long as nothing has failed since.
-        has_failed = self.history.has_failures or counters.failures != self._counters_at_reading.failures
+        has_failed = self.history.has_failures or self.has_new_failures
         as_of = now if has_failed else max(self._unchanged_at, now - PEER_SECONDS)
         return PodSockets(
             outbound=self.history.connections(inbound=False, as_of=as_of),

@@ -24,6 +24,8 @@ from netprobe.routes.results import is_amiss, passed
 # How late an answer or a round may be before its agent counts as silent.
 ANSWER_SLACK = 2
 ROUND_SLACK = 7
+# A reading of sockets follows each round, and counts for this many.
+READING_ROUNDS = 2
 MAX_RESULTS_PER_CHECK = TRIES_IN_DOUBT
 MAX_RESULT_BYTES = 4096
 MAX_COUNT = 2**48
@@ -37,15 +39,13 @@ class Contact:
     wire: Wire | None = None
     echo_port: int = 0
     facts: Facts | None = None
-    sockets: NodeSockets | None = None
-    """A host agent's latest reading, for as long as it stays connected."""
-    sockets_at: float = 0
-    """When that came, by the monotonic clock."""
     hung_up: float | None = None
     """When it closed its connection, as a process does when it ends. A cut link closes nothing."""
     probes: Counter[str] = field(default_factory=Counter)
     dropped: int = 0
     """Rounds that it had no room to keep."""
+    _sockets: NodeSockets | None = None
+    _sockets_at: float = 0
     _heard: float = 0
     _overdue: bool = False
     _boot: str = ""
@@ -64,6 +64,13 @@ class Contact:
         return self.wire is not None and not self._overdue and is_prompt
 
     @property
+    def sockets(self) -> NodeSockets | None:
+        """A host agent's latest reading, unless they have stopped coming: an old one would show calls as working."""
+        plan = self._plan or Plan()
+        lifetime = READING_ROUNDS * plan.seconds + ROUND_SLACK + plan.slack
+        return self._sockets if time.monotonic() - self._sockets_at < lifetime else None
+
+    @property
     def _is_on_host(self) -> bool:
         return self.caller.vantage.network is Network.HOST
 
@@ -76,7 +83,7 @@ class Contact:
 
     def disconnect(self, hung_up: bool) -> None:
         self.wire, self.hung_up = None, time.monotonic() if hung_up else None
-        self.sockets = None
+        self._sockets = None
         for waiting in self._asked.values():
             if not waiting.done():
                 waiting.set_exception(ConnectionError())
@@ -120,7 +127,7 @@ class Contact:
         """Keep the reading, and tell whether other connections fail in it than in the last."""
         if not self._is_on_host or not reading.is_well_formed():
             raise Rejection("malformed", "a reading of sockets is malformed, too long, or not from a host agent")
-        before, self.sockets, self.sockets_at = self.sockets, reading, time.monotonic()
+        before, self._sockets, self._sockets_at = self._sockets, reading, time.monotonic()
         return _failing_peers(before or NodeSockets()) != _failing_peers(reading)
 
     def take_answer(self, answer: Answer) -> None:
