@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import subprocess
 import sys
 import time
 from contextlib import ExitStack
@@ -16,6 +17,8 @@ from netprobe.model.link import Plan, ToAgent
 from netprobe.model.snapshot import Network
 
 PODS, SETTLING_SECONDS, SECONDS = 30, 20, 120
+# A node also has the runtime's shims, its daemons and the kernel's threads, which the agent has to pass over.
+OTHER_PROCESSES = 250
 MANY_SOCKETS = 100_000
 DROPPED = "10.96.0.9"
 
@@ -84,6 +87,8 @@ def main() -> None:
         os.execvpe("unshare", [*node, *sys.orig_argv], os.environ | {servers.INSIDE: "1"})
     servers.isolate()
     with TemporaryDirectory() as folder, ExitStack() as stack:
+        for _ in range(OTHER_PROCESSES):
+            stack.callback(subprocess.Popen(["sleep", "infinity"]).kill)
         pods = [PodProcess(Path(folder)) for _ in range(PODS)]
         for number, pod in enumerate(pods):
             stack.callback(pod.stop)
