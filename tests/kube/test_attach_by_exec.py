@@ -120,7 +120,7 @@ async def test_the_agent_is_loaded_only_if_the_limit_leaves_room(cgroup, version
         (manifest(resources={"limits": {"memory": "1Gi"}}), {}, "doesn't show how much"),
         (manifest(state="waiting"), {}, "isn't running"),
         (manifest(), {"exec_status": 403}, "pods/exec"),
-        (manifest(), {"has_python": False}, "not found"),
+        (manifest(), {"has_python": False}, "its image has no python3"),
     ],
 )
 async def test_where_neither_way_works_the_error_names_both(pod, server, reason):

@@ -21,6 +21,7 @@ from netprobe.model.inventory import Pod
 from netprobe.model.message_parser import parse_container_state
 from netprobe.model.messages import Reply, Request
 from netprobe.model.note import Note, NoteKind
+from netprobe.model.problems import Problem
 from netprobe.model.proxy_settings import VARIABLES
 from netprobe.model.snapshot import AgentState
 from netprobe.parsing import objects
@@ -119,9 +120,10 @@ async def _by_exec(api: Api, pod: Pod, manifest: dict[str, Any], request: Reques
             async with _running(api, pod, own["name"], program, request) as channel:
                 if (word := (await channel.opened()).strip()) == own_container.FITS:
                     return await _ask(channel, bundle, request)
-                why = own_container.OBSTACLES.get(word, "its python3 isn't Python")
+                why = own_container.OBSTACLES.get(word, "python3 didn't start there")
         except ChannelError as error:
-            why = str(error)
+            problems = error.note.diagnostic.problems if error.note.diagnostic else ()
+            why = "its image has no python3" if Problem.NO_EXECUTABLE in problems else str(error)
     raise NetprobeError(
         f"can't attach to {pod.name}: an ephemeral container is refused ({refusal}),"
         f" and the agent can't run by exec in its container {own['name']}: {why}",
