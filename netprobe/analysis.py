@@ -14,9 +14,11 @@ from netprobe.model.index import Index
 from netprobe.model.inventory import Inventory
 from netprobe.model.report import Report, Severity
 from netprobe.model.snapshot import Snapshot
-from netprobe.routes.calls import known_calls
 from netprobe.routes.components import Part
+from netprobe.routes.dead_ends import DeadEnd, dead_end
+from netprobe.routes.known_calls import known_calls, summary_of
 from netprobe.routes.links import call_links, probe_links, reaches, served_by_links
+from netprobe.routes.route import Route
 
 USUALLY_CLOSED = {
     Part.CLOSED_PORT: "a firewall closes a port that healthy clusters often close",
@@ -31,23 +33,36 @@ def analyse(snapshot: Snapshot, fail_on: Severity = Severity.ERROR) -> Analysis:
     diagnosis = Diagnosis(Case(snapshot, may_fail(snapshot, index, resolved)), fail_on)
     results = [*(result_of(diagnosis, ends) for ends in resolved), *results_of_origins(diagnosis.case)]
     names = _workloads_stood_for(snapshot.inventory)
-    links = _renamed_links(_links(diagnosis), names)
+    routes = _routes(diagnosis)
+    links = _renamed_links(_links(diagnosis, routes), names)
     report = _renamed_report(with_expectations(diagnosis.report, results), names)
     report = decide(report, [result.checked for result in results], snapshot.gate, fail_on)
     breaches = _renamed_links([link for result in results for link in result.breaches], names)
-    report = replace(report, paths=reaches(links), redacted=snapshot.redacted)
+    summaries = sorted((summary_of(route, index) for route in routes), key=lambda call: (call["from"], call["dials"]))
+    calls = tuple(call | {"to": names.get(call["to"], call["to"])} for call in summaries)
+    report = replace(report, paths=reaches(links), calls=calls, redacted=snapshot.redacted)
     return Analysis(snapshot, report, _with_breaches(links, breaches))
 
 
-def _links(diagnosis: Diagnosis) -> list[Link]:
+def _routes(diagnosis: Diagnosis) -> list[Route]:
+    """A node's calls are its agents' probes. A call to loopback counts only if it is a mistake."""
+    case, routes = diagnosis.case, []
+    for call in known_calls(case.snapshot, case.index):
+        if call.is_from_node:
+            continue
+        route = diagnosis.calls.route(call)
+        if route.failed_steps or not call.dependency or dead_end(case.index, call.dependency) is not DeadEnd.LOOPBACK:
+            routes.append(route)
+    return routes
+
+
+def _links(diagnosis: Diagnosis, routes: list[Route]) -> list[Link]:
     case = diagnosis.case
     closed = case.faults_of(*USUALLY_CLOSED)
     usual = {route.check: USUALLY_CLOSED[fault.component.part] for fault in closed for route in fault.explains}
-    # A node's links are those of its agents' probes.
-    calls = (call for call in known_calls(case.snapshot, case.index) if not call.is_from_node)
     return [
         *probe_links(case.probes, case.index, diagnosis.blame, usual),
-        *call_links(map(diagnosis.calls.route, calls), case.index),
+        *call_links(routes, case.index),
         *served_by_links(case.index),
     ]
 

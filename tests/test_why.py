@@ -60,7 +60,7 @@ def test_a_healthy_path_has_every_step_in_order():
         ("mesh-denies-on-purpose", "deploy/web grpc://master.extra:8080 -n shop", "mesh", "mesh-mtls-required"),
         ("selector-typo", "deploy/web svc/catalog -n shop", "endpoint", "service-selector-mismatch"),
         ("grpc-not-serving", "deploy/web svc/extra/extra -n shop", "grpc", "grpc-not-serving"),
-        ("scaled-to-zero", "deploy/web svc/catalog -n shop", "endpoint", "expectation-failed"),
+        ("scaled-to-zero", "deploy/web svc/catalog -n shop", "endpoint", "no-endpoints"),
         (
             "pool-loses-api-cluster-ip",
             "deploy/validator svc/default/kubernetes -n extra",

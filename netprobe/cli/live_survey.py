@@ -37,7 +37,7 @@ def survey_cluster(cluster: Cluster, settings: dict[str, Any], wait: float | Non
         with _in_terminal(api, MAP_REPORTER) as (progress, interrupted):
             if wait is not None:
                 return await survey_until_passing(api, options, progress, interrupted, wait, fail_on)
-            survey = Survey(api, options, progress)
+            survey = Survey(api, options, progress, warn)
             await survey.run(interrupted)
         return survey.snapshot()
 

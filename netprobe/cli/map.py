@@ -78,6 +78,9 @@ out_folder = click.option(
     help="Record failing probes at both ends, with short-lived root pods, to see where their packets are lost.",
 )
 @click.option("--agent-policy", is_flag=True, help="In place of the report, print policies that admit the agents.")
+@click.option(
+    "--attach", is_flag=True, help="Probe each call from inside one pod of its client, in an ephemeral container."
+)
 @options.replay
 @click.option("--latest", is_flag=True, help="Fetch the installed aggregator's latest report, and probe nothing.")
 @click.option("--incident", metavar="ID", help="Replay an incident that `netprobe incidents` lists.")
@@ -121,6 +124,8 @@ def map_cluster(
         options.refuse_others(LATEST_OPTIONS, f"{flag}, which shows what the aggregator has seen")
     elif survey["capture"] and survey["read_only"]:
         raise click.UsageError("--capture has no effect with --read-only, which creates nothing.")
+    elif survey["attach"] and (survey["read_only"] or wait is not None):
+        raise click.UsageError("--attach adds a container to each client, so it can't go with --read-only or --wait.")
     from netprobe.cli import failed_run
     from netprobe.cli.gate_options import apply_to_earlier, read_gate_options
     from netprobe.cli.report_options import ReportOptions

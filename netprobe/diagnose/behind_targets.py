@@ -11,12 +11,13 @@ def failures_behind(index: Index, probe: Probe) -> Effects:
     waiting, visited = _serving_pods(index, probe), set[str]()
     servers_seen: set[str] = set()
     broken: set[tuple[str, str]] = set()
+    stopped: set[tuple[str, str]] = set()
     while waiting:
         pod = waiting.pop()
         if pod.ref in visited or pod.ending:
             continue
         visited.add(pod.ref)
-        servers = {call.server for call in index.servers_of.get(pod.workload, ())} - {""}
+        servers = {call.server for call in index.servers_of.get(pod.workload, ())}
         for server in servers - servers_seen:
             service = index.services.get(server)
             waiting += index.selected(service) if service else index.pods_of.get(server, ())
@@ -25,7 +26,8 @@ def failures_behind(index: Index, probe: Probe) -> Effects:
         if servers and index.dns and not pod.own_resolver:
             servers.add(index.dns.ref)
         broken.update((server, node) for server in servers for node in (pod.node, ANYWHERE))
-    return effects(breaks=broken)
+        stopped.update((pod.workload, server) for server in servers)
+    return effects(breaks=broken, stops=stopped, troubles=visited)
 
 
 def _serving_pods(index: Index, probe: Probe) -> list[Pod]:

@@ -13,6 +13,7 @@ from netprobe.model.inventory import Dependency, Pod
 from netprobe.model.labels import exact_labels
 from netprobe.model.snapshot import Check, Network, Role, Snapshot
 from netprobe.policy.agents import AgentJudge
+from netprobe.routes.clients import Clients
 from netprobe.routes.components import Part
 from netprobe.routes.enforcement import Policies
 from netprobe.routes.probe_route import ProbeRoute
@@ -32,23 +33,29 @@ class Place:
 
 class Case:
     def __init__(
-        self, snapshot: Snapshot, may_fail: Callable[[Check], bool] = lambda _: False, *, unknown_allows: bool = False
+        self, snapshot: Snapshot, may_fail: Callable[[Check], bool] = lambda _: False, *, first: "Case | None" = None
     ) -> None:
-        """`may_fail` tells the checks whose failure the user intends, and that so accuse nothing."""
+        """`may_fail` tells the checks whose failure the user intends, and that so accuse nothing.
+
+        `first` is the same snapshot's case, if this one supposes that the policies which can't be evaluated allow all.
+        """
         self.snapshot, self._may_fail = snapshot, may_fail
         self.index = Index(snapshot.inventory, snapshot.agents)
         self.commands = Commands(snapshot)
         agents = AgentJudge(self.index, snapshot.agent_namespace or refs.AGENT_NAMESPACE)
-        self.probes = Probes(snapshot, self.index, agents, may_fail, unknown_allows)
+        self.probes = Probes(snapshot, self.index, agents, may_fail, unknown_allows=first is not None)
         self.policies = Policies(self.index, agents, self.probes)
-        self.localised = Localisation(snapshot, self.index, self.probes)
+        self.clients_own: Clients = first.clients_own if first else Clients(snapshot, self.index)
+        if not first:
+            self.clients_own.mark_blocked(self.policies)
+        self.localised = Localisation(snapshot, self.index, self.probes, self.clients_own.routes)
         self.routes = self.localised.routes
         """The probes from nodes, but for those whose failure is excused or lies with a fault that fails everything."""
 
     def if_unknown_policies_allow(self) -> "Case":
         inventory = self.snapshot.inventory
         evaluated = replace(inventory, rules=replace(inventory.rules, unevaluated=()))
-        return Case(replace(self.snapshot, inventory=evaluated), self._may_fail, unknown_allows=True)
+        return Case(replace(self.snapshot, inventory=evaluated), self._may_fail, first=self)
 
     def faults_of(self, *parts: Part) -> list[Fault]:
         return [fault for fault in self.localised.faults if fault.component.part in parts]

@@ -53,7 +53,13 @@ class Commands:
         return self.kubectl(*(["-n", *namespace] if namespace else []), *words)
 
     def patch_pods(self, workload: Workload, metadata: dict[str, dict[str, str]]) -> str:
-        patch: dict[str, object] = {"spec": {"template": {"metadata": metadata}}}
+        return self._patch_template(workload, {"metadata": metadata})
+
+    def patch_pod_spec(self, workload: Workload, spec: dict[str, object]) -> str:
+        return self._patch_template(workload, {"spec": spec})
+
+    def _patch_template(self, workload: Workload, template: object) -> str:
+        patch: dict[str, object] = {"spec": {"template": template}}
         patch = {"spec": {"jobTemplate": patch}} if workload.kind == "CronJob" else patch
         return self.about("patch", workload.object, "-p", json.dumps(patch))
 

@@ -23,7 +23,7 @@ AGENT_TROUBLES = {
 }
 LIST_LOSSES = {
     "configmaps": "dependencies named in ConfigMaps are missed",
-    "pods/log": "crashes can't be tied to network faults",
+    "pods/log": "calls that only logs tell of are missed, and a suspect setting may not be seen to do harm",
     "events": "pods' troubles are described in less detail",
     "leases": "a silent node is named only once it is NotReady",
     "namespaces": "netprobe/skip on a namespace is not seen",

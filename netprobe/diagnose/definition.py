@@ -16,6 +16,8 @@ class SeverityRule(StrEnum):
     WARNING = "warning"
     ERROR_IF_HARMFUL = "error if it does harm"
     """A warning, unless the draft says that something calls what is broken, or suffers from it."""
+    INFO_UNLESS_HARMFUL = "error if it does harm, or else info"
+    """For a suspect setting, which may never be used."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,7 +8,7 @@ from netprobe.diagnose.draft import Draft, broken_everywhere
 from netprobe.diagnose.incomplete import why_incomplete
 from netprobe.diagnose.precedence import in_order, settle
 from netprobe.localise.faults import nodes_of
-from netprobe.localise.search import explained
+from netprobe.localise.search import explained, victims_of
 from netprobe.model.inventory import Gap
 from netprobe.model.report import REPORT_FORMAT, GateResult, Mark, Overview, Report, Severity, Verdict, verdict_of
 from netprobe.model.snapshot import SNAPSHOT_FORMAT, Snapshot
@@ -38,7 +38,7 @@ class Diagnosis:
     @cached_property
     def calls(self) -> CallJudge:
         case = self.case
-        return CallJudge(case.snapshot, case.index, case.probes, case.policies, self.blame)
+        return CallJudge(case.snapshot, case.index, case.probes, case.policies, case.clients_own, self.blame)
 
     @cached_property
     def blame(self) -> Blame:
@@ -47,7 +47,7 @@ class Diagnosis:
             if not (draft := self._standing.get(finding.id)):
                 continue
             definition = registry.DEFINITIONS[draft.cause]
-            for route in explained(draft.faults):
+            for route in (*explained(draft.faults), *victims_of(draft.faults)):
                 blame.probes.setdefault(route.check, finding)
             for stop in draft.stopped_calls:
                 blame.stops[stop.client, stop.server].append((stop, finding))

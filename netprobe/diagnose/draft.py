@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from netprobe.diagnose.evidence import Evidence
-from netprobe.localise.search import Fault
+from netprobe.diagnose.evidence import ClientsFail, Evidence
+from netprobe.localise.search import Fault, victims_of
 from netprobe.model import refs
 from netprobe.model.report import Basis, Cause, Finding, Severity
 from netprobe.routes.blame import Stop
@@ -23,19 +23,23 @@ def effects(
     disturbs: Iterable[str] = (),
     halts: Iterable[str] = (),
     troubles: Iterable[str] = (),
+    isolates: Iterable[str] = (),
+    stops: Iterable[tuple[str, str]] = (),
 ) -> Effects:
     """What a cause does to the rest of the cluster. Another finding that follows from one of these folds under it.
 
     It `breaks` calls, `disturbs` the traffic of some nodes' pods, and `halts` the pods of nodes, or news of them.
-    `troubles` are the pods whose trouble its finding already tells of.
+    `troubles` are the pods whose trouble its finding already tells of. It `isolates` pods whose own network is broken,
+    and `stops` the calls of one client to one server.
     """
     by_kind = {"breaks": breaks, "disturbs": disturbs, "halts": halts, "troubles": troubles}
+    by_kind |= {"isolates": isolates, "stops": stops}
     return frozenset((kind, thing) for kind, things in by_kind.items() for thing in things)
 
 
 def broken_everywhere(of: Effects) -> list[str]:
     """The servers that are broken wherever they are called from."""
-    return [thing[0] for _, thing in of if isinstance(thing, tuple) and thing[1] == ANYWHERE]
+    return [thing[0] for kind, thing in of if kind == "breaks" and isinstance(thing, tuple) and thing[1] == ANYWHERE]
 
 
 def calls_of(routes: Iterable[ProbeRoute]) -> set[CalledFrom]:
@@ -83,6 +87,7 @@ class Draft:
 
     def finding(self) -> Finding:
         """The draft in words."""
+        evidence = (ClientsFail(victims_of(self.faults)), *self.evidence)
         return Finding(
             id=self.id,
             cause=self.cause,
@@ -90,7 +95,7 @@ class Draft:
             basis=self.basis,
             where=tuple(self.where),
             summary=self.summary,
-            evidence=tuple(dict.fromkeys(line for evidence in self.evidence for line in evidence.lines())),
+            evidence=tuple(dict.fromkeys(line for part in evidence for line in part.lines())),
             ruled_out=tuple(self.ruled_out),
             alternatives=tuple(dict.fromkeys(cause.value for cause in self.alternatives)),
             explains=tuple(sorted(set(self.explains) - set(self.where))),

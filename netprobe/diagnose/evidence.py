@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from netprobe.diagnose.wording import NODE_ROLES, listed, receivers, senders, service_name
+from netprobe.model import refs
 from netprobe.model.inventory import Dependency
 from netprobe.model.snapshot import Network, Role
 from netprobe.routes.probe_route import ProbeRoute
@@ -29,7 +30,25 @@ class Fails:
     most: int = 4
 
     def lines(self) -> list[str]:
-        return [f"fails: {line}" for line in tallies(self.routes, self.around)[: self.most]]
+        of_agents = (route for route in self.routes if not route.check.client)
+        return [f"fails: {line}" for line in tallies(of_agents, self.around)[: self.most]]
+
+
+@dataclass(frozen=True)
+class ClientsFail:
+    """The user's own pods' connections."""
+
+    routes: Sequence[ProbeRoute]
+
+    def lines(self) -> list[str]:
+        lines = [f"fails: {client_failure(route)}" for route in self.routes]
+        return lines if len(lines) <= 3 else [*lines[:2], f"fails: {len(lines) - 2} more of the clients' own calls"]
+
+
+def client_failure(route: ProbeRoute) -> str:
+    check, failure = route.check, route.failures[0]
+    ends = f"{refs.split(check.client)[1]} on {check.source.node} -> {check.probe.address}"
+    return f"{ends}: {failure.detail or failure.outcome}"
 
 
 @dataclass(frozen=True)
@@ -63,7 +82,7 @@ class Facts:
         return [f"{self.label}: {text}" for text in self.texts]
 
 
-Evidence = Fails | Works | Callers | Facts
+Evidence = Fails | ClientsFail | Works | Callers | Facts
 
 
 def found(*texts: str) -> Facts:

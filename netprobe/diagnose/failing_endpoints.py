@@ -13,6 +13,7 @@ from netprobe.diagnose.packet_traces import trace_packets
 from netprobe.diagnose.wording import ONLY_SOMETIMES, commonest, given, listed
 from netprobe.localise.search import Fault, explained
 from netprobe.model import refs
+from netprobe.model.inventory import Pod
 from netprobe.model.probe import Outcome, Protocol
 from netprobe.model.report import Cause, Severity
 from netprobe.model.snapshot import Network, Role, Vantage
@@ -64,6 +65,8 @@ class FailingEndpoints:
         if check.probe.protocol is Protocol.DNS:
             is_answered = self.outcome in (Outcome.NO_SUCH_NAME, Outcome.DNS_ERROR)
             return Cause.DNS_WRONG_ANSWER if is_answered else Cause.DNS_SERVER_FAILING
+        if pod and self.is_refused and self._is_a_stranger(pod):
+            return Cause.SERVICE_SELECTOR_TOO_WIDE
         if pod and self.is_refused:
             # Declaring ports is optional, so a sibling that answers on this one settles it.
             siblings = {sibling.ref for sibling in self._case.index.pods_of[pod.workload]}
@@ -73,6 +76,16 @@ class FailingEndpoints:
         failures = [failure for route in self.direct for failure in route.failures]
         by_proxy = all(each.connected and (each.proxy or each.outcome is Outcome.RESET) for each in failures)
         return Cause.BACKEND_NOT_LISTENING if pod and check.meshed and by_proxy else Cause.ENDPOINT_UNREACHABLE
+
+    def _is_a_stranger(self, pod: Pod) -> bool:
+        """Whether the Service's other pods serve the port, and this one was never meant to."""
+        index, check = self._case.index, self.check
+        port = index.port(check.service, check.service_port)
+        if not port or check.probe.port in pod.ports.values():
+            return False
+        others = (index.pods[end.pod] for end in port.endpoints if end.pod in index.pods)
+        is_declared = any(each.workload != self.owner and check.probe.port in each.ports.values() for each in others)
+        return is_declared or self.owner in index.services[check.service].strangers
 
     @property
     def is_refused(self) -> bool:
@@ -124,6 +137,7 @@ class FailingEndpoints:
                 breaks=calls_of(routes) | all_calls_to(*services),
                 troubles={route.check.pod for route in self.direct} - {""},
             ),
+            follows_from=[effects(isolates=[route.check.pod]) for route in self.direct],
         )
 
     def _commands(self, service: str) -> list[str]:

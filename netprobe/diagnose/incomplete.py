@@ -4,10 +4,12 @@ from netprobe.diagnose.case import Case
 from netprobe.diagnose.coverage import agent_trouble, is_out_of_reach, probed_urls
 from netprobe.diagnose.gateway_probes import unexplained_virtual_node
 from netprobe.diagnose.wording import listed
+from netprobe.model import refs
 from netprobe.model.diagnostic import Reason
 from netprobe.model.probe import Protocol
 from netprobe.model.report import Cause, Finding, Severity
 from netprobe.model.snapshot import Agent, AgentState, Network, Role
+from netprobe.routes.clients import is_in_doubt
 
 ESSENTIAL_LISTS = ("nodes", "pods", "services", "endpointslices")
 PERMISSIONS = "docs/permissions.md lists what a survey needs"
@@ -35,6 +37,14 @@ def why_incomplete(case: Case, findings: tuple[Finding, ...]) -> str:
     causes = {finding.cause for finding in findings}
     if Cause.UNEXPLAINED in causes:
         return "Some paths fail every time, and netprobe can't say why."
+    if (doubt := next(filter(is_in_doubt, case.clients_own.routes), None)) and not case.snapshot.watch:
+        client, server, _ = case.clients_own.call_of[doubt]
+        if server and not {client, server} & {
+            ref for finding in findings for ref in (*finding.where, *finding.explains)
+        }:
+            return (
+                f"A connection from {refs.short(client)} to {refs.short(server)} failed, and no other was seen since."
+            )
     if not case.routes:
         return "Nothing was probed, as no agent could be started and reached."
     if Cause.DNS_SERVER_FAILING not in causes and _left_dns_untested(case):

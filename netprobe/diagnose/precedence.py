@@ -9,8 +9,9 @@ from typing import TypeVar
 from netprobe.diagnose.case import Case
 from netprobe.diagnose.draft import Draft
 from netprobe.diagnose.registry import DEFINITIONS
+from netprobe.localise.search import victims_of
 from netprobe.model import refs
-from netprobe.model.report import Cause, Finding, Severity
+from netprobe.model.report import Basis, Cause, Finding, Severity
 
 CAUSE_ORDER = {cause: rank for rank, cause in enumerate(Cause)}
 SEVERITY_ORDER = {severity: rank for rank, severity in enumerate(Severity)}
@@ -73,6 +74,9 @@ def _fold_one(standing: list[Draft]) -> bool:
     """Fold the last draft that is a consequence of others under those. False if there is none."""
     for position, draft in reversed(list(enumerate(standing))):
         others = [other for other in standing if other is not draft] if draft.follows_from else []
+        if others and not victims_of(draft.faults):
+            # Only the client's own connections can show that a suspect setting is in use.
+            others = [other for other in others if not (other.severity is Severity.INFO and other.stopped_calls)]
         causes = [next((other for other in others if other.effects & due), None) for due in draft.follows_from]
         if causes and all(causes):
             del standing[position]
@@ -81,6 +85,8 @@ def _fold_one(standing: list[Draft]) -> bool:
                 cause.faults = (*cause.faults, *draft.faults)
                 cause.severity = _gravest([cause, draft])
                 cause.effects |= draft.effects
+                if cause.basis is Basis.PREDICTED and victims_of(draft.faults):
+                    cause.basis = Basis.OBSERVED
             return True
     return False
 

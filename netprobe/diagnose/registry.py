@@ -8,8 +8,8 @@ from pkgutil import walk_packages
 from netprobe.diagnose import causes
 from netprobe.diagnose.case import Case
 from netprobe.diagnose.definition import Definition, SeverityRule
-from netprobe.diagnose.draft import Draft
-from netprobe.localise.search import Fault, explained
+from netprobe.diagnose.draft import Draft, effects
+from netprobe.localise.search import Fault, explained, victims_of
 from netprobe.model import refs
 from netprobe.model.report import Cause, Severity
 from netprobe.routes.components import Component
@@ -31,23 +31,31 @@ _CAUSE_OF_LOSSY_PART = {part: cause for cause, definition in DEFINITIONS.items()
 
 
 def detect(case: Case) -> list[Draft]:
-    return [_completed(draft) for definition in DEFINITIONS.values() for draft in definition.detect(case)]
+    return [_completed(draft, case) for definition in DEFINITIONS.values() for draft in definition.detect(case)]
 
 
-def _completed(draft: Draft) -> Draft:
+def _completed(draft: Draft, case: Case) -> Draft:
     """The draft with what follows from its cause's definition and from its faults."""
-    rule = DEFINITIONS[draft.cause].severity
-    is_mild = rule is SeverityRule.WARNING or (rule is SeverityRule.ERROR_IF_HARMFUL and not draft.does_harm)
+    clients = {case.index.pods[route.check.client].workload for route in victims_of(draft.faults)}
     rivals = {_cause_of(rival, fault) for fault in draft.faults for rival in fault.rivals}
     rivals -= {draft.cause, *(_cause_of(fault.component, fault) for fault in draft.faults)}
     aimed_at = (route.check for route in explained(draft.faults))
     victims = {check.service or refs.url(check.url) for check in aimed_at if check.service or check.url}
     return replace(
         draft,
-        severity=Severity.WARNING if is_mild and draft.severity is Severity.ERROR else draft.severity,
+        severity=_severity(draft, does_harm=draft.does_harm or bool(clients)),
         alternatives=[*(cause for cause in Cause if cause in rivals), *draft.alternatives],
-        explains=[*draft.explains, *victims],
+        explains=[*draft.explains, *victims, *clients],
+        effects=draft.effects | effects(stops=[(stop.client, stop.server) for stop in draft.stopped_calls]),
     )
+
+
+def _severity(draft: Draft, does_harm: bool) -> Severity:
+    rule = DEFINITIONS[draft.cause].severity
+    if rule is SeverityRule.INFO_UNLESS_HARMFUL and not does_harm:
+        return Severity.INFO
+    is_mild = rule is SeverityRule.WARNING or (rule is SeverityRule.ERROR_IF_HARMFUL and not does_harm)
+    return Severity.WARNING if is_mild and draft.severity is Severity.ERROR else draft.severity
 
 
 def _cause_of(component: Component, fault: Fault) -> Cause | None:

@@ -43,6 +43,7 @@ class Receiver:
     url: str = ""
     service: Service | None = None
     port: ServicePort | None = None
+    member: str = ""
 
     @property
     def is_portless(self) -> bool:
@@ -86,7 +87,7 @@ class Receiver:
         is_portless = self.is_portless or (probe and not service and probe.protocol in WITHOUT_TCP_PORT)
         if is_agents_own or is_portless:
             return call
-        return replace(call, dependency=dependency_of(call, SourceKind.EXPECTATION))
+        return replace(call, dependency=dependency_of(call, SourceKind.EXPECTATION, self.member))
 
 
 @dataclass(frozen=True)
@@ -167,9 +168,9 @@ def _at_url(index: Index, url: str, namespace: str) -> Receiver:
         return Receiver(url=url)
     service, port = found
     # Only an echo server answers any datagram. The Service's own probe knows what to ask, where anything does.
-    return Receiver(
-        url="" if port.protocol == "UDP" else ends.as_agents_dial_it(url, namespace), service=service, port=port
-    )
+    member = index.member_named(parse_url(url).host, namespace)
+    url = "" if port.protocol == "UDP" else ends.as_agents_dial_it(url, namespace, member)
+    return Receiver(url=url, service=service, port=port, member=member)
 
 
 def _workloads(index: Index, side: End) -> list[End]:

@@ -25,11 +25,15 @@ def must_not_reach(diagnosis: Diagnosis, sender: Sender, receiver: Receiver) -> 
     rulings = [judgement.ruling for judgement in route.judgements] if sender.is_workload else []
     if sender.is_workload and diagnosis.case.policies.exist and not rulings:
         return CallResult(Mark.UNKNOWN, f"{ends}: the policies can't be applied to it", Basis.PREDICTED)
+    if route.client_connects:
+        return CallResult(Mark.FAILED, f"{ends}: its own connections get through")
     if rulings and all(ruling.denies for ruling in rulings):
         result = _by_policy(diagnosis, ends, route)
     elif rulings and not any(ruling.answer is Answer.ALLOW for ruling in rulings):
         doubt = next(ruling for ruling in rulings if not ruling.denies)
         return CallResult(Mark.UNKNOWN, f"{ends}: {doubt.why}", Basis.PREDICTED)
+    elif not sender.vantages:
+        return CallResult(Mark.FAILED, f"{ends}: no policy denies its next run", Basis.PREDICTED)
     elif not probes:
         return not_probed(sender, receiver)
     elif sender.is_workload and all(probe.was_kept_out for probe in probes):

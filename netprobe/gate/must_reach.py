@@ -23,6 +23,12 @@ def must_reach(diagnosis: Diagnosis, expectation: Expectation, sender: Sender, r
             findings=tuple(finding.id for finding in findings_of(failed)),
             evidence=tuple(Fails(failing).lines()),
         )
+    if route.client_connects and route.is_seen_working and not expectation.has_bound:
+        return CallResult(Mark.PASSED, f"{ends}: its own connections get through")
+    # A CronJob between its runs is on no node.
+    if not sender.vantages and route.state is CallState.OPEN and not expectation.has_bound:
+        detail = f"{ends}: the policies allow its next run, and it answers {witness_text(diagnosis.calls, route.call)}"
+        return CallResult(Mark.PASSED, detail, Basis.PREDICTED)
     if not route.probes:
         return not_probed(sender, receiver)
     kept_out = any(probe.was_kept_out for probe in route.probes) and not route.got_through

@@ -11,12 +11,14 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from netprobe.localise.address_conflicts import find_conflicts
+from netprobe.localise.client_faults import pods_that_stand_out, unplaced, with_victims
 from netprobe.localise.clues import Clue, find_clues
 from netprobe.localise.edge_sites import closed_by_design
-from netprobe.localise.search import COST, HINTED_COST, Fault, explained, find_faults
+from netprobe.localise.search import COST, HINTED_COST, Fault, explained, find_faults, victims_of
 from netprobe.model.index import Index
 from netprobe.model.probe import Outcome
 from netprobe.model.snapshot import HOST_ROLES, Network, Role, Snapshot
+from netprobe.routes.clients import is_failing
 from netprobe.routes.components import OWN_ADDRESS, Component, Part
 from netprobe.routes.graph import route_graph
 from netprobe.routes.measurements import link_measurements, starved_nodes, wrong_answers
@@ -31,7 +33,7 @@ TOO_MANY_FOR_CHANCE = 12
 
 
 class Localisation:
-    def __init__(self, snapshot: Snapshot, index: Index, probes: Probes) -> None:
+    def __init__(self, snapshot: Snapshot, index: Index, probes: Probes, of_clients: list[ProbeRoute]) -> None:
         self._index = index
         self.faults: list[Fault] = []
         self.routes = probes.admissible
@@ -55,24 +57,40 @@ class Localisation:
             self._take_through_nodes(find_faults(route_graph(routes, index), lambda _: COST), SYMPTOMS[part])
 
         self.clues = find_clues(snapshot, index)
-        graph = route_graph([*self.routes, *probes.from_edge, *wrong_answers(probes, snapshot)], index)
-        self.searched = find_faults(graph, self._costs()) if graph else []
+        searchable = list(filter(self._may_be_searched, of_clients))
+        graph = route_graph([*self.routes, *searchable, *probes.from_edge, *wrong_answers(probes, snapshot)], index)
+        self.searched = list(map(with_victims, find_faults(graph, self._costs(searchable)))) if graph else []
         """The faults that the last search found."""
         accounted = set(explained(self.searched))
         self.unexplained = [route for route in self.routes if route.failures and route not in accounted]
         self.faults += self.searched
         self._add(Component(Part.UNKNOWN), [route for route in self.unexplained if route.always_fails])
+        placed = set(victims_of(self.searched))
+        self.faults += unplaced([route for route in of_clients if route not in placed], self.routes, index)
 
-    def _costs(self) -> Callable[[Component], float]:
+    def _may_be_searched(self, route: ProbeRoute) -> bool:
+        """A client's route is left out if it is in doubt, or if a policy or one of the earlier faults may fail it."""
+        if not route.failures:
+            return True
+        # With no backend for it, a Service proxy is right to fail the call.
+        if route.check.role is Role.CLUSTER_IP and not self._index.backends_of(route.check):
+            return False
+        return is_failing(route) and not route.blocked_by and not nodes_on(route, self._index) & self.disturbed_nodes
+
+    def _costs(self, of_clients: list[ProbeRoute]) -> Callable[[Component], float]:
         """How much evidence it takes to suppose each component faulty."""
         clues_on: dict[str, list[Clue]] = defaultdict(list)
         for clue in self.clues:
             clues_on[clue.node].append(clue)
-        hosts_keep_apart = _hosts_keep_apart(self.routes)
+        hosts_keep_apart, suspect_pods = _hosts_keep_apart(self.routes), pods_that_stand_out(of_clients, self.routes)
 
         def cost_of(component: Component) -> float:
             if hosts_keep_apart and component.scope == OWN_ADDRESS:
                 return math.inf
+            if component.part is Part.CLIENT and component.what not in suspect_pods:
+                return math.inf
+            if component.part is Part.HAIRPIN and (facts := self._index.facts(component.node, Network.HOST)):
+                return HINTED_COST if facts.hairpin_off else COST
             return HINTED_COST if any(clue.points_at(component) for clue in clues_on[component.node]) else COST
 
         return cost_of

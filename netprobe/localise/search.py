@@ -43,6 +43,8 @@ class Fault:
     """The share of probes that it fails, or None if it fails them all."""
     rivals: tuple[Component, ...] = ()
     """The components that the evidence can't tell from it."""
+    victims: tuple[ProbeRoute, ...] = ()
+    """The clients' own connections that it fails."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +60,10 @@ class _Suspect:
 
 def explained(faults: Iterable[Fault]) -> list[ProbeRoute]:
     return list(dict.fromkeys(route for fault in faults for route in fault.explains))
+
+
+def victims_of(faults: Iterable[Fault]) -> list[ProbeRoute]:
+    return list(dict.fromkeys(route for fault in faults for route in fault.victims))
 
 
 def find_faults(graph: nx.DiGraph[Vertex], cost_of: Callable[[Component], float]) -> list[Fault]:

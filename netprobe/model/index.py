@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from netprobe.model import addresses, refs, service_names
 from netprobe.model.facts import Facts
-from netprobe.model.inventory import Dependency, Endpoint, Inventory, Pod, Service, ServicePort, Workload
+from netprobe.model.inventory import Dependency, Endpoint, Inventory, LoggedFailure, Pod, Service, ServicePort, Workload
 from netprobe.model.mesh import among
 from netprobe.model.routing import Override, RoutingTable
 from netprobe.model.snapshot import NODE_NETWORKS, Agent, AgentState, Check, Network, Role, Vantage
@@ -56,6 +56,14 @@ class Index:
     @cached_property
     def pods_of(self) -> dict[str, list[Pod]]:
         return _grouped((pod.workload, pod) for pod in self.inventory.pods)
+
+    @cached_property
+    def logged_by(self) -> dict[str, list[LoggedFailure]]:
+        """By pod."""
+        found: dict[str, list[LoggedFailure]] = {}
+        for logged in self.inventory.logged_failures:
+            found.setdefault(logged.pod, []).append(logged)
+        return found
 
     @cached_property
     def drained(self) -> set[str]:

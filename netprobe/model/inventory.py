@@ -176,6 +176,8 @@ class Pod:
     failed_at: float = 0
     """Of a Job's pod that ended in failure."""
     dns_config: DnsConfig | None = None
+    waits_in: texts.Container = ""
+    """The init container that is running, while the others wait for it."""
 
     @property
     def ref(self) -> str:

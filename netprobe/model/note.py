@@ -91,6 +91,10 @@ class NoteKind(StrEnum):
     # What else went unread or untested.
     CONFIG_NOT_READ = "config-not-read", "the aggregator reads these only if installed with --read-config"
     MANY_CONFIG_MAPS = "many-config-maps", "only {value} were read; narrow the survey with -n"
+    NO_SOCKETS = "no-sockets", "its host agent doesn't read pods' sockets; upgrade the installed agents"
+    NO_HOST_PID = "no-host-pid", "its host agent runs without hostPID, so calls that only sockets show are missed"
+    MANY_SOCKETS = "many-sockets", "one of its pods has more sockets than are read, so some of its calls may be missed"
+    MANY_CLIENTS = "many-clients", "--attach probes from {value} clients at most; narrow the survey with -n"
     MANY_WEBHOOKS = "many-webhooks", "the API server's way to it is tried for {value} Services only"
     NO_PROXY_RIGHT = "no-proxy-right", "the API server's way to it wasn't tried, which takes get on services/proxy"
     API_CALL_UNTRIED = "api-call-untried", "the API server's way to it wasn't tried: {cause}"

@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Literal, TypedDict
 
 from netprobe.model import texts
-from netprobe.model.inventory import Gap
+from netprobe.model.inventory import Gap, SourceKind
 
 REPORT_FORMAT = 1
 
@@ -24,6 +25,7 @@ class Cause(StrEnum):
     MTU_BLACKHOLE = "mtu-blackhole"
     PACKET_LOSS = "packet-loss"
     SLOW_LINK = "slow-link"
+    POD_NETWORK_BROKEN = "pod-network-broken"
     POLICY_DENIED = "policy-denied"
     MESH_MTLS_REQUIRED = "mesh-mtls-required"
     MESH_DENIED = "mesh-denied"
@@ -37,11 +39,17 @@ class Cause(StrEnum):
     EGRESS_BROKEN = "egress-broken"
     BRIDGE_NETFILTER_OFF = "bridge-netfilter-off"
     SERVICE_PROXY_BROKEN = "service-proxy-broken"
+    HAIRPIN_BROKEN = "hairpin-broken"
+    STALE_CONNTRACK = "stale-conntrack"
     DNS_SERVER_FAILING = "dns-server-failing"
     DNS_WRONG_ANSWER = "dns-wrong-answer"
     DNS_POLICY_WRONG = "dns-policy-wrong"
     WEBHOOK_UNREACHABLE = "webhook-unreachable"
+    SERVICE_MISSING = "service-missing"
+    WRONG_ADDRESS = "wrong-address"
+    NO_ENDPOINTS = "no-endpoints"
     SERVICE_SELECTOR_MISMATCH = "service-selector-mismatch"
+    SERVICE_SELECTOR_TOO_WIDE = "service-selector-too-wide"
     SERVICE_PORT_MISMATCH = "service-port-mismatch"
     BACKEND_NOT_LISTENING = "backend-not-listening"
     ENDPOINT_UNREACHABLE = "endpoint-unreachable"
@@ -159,6 +167,22 @@ class Reach:
     denied: tuple[str, ...] = ()
 
 
+# Declared by a call, since `from` can't be the name of a field.
+KnownCall = TypedDict(
+    "KnownCall",
+    {
+        "from": str,
+        "to": str,
+        "dials": str,
+        "protocol": str,
+        "state": Literal["open", "broken", "denied", "unknown"],
+        "basis": Basis,
+        "seen_in": tuple[SourceKind, ...],
+        "findings": tuple[str, ...],
+    },
+)
+
+
 @dataclass(frozen=True, slots=True)
 class Overview:
     context: str
@@ -185,6 +209,7 @@ class Report:
     cluster: Overview
     gate: GateResult = GateResult(Mark.UNKNOWN, Severity.ERROR)
     paths: tuple[Reach, ...] = ()
+    calls: tuple[KnownCall, ...] = ()
     redacted: bool = False
     snapshot_format: int = 1
     """That of the snapshot it was made from. With 1, its sentences may quote the cluster's messages."""

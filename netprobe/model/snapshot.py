@@ -21,6 +21,8 @@ POD_ECHO_PORT = 7979
 MOST_PORTS_PER_AGENT = 1000
 # Of a failing ClusterIP, this many backends are tried directly.
 BACKENDS_COMPARED = 32
+# CoreDNS remembers for 30 s that a name didn't exist.
+DNS_CACHE_SECONDS = 35
 AGENT_LABELS = {"app.kubernetes.io/name": "netprobe"}
 
 
@@ -294,4 +296,6 @@ class Snapshot:
     sockets: dict[texts.Ref, PodSockets] = field(default_factory=dict)
     """By pod, of those whose sockets were read."""
     udp_flows: dict[texts.Node, tuple[UdpFlow, ...]] = field(default_factory=dict)
+    client_probes: tuple[Observation, ...] = ()
+    """What `map --attach` sent from inside the clients."""
     redacted: bool = False

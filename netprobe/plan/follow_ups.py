@@ -145,6 +145,9 @@ def _pairs(index: Index, check: Check) -> Iterator[Check]:
         service = index.services[check.service]
         for endpoint in index.backends_of(check)[:BACKENDS_COMPARED]:
             yield from checks.to_endpoint(index, source, service, port, endpoint)
+        # No policy keeps a host from its own pods. So if all backends are there, it tests the node's Service rules.
+        if {endpoint.node for endpoint in index.backends_of(check)} == {source.node} and index.answers(host):
+            yield replace(check, source=host)
 
 
 def _about_health(observation: Observation) -> Iterator[Check]:

@@ -7,12 +7,10 @@ from netprobe.model.cluster_dns import DNS_PORT
 from netprobe.model.index import Index
 from netprobe.model.inventory import Dependency, Service
 from netprobe.model.probe import Probe, Protocol
-from netprobe.model.snapshot import Check, Network, Role, Vantage
+from netprobe.model.snapshot import DNS_CACHE_SECONDS, Check, Network, Role, Vantage
 from netprobe.plan.checks import families
 
 MOST_NAMES, MOST_REPLICAS, MOST_SEARCHED = 24, 4, 3
-# CoreDNS remembers for 30 s that a name didn't exist.
-CACHE_SECONDS = 35
 HOST_TIMEOUT = 1.0
 
 
@@ -28,7 +26,7 @@ def looked_up(index: Index) -> list[Service]:
     settled = (
         service
         for service in index.services.values()
-        if service.cluster_ips and not service.skip and index.inventory.taken - service.created > CACHE_SECONDS
+        if service.cluster_ips and not service.skip and index.inventory.taken - service.created > DNS_CACHE_SECONDS
     )
     ranked = sorted(settled, key=lambda service: (-service.created, service.ref))
     called = [service for service in ranked if service.ref in index.clients_of][: MOST_NAMES // 2]

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from netprobe.model import refs
 from netprobe.model.analysis import State
-from netprobe.model.report import Finding, Mark, Report, Severity, Standing, Verdict, WaiverState, WaiverUse
+from netprobe.model.report import Basis, Finding, Mark, Report, Severity, Standing, Verdict, WaiverState, WaiverUse
 from netprobe.report.text import count, some_of
 
 HEADINGS = {Severity.ERROR: "BROKEN", Severity.WARNING: "WARNING", Severity.INFO: "NOTE"}
@@ -16,7 +16,7 @@ STATE_WORDS = {
     State.OK: "works",
     State.UNTESTED: "not tested, or some probes failed",
 }
-NEXT = "next"
+NEXT, BROKEN = "next", "broken"
 
 
 def headline(report: Report) -> str:
@@ -87,4 +87,19 @@ def totals(report: Report) -> str:
     cluster = report.cluster
     counts = (count(cluster.nodes, "node"), count(cluster.services, "Service"), count(cluster.probes, "probe"))
     only = f" (only in {some_of(cluster.namespaces, 3)})" if cluster.namespaces else ""
-    return f"{', '.join(counts)}, {cluster.seconds:.0f} s{only}"
+    return f"{calls(report)}. {', '.join(counts)}, {cluster.seconds:.0f} s{only}"
+
+
+def calls(report: Report) -> str:
+    """Count the calls by how they fare. A setting that would fail, and that nothing shows to be used, isn't broken."""
+    unused = {finding.id for finding in report.findings if finding.severity is Severity.INFO}
+    counts = dict.fromkeys((BROKEN, "would fail if made", "denied", "seen working", "predicted to work", "unknown"), 0)
+    for call in report.calls:
+        if call["state"] == "open":
+            counts["seen working" if call["basis"] is Basis.OBSERVED else "predicted to work"] += 1
+        elif call["state"] in ("unknown", "denied"):
+            counts[call["state"]] += 1
+        else:
+            counts["would fail if made" if call["findings"] and unused.issuperset(call["findings"]) else BROKEN] += 1
+    parts = ", ".join(f"{number} {words}" for words, number in counts.items() if number or words == BROKEN)
+    return f"{count(len(report.calls), 'call')}: {parts}" if report.calls else "0 calls"

@@ -19,6 +19,8 @@ class Stop(NamedTuple):
     step: StepKind
     port: int = 0
     """The Service's. Zero stands for all."""
+    host: str = ""
+    """Set if it stops only the calls that dial this."""
 
 
 @dataclass
@@ -35,6 +37,7 @@ class Blame:
     degrading: set[str] = field(default_factory=set)
     """The ids of the findings of loss and delay."""
 
-    def stopping(self, client: str, server: str, port: int) -> list[tuple[StepKind, Finding]]:
+    def stopping(self, client: str, server: str, port: int, host: str = "") -> list[tuple[StepKind, Finding]]:
         listed = (*self.stops.get((client, server), ()), *self.stops.get((ANY_CLIENT, server), ()))
-        return [(stop.step, finding) for stop, finding in listed if not stop.port or not port or stop.port == port]
+        on_port = ((stop, finding) for stop, finding in listed if not stop.port or not port or stop.port == port)
+        return [(stop.step, finding) for stop, finding in on_port if not stop.host or stop.host == host]

@@ -18,6 +18,7 @@ class Part(IntEnum):
     ENDPOINT = auto()
     TARGET = auto()
     API_PATH = auto()
+    HAIRPIN = auto()
     SERVICE_PROXY = auto()
     RESOLVER = auto()
     HOST_INPUT = auto()
@@ -30,6 +31,8 @@ class Part(IntEnum):
     LINK = auto()
     FORWARDING = auto()
     PORT = auto()
+    CLIENT = auto()
+    """One of the user's pods, as the sender of its own calls."""
     EDGE_TARGET = auto()
     """A URL, as one edge host reaches it."""
 
@@ -52,6 +55,8 @@ class Part(IntEnum):
     ADDRESS = auto()
     CONNTRACK = auto()
 
+    CALL = auto()
+    """Stands for whatever fails a client's own connections, if no other component accounts for them."""
     UNKNOWN = auto()
     """Stands for whatever fails the probes that no other component accounts for."""
 

@@ -37,10 +37,10 @@ def service_at(index: Index, url: str, namespace: str, client: str = "") -> tupl
     return service, port_named(index, service, str(probe.port), client, protocol)
 
 
-def as_agents_dial_it(url: str, namespace: str) -> str:
+def as_agents_dial_it(url: str, namespace: str, member: str = "") -> str:
     """The URL with a Service's short name qualified, since the agents are in another namespace than the client."""
     probe = parse_url(url)
-    if "." in probe.host or addresses.parse(probe.host):
+    if "." in probe.host.removeprefix(f"{member}.") or addresses.parse(probe.host):
         return url
     return urlsplit(url)._replace(netloc=host_port(f"{probe.host}.{namespace}.svc", probe.port)).geturl()
 
@@ -110,6 +110,8 @@ def pods_named(index: Index, end: End) -> list[Pod]:
         return [pod]
     ref = refs.namespaced("workload", end.namespace, end.name)
     workload, pods = index.workloads.get(ref), [pod for pod in index.pods_of.get(ref, ()) if not pod.ending]
+    if not pods and workload and workload.template:
+        pods = [workload.template]
     if workload and end.kind not in ("workload", workload.kind.lower()):
         raise NetprobeError(f"{refs.short(ref)} is a {workload.kind}", f"Write {workload.kind.lower()}/{end.name}")
     if not pods and (workload or ref in index.pods_of):

@@ -18,6 +18,7 @@ import networkx as nx
 
 from netprobe.model.index import Index
 from netprobe.model.snapshot import BACKENDS_COMPARED, Role
+from netprobe.routes.client_segments import client_segments
 from netprobe.routes.components import Component, Part
 from netprobe.routes.probe_route import ProbeRoute
 from netprobe.routes.segments import Focus, Segment, segments_of
@@ -36,7 +37,7 @@ def route_graph(routes: list[ProbeRoute], index: Index) -> nx.DiGraph[Vertex]:
     undersampled = _with_untried_backends(routes, index)
 
     def segments(route: ProbeRoute, focus: Focus) -> Iterator[Segment]:
-        for segment in segments_of(route, index, focus):
+        for segment in (client_segments if route.check.client else segments_of)(route, index, focus):
             # Such a ClusterIP may fail by an endpoint that wasn't tried, so it doesn't accuse the Service proxy.
             if route not in undersampled or not any(needed.part is Part.SERVICE_PROXY for needed in segment.required):
                 yield segment

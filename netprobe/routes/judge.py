@@ -11,16 +11,19 @@ from netprobe.model.report import Basis, Finding
 from netprobe.model.snapshot import Network, Snapshot
 from netprobe.routes.blame import Blame
 from netprobe.routes.calls import Call
+from netprobe.routes.clients import Clients
 from netprobe.routes.components import EVERY_NODE
 from netprobe.routes.enforcement import Policies
 from netprobe.routes.probe_route import ProbeRoute
 from netprobe.routes.probes import Probes
 from netprobe.routes.route import Because, Route, Step
+from netprobe.routes.steps.client import with_clients_own
 from netprobe.routes.steps.connection import connection_steps
 from netprobe.routes.steps.evidence import CallEvidence
 from netprobe.routes.steps.exchange import exchange_steps
 from netprobe.routes.steps.name import name_step
 from netprobe.routes.steps.policy import dns_denial, evaluate, policy_steps
+from netprobe.routes.udp import listens
 
 STEP_ORDER = {kind: position for position, kind in enumerate(StepKind)}
 # As an endpoint has it, if it is no node's.
@@ -28,9 +31,11 @@ OFF_THE_NODES = ""
 
 
 class CallJudge:
-    def __init__(self, snapshot: Snapshot, index: Index, probes: Probes, policies: Policies, blame: Blame) -> None:
-        self._alive, self._index, self._probes, self._policies = snapshot.alive, index, probes, policies
-        self._blame = blame
+    def __init__(
+        self, snapshot: Snapshot, index: Index, probes: Probes, policies: Policies, clients: Clients, blame: Blame
+    ) -> None:
+        self._snapshot, self._index, self._probes, self._policies = snapshot, index, probes, policies
+        self._clients, self._blame = clients, blame
         self._lookups_of = {
             dependency.client: judged
             for dependency, judged in policies.judged.items()
@@ -38,7 +43,7 @@ class CallJudge:
         }
 
     def route(self, call: Call) -> Route:
-        evidence = CallEvidence(call, self._index, self._probes, self._blame)
+        evidence = CallEvidence(call, self._index, self._probes, self._clients, self._blame)
         evaluated = evaluate(evidence, self._policies)
         steps = [
             *([self._name_step(evidence)] if call.name else []),
@@ -49,24 +54,33 @@ class CallJudge:
         for kind, finding in self._stops(evidence):
             steps = _stopped_by(steps, kind, finding, evidence.is_attached)
         steps += self._network_step(evidence, steps)
+        steps = steps if evidence.is_attached else with_clients_own(steps, evidence)
         probes = (*evidence.as_dialled, *(() if call.url and evidence.as_dialled else evidence.by_address))
-        is_kept_out = any(probe.was_kept_out for probe in probes)
+        is_hidden = not probes or any(probe.was_kept_out for probe in probes)
         return Route(
             call,
             steps=tuple(sorted(steps, key=lambda step: STEP_ORDER[step.kind])),
             probes=probes,
             judgements=tuple(judgement for judged in evaluated for _, judgement in judged.flows),
-            is_predicted_open=is_kept_out and not call.is_from_node and self.is_server_alive(call),
+            is_predicted_open=is_hidden and not call.is_from_node and self.is_server_alive(call),
         )
 
     def is_server_alive(self, call: Call) -> bool:
         if refs.kind(call.server) == "node":
             return self._index.answers_on(refs.short(call.server))
-        return self.witness(call) is not None or any(url in self._alive for url in call.targets)
+        port = self._index.port(call.server, call.port)
+        # A port that is never probed, such as a UDP one, may be seen to be listened on.
+        if (
+            port
+            and port.skip
+            and any(listens(self._snapshot, end, port.protocol) for end in port.endpoints if end.ready)
+        ):
+            return True
+        return self.witness(call) is not None or any(url in self._snapshot.alive for url in call.targets)
 
     def witness(self, call: Call) -> ProbeRoute | None:
         """Any agent's probe that heard from the call's server."""
-        aims = [*((refs.url(url), "") for url in call.targets), (call.server, call.port)]
+        aims = [*((refs.url(url), "") for url in call.targets), *([(call.server, call.port)] if call.server else [])]
         probes = [probe for aim in aims for probe in self._probes.to(aim)]
         answered = next((probe for probe in probes if probe.passes and not probe.was_kept_out), None)
         # In a mesh nothing else may ever answer an agent. Only ready pods are probed, and a refusal comes from the pod.
@@ -83,9 +97,13 @@ class CallJudge:
     def _stops(self, evidence: CallEvidence) -> Iterator[tuple[StepKind, Finding]]:
         """The findings that stop the call where no agent's probe of it would show that, each with its step."""
         call = evidence.call
-        for kind, finding in self._blame.stopping(call.client, call.server, evidence.port.port if evidence.port else 0):
-            if kind is not StepKind.NAME or call.name:
+        host = call.dependency.host if call.dependency else ""
+        for kind, finding in self._blame.stopping(call.client, call.server, call.number, host):
+            if kind is not StepKind.NAME or call.name or not call.server:
                 yield kind, finding
+        # A DNS Service with no ready endpoint is sent no query.
+        if call.name and call.pod and not call.pod.own_resolver and (dns := self._index.dns):
+            yield from ((StepKind.NAME, finding) for finding in self._blame.servers.get(dns.ref, ()))
         # No agent stands in for the API server, for a workload on nodes that have none, or behind a policy.
         if all(probe.was_kept_out for probe in (*evidence.by_address, *evidence.as_dialled)):
             yield from ((StepKind.ENDPOINT, finding) for finding in self._blame.servers.get(call.server, ()))

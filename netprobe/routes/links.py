@@ -13,6 +13,7 @@ from netprobe.model.index import Index
 from netprobe.model.report import Basis, Reach
 from netprobe.model.snapshot import Check, Network, Role
 from netprobe.routes.blame import Blame
+from netprobe.routes.known_calls import dials
 from netprobe.routes.probe_route import Excuse, ProbeRoute
 from netprobe.routes.probes import Probes
 from netprobe.routes.results import ProbeMark, marks_of
@@ -34,6 +35,7 @@ def call_links(routes: Iterable[Route], index: Index) -> Iterator[Link]:
 def link_of(route: Route, index: Index) -> Link:
     call, failed = route.call, route.failed_steps
     target = refs.url(call.targets[0]) if call.targets and not call.port else call.server
+    target = target or refs.url(dials(call, index))
     source = f"seen in {call.dependency.seen_in}" if call.dependency else ""
     link = Link(call.client, target, LinkKind.CALLS, State.OK if route.is_seen_working else State.UNTESTED, why=source)
     if not failed:

@@ -28,7 +28,11 @@ class Because(Enum):
     HANDSHAKE = auto()
     ANSWER = auto()
     NOTHING_HEARD = auto()
-    # None was.
+    # The client's own connections were seen.
+    CLIENT_CONNECTS = auto()
+    CLIENT_FAILS = auto()
+    CLIENT_FALTERS = auto()
+    # Neither.
     NOT_PROBED = auto()
     URL_NOT_ASKED = auto()
     LEFT_ALONE = auto()
@@ -47,7 +51,13 @@ class Because(Enum):
     FINDING = auto()
 
 
-DOUBTS = (Because.FAILURE_UNCONFIRMED, Because.OWN_RESOLVER, Because.NOTHING_TO_EVALUATE, Because.URL_NOT_ASKED)
+DOUBTS = (
+    Because.FAILURE_UNCONFIRMED,
+    Because.CLIENT_FALTERS,
+    Because.OWN_RESOLVER,
+    Because.NOTHING_TO_EVALUATE,
+    Because.URL_NOT_ASKED,
+)
 
 
 @dataclass(slots=True)
@@ -102,7 +112,7 @@ class Route:
     judgements: tuple[Judgement, ...]
     """What the policies make of it: one for each kind of pod at either end."""
     is_predicted_open: bool
-    """Whether the agents are kept out where the client is not, and the server is known to answer someone."""
+    """Whether no agent could stand in for the client, and the server is known to answer someone."""
 
     @property
     def state(self) -> CallState:
@@ -118,8 +128,13 @@ class Route:
         return [probe for probe in self.probes if probe.passes and not probe.was_kept_out]
 
     @property
+    def client_connects(self) -> bool:
+        return any(step.because is Because.CLIENT_CONNECTS for step in self.steps)
+
+    @property
     def is_seen_working(self) -> bool:
-        return self.state is CallState.OPEN and not any(probe.failures or probe.was_kept_out for probe in self.probes)
+        agents_pass = bool(self.probes) and not any(probe.failures or probe.was_kept_out for probe in self.probes)
+        return self.state is CallState.OPEN and (agents_pass or self.client_connects)
 
     @property
     def failed_steps(self) -> list[Step]:
@@ -132,7 +147,8 @@ class Route:
             return CallState.DENIED if any(step.is_denied for step in failed) else CallState.BROKEN
         if any(step.leaves_doubt for step in steps):
             return CallState.UNKNOWN
-        return CallState.OPEN if self.is_predicted_open or self.got_through else CallState.UNKNOWN
+        is_open = self.is_predicted_open or self.got_through or self.client_connects
+        return CallState.OPEN if is_open else CallState.UNKNOWN
 
 
 def findings_of(steps: Iterable[Step]) -> list[Finding]:

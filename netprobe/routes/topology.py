@@ -42,6 +42,13 @@ def topology(analysis: Analysis) -> nx.DiGraph[str]:
     graph.add_nodes_from(
         ref for ref in sorted(named) if refs.kind(ref) in ("workload", "service", "url", "node", "edge")
     )
+    # A finding may name only objects that have no vertex, as when a webhook's Service is missing.
+    marked = {key for ref in graph for key in named.get(ref, ())}
+    unmarked = {finding.id for finding in analysis.report.findings if finding.severity is not Severity.INFO} - marked
+    for link in analysis.links if unmarked else ():
+        for key in unmarked.intersection(link.findings):
+            blamed[link.target].append(key)
+            named[link.target].append(key)
     gaps = {gap.what: gap.why for gap in analysis.report.untested}
     for ref, vertex in graph.nodes(data=True):
         kind = refs.kind(ref)
@@ -105,15 +112,20 @@ def _named(findings: tuple[Finding, ...], index: Index) -> tuple[dict[str, list[
     return blamed, named
 
 
+def _tests_its_end(edge: dict[str, Any]) -> bool:
+    """A call that fails may do so for its client's own reasons."""
+    return bool(edge["kind"] == LinkKind.PROBES or (edge["kind"] == LinkKind.CALLS and edge["state"] == State.OK))
+
+
 def _by_its_links(graph: nx.DiGraph[str], ref: str) -> Health:
     """A workload is never probed itself. It counts as tested if a Service of its is, or if one of its calls is."""
     inward = list(graph.pred[ref].items())
-    edges = [edge for _, edge in inward if edge["kind"] == LinkKind.PROBES]
+    edges = [edge for _, edge in inward if _tests_its_end(edge)]
     edges += [
         edge for edge in graph.succ[ref].values() if edge["kind"] != LinkKind.SERVED_BY and refs.kind(ref) != "service"
     ]
     for service in (source for source, edge in inward if edge["kind"] == LinkKind.SERVED_BY):
-        edges += [edge for edge in graph.pred[service].values() if edge["kind"] == LinkKind.PROBES]
+        edges += [edge for edge in graph.pred[service].values() if _tests_its_end(edge)]
     states = {edge["state"] for edge in edges}
     if refs.kind(ref) == "workload" and any(edge["state"] == State.BROKEN for edge in graph.succ[ref].values()):
         return Health.AFFECTED

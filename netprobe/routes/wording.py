@@ -39,6 +39,8 @@ ABOUT_THE_ADDRESS = {
 def describe(step: Step, call: Call, index: Index) -> str:
     if step.because in FIXED:
         return FIXED[step.because]
+    if step.because in (Because.CLIENT_CONNECTS, Because.CLIENT_FAILS, Because.CLIENT_FALTERS):
+        return _of_client(step)
     if step.because is Because.FINDING:
         return step.findings[0].summary.removesuffix(".")
     if step.ruling or step.because in (Because.NO_POLICY, Because.LET_THROUGH):
@@ -77,6 +79,15 @@ def _of_probes(step: Step) -> str:
         return "a mesh proxy accepts the connection" if first.check.meshed else "connected"
     failures, attempts = sum(len(each.failures) for each in step.probes), sum(each.attempts for each in step.probes)
     return f"{step.shown.detail or step.shown.outcome} ({failures} of {attempts} tries){_doubt(step)}"
+
+
+def _of_client(step: Step) -> str:
+    first = step.probes[0]
+    ends = f"{refs.split(first.check.client)[1]} -> {first.check.probe.address}"
+    if step.because is Because.CLIENT_CONNECTS:
+        return f"{ends}: the pod's own connections get through"
+    doubt = f", but {EXCUSES[first.excuse] if first.excuse else 'that may be chance'}"
+    return f"{ends}: {first.failures[0].detail}{doubt * (step.because is Because.CLIENT_FALTERS)}"
 
 
 def _of_name(step: Step, call: Call) -> str:

@@ -30,11 +30,13 @@ from netprobe.model.snapshot import (
     ApiCall,
     Capture,
     Check,
+    Network,
     Observation,
     Role,
     Snapshot,
     Vantage,
 )
+from netprobe.model.sockets import NodeSockets
 from netprobe.model.target import Target, chains_of
 from netprobe.model.url import parse_url
 from netprobe.parsing import objects
@@ -45,8 +47,11 @@ from netprobe.plan.sampling import Ring
 from netprobe.plan.sweep import TARGET_TIMEOUT, sweep
 from netprobe.policy.agents import AgentJudge
 from netprobe.routes.probe_route import tally
+from netprobe.routes.socket_calls import failing_pods, with_sockets
+from netprobe.survey import attach_to_clients
 from netprobe.survey.latest import NO_HOPS, read_hops
 from netprobe.survey.recheck import changed_between, judged_otherwise, quiet_between, rules_differ
+from netprobe.survey.watching import doubts_about_clients
 
 MAX_ROUNDS = 5
 # The rest of the time is kept for probing, however slow the image is to pull.
@@ -55,6 +60,7 @@ SHARE_FOR_STARTING = 0.7
 LEASE_WATCH_SECONDS = 12
 # How long a killed run's objects outlive its timeout.
 EXPIRY_MARGIN = 15
+CLIENT_POLL_SECONDS = 1.5
 
 
 @dataclass(frozen=True)
@@ -74,14 +80,18 @@ class Options:
     capture: bool = False
     sockets: bool = True
     """Whether the host agents read their pods' sockets."""
+    attach: bool = False
     gate: Gate = field(default_factory=Gate)
 
 
 class Survey:
     """Whatever ends it, `snapshot` returns all that was learned until then."""
 
-    def __init__(self, api: Api, options: Options, progress: Callable[[str], None]) -> None:
+    def __init__(
+        self, api: Api, options: Options, progress: Callable[[str], None], warn: Callable[[str], None] = lambda _: None
+    ) -> None:
         self._api = api
+        self._warn = warn
         self._options = options
         self._progress = progress
         named = probing.namespaces_named(options.gate) if options.namespaces else ()
@@ -102,6 +112,8 @@ class Survey:
         self._api_calls: list[ApiCall] = []
         self._captures: list[Capture] = []
         self._alive: tuple[str, ...] = ()
+        self._sockets: dict[str, NodeSockets | None] = {}
+        self._client_probes: list[Observation] = []
 
     async def run(self, interrupted: asyncio.Event) -> None:
         """Raises only if nothing at all was learned."""
@@ -128,7 +140,7 @@ class Survey:
             raise NotedError(why, "Check the connection with kubectl get nodes, or raise --timeout")
 
     def snapshot(self) -> Snapshot:
-        return Snapshot(
+        snapshot = Snapshot(
             format=SNAPSHOT_FORMAT,
             inventory=self._inventory,
             version=__version__,
@@ -150,7 +162,9 @@ class Survey:
             alive=self._alive,
             namespaces=self._options.namespaces,
             with_credentials=tuple(target.url for target in self._options.described if target.has_credentials),
+            client_probes=tuple(self._client_probes),
         )
+        return with_sockets(snapshot, self._sockets)
 
     def _unverified(self) -> tuple[str, ...]:
         """List the failing pods and Services, if the survey ended before it could look at them again."""
@@ -161,11 +175,14 @@ class Survey:
         self._progress("listing the cluster")
         self._inventory = await self._read()
         listed = time.monotonic()
-        fleet = None if self._options.read_only else await self._start_agents()
+        fleet, _ = await asyncio.gather(self._start_agents(), self._read_logs())
         if fleet:
             await asyncio.gather(
                 self._rounds(fleet, MAX_ROUNDS), self._ask_api_server_and_edge_hosts(), self._try_from_here()
             )
+            await self._watch_clients(fleet)
+            if self._options.attach:
+                await self._attach_to_clients()
         if watching := self._needs_to_watch_leases():
             self._progress("waiting to see whether silent nodes renew their Lease")
             await asyncio.sleep(listed + LEASE_WATCH_SECONDS - time.monotonic())
@@ -180,6 +197,33 @@ class Survey:
             self._progress("capturing the packets of failing probes")
             self._captures, gaps = await capture(self._api, fleet, self.snapshot(), self._options.image)
             self._gaps += gaps
+
+    async def _read_logs(self, only: set[str] | None = None) -> None:
+        self._inventory = await self._reader.with_all_logs(self._inventory, only)
+
+    async def _watch_clients(self, fleet: Fleet) -> None:
+        """Read the pods' sockets, and go on reading them and the logs for as long as a call is in doubt."""
+        while True:
+            readings = await fleet.read_sockets() if self._options.sockets else {}
+            hosts = (source.node for source in self._index.sources if source.network is Network.HOST)
+            self._sockets = {node: readings.get(node) for node in hosts} if self._options.sockets else {}
+            snapshot = self.snapshot()
+            self._reader.suspects = failing_pods(snapshot)
+            doubts = doubts_about_clients(snapshot)
+            if time.monotonic() - self._began >= min(doubts.seconds, self._options.timeout / 2):
+                return
+            self._progress("watching clients whose calls may be failing")
+            await asyncio.sleep(CLIENT_POLL_SECONDS)
+            await self._read_logs(doubts.pods)
+
+    async def _attach_to_clients(self) -> None:
+        snapshot = self.snapshot()
+        planned, skipped = attach_to_clients.plan(snapshot)
+        if planned:
+            self._warn(attach_to_clients.STAYS.format(count=len(planned)))
+            self._progress(f"probing from inside {len(planned)} clients")
+        self._client_probes, gaps = await attach_to_clients.send(self._api, snapshot, planned, self._options.image)
+        self._gaps += [*skipped, *gaps]
 
     async def _ask_api_server_and_edge_hosts(self) -> None:
         """The API server and the edge hosts have views that no agent of the survey's shares."""
@@ -212,6 +256,9 @@ class Survey:
             or any(agent.state is not AgentState.ANSWERED for agent in fleet.agents)
             or any(observation.again or tally(observation).failures for observation in self._observations.values())
             or any(call.failures for call in self._api_calls)
+            or any(logged.is_ongoing for logged in self._inventory.logged_failures)
+            or any(tally(observation).failures for observation in self._client_probes)
+            or bool(self._reader.suspects)
         )
 
     async def _read(self) -> Inventory:
@@ -225,6 +272,8 @@ class Survey:
 
     async def _start_agents(self) -> Fleet | None:
         options = self._options
+        if options.read_only:
+            return None
         self._installed = None if options.temporary else await find_installed(self._api, options.agent_namespace)
         selected = await self._selected_nodes()
         needed = probing.nodes_needed(self._inventory, options.gate)

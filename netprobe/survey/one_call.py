@@ -37,24 +37,26 @@ class CallSurvey(Survey):
         super().__init__(api, options, progress)
         namespaces = question.namespaces or ("default",)
         self._reader = InventoryReader(api, namespaces, options.agent_namespace, perhaps=question.likely_namespaces)
-        self._question, self._warn = question, warn
+        self._question, self._warn_of_attaching = question, warn
         self._whole = Inventory()
         self._attachment: Attachment | None = None
         self.call = Call(client="", server="")
 
     def snapshot(self) -> Snapshot:
-        return replace(super().snapshot(), attachment=self._attachment, targets=self.call.targets)
+        # The sockets show other calls too, which weren't asked about.
+        snapshot = replace(super().snapshot(), inventory=self._inventory)
+        return replace(snapshot, attachment=self._attachment, targets=self.call.targets)
 
     async def _work(self) -> None:
         await super()._work()
         index = Index(self._inventory, self._fleet.agents if self._fleet else ())
         pod = probing.by_likelihood_of_failing(index, self.call, self._observations.values())[0].pod
-        if not self._warn or not pod or not (orders := probing.from_inside(index, self.call, pod)):
+        if not self._warn_of_attaching or not pod or not (orders := probing.from_inside(index, self.call, pod)):
             return
         if not pod.addresses or pod.skip:
             why = "is annotated netprobe/skip" if pod.skip else "has no network yet"
             raise NetprobeError(f"can't attach to {pod.name}, which {why}")
-        self._warn(STAYS.format(pod=refs.short(pod.ref)))
+        self._warn_of_attaching(STAYS.format(pod=refs.short(pod.ref)))
         self._progress(f"probing from inside {pod.name}")
         reply, caveat = await probe_from_inside(self._api, pod, self._options.image, Request(list(orders.values())))
         seen = (Observation(check, tuple(results)) for check, results in zip(orders, reply.results, strict=True))
@@ -65,6 +67,11 @@ class CallSurvey(Survey):
         inventory, call = focus(self._whole, self._question)
         self.call = self.call if self.call.client else call
         return inventory
+
+    async def _read_logs(self, only: set[str] | None = None) -> None:
+        pods = {pod.ref for pod in self._inventory.pods if pod.workload == self.call.client}
+        self._whole = await self._reader.with_all_logs(self._whole, pods)
+        self._inventory = focus(self._whole, self._question, self._index.cluster_domain)[0]
 
     async def _ask_api_server_and_edge_hosts(self) -> None:
         """Neither is on the route."""

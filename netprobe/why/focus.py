@@ -10,6 +10,7 @@ from netprobe.model.question import Question
 from netprobe.model.snapshot import Network, Snapshot, Vantage
 from netprobe.model.url import parse_url
 from netprobe.routes.calls import Call, dependency_of, vantages_of
+from netprobe.routes.dead_ends import is_member
 from netprobe.routes.ends import (
     as_agents_dial_it,
     node_named,
@@ -28,15 +29,18 @@ def focus(inventory: Inventory, question: Question, domain: str = "cluster.local
     senders = sorted(senders, key=lambda pod: (not pod.addresses, not pod.trouble, pod.name))
     client = senders[0].workload if senders else refs.node(node_named(index, source))
     service, port, url = _target(index, question, client)
+    member = index.member_named(parse_url(url).host, source.namespace) if url and service else ""
     if service and port:
         port = _as_named(port, parse_url(url)) if url else port
+        if member:
+            port = replace(port, endpoints=tuple(end for end in port.endpoints if is_member(end, member)))
         service = replace(service, ports=service.ports if service.is_dns else (port,), asked=True)
-        call = _to_service(index, client, service, port, url, domain)
+        call = _to_service(index, client, service, port, url, domain, member)
     else:
         probe = parse_url(url)
         name = "" if addresses.parse(probe.host) else probe.host or probe.subject
         call = Call(client=client, server=refs.url(probe.address), name=name, url=url, targets=(url,))
-    dependency = dependency_of(call, SourceKind.QUESTION)
+    dependency = dependency_of(call, SourceKind.QUESTION, member)
     vantages = vantages_of(senders) if senders else (Vantage(source.name, Network.HOST),)
     call = replace(call, vantages=vantages, pod=senders[0] if senders else None, dependency=dependency)
 
@@ -55,6 +59,7 @@ def focus(inventory: Inventory, question: Question, domain: str = "cluster.local
         pods=tuple(pods),
         services=tuple(kept.values()),
         dependencies=(dependency,),
+        logged_failures=tuple(logged for logged in inventory.logged_failures if logged.server == call.server),
         proxied_calls=tuple(
             each for each in inventory.proxied_calls if (each.client, each.server) == (client, call.server)
         ),
@@ -87,18 +92,20 @@ def _target(index: Index, question: Question, client: str) -> tuple[Service | No
     return service, port_named(index, service, target.port, client), ""
 
 
-def _to_service(index: Index, client: str, service: Service, port: ServicePort, url: str, domain: str) -> Call:
+def _to_service(
+    index: Index, client: str, service: Service, port: ServicePort, url: str, domain: str, member: str
+) -> Call:
     host, call = parse_url(url).host if url else "", Call(client=client, server=service.ref, port=port.key, url=url)
     # A node doesn't use the cluster's DNS, so unless a URL gives a name it dials the Service's address.
     if service.stands_for or addresses.parse(host) or (call.is_from_node and not url):
         return replace(call, targets=(url,) if url else ())
-    name, targets = f"{service.name}.{service.namespace}.svc", []
+    name, targets = f"{member}.{service.name}.{service.namespace}.svc".removeprefix("."), []
     known = [*service.cluster_ips, *(endpoint.address for endpoint in port.endpoints if endpoint.ready)]
     if known and index.dns and not service.skip:
         targets.append(f"dns://{name}.{domain}" + ("?type=AAAA" if addresses.family(known[0]) == 6 else ""))
     # Plain HTTP and gRPC are asked of the ClusterIP and of each endpoint. A certificate is checked by name.
     if url and parse_url(url).tls and not service.skip:
-        targets.append(as_agents_dial_it(url, service.namespace))
+        targets.append(as_agents_dial_it(url, service.namespace, member))
     return replace(call, name=host or name, targets=tuple(targets))
 
 

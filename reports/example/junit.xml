@@ -16,7 +16,7 @@ next: { sudo nft list ruleset; sudo iptables-save; } | grep -F -B2 -A2 10.96.0.1
   </testsuite>
   <testsuite tests="1" failures="0" errors="0" skipped="0" name="netprobe.survey" time="0">
     <testcase classname="netprobe.survey" name="the survey is complete" time="0">
-      <system-out>4 nodes, 5 Services, 182 probes, 11 s</system-out>
+      <system-out>3 calls: 1 broken, 2 seen working. 4 nodes, 5 Services, 182 probes, 11 s</system-out>
     </testcase>
   </testsuite>
 </testsuites>

@@ -15,8 +15,9 @@ FAILURES = {"timeout", "blackhole", "no-route", "refused", "not-serving"}
 
 
 def has_failed(observation):
-    """From the snapshot alone. A pod gateway shows that it is there by refusing."""
-    failures = FAILURES - {"refused"} if observation.check.role is Role.GATEWAY else FAILURES
+    """From the snapshot alone. A pod gateway, or a port where nothing listens, shows the way open by refusing."""
+    passes_by_refusal = observation.check.role in (Role.GATEWAY, Role.SPARE_PORT, Role.NEARBY_PORT)
+    failures = FAILURES - {"refused"} if passes_by_refusal else FAILURES
     return any(result.outcome in failures or result.loss for result in observation.results)
 
 
@@ -38,11 +39,12 @@ def test_a_link_works_only_if_none_of_its_probes_failed(name):
             assert edge["state"] == "ok", (source, target)
     assert failing.isdisjoint(open_paths)
 
-    # A workload's call rests on the probes from its nodes.
+    # A workload's call rests on the probes from its nodes, unless a policy keeps those out.
+    unexcused = {pair for pair in failing if graph.edges[pair]["state"] != "denied"}
     nodes_of = defaultdict(set)
     for pod in (pod for pod in analysis.snapshot.inventory.pods if not pod.ending):
         nodes_of[pod.workload].add(f"node/{pod.node}")
-    assert [(source, to) for source, to in open_paths for node in nodes_of[source] if (node, to) in failing] == []
+    assert [(source, to) for source, to in open_paths for node in nodes_of[source] if (node, to) in unexcused] == []
 
     # The picture and the page fold links into lines.
     layout = lay_out(analysis, graph)

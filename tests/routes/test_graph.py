@@ -4,7 +4,7 @@ import pytest
 
 from netprobe.diagnose.case import Case
 from netprobe.diagnose.diagnosis import Diagnosis
-from netprobe.localise.search import COST, explained, find_faults
+from netprobe.localise.search import COST, explained, find_faults, victims_of
 from netprobe.routes.components import Part
 from netprobe.routes.graph import route_graph
 from netprobe.routes.segments import Segment
@@ -40,7 +40,7 @@ def test_a_healthy_cluster_accuses_nothing():
 def test_every_localised_fault_has_a_finding_that_keeps_its_probes(name):
     diagnosis = Diagnosis(Case(analysed(name).snapshot))
     faults = diagnosis.case.localised.faults
-    localised = {route.check for route in explained(faults)}
+    localised = {route.check for route in (*explained(faults), *victims_of(faults))}
     assert diagnosis.blame.probes.keys() <= localised
 
     # Healthy clusters close these, and a measurement's cause has rules of its own for when it counts.

@@ -89,6 +89,9 @@ class Planner:
             with suppress(TimeoutError):
                 await asyncio.wait_for(nudged.wait(), LONGEST_PAUSE)
 
+    def read_logs_of(self, pods: set[str]) -> None:
+        self._reader.suspects = pods
+
     async def refresh(self) -> Scene:
         async with self._lock:
             began = await in_worker(time.thread_time)

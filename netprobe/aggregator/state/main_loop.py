@@ -29,6 +29,7 @@ from netprobe.model.url_masking import withheld
 from netprobe.report.documents import gzipped
 from netprobe.report.text import printable
 from netprobe.routes.probe_route import tally
+from netprobe.routes.socket_calls import failing_pods, with_sockets
 
 IDLE_SECONDS = 2
 RETEST_SECONDS = 4
@@ -124,6 +125,8 @@ class MainLoop:
             watch=Watch(node, self._staleness()),
             chains=scene.chains,
         )
+        snapshot = await in_worker(with_sockets, snapshot, self._reprober.sockets())
+        self._planner.read_logs_of(failing_pods(snapshot))
         await self._judge(await in_worker(withheld, snapshot), scene)
 
     async def _judge(self, snapshot: Snapshot, scene: Scene) -> None:

@@ -14,6 +14,7 @@ from netprobe.model import refs
 from netprobe.model.link import ROUND_SECONDS
 from netprobe.model.messages import Order, Request
 from netprobe.model.snapshot import AIMED_AT_AGENTS, SPARE_PORT_ROLES, Check, Network, Role, Vantage
+from netprobe.model.sockets import NodeSockets
 from netprobe.plan.follow_ups import RETESTS, bounded, follow_ups
 from netprobe.plan.rounds import kind_of
 from netprobe.plan.sampling import FULL_MESH_NODES, Ring
@@ -73,6 +74,11 @@ class Reprober:
         if is_large and not await in_worker(all, map(policies.shuts_out, failing)):
             scene = await self._look_again()
         return scene
+
+    def sockets(self) -> dict[str, NodeSockets | None]:
+        """The latest reading of each host agent that is still heard from. None for one that sends none."""
+        heard = ((vantage, contact.sockets) for vantage, contact in self._contacts.items() if contact.is_heard)
+        return {vantage.node: sockets for vantage, sockets in heard if vantage.network is Network.HOST}
 
     async def _look_again(self) -> Scene:
         scene = await self._planner.refresh()

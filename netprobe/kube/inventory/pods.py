@@ -69,6 +69,14 @@ def read_pod(pod: objects.Pod, events: Sequence[objects.Event], now: float, name
         restarts=sum(container.restart_count for container in status.container_statuses),
         skip=meta.skip or namespace.left_alone,
         trouble=None if ending else trouble_of(pod, events, now),
+        waits_in=next(
+            (
+                box.name
+                for box in status.init_container_statuses
+                if box.state.running and status.phase == "Pending" and not box.ready
+            ),
+            "",
+        ),
         has_proxy_variable=any(variable.name.upper() in PROXIES for box in boxes for variable in box.env),
         created=objects.seconds(meta.creation_timestamp),
         failed_at=_failed_at(pod),

@@ -31,7 +31,7 @@ def connection_steps(evidence: CallEvidence) -> Iterator[Step]:
             yield own
     else:
         kind = StepKind.PROXY if is_proxied else StepKind.ENDPOINT
-        yield _connect(evidence, kind, refs.short(call.server), evidence.as_dialled or evidence.by_address)
+        yield _connect(evidence, kind, refs.short(call.server) or call.name, evidence.as_dialled or evidence.by_address)
     if call.pod and call.pod.has_proxy_variable and not evidence.is_attached:
         yield Step(StepKind.PROXY, StepResult.UNKNOWN, Because.PROXY_VARIABLE, Basis.API)
 

@@ -11,29 +11,50 @@ from netprobe.model.report import Basis, Finding
 from netprobe.model.snapshot import Role
 from netprobe.routes.blame import Blame
 from netprobe.routes.calls import Call
+from netprobe.routes.clients import Clients
+from netprobe.routes.dead_ends import is_member
 from netprobe.routes.probe_route import Excuse, ProbeRoute
 from netprobe.routes.probes import Aim, Probes, aim_of
 from netprobe.routes.route import Because, Step
 
 
 class CallEvidence:
-    def __init__(self, call: Call, index: Index, probes: Probes, blame: Blame) -> None:
+    def __init__(self, call: Call, index: Index, probes: Probes, clients: Clients, blame: Blame) -> None:
         self.call, self.index, self.blame, self._probes = call, index, blame, probes
         self.service, self.port = index.services.get(call.server), index.port(call.server, call.port)
+        member = call.dependency.member if call.dependency else ""
+        if member and self.port:
+            self.port = replace(
+                self.port, endpoints=tuple(end for end in self.port.endpoints if is_member(end, member))
+            )
+        own = clients.of(call.client, call.server, call.number)
+        self.of_client = [route for route in own if route.check.source in call.vantages and self._is_on_its_way(route)]
+        """The client's own connections."""
         self.is_attached = bool(probes.attached) and call.pod is probes.attached_pod
         """Whether the probes were sent from inside the client."""
         if self.is_attached:
             self.by_address = [probe for probe in probes.attached if probe.check.role is not Role.TARGET]
             to_urls = [probe for probe in probes.attached if probe.check.role is Role.TARGET]
         else:
-            self.by_address = self.from_agents((call.server, call.port)) if refs.kind(call.server) != "url" else []
+            self.by_address = (
+                self.from_agents((call.server, call.port)) if call.server and refs.kind(call.server) != "url" else []
+            )
             to_urls = [probe for url in call.targets for probe in self.from_agents((refs.url(url), ""))]
-        self.by_address = _usable(self.by_address)
+        self.by_address = _usable(filter(self._is_on_its_way, self.by_address))
         """The probes of a Service's ClusterIP and endpoints, or of a node's pods."""
         queries = [probe for probe in to_urls if probe.check.probe.protocol is Protocol.DNS]
         self.as_dialled = _usable(probe for probe in to_urls if not self.service or probe not in queries)
         """The probes that make the call as the client does, by name or URL."""
         self.lookups = _usable(queries) or self.as_dialled
+
+    def _is_on_its_way(self, route: ProbeRoute) -> bool:
+        """Calls to different members of a Service share a server, as do all the calls that lead nowhere."""
+        dependency, check = self.call.dependency, route.check
+        if dependency and not dependency.server:
+            return check.probe.host in (dependency.host, dependency.alias_of)
+        if dependency and dependency.member and self.port:
+            return any(endpoint.address == check.probe.host for endpoint in self.port.endpoints)
+        return True
 
     def from_agents(self, aim: Aim) -> list[ProbeRoute]:
         return _usable(self._probes.between(self.call.vantages, aim))

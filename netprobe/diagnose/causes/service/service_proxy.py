@@ -10,11 +10,13 @@ from netprobe.diagnose.commands import FIREWALL_RULES
 from netprobe.diagnose.definition import Definition
 from netprobe.diagnose.draft import Draft, calls_of, effects
 from netprobe.diagnose.evidence import Fails, Works, failed, found, worked
+from netprobe.diagnose.failing_calls import could_stop
 from netprobe.diagnose.wording import given, listed, programs_on, receivers, verb
 from netprobe.localise.search import Fault, explained
 from netprobe.model import addresses, refs
 from netprobe.model.flow import Answer
 from netprobe.model.inventory import Gap
+from netprobe.model.probe import Outcome
 from netprobe.model.report import Cause
 from netprobe.model.snapshot import Check, Network, Role, Vantage
 from netprobe.platforms import registry
@@ -57,6 +59,12 @@ def _cluster_ips(case: Case, faults: list[Fault]) -> Draft:
     offload = given(
         tunnel, case.commands.on_node(first.source.node, f"ethtool -k {shlex.quote(tunnel)} | grep checksum")
     )
+    # A policy keeps the agents out, so only the clients' own connections show it.
+    is_hidden = all(route.check.client for route in routes)
+    if is_hidden:
+        direct = [route for route in case.passing(Role.ENDPOINT) if route.check.service in services]
+        although = ", although the endpoints answer their own hosts" if direct else ""
+    ruled_out = ["the endpoints and the way to them", "DNS, since the probes use addresses"]
     return Draft(
         cause=Cause.SERVICE_PROXY_BROKEN,
         key=place.key,
@@ -71,7 +79,9 @@ def _cluster_ips(case: Case, faults: list[Fault]) -> Draft:
             Works(direct, most=1),
             Works(elsewhere),
         ],
-        ruled_out=["the endpoints and the way to them", "DNS, since the probes use addresses"] if direct else [],
+        ruled_out=ruled_out if direct and not is_hidden else [],
+        alternatives=[Cause.PORT_FILTERED] if is_hidden and not _is_only_the_cluster_ip(case, routes) else [],
+        follows_from=[could_stop(case, route) for route in routes] if is_hidden else (),
         next=[*offload, *_look_at(case, first.source.node, f"-F -B2 -A2 {shlex.quote(first.probe.host)}")],
         effects=effects(breaks=calls_of(routes), troubles=troubled),
     )
@@ -100,6 +110,26 @@ def _remote_pods(case: Case, check: Check) -> tuple[str, ...]:
     return tuple(
         end.address for end in backends if end.pod and end.node != node and end.address not in case.index.node_at
     )
+
+
+def _is_only_the_cluster_ip(case: Case, routes: list[ProbeRoute]) -> bool:
+    """Whether anything shows the port to be open between nodes: a client that gets through, or a policy's rejection."""
+    services, sources = {route.check.service for route in routes}, {route.check.source for route in routes}
+    for route in (*case.clients_own.routes, *case.probes.blocked):
+        check = route.check
+        if check.service in services and check.source.node not in _backend_nodes(case, check):
+            is_rejected = check.role is Role.ENDPOINT and any(
+                each.outcome is Outcome.REFUSED for each in route.failures
+            )
+            if (check.client and not route.failures) or (is_rejected and check.source in sources):
+                return True
+    # A call that stays on its node meets no filter between nodes.
+    return any(_backend_nodes(case, route.check) == {route.check.source.node} for route in routes)
+
+
+def _backend_nodes(case: Case, check: Check) -> set[str]:
+    family = addresses.family(check.probe.host)
+    return {end.node for end in case.index.backends(check.service, check.service_port, check.source.node, family)}
 
 
 def _node_ports(case: Case, faults: list[Fault]) -> Draft:

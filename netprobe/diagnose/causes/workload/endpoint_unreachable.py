@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from netprobe.diagnose.case import Case
 from netprobe.diagnose.definition import Definition, SeverityRule
 from netprobe.diagnose.draft import Draft
+from netprobe.diagnose.failing_calls import failing_calls
 from netprobe.diagnose.failing_endpoints import failing_endpoints
 from netprobe.diagnose.wording import service_name
 from netprobe.model.report import Cause
@@ -23,6 +24,8 @@ def detect(case: Case) -> Iterator[Draft]:
             how = f"{unreachable} from anywhere ({endpoints.outcome})"
         summary = f"The endpoint {endpoints.subject}, of {service_name(endpoints.check.service)}, {how}."
         yield endpoints.draft(where=endpoints.where, summary=summary)
+    yield from failing_calls(case, Cause.ENDPOINT_UNREACHABLE)
+    yield from failing_calls(case, Cause.POLICY_DENIED)
 
 
 CAUSES = [

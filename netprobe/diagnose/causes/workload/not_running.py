@@ -106,7 +106,9 @@ def _never_created(case: Case, workload: Workload) -> Draft:
     if workload.failure and workload.failure.reason is Reason.WEBHOOK_FAILED:
         webhooks, name = case.index.servers_of.get(refs.API_SERVICE, ()), workload.failure.subjects.get(Subject.WEBHOOK)
         servers = [call.server for call in webhooks if call.seen_in.name == name]
-        draft.follows_from = [effects(breaks=all_calls_to(*servers))]
+        draft.follows_from = [
+            effects(breaks=all_calls_to(*servers), stops=[(refs.API_SERVICE, each) for each in servers])
+        ]
     return draft
 
 
@@ -146,7 +148,7 @@ def _would_explain(case: Case, pod: Pod, trouble: Trouble) -> Effects:
         return effects(halts=[pod.node])
     if not trouble.may_be_network:
         return effects(troubles=[pod.ref])
-    dns, servers = case.index.dns, {call.server for call in case.index.servers_of.get(pod.workload, ())}
+    dns, servers = case.index.dns, {call.server for call in case.index.servers_of.get(pod.workload, ()) if call.server}
     if dns and (servers or trouble.logs_network_error):
         servers.add(dns.ref)
     if dns and dns.selects(pod.namespace, pod.labels):

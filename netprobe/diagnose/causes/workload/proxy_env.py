@@ -69,13 +69,13 @@ def _draft(case: Case, calls: list[ProxiedCall], pod: Pod, failing: list[Pod]) -
         summary=summary + (" That is why its pods fail." if failing and first.is_logged else ""),
         basis=Basis.API if first.is_logged else Basis.PREDICTED,
         # Some programs ignore these variables, so with no sign of harm it is only a risk.
-        does_harm=bool(failing),
+        does_harm=bool(failing) or first.is_logged,
         evidence=[found(*facts), Works(unproxied)],
         ruled_out=given(unproxied, f"the network, since a pod with no proxy reaches {server} from the same node"),
         explains=[each.ref for each in failing],
         next=commands,
         stopped_calls=[Stop(call.client, call.server, StepKind.PROXY) for call in calls],
-        effects=effects(troubles=[each.ref for each in failing]),
+        effects=effects(troubles=[each.ref for each in (case.live_pods(first.client) if first.is_logged else failing)]),
     )
 
 

@@ -1,0 +1,219 @@
+"""Pods that fail where their neighbours don't."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from netprobe.diagnose.case import Case
+from netprobe.diagnose.definition import Definition, SeverityRule
+from netprobe.diagnose.draft import Draft, all_calls_to, effects
+from netprobe.diagnose.evidence import Works, failed, found
+from netprobe.diagnose.failing_calls import could_stop
+from netprobe.diagnose.harm import is_current, logged_as, without_dns
+from netprobe.diagnose.wording import given, listed, service_name
+from netprobe.localise.search import Fault, explained, victims_of
+from netprobe.model import addresses, refs
+from netprobe.model.inventory import Pod, Symptom
+from netprobe.model.question import StepKind
+from netprobe.model.report import Cause
+from netprobe.model.snapshot import DNS_CACHE_SECONDS, Network, Role
+from netprobe.routes.blame import Stop
+from netprobe.routes.components import Part
+
+# The CNI adds a pod's address and routes one after the other.
+SETTLING_SECONDS = 5
+# Some CNIs ignore the nodes' pod ranges altogether.
+MOST_IN_RANGE = 0.7
+
+
+@dataclass
+class Flaw:
+    """Something wrong with one pod's own network."""
+
+    pod: Pod
+    clause: str
+    signs: list[str] = field(default_factory=list)
+    is_the_nodes: bool = False
+    """Whether the repair is on the node."""
+
+
+def detect(case: Case) -> Iterator[Draft]:
+    flaws: dict[str, list[Flaw]] = defaultdict(list)
+    for flaw in (*_lost_routes(case), *_foreign_addresses(case), *_exhausted_ports(case)):
+        flaws[flaw.pod.workload].append(flaw)
+    faults: dict[str, list[Fault]] = defaultdict(list)
+    for fault in case.faults_of(Part.CLIENT):
+        faults[case.index.pods[fault.component.what].workload].append(fault)
+    for workload, own in flaws.items():
+        yield _flawed(case, workload, own, faults.pop(workload, []))
+    yield from (_fails_alone(case, workload, own) for workload, own in faults.items())
+    yield from _cant_resolve(case)
+
+
+def _running(case: Case) -> Iterator[Pod]:
+    for pod in case.index.pods.values():
+        is_settled = (
+            case.index.inventory.taken - pod.created > SETTLING_SECONDS and pod.ref not in case.snapshot.changed
+        )
+        if pod.addresses and is_settled and not (pod.ending or pod.skip or pod.host_network):
+            yield pod
+
+
+def _signs(case: Case, pod: Pod, *symptoms: Symptom) -> list[str]:
+    lines = case.index.logged_by.get(pod.ref, ())
+    current = (logged for logged in lines if logged.symptom in symptoms and is_current(case, pod, logged))
+    return [logged_as(case, pod, logged) for logged in current][:1]
+
+
+def _lost_routes(case: Case) -> Iterator[Flaw]:
+    read = case.snapshot.sockets
+    # On some networks no pod has a default route.
+    if sum(sockets.has_default_route for sockets in read.values()) * 2 <= len(read):
+        return
+    for pod in _running(case):
+        if (sockets := read.get(pod.ref)) and not sockets.has_default_route:
+            count = sockets.ever.no_route
+            signs = given(count, f"the kernel has counted {count} packets of {pod.name} with no route")
+            yield Flaw(pod, "has no default route", signs + _signs(case, pod, Symptom.NO_ROUTE, Symptom.LOOKUP_FAILED))
+
+
+def _foreign_addresses(case: Case) -> Iterator[Flaw]:
+    """As when a leftover configuration of another CNI comes first in /etc/cni/net.d."""
+    failing = {route.check.pod for route in explained(case.localised.faults)}
+    failing |= {route.check.client for route in victims_of(case.localised.faults)}
+    suspects = [pod for pod in _running(case) if pod.ref in failing or pod.ref in case.index.logged_by]
+
+    def is_in_range(pod: Pod) -> bool:
+        ranges = case.index.nodes[pod.node].pod_ranges if pod.node in case.index.nodes else ()
+        return any(addresses.within(pod.addresses[0], network) for network in ranges)
+
+    outside = [pod for pod in suspects if pod.node in case.index.nodes and not is_in_range(pod)]
+    everyone = list(_running(case)) if outside else []
+    if sum(map(is_in_range, everyone)) < len(everyone) * MOST_IN_RANGE:
+        return
+    for pod in outside:
+        signs = _signs(case, pod, Symptom.NO_ROUTE, Symptom.CONNECT_TIMEOUT, Symptom.LOOKUP_FAILED)
+        ranges = listed(case.index.nodes[pod.node].pod_ranges)
+        if ranges and (signs or pod.ref in failing):
+            yield Flaw(pod, f"has the address {pod.addresses[0]}, outside its node's range {ranges}", signs, True)
+
+
+def _exhausted_ports(case: Case) -> Iterator[Flaw]:
+    for pod in (case.index.pods[ref] for ref in case.index.logged_by if ref in case.index.pods):
+        if not pod.ending and (signs := _signs(case, pod, Symptom.NO_FREE_PORT)):
+            sockets = case.snapshot.sockets.get(pod.ref)
+            if most := max(sockets.outbound if sockets else (), key=lambda each: each.sockets, default=None):
+                signs.append(f"it holds at least {most.sockets} sockets to {most.address}:{most.port}")
+            yield Flaw(pod, "has no free port left to connect from", signs)
+
+
+def _flawed(case: Case, workload: str, flaws: list[Flaw], faults: list[Fault]) -> Draft:
+    first, pods = flaws[0], [flaw.pod for flaw in flaws]
+    services = [
+        each.ref for each in case.index.services.values() if each.selects(first.pod.namespace, first.pod.labels)
+    ]
+    calls = case.index.servers_of.get(workload, [])
+    signs = [sign for flaw in flaws for sign in flaw.signs]
+    others = f" So do {len(flaws) - 1} more of its pods." if flaws[1:] else ""
+    commands = [case.commands.about("delete", first.pod.ref)]
+    if first.is_the_nodes:
+        commands.insert(0, case.commands.on_node(first.pod.node, "ls /etc/cni/net.d"))
+    neighbours = case.passing(Role.POD_AGENT, network=Network.POD, touching=[first.pod.node])
+    return Draft(
+        cause=Cause.POD_NETWORK_BROKEN,
+        key=workload,
+        where=[workload, *sorted({refs.node(flaw.pod.node) for flaw in flaws if flaw.is_the_nodes})],
+        summary=f"{first.pod.name}, a pod of {refs.short(workload)} on {first.pod.node}, {first.clause}.{others}",
+        does_harm=bool(signs or faults or calls or any(map(case.clients, services))),
+        faults=faults,
+        evidence=[failed(*signs[:3]), Works(neighbours, [first.pod.node])],
+        ruled_out=given(neighbours, f"the network of {first.pod.node}, where other pods get through"),
+        explains=services,
+        next=commands,
+        stopped_calls=[Stop(workload, call.server, StepKind.NETWORK) for call in calls],
+        effects=effects(
+            breaks=all_calls_to(workload, *services),
+            troubles=[pod.ref for pod in pods],
+            isolates=[pod.ref for pod in pods],
+        ),
+    )
+
+
+def _fails_alone(case: Case, workload: str, faults: list[Fault]) -> Draft:
+    routes = victims_of(faults)
+    pods = [case.index.pods[ref] for ref in sorted({route.check.client for route in routes})]
+    servers = listed((service_name(case.clients_own.call_of[route][1]) for route in routes), 3)
+    ways = {(route.check.source, route.check.probe.address) for route in routes}
+    beside = [
+        route
+        for route in case.passing(Role.CLUSTER_IP, Role.ENDPOINT)
+        if (route.check.source, route.check.probe.address) in ways
+    ]
+    contrast = "although netprobe's agent on the same node can" if beside else "while its node's other traffic passes"
+    return Draft(
+        cause=Cause.POD_NETWORK_BROKEN,
+        where=[workload],
+        summary=f"{listed((pod.name for pod in pods), 2)} of {refs.short(workload)} can't connect to {servers}, "
+        f"{contrast}. Suspect a firewall rule in the pod, or one on its node that names its address.",
+        faults=faults,
+        evidence=[Works(beside)],
+        ruled_out=given(beside, "the server, the Service proxy and the network between the nodes"),
+        next=[
+            case.commands.on_node(
+                pods[0].node, f"{{ sudo nft list ruleset; sudo iptables-save; }} | grep -wF {address}"
+            )
+            for address in pods[0].addresses[:1]
+            if addresses.parse(address)
+        ]
+        + [case.commands.about("describe", pods[0].ref)],
+        effects=effects(troubles=[pod.ref for pod in pods]),
+        follows_from=[could_stop(case, route) for route in routes],
+    )
+
+
+def _cant_resolve(case: Case) -> Iterator[Draft]:
+    """Look-ups of a Service that exists keep failing. Nearly always another finding says why, and this one folds."""
+    index, failing = case.index, defaultdict(list)
+    for logged in index.inventory.logged_failures:
+        pod, service = index.pods.get(logged.pod), index.services.get(logged.server)
+        if logged.symptom is not Symptom.LOOKUP_FAILED or not logged.is_ongoing or logged.lines < 2:
+            continue
+        if not pod or pod.ending or not service or service.ref in case.snapshot.changed:
+            continue
+        is_settled = index.inventory.taken - service.created > DNS_CACHE_SECONDS
+        is_whole = service.cluster_ips or all(each.ready and not each.ending for each in index.selected(service))
+        if is_settled and is_whole and not service.skip:
+            failing[pod.workload].append((pod, logged))
+    for workload, lines in failing.items():
+        pods, (first, logged) = [pod for pod, _ in lines], lines[0]
+        stops = [(workload, each.server) for _, each in lines]
+        yield Draft(
+            cause=Cause.POD_NETWORK_BROKEN,
+            key=f"{workload}:dns",
+            where=[workload],
+            summary=f"{refs.short(workload)} can't look up {logged.host}, although that Service exists and the "
+            "cluster's DNS answers netprobe's agents. Suspect its own resolv.conf, or a firewall rule on its queries.",
+            evidence=[
+                failed(*(logged_as(case, *line) for line in lines[:2])),
+                found(f"{first.name} is on {first.node}"),
+            ],
+            alternatives=[Cause.DNS_POLICY_WRONG],
+            next=[case.commands.about("exec", first.ref, "--", "cat", "/etc/resolv.conf")],
+            stopped_calls=[Stop(client, server, StepKind.NAME) for client, server in stops],
+            effects=effects(troubles=[pod.ref for pod in pods]),
+            follows_from=[
+                without_dns(case, pods)
+                | effects(stops=stops, breaks=all_calls_to(*(server for _, server in stops)), troubles=[first.ref])
+            ],
+        )
+
+
+CAUSES = [
+    Definition(
+        cause=Cause.POD_NETWORK_BROKEN,
+        means="One workload's pods fail where their neighbours don't",
+        severity=SeverityRule.ERROR_IF_HARMFUL,
+        detect=detect,
+        parts=(Part.CLIENT,),
+    )
+]

@@ -1,0 +1,183 @@
+"""Clients that dial a port, an address or a name that can't work as it is written."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from netprobe.diagnose.case import Case
+from netprobe.diagnose.causes.service.missing import in_unknown_namespaces
+from netprobe.diagnose.definition import Definition, SeverityRule
+from netprobe.diagnose.draft import Draft, all_calls_to, effects
+from netprobe.diagnose.evidence import failed, found
+from netprobe.diagnose.failing_calls import failing_calls
+from netprobe.diagnose.harm import harm_of, logged_as, without_dns
+from netprobe.diagnose.suspect_calls import dead_ends, edit_setting, suspect_draft, who_calls
+from netprobe.diagnose.wording import listed
+from netprobe.model import addresses, refs
+from netprobe.model.inventory import Dependency, LoggedFailure, Pod, Symptom
+from netprobe.model.question import StepKind
+from netprobe.model.report import Cause, Severity
+from netprobe.routes.blame import Stop
+from netprobe.routes.dead_ends import DeadEnd, name_that_resolves
+from netprobe.routes.destinations import Destinations
+
+NO_ANSWER = (Symptom.CONNECT_TIMEOUT, Symptom.NO_ROUTE, Symptom.REFUSED)
+# The step at which each fails, and how that looks to the client.
+FAILS_BY = {
+    DeadEnd.MISFORMED_NAME: (StepKind.NAME, (Symptom.LOOKUP_FAILED,)),
+    DeadEnd.NO_MEMBER: (StepKind.NAME, (Symptom.LOOKUP_FAILED,)),
+    DeadEnd.NO_PORT: (StepKind.CLUSTER_IP, NO_ANSWER),
+    DeadEnd.LOOPBACK: (StepKind.ENDPOINT, (Symptom.REFUSED,)),
+    DeadEnd.NO_SUCH_ADDRESS: (StepKind.ENDPOINT, NO_ANSWER),
+}
+
+
+def detect(case: Case) -> Iterator[Draft]:
+    groups: dict[tuple[DeadEnd, str, str, int], list[Dependency]] = defaultdict(list)
+    for kind, call in dead_ends(case, *FAILS_BY):
+        # The replicas of a StatefulSet each name their peers, and sockets name no host at all.
+        is_per_client = kind in (DeadEnd.LOOPBACK, DeadEnd.MISFORMED_NAME)
+        about = call.client if is_per_client else call.server or call.alias_of or call.host
+        groups[kind, about, call.server, 0 if kind is DeadEnd.MISFORMED_NAME else call.port].append(call)
+    for (kind, *_), calls in groups.items():
+        yield from _dead_end(case, kind, calls)
+    yield from _service_links(case)
+    yield from _unknown_outside_names(case)
+    yield from failing_calls(case, Cause.WRONG_ADDRESS)
+
+
+def _dead_end(case: Case, kind: DeadEnd, calls: list[Dependency]) -> Iterator[Draft]:
+    (step, symptoms), first = FAILS_BY[kind], calls[0]
+    harm = harm_of(case, calls, symptoms)
+    # Many programs have a loopback address for a default, and a sidecar may listen there.
+    if kind is DeadEnd.LOOPBACK and (not harm or _listens_itself(case, first)):
+        return
+    if not harm and all(call.is_certain for call in calls):
+        return
+    commands = [edit_setting(case, first), *([case.commands.about("get", first.server)] if first.server else [])]
+    summary = f"{who_calls(calls)}, {_what_is_wrong(case, kind, first)}"
+    draft = suspect_draft(case, Cause.WRONG_ADDRESS, calls, harm, step=step, summary=summary, commands=commands)
+    if kind is DeadEnd.NO_MEMBER:
+        workloads = (workload.ref for workload in case.index.workloads_in[refs.split(first.server)[0]])
+        owners = [ref for ref in workloads if first.member.startswith(f"{refs.split(ref)[1]}-")]
+        draft.follows_from = [effects(breaks=all_calls_to(first.server, *owners))]
+        if _is_being_replaced(case, first, owners):
+            return
+    # A client that balances by itself goes on dialling a pod that has gone, and is none the worse.
+    is_former_pod = kind is DeadEnd.NO_SUCH_ADDRESS and Destinations(case.index).is_in_pod_range(first.host)
+    if is_former_pod and all(call.is_certain for call in calls):
+        draft.severity = Severity.INFO
+    yield draft
+
+
+def _what_is_wrong(case: Case, kind: DeadEnd, call: Dependency) -> str:
+    service = case.index.services.get(call.server)
+    if kind is DeadEnd.MISFORMED_NAME:
+        return f"which can't resolve as it is written. Use {name_that_resolves(case.index, call)}."
+    if kind is DeadEnd.NO_MEMBER and service:
+        members = listed(end.hostname for port in service.ports for end in port.endpoints if end.hostname)
+        has = (
+            f"Its members are {members}."
+            if members
+            else "Only a StatefulSet that has it as its serviceName gives it any."
+        )
+        return f"and the Service {service.name} has no member {call.member}. {has}"
+    if kind is DeadEnd.NO_PORT and service:
+        ports = listed(
+            port.key if port.protocol != "TCP" or call.protocol == "UDP" else str(port.port) for port in service.ports
+        )
+        own = next((port for port in service.ports if port.target == str(call.port) != str(port.port)), None)
+        hint = f" {call.port} is its pods' own port: dial {own.port}." if own else ""
+        return f"a port that the Service {service.name} doesn't have. It has {ports}.{hint}"
+    alias = f"which its hostAliases point at {call.alias_of}, " if call.alias_of else ""
+    if kind is DeadEnd.LOOPBACK:
+        serving = [
+            each.name for each in case.index.services.values() if any(port.port == call.port for port in each.ports)
+        ]
+        hint = f" The Service {serving[0]} has that port." if len(serving) == 1 else ""
+        return f"{alias}its own loopback, where nothing listens.{hint}"
+    named = case.index.service_named(call.host, refs.split(call.client)[0]) if call.alias_of else None
+    if named and named.cluster_ips:
+        return f"{alias}but the Service {named.name} is at {named.cluster_ips[0]}."
+    return f"{alias}an address that no Service or pod has."
+
+
+def _listens_itself(case: Case, call: Dependency) -> bool:
+    sockets = (case.snapshot.sockets.get(pod.ref) for pod in case.live_pods(call.client))
+    return any(listener.port == call.port for each in sockets if each for listener in each.listeners)
+
+
+def _is_being_replaced(case: Case, call: Dependency, owners: list[str]) -> bool:
+    """Whether the member is one that its StatefulSet is restarting, or has yet to create."""
+    ordinal = call.member.rpartition("-")[2]
+    is_wanted = ordinal.isdecimal() and any(int(ordinal) < case.index.workloads[ref].wanted for ref in owners)
+    pod = case.index.pods.get(refs.namespaced("pod", refs.split(call.server)[0], call.member))
+    return is_wanted and not (pod and pod.ready and not pod.ending)
+
+
+def _service_links(case: Case) -> Iterator[Draft]:
+    """One draft for each workload that takes a variable which the kubelet sets for a setting of its own."""
+    first_of: dict[str, tuple[Pod, LoggedFailure]] = {}
+    for logged in case.index.inventory.logged_failures:
+        pod = case.index.pods.get(logged.pod)
+        if logged.symptom is Symptom.SERVICE_LINK and pod and (pod.trouble or pod.failed_at or logged.is_ongoing):
+            first_of.setdefault(pod.workload, (pod, logged))
+    for pod, logged in first_of.values():
+        variable, workload = f"{logged.host.upper().replace('-', '_')}_PORT", case.index.workloads.get(pod.workload)
+        if workload:
+            command = case.commands.patch_pod_spec(workload, {"enableServiceLinks": False})
+        else:
+            command = case.commands.about("describe", pod.ref)
+        yield Draft(
+            cause=Cause.WRONG_ADDRESS,
+            where=[pod.workload],
+            summary=f"{refs.short(pod.workload)} fails on {variable}, which Kubernetes sets to tcp://ADDRESS:PORT "
+            f"as there is a Service named {logged.host}. Set {variable} yourself, or enableServiceLinks: false.",
+            evidence=[failed(logged_as(case, pod, logged)), found(f"its own environment doesn't set {variable}")],
+            next=[command],
+            stopped_calls=[Stop(pod.workload, logged.server, StepKind.NAME)],
+            effects=effects(troubles=[each.ref for each in case.live_pods(pod.workload)]),
+        )
+
+
+def _unknown_outside_names(case: Case) -> Iterator[Draft]:
+    """A name in a setting that the client keeps failing to look up. One that only a log has may be an update check."""
+    mistyped_services = set(in_unknown_namespaces(case))
+    for call in case.index.inventory.dependencies:
+        if (
+            refs.kind(call.server) != "url"
+            or call.is_certain
+            or addresses.parse(call.host)
+            or call in mistyped_services
+        ):
+            continue
+        failing = [
+            pod
+            for pod in case.live_pods(call.client)
+            for logged in case.index.logged_by.get(pod.ref, ())
+            if (logged.symptom, logged.host) == (Symptom.LOOKUP_FAILED, call.host)
+            and (logged.is_ongoing or pod.trouble)
+        ]
+        if failing:
+            draft = suspect_draft(
+                case,
+                Cause.WRONG_ADDRESS,
+                [call],
+                harm_of(case, [call], ()),
+                step=StepKind.NAME,
+                summary=f"{who_calls([call])}, a name outside the cluster that doesn't resolve. Either it is wrong, or "
+                "what the cluster's DNS forwards to doesn't know it.",
+                commands=[f"{case.commands.survey()} --target dns://{call.host}", edit_setting(case, call)],
+            )
+            draft.alternatives = [Cause.DNS_SERVER_FAILING]
+            draft.follows_from = [without_dns(case, failing) | effects(stops=[(call.client, call.server)])]
+            yield draft
+
+
+CAUSES = [
+    Definition(
+        cause=Cause.WRONG_ADDRESS,
+        means="A client dials a port that the Service lacks, its own loopback, or a name that can't resolve as written",
+        severity=SeverityRule.INFO_UNLESS_HARMFUL,
+        detect=detect,
+    )
+]

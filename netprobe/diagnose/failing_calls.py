@@ -1,0 +1,91 @@
+"""Clients' calls that fail where no component is shown to be at fault, sorted by the cause that fits each best.
+
+Most such findings fold under another, which thereby learns that a client suffers from it.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from netprobe.diagnose.case import Case
+from netprobe.diagnose.draft import ANYWHERE, Draft, Effects, effects
+from netprobe.diagnose.evidence import found
+from netprobe.diagnose.wording import ONLY_SOMETIMES, listed, service_name
+from netprobe.localise.search import Fault, victims_of
+from netprobe.model import refs
+from netprobe.model.inventory import Endpoint
+from netprobe.model.probe import Outcome
+from netprobe.model.report import Cause
+from netprobe.model.snapshot import Role
+from netprobe.routes.components import Part
+from netprobe.routes.probe_route import ProbeRoute
+from netprobe.routes.segments import nodes_on
+from netprobe.routes.udp import listens
+
+
+def failing_calls(case: Case, cause: Cause) -> Iterator[Draft]:
+    by_call: dict[object, list[Fault]] = defaultdict(list)
+    for fault in case.faults_of(Part.CALL):
+        route = fault.victims[0]
+        _, server, port = case.clients_own.call_of[route]
+        # An address that leads nowhere is `wrong-address` already, if it is anything.
+        if server and _cause_of(case, route) is cause:
+            by_call[server, port].append(fault)
+    return (_draft(case, cause, faults) for faults in by_call.values())
+
+
+def could_stop(case: Case, route: ProbeRoute) -> Effects:
+    """The effects of other findings, any one of which would account for a client's failing connections."""
+    (client, server, _), check = case.clients_own.call_of[route], route.check
+    return effects(
+        breaks=[(server, check.source.node), (server, ANYWHERE)],
+        disturbs=nodes_on(route, case.index),
+        stops=[(client, server)],
+        isolates=[check.client, check.pod],
+        troubles=[check.client],
+    )
+
+
+def _cause_of(case: Case, route: ProbeRoute) -> Cause:
+    check = route.check
+    if route.blocked_by:
+        return Cause.POLICY_DENIED
+    is_closed = listens(case.snapshot, Endpoint(check.probe.host, check.probe.port, pod=check.pod), "TCP") is False
+    return Cause.WRONG_ADDRESS if is_closed and route.outcome is Outcome.REFUSED else Cause.ENDPOINT_UNREACHABLE
+
+
+def _draft(case: Case, cause: Cause, faults: list[Fault]) -> Draft:
+    routes = victims_of(faults)
+    first, (_, server, port) = routes[0], case.clients_own.call_of[routes[0]]
+    clients = sorted({case.clients_own.call_of[route][0] for route in routes})
+    name = service_name(server) if refs.kind(server) == "url" else f"{service_name(server)} on port {port}"
+    summary = f"{listed(map(refs.short, clients), 2)} can't connect to {name} ({first.outcome})"
+    draft = Draft(
+        cause=cause,
+        key=f"{server}:{port}" if refs.kind(server) != "url" else server,
+        where=[server],
+        summary="",
+        faults=faults,
+        next=[case.commands.logs(first.check.client)],
+        effects=effects(troubles=[route.check.client for route in routes]),
+        follows_from=[could_stop(case, route) for route in routes],
+    )
+    if ruling := first.blocked_by:
+        summary += ", most likely by a policy. netprobe can't evaluate that, so the network may be at fault instead."
+        draft.where, draft.evidence = [*ruling.by[:1], *clients], [found(ruling.why)]
+        draft.alternatives = [
+            Cause.SERVICE_PROXY_BROKEN if first.check.role is Role.CLUSTER_IP else Cause.PORT_FILTERED
+        ]
+        draft.next = [*map(case.commands.policy, ruling.by[:1]), *draft.next]
+    elif cause is Cause.WRONG_ADDRESS:
+        open_ports = listed(str(listener.port) for listener in case.snapshot.sockets[first.check.pod].listeners)
+        summary += f". It dials the pod itself, which listens on {open_ports}."
+        draft.where, draft.alternatives = clients, [Cause.BACKEND_NOT_LISTENING]
+    elif first.check.role is Role.TARGET:
+        summary += ", which is outside the cluster. Either it is down, or something on the way out stops the call."
+        draft.alternatives = [Cause.EGRESS_BROKEN]
+        draft.next = [f"{case.commands.survey()} --target tcp://{refs.short(server)}", *draft.next]
+    else:
+        summary += ". No probe of netprobe's own shows where the connection is lost."
+        draft.alternatives = [Cause.PORT_FILTERED]
+    draft.summary = summary + (ONLY_SOMETIMES if all(route.passes for route in routes) else "")
+    return draft

@@ -1,0 +1,109 @@
+"""Puts the host agents' readings into a snapshot, and adds the calls that they show to its inventory."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+from netprobe.model import addresses, refs
+from netprobe.model.cluster_dns import DNS_PORT
+from netprobe.model.index import Index
+from netprobe.model.inventory import Dependency, Pod, Source, SourceKind, Untested
+from netprobe.model.note import Note, NoteKind
+from netprobe.model.snapshot import Snapshot
+from netprobe.model.sockets import Connections, NodeSockets, PodSockets, UdpFlow
+from netprobe.routes.destinations import Destinations
+
+# A crawler or a monitor dials thousands. Those that fail are kept besides.
+MOST_OUTSIDE_SERVERS = 8
+
+
+def with_sockets(snapshot: Snapshot, readings: Mapping[str, NodeSockets | None]) -> Snapshot:
+    """`readings` has each node whose host agent was asked. Nothing is kept of a pod that the inventory leaves out."""
+    if not readings:
+        return snapshot
+    index, sockets, flows, gaps = Index(snapshot.inventory), {}, {}, []
+    by_uid = {pod.uid: pod for pod in index.pods.values() if not pod.skip and not pod.ending}
+    for node, reading in readings.items():
+        if not reading or not reading.sees_pods:
+            gaps.append(Untested(refs.node(node), Note(NoteKind.NO_HOST_PID if reading else NoteKind.NO_SOCKETS)))
+        for uid, read in reading.pods.items() if reading else ():
+            if (pod := by_uid.get(uid)) and pod.node == node:
+                sockets[pod.ref] = _of_interest(read, index)
+                gaps += [Untested(pod.workload, Note(NoteKind.MANY_SOCKETS))] * read.is_cut_short
+        if reading and (to_services := tuple(flow for flow in reading.udp_flows if _is_to_a_service(flow, index))):
+            flows[node] = to_services
+    snapshot = replace(snapshot, sockets=sockets, udp_flows=flows, gaps=(*snapshot.gaps, *gaps))
+    dependencies = sorted({*snapshot.inventory.dependencies, *_calls(snapshot, index)})
+    return replace(snapshot, inventory=replace(snapshot.inventory, dependencies=tuple(dependencies)))
+
+
+def failing_pods(snapshot: Snapshot) -> set[str]:
+    """The pods whose sockets show that some connection has just failed, and whose logs are so worth reading."""
+    return {
+        pod
+        for pod, sockets in snapshot.sockets.items()
+        if sockets.lately.failed_connects or sockets.lately.no_route or any(each.failed for each in sockets.outbound)
+    }
+
+
+def dialled(snapshot: Snapshot, index: Index) -> Iterator[tuple[Pod, Connections, bool]]:
+    """Each client's connections, with whether it was the server's end that showed them.
+
+    Only the end that closes first keeps a trace of a short connection, so both are read.
+    """
+    for ref, sockets in snapshot.sockets.items():
+        if not (pod := index.pods.get(ref)):
+            continue
+        for connections in sockets.outbound:
+            # A mesh proxy's own connections share the pod's table. Those to a ClusterIP are the application's.
+            if not pod.proxy or connections.address in index.service_at:
+                yield pod, connections, False
+        for connections in sockets.inbound:
+            client = index.pod_at.get(connections.address)
+            if client and not (pod.proxy or client.proxy or client.skip or client.ending):
+                family = addresses.family(connections.address)
+                own = next((address for address in pod.addresses if addresses.family(address) == family), "")
+                yield client, replace(connections, address=own), True
+
+
+def _of_interest(sockets: PodSockets, index: Index) -> PodSockets:
+    """Leave out callers that are no pods, such as the kubelet, and public addresses that answer."""
+    outbound = []
+    for connections in sockets.outbound:
+        address = addresses.parse(connections.address)
+        is_inside = connections.address in index.service_at or connections.address in index.pod_at
+        if address and not addresses.is_off_limits(connections.address):
+            outbound += [connections] * bool(is_inside or connections.failed or not address.is_global)
+    inbound = (connections for connections in sockets.inbound if connections.address in index.pod_at)
+    return replace(sockets, outbound=tuple(outbound), inbound=tuple(inbound))
+
+
+def _is_to_a_service(flow: UdpFlow, index: Index) -> bool:
+    client = index.pod_at.get(flow.client)
+    return flow.dialled in index.service_at and bool((client and not client.skip) or flow.client in index.node_at)
+
+
+def _calls(snapshot: Snapshot, index: Index) -> Iterator[Dependency]:
+    destinations, outside = Destinations(index), Counter[str]()
+    seen = [(pod, connections) for pod, connections, _ in dialled(snapshot, index)]
+    for flow in (flow for flows in snapshot.udp_flows.values() for flow in flows):
+        if pod := index.pod_at.get(flow.client):
+            seen.append((pod, Connections(flow.dialled, flow.port, "UDP")))
+    for pod, connections in seen:
+        server, port, *_ = destinations.of(pod, connections.address, connections.port, connections.protocol)
+        # With -n, an address that leads nowhere may belong to another namespace.
+        if not server and (snapshot.namespaces or not connections.failed):
+            continue
+        if index.dns and (server, port) == (index.dns.ref, DNS_PORT):
+            continue
+        outside[pod.workload] += refs.kind(server) == "url"
+        if refs.kind(server) != "url" or connections.failed or outside[pod.workload] <= MOST_OUTSIDE_SERVERS:
+            yield Dependency(
+                client=pod.workload,
+                server=server,
+                seen_in=Source(SourceKind.SOCKETS),
+                port=port,
+                by_name=False,
+                host="" if server else connections.address,
+                protocol=connections.protocol,
+            )

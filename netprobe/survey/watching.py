@@ -1,0 +1,101 @@
+"""Decides whether the clients are worth watching for longer. One that calls every ten seconds shows nothing in five."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+from netprobe.model.cluster_dns import DNS_PORT
+from netprobe.model.index import Index
+from netprobe.model.inventory import Dependency, LoggedFailure, Pod, Symptom
+from netprobe.model.snapshot import Snapshot
+from netprobe.policy.flows import dialled_ports
+from netprobe.routes.clients import Clients, History, is_in_doubt
+from netprobe.routes.dead_ends import DeadEnd, dead_end, nodes_without_endpoint
+from netprobe.routes.probe_route import tally
+from netprobe.routes.udp import stale_flows
+
+# Counted from the survey's start. The first lets a client try once, and the second lets one that has failed try again.
+FOR_A_SIGN, FOR_A_SECOND_FAILURE = 17, 32
+RECENT_LOG_SECONDS = 45
+# A pod or a Service that is newer than this may not have been used yet.
+NEW_SECONDS = 30
+FEWEST_RETRANSMITS = 3
+
+
+class Doubts(NamedTuple):
+    seconds: float
+    pods: set[str]
+
+
+def doubts_about_clients(snapshot: Snapshot) -> Doubts:
+    index = Index(snapshot.inventory, snapshot.agents)
+    clients = Clients(snapshot, index)
+    failed_once = {route.check.client for route in clients.routes if is_in_doubt(route)}
+    pods = {*_with_open_calls(snapshot, index, clients), *_with_idle_stale_flows(snapshot, index), *failed_once}
+    return Doubts(FOR_A_SECOND_FAILURE if failed_once else FOR_A_SIGN if pods else 0, pods)
+
+
+def _with_open_calls(snapshot: Snapshot, index: Index, clients: Clients) -> Iterator[str]:
+    """The pods with a call that shows a sign of trouble, and has been seen neither to fail nor to work since."""
+    hidden = {seen.check.service for seen in snapshot.observations if tally(seen).failures} - {""}
+    judged = {(route.check.client, clients.call_of[route][1]) for route in clients.routes}
+    last_worked = {(each.pod.ref, each.destination.server): each.worked[0] for each in clients.histories if each.worked}
+    for history in clients.histories:
+        server = history.destination.server
+        if server in hidden and (history.pod.ref, server) not in judged and _is_overdue(history):
+            yield history.pod.ref
+    for call in index.inventory.dependencies:
+        is_suspect = _is_suspect(index, call)
+        for pod in index.pods_of.get(call.client, ()):
+            lines = [logged for logged in index.logged_by.get(pod.ref, ()) if logged.server == call.server]
+            if not pod.ready or pod.ending or any(logged.is_ongoing for logged in lines):
+                continue
+            is_unseen = (pod.ref, call.server) not in judged
+            if is_suspect:
+                is_open = is_unseen and not lines and (_has_failed_before(snapshot, pod) or _is_new(index, pod))
+            else:
+                seconds = min(last_worked.get((pod.ref, call.server), RECENT_LOG_SECONDS), RECENT_LOG_SECONDS)
+                is_open = any(_is_within(index, logged, seconds) for logged in lines)
+                is_open = is_open or (is_unseen and call.server in hidden and _has_failed_before(snapshot, pod))
+            if is_open:
+                yield pod.ref
+    for logged in index.inventory.logged_failures:
+        if logged.symptom is Symptom.SERVICE_LINK and not logged.is_ongoing and (client := index.pods.get(logged.pod)):
+            yield from [client.ref] if client.ready and _is_within(index, logged, RECENT_LOG_SECONDS) else []
+
+
+def _with_idle_stale_flows(snapshot: Snapshot, index: Index) -> Iterator[str]:
+    """A stale flow does harm only if its client sends again. A DNS client takes a new port for each query."""
+    for _, flow in stale_flows(snapshot, index):
+        if not flow.is_live and flow.client in index.pod_at and flow.port != DNS_PORT:
+            yield index.pod_at[flow.client].ref
+
+
+def _is_suspect(index: Index, call: Dependency) -> bool:
+    if kind := dead_end(index, call):
+        return kind is not DeadEnd.LOOPBACK
+    service = index.services.get(call.server)
+    if not service or service.skip:
+        return False
+    ports = dialled_ports(service, call)
+    return any(not port.endpoints or nodes_without_endpoint(index, call, service, port) for port in ports)
+
+
+def _is_within(index: Index, logged: LoggedFailure, seconds: float) -> bool:
+    return logged.symptom is not Symptom.OTHER and index.inventory.taken - logged.last < seconds
+
+
+def _has_failed_before(snapshot: Snapshot, pod: Pod) -> bool:
+    sockets = snapshot.sockets.get(pod.ref)
+    return sockets is not None and max(sockets.ever.syn_retransmits, sockets.ever.failed_connects) >= FEWEST_RETRANSMITS
+
+
+def _is_new(index: Index, pod: Pod) -> bool:
+    nearby = (service.created for service in index.services.values() if service.namespace == pod.namespace)
+    return index.inventory.taken - max(pod.created, *nearby, 0) < NEW_SECONDS
+
+
+def _is_overdue(history: History) -> bool:
+    """Whether a client that has been calling at regular times has missed its turn."""
+    gaps = [later - earlier for earlier, later in pairwise(history.worked) if later - earlier > 1]
+    return len(gaps) > 1 and min(gaps) > 0.7 * max(gaps) and history.worked[0] > 1.2 * max(gaps) + 1

@@ -1,0 +1,237 @@
+"""Calls as their clients' settings, sockets and logs show them. Each test edits the healthy recording.
+
+There, `web` calls `catalog`, which calls `ledger`. The lab's own stagings of these faults are replayed elsewhere.
+"""
+
+from dataclasses import replace
+
+import pytest
+
+from netprobe.analysis import analyse
+from netprobe.model.index import Index
+from netprobe.model.inventory import Dependency, LoggedFailure, Source, SourceKind, Symptom
+from netprobe.model.sockets import Connections, FailureCounts, Listener, NodeSockets, PodSockets, UdpFlow
+from netprobe.redact import redacted
+from netprobe.report.documents import load_snapshot
+from netprobe.report.wording import calls as counted
+from netprobe.routes.socket_calls import with_sockets
+from netprobe.survey.watching import doubts_about_clients
+from tests import recorded
+
+HEALTHY = load_snapshot(recorded.snapshot_of("healthy"))
+INDEX = Index(HEALTHY.inventory, HEALTHY.agents)
+WEB, CATALOG, LEDGER = (INDEX.pods_of[f"workload/shop/{name}"][0] for name in ("web", "catalog", "ledger"))
+CATALOG_IP, LEDGER_IP = (INDEX.services[f"service/shop/{name}"].cluster_ips[0] for name in ("catalog", "ledger"))
+IN_ENVIRONMENT = Source(SourceKind.ENVIRONMENT)
+
+
+def edited(snapshot=HEALTHY, **fields):
+    return replace(snapshot, inventory=replace(snapshot.inventory, **fields))
+
+
+def setting(host, port, server="", **more):
+    call = Dependency(WEB.workload, server, IN_ENVIRONMENT, port, host=host, setting="SERVER_URL", **more)
+    return edited(dependencies=(*HEALTHY.inventory.dependencies, call))
+
+
+def logging(snapshot, host, port, symptom, server="", ago=3, **more):
+    logged = LoggedFailure(WEB.ref, host, port, symptom, 5, snapshot.inventory.taken - ago, server, **more)
+    return edited(snapshot, logged_failures=(logged,))
+
+
+def reading(by_pod, snapshot=HEALTHY, flows=()):
+    nodes = {node: NodeSockets(udp_flows=flows if node == WEB.node else ()) for node in INDEX.nodes}
+    for pod, sockets in by_pod:
+        nodes[pod.node].pods[pod.uid] = sockets
+    return with_sockets(snapshot, nodes)
+
+
+def stuck(address, port, connections=2):
+    return Connections(address, port, failed=(1.0, 11.0)[:connections], unanswered_syns=3 * connections)
+
+
+def dialling(*connections, **more):
+    return PodSockets(outbound=connections, **more)
+
+
+def unprobed(service, snapshot=HEALTHY):
+    """As if the pod agents had been left out of it."""
+    kept = (seen for seen in snapshot.observations if seen.check.service != service)
+    return replace(snapshot, observations=tuple(kept))
+
+
+def with_service(ref, **fields):
+    return edited(
+        services=tuple(replace(each, **fields) if each.ref == ref else each for each in INDEX.services.values())
+    )
+
+
+def told(snapshot):
+    """The report, which must name the same causes once it is redacted."""
+    report = analyse(snapshot).report
+    causes = [(finding.cause, finding.severity) for finding in report.findings]
+    assert sorted((each.cause, each.severity) for each in analyse(redacted(snapshot)).report.findings) == sorted(causes)
+    return report, causes
+
+
+def call_to(report, server):
+    [call] = [call for call in report.calls if (call["from"], call["to"]) == (WEB.workload, server)]
+    return call
+
+
+def test_a_name_that_leads_nowhere_is_only_a_note_until_a_call_fails():
+    report, causes = told(setting("catalogue", 80))
+    assert (report.verdict, causes) == ("healthy", [("service-missing", "info")])
+    assert counted(report) == "3 calls: 0 broken, 1 would fail if made, 2 seen working"
+
+    report, causes = told(logging(setting("catalogue", 80), "catalogue", 80, Symptom.LOOKUP_FAILED))
+    assert causes == [("service-missing", "error")]
+    assert "Did you mean catalog?" in report.findings[0].summary
+    assert call_to(report, "") | {"findings": ()} == {
+        "from": WEB.workload,
+        "to": "",
+        "dials": "catalogue:80",
+        "protocol": "TCP",
+        "state": "broken",
+        "basis": "observed",
+        "seen_in": ("environment",),
+        "findings": (),
+    }
+
+
+def test_a_log_about_another_host_does_not_convict_an_unused_setting():
+    snapshot = logging(setting("jaeger", 14268), "example.com", 443, Symptom.LOOKUP_FAILED, "url/example.com:443")
+    assert told(snapshot)[1] == [("service-missing", "info")]
+
+
+@pytest.mark.parametrize(
+    ("host", "port", "server", "symptom", "says"),
+    [
+        ("catalog", 8081, "service/shop/catalog", Symptom.CONNECT_TIMEOUT, "its pods' own port: dial 80"),
+        ("catalog.svc.cluster.local", 80, "", Symptom.LOOKUP_FAILED, "Use catalog.shop.svc.cluster.local"),
+        ("catalog.shop.svc.cluster", 80, "service/shop/catalog", Symptom.LOOKUP_FAILED, "svc.cluster.local."),
+        ("localhost", 9090, "", Symptom.REFUSED, "The Service ledger has that port"),
+    ],
+)
+def test_a_wrong_address_says_what_would_work(host, port, server, symptom, says):
+    report, causes = told(logging(setting(host, port, server), host, port, symptom, server))
+    assert causes == [("wrong-address", "error")]
+    assert says in report.findings[0].summary
+
+
+def test_a_sidecar_on_loopback_is_no_call_and_no_fault():
+    snapshot = logging(setting("localhost", 9090), "localhost", 9090, Symptom.REFUSED)
+    report, causes = told(reading([(WEB, PodSockets(listeners=(Listener("127.0.0.1", 9090),)))], snapshot))
+    assert (causes, len(report.calls)) == ([], 2)
+
+
+def test_a_call_that_only_the_servers_sockets_show_is_found_and_seen_working():
+    accepted = Connections(WEB.addresses[0], 9090, worked=(4.0,), completed=1)
+    snapshot = reading([(LEDGER, PodSockets(inbound=(accepted,)))], unprobed("service/shop/ledger"))
+    call = call_to(told(snapshot)[0], "service/shop/ledger")
+    assert (call["state"], call["basis"], call["seen_in"]) == ("open", "observed", ("sockets",))
+
+
+@pytest.mark.parametrize("worked", [(), (40.0,)])
+def test_an_old_connection_proves_that_a_call_exists_and_no_more(worked):
+    snapshot = reading([(WEB, dialling(Connections(LEDGER_IP, 9090, worked=worked)))], unprobed("service/shop/ledger"))
+    assert call_to(told(snapshot)[0], "service/shop/ledger")["state"] == "unknown"
+
+
+def test_a_client_that_is_stuck_where_no_agent_probes_accuses_its_nodes_service_proxy():
+    sockets = dialling(stuck(LEDGER_IP, 9090), Connections(CATALOG_IP, 80, worked=(2.0,)))
+    report, causes = told(reading([(WEB, sockets)], unprobed("service/shop/ledger")))
+    assert causes == [("service-proxy-broken", "error")]
+    assert f"node/{WEB.node}" in report.findings[0].where
+    assert call_to(report, "service/shop/ledger")["findings"] == (report.findings[0].id,)
+
+
+def test_a_client_that_is_stuck_where_the_agent_beside_it_gets_through_is_at_fault_itself():
+    report, causes = told(reading([(WEB, dialling(stuck(CATALOG_IP, 80)))]))
+    assert causes == [("pod-network-broken", "error")]
+    assert report.findings[0].where == (WEB.workload,)
+
+
+def test_a_pod_that_is_stuck_on_its_own_service_is_hairpin():
+    assert told(reading([(CATALOG, dialling(stuck(CATALOG_IP, 80)))]))[1] == [("hairpin-broken", "error")]
+
+
+@pytest.mark.parametrize(
+    "connections",
+    [
+        replace(stuck(CATALOG_IP, 80), worked=(0.5,), completed=1),
+        replace(stuck(CATALOG_IP, 80), worked=(0.1, 2.0, 3.0, 4.0, 5.0, 6.0), completed=900),
+        stuck("169.254.169.254", 80),
+    ],
+    ids=["recovered", "busy", "metadata address"],
+)
+def test_connections_that_fail_and_do_no_harm(connections):
+    report, causes = told(reading([(WEB, dialling(connections))]))
+    assert (report.verdict, causes) == ("healthy", [])
+
+
+def test_one_lost_connection_is_neither_a_fault_nor_healthy():
+    snapshot = reading([(WEB, dialling(Connections(CATALOG_IP, 80, failed=(1.0,), unanswered_syns=2)))])
+    report, causes = told(snapshot)
+    assert (report.verdict, causes) == ("inconclusive", [])
+    assert doubts_about_clients(snapshot).pods == {WEB.ref}
+
+
+def test_a_healthy_cluster_is_not_watched_for_longer():
+    regular = Connections(CATALOG_IP, 80, worked=(4.0, 14.0, 24.0, 34.0))
+    assert doubts_about_clients(reading([(WEB, dialling(regular))])).seconds == 0
+
+
+def test_a_client_that_cannot_reach_the_outside_is_an_error_with_both_suspects():
+    report, causes = told(reading([(WEB, dialling(stuck("192.168.7.7", 5432)))]))
+    assert causes == [("endpoint-unreachable", "error")]
+    assert report.findings[0].alternatives == ("egress-broken",)
+
+
+def test_a_clients_failure_folds_under_the_fault_that_agents_find():
+    broken = load_snapshot(recorded.snapshot_of("cluster-ips-filtered"))
+    index, [finding] = Index(broken.inventory), analyse(broken).report.findings
+    node = next(ref.removeprefix("node/") for ref in finding.where if ref.startswith("node/"))
+    in_its_range = index.nodes[node].pod_ranges[0].replace(".0/24", ".200")
+    client = replace(index.pods_of[WEB.workload][0], node=node, addresses=(in_its_range,))
+    broken = edited(broken, pods=tuple((index.pods | {client.ref: client}).values()))
+    sockets = dialling(stuck(index.services["service/shop/catalog"].cluster_ips[0], 80))
+    report, causes = told(with_sockets(broken, {node: NodeSockets({client.uid: sockets})}))
+    assert causes == [("service-proxy-broken", "error")]
+    assert client.name in report.findings[0].evidence[0]
+
+
+@pytest.mark.parametrize(("is_ongoing", "verdict"), [(True, "broken"), (False, "healthy")])
+def test_a_log_counts_against_a_sound_address_only_while_it_goes_on(is_ongoing, verdict):
+    snapshot = logging(HEALTHY, "catalog", 80, Symptom.CONNECT_TIMEOUT, "service/shop/catalog", is_ongoing=is_ongoing)
+    assert told(snapshot)[0].verdict == verdict
+
+
+def test_a_local_traffic_policy_is_an_error_once_a_caller_elsewhere_fails():
+    local = with_service("service/shop/catalog", node_local=True)
+    caller = next(pod for pod in INDEX.pods_of[WEB.workload] if pod.node != CATALOG.node)
+    assert told(local)[1] == [("no-endpoints", "info")]
+    local = unprobed("service/shop/catalog", local)
+    assert told(reading([(caller, dialling(stuck(CATALOG_IP, 80)))], local))[1] == [("no-endpoints", "error")]
+
+
+def test_a_pod_that_lost_its_default_route():
+    lost = PodSockets(has_default_route=False, ever=FailureCounts(no_route=9))
+    report, causes = told(reading([(WEB, lost), (CATALOG, PodSockets()), (LEDGER, PodSockets())]))
+    assert causes == [("pod-network-broken", "error")]
+    assert "has no default route" in report.findings[0].summary
+
+
+@pytest.mark.parametrize(
+    ("leads_to", "is_live", "expected"),
+    [("10.244.9.9", True, [("stale-conntrack", "error")]), ("10.244.9.9", False, []), (None, True, [])],
+)
+def test_only_a_live_flow_to_a_former_endpoint_is_stale(leads_to, is_live, expected):
+    endpoint = INDEX.dns.ports[0].endpoints[0].address
+    flow = UdpFlow(WEB.addresses[0], INDEX.dns.cluster_ips[0], 53, leads_to or endpoint, is_live)
+    assert told(reading([], flows=(flow,)))[1] == expected
+
+
+def test_a_pod_with_too_many_sockets_is_listed():
+    report, _ = told(reading([(WEB, PodSockets(is_cut_short=True))]))
+    assert any(gap.what == WEB.workload and "more sockets than are read" in gap.why for gap in report.untested)
