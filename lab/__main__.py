@@ -84,7 +84,7 @@ def heal() -> None:
     """Undo every fault."""
     lab = _lab()
     for name, node in reversed(_injected(lab)):
-        for fault in reversed(ALL[name].faults):
+        for fault in reversed(ALL[name].steps):
             fault.undo(Site(lab, lab.node(node)))
     lab.wait_until_settled()
     _journal(lab).unlink(missing_ok=True)

@@ -14,6 +14,8 @@ from lab.shell import wait_for
 
 # For so long netprobe takes a node that is younger than the others to be still joining.
 NEW_SECONDS = 61
+DNS_PODS = "-l k8s-app=kube-dns"
+DNS_IS_READY = "-n kube-system rollout status deployment coredns --timeout=90s"
 KILL_KUBELET = Script("kill -9 $$(grep -lsx kubelet /proc/[0-9]*/comm | cut -d/ -f3)")
 
 
@@ -31,23 +33,43 @@ class WithoutNodeLifecycle:
 @dataclass(frozen=True)
 class Corefile:
     lines: str
-    """To add to the server block."""
+    """To add to the server block, separated by semicolons."""
+    instead_of: str = ""
+    """The lines that it had before, and gets back."""
+    crashes_with: str = ""
+    """What CoreDNS logs as it dies, if it can't run with them."""
 
     def apply(self, site: Site) -> None:
-        self._restart(
-            site,
-            (MANIFESTS / "coredns.yaml")
-            .read_text()
-            .replace("ready\n", f"ready\n          {self.lines}\n".replace("; ", "\n          "), 1),
-        )
+        self._write(site, self.lines)
+        if self.crashes_with:
+            site.lab.kubectl(f"-n kube-system delete pods {DNS_PODS}")
+            wait_for("CoreDNS to crash", lambda: self._has_crashed(site), pause=1)
+        else:
+            self._restart_in_turn(site)
 
     def undo(self, site: Site) -> None:
-        self._restart(site, (MANIFESTS / "coredns.yaml").read_text())
+        self._write(site, self.instead_of)
+        if self.crashes_with:
+            site.lab.kubectl(f"-n kube-system delete pods {DNS_PODS}")
+            site.lab.kubectl(DNS_IS_READY)
+        else:
+            self._restart_in_turn(site)
 
-    def _restart(self, site: Site, manifest: str) -> None:
-        site.lab.kubectl("apply -f -", manifest)
-        site.lab.kubectl("-n kube-system delete pods -l k8s-app=kube-dns")
-        site.lab.kubectl("-n kube-system rollout status deployment coredns --timeout=90s")
+    def _write(self, site: Site, lines: str) -> None:
+        added = "".join(f"          {line}\n" for line in lines.split("; ") if line)
+        manifest = (MANIFESTS / "coredns.yaml").read_text()
+        site.lab.kubectl("apply -f -", manifest.replace("ready\n", f"ready\n{added}", 1))
+
+    def _restart_in_turn(self, site: Site) -> None:
+        """Replaces one pod at a time, as an outage of DNS would be a fault of its own."""
+        for pod in site.lab.get(f"-n kube-system pods {DNS_PODS}"):
+            site.lab.kubectl(f"-n kube-system delete pod {pod['metadata']['name']}")
+            site.lab.kubectl(DNS_IS_READY)
+
+    def _has_crashed(self, site: Site) -> bool:
+        pods = site.lab.get(f"-n kube-system pods {DNS_PODS}")
+        restarts = [status["restartCount"] for pod in pods for status in pod["status"].get("containerStatuses", [])]
+        return all(restarts) and self.crashes_with in site.lab.kubectl(f"-n kube-system logs {DNS_PODS}")
 
 
 @dataclass(frozen=True)

@@ -43,7 +43,7 @@ def play(scenario: Scenario, site: Site, watching: Watching, meanwhile: Callable
         meanwhile()
         time.sleep(0 if expected else HARMLESS_SECONDS)
     finally:
-        for fault in reversed(scenario.faults):
+        for fault in reversed(scenario.steps):
             fault.undo(site)
     repaired = time.monotonic()
     wait_for("a healthy report", watching.is_healthy, PATIENCE)

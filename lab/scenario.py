@@ -27,6 +27,31 @@ class Expect:
 
 
 @dataclass(frozen=True)
+class ExpectCall:
+    """An entry that the report's `calls` must have."""
+
+    client: str
+    server: str
+    """Empty if the name leads nowhere."""
+    state: str = "open"
+    basis: str = "observed"
+    """Empty if any will do."""
+    dials: str = ""
+
+    def complaints(self, report: dict[str, Any]) -> list[str]:
+        what = f"the call from {self.client} to {self.server or 'nowhere'}"
+        listed = [call for call in report["calls"] if (call["from"], call["to"]) == (self.client, self.server)]
+        if len(listed) != 1:
+            return [f"{what} is listed {len(listed)} times"]
+        wanted = {"state": self.state, "basis": self.basis, "dials": self.dials}
+        return [
+            f"{what} has the {key} {listed[0][key]}, not {value}"
+            for key, value in wanted.items()
+            if value and listed[0][key] != value
+        ]
+
+
+@dataclass(frozen=True)
 class Scenario:
     name: str
     about: str
@@ -45,6 +70,15 @@ class Scenario:
     """False if a new pod would mend the fault."""
     uses: str = ""
     """What it depends on or changes beyond the nodes that its faults name: `all` nodes, or a word such as `dns`."""
+    given: Sequence[Fault] = ()
+    """What is set up before the faults, and is healthy without them."""
+    calls: Sequence[ExpectCall] = ()
+    allows_info: bool = False
+    """Whether it may have `info` findings beside those that it expects."""
+
+    @property
+    def steps(self) -> list[Fault]:
+        return [*self.given, *self.faults]
 
     @property
     def starts_pods(self) -> bool:
@@ -59,11 +93,11 @@ class Scenario:
         return found | set(self.uses.split()) | {name for name, sign in shared.items() if re.search(sign, text)}
 
     def apply(self, site: Site) -> None:
-        for fault in self.faults:
+        for fault in self.steps:
             fault.apply(site)
 
     def undo(self, site: Site) -> None:
-        for fault in reversed(self.faults):
+        for fault in reversed(self.steps):
             fault.undo(site)
         site.lab.wait_until_settled()
         site.lab.wait_for_kubelet(site.node)
@@ -76,10 +110,16 @@ class Scenario:
         finally:
             self.undo(site)
 
+    def complaints(self, expected: Sequence[Expect], report: dict[str, Any]) -> list[str]:
+        """Every way in which the report's findings and calls differ from what was expected."""
+        findings = [finding for finding in report["findings"] if finding["severity"] != "info" or not self.allows_info]
+        found = complaints(expected, {"findings": findings})
+        return found + [complaint for call in self.calls for complaint in call.complaints(report)]
+
     def judge(self, site: Site, expected: Sequence[Expect], report: dict[str, Any]) -> list[str]:
         """`complaints`, and those about the verdict and what was not tested."""
         verdict = self.verdict or ("broken" if any(one.severity == "error" for one in expected) else "healthy")
-        found = complaints(expected, report)
+        found = self.complaints(expected, report)
         if report["verdict"] != verdict:
             found.append(f"it is {report['verdict']}, not {verdict}. {report['incomplete']}")
         missing = set(site.fill(self.untested).split()) - {gap["what"] for gap in report["untested"]}
@@ -94,15 +134,18 @@ class Scenario:
 
 
 def complaints(expected: Sequence[Expect], report: dict[str, Any]) -> list[str]:
-    """Every way in which the report differs from what was expected."""
-    findings = report["findings"]
+    """Every way in which the report's findings differ from what was expected."""
+    findings = list(report["findings"])
     causes, wanted = sorted(finding["cause"] for finding in findings), sorted(expect.cause for expect in expected)
     if causes != wanted:
         return [f"found {causes}, not {wanted}"]
     found = []
     for expect in expected:
-        finding = next(finding for finding in findings if finding["cause"] == expect.cause)
-        where, named = set(expect.where.split()), set(finding["where"])
+        where = set(expect.where.split())
+        same_cause = [finding for finding in findings if finding["cause"] == expect.cause]
+        finding = max(same_cause, key=lambda finding: len(where.intersection(finding["where"])))
+        findings.remove(finding)
+        named = set(finding["where"])
         checks = {
             f"doesn't name {sorted(where - named)}": where <= named,
             f"blames {sorted(named - where)}": not any(ref.startswith("node/") for ref in named - where),

@@ -34,7 +34,7 @@ def start(words: Sequence[str | Path], log: Path) -> subprocess.Popen[bytes]:
         return subprocess.Popen(words, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
 
 
-def wait_for(what: str, condition: Callable[[], object], seconds: float = 120) -> None:
+def wait_for(what: str, condition: Callable[[], object], seconds: float = 120, pause: float = 0.25) -> None:
     """Polls until the condition is true. A failing command counts as "not yet"."""
     deadline = time.monotonic() + seconds
     while True:
@@ -46,7 +46,7 @@ def wait_for(what: str, condition: Callable[[], object], seconds: float = 120) -
             reason = f": {error}"
         if time.monotonic() > deadline:
             raise LabError(f"waited {seconds:g} s in vain for {what}{reason}")
-        time.sleep(0.25)
+        time.sleep(pause)
 
 
 def reap_forever() -> None:

@@ -7,22 +7,22 @@ from dataclasses import replace
 
 import pytest
 
-from lab.scenario import Expect, complaints
+from lab.scenario import Expect, ExpectCall, complaints
 from lab.scenarios import ELSEWHERE, SCENARIOS
-from netprobe.diagnose.diagnosis import diagnose
+from netprobe.analysis import analyse
 from netprobe.report.documents import load_snapshot, to_json
 from tests import recorded
 
 
 def report_of(snapshot):
-    return json.loads(to_json(diagnose(snapshot)))
+    return json.loads(to_json(analyse(snapshot).report))
 
 
 @pytest.mark.parametrize("name", SCENARIOS | ELSEWHERE)
 def test_a_recording_gives_its_findings(name):
     snapshot = load_snapshot(recorded.snapshot_of(name))
     report = report_of(snapshot)
-    assert complaints(recorded.expected_of(name), report) == []
+    assert (SCENARIOS | ELSEWHERE)[name].complaints(recorded.expected_of(name), report) == []
     reversed_order = report_of(replace(snapshot, observations=snapshot.observations[::-1]))
     assert [one["id"] for one in reversed_order["findings"]] == [one["id"] for one in report["findings"]]
     volatile = [word for pod in snapshot.inventory.pods for word in (pod.name, *pod.addresses)]
@@ -43,3 +43,16 @@ def test_a_recording_gives_its_findings(name):
 def test_a_wrong_answer_is_noticed(expect, complaint):
     report = report_of(load_snapshot(recorded.snapshot_of("overlay-down-everywhere")))
     assert complaint in complaints([expect], report)[0]
+
+
+@pytest.mark.parametrize(
+    ("expect", "complaint"),
+    [
+        (ExpectCall("workload/store/cart", "service/store/catalog"), "is listed 0 times"),
+        (ExpectCall("workload/store/cart", "service/store/redis", state="broken"), "has the state open"),
+        (ExpectCall("workload/store/report", "service/store/checkout"), "has the basis predicted"),
+    ],
+)
+def test_a_wrong_call_is_noticed(expect, complaint):
+    report = report_of(load_snapshot(recorded.snapshot_of("store-healthy@kube-router")))
+    assert complaint in expect.complaints(report)[0]

@@ -3,14 +3,18 @@
 from dataclasses import replace
 
 from lab.cnis import CNIS, OWN
+from lab.scenarios.calls import CALL_SCENARIOS
 from lab.scenarios.cnis import on_cni
 from lab.scenarios.edge import EDGE_SCENARIOS
 from lab.scenarios.linkerd import on_linkerd
+from lab.scenarios.look_alikes import LOOK_ALIKES
 from lab.scenarios.network import NETWORK_SCENARIOS
 from lab.scenarios.pairs import PAIRS
 from lab.scenarios.policies import POLICY_SCENARIOS
+from lab.scenarios.public_reports import PUBLIC_SCENARIOS
 from lab.scenarios.quiet import QUIET_SCENARIOS
 from lab.scenarios.services import SERVICE_SCENARIOS
+from lab.scenarios.store import STORE_SCENARIOS
 from lab.settings import OLDEST, Shape
 
 SCENARIOS = {
@@ -30,11 +34,15 @@ MAIN = """
     kubelet-port-filtered selector-typo cpu-quota-invalid grpc-not-serving dns-replica-hung webhook-filtered
     worker-denied-by-policy
 """
+KUBE_ROUTER = Shape(cni="kube-router")
+# The store stays once it is deployed. So these come after kube-router's other scenarios, and hold with it or without.
+OF_CALLS = (*STORE_SCENARIOS, *LOOK_ALIKES, *PUBLIC_SCENARIOS, *CALL_SCENARIOS)
 # On clusters other than the usual one. Each is named NAME@CLUSTER.
 ELSEWHERE = {
     scenario.name: scenario
     for scenario in (
         *(one for cni in CNIS if cni != OWN for one in on_cni(cni, SCENARIOS)),
+        *(replace(one, name=f"{one.name}@{KUBE_ROUTER.cni}", shape=KUBE_ROUTER) for one in OF_CALLS),
         *on_linkerd(SCENARIOS),
         *(replace(SCENARIOS[name], name=f"{name}@{OLDEST}", shape=Shape(kubernetes=OLDEST)) for name in MAIN.split()),
     )

@@ -27,6 +27,7 @@ QUIET_SCENARIOS = [
         "no fault: a Service's Deployment has no replicas",
         [Kubectl("-n shop scale deployment catalog --replicas=0", "-n shop scale deployment catalog --replicas=1")],
         [],
+        allows_info=True,
     ),
     Scenario(
         "rollout",

@@ -26,6 +26,7 @@ def test_scenario(name, cluster, tmp_path, request):
             recorded.record(name, tmp_path / "snapshot.json", expected)
         paste(lab, [command for finding in report["findings"] for command in finding["next"]])
     assert scenario.judge(site, expected, report) == []
+    assert "hunter2" not in (tmp_path / "snapshot.json").read_text()
     found = report["cluster"]
     assert (found["cni"], found["mesh"]) == (CNIS.get(shape.cni, "flannel (vxlan)"), "Linkerd" * shape.linkerd)
     assert found["kubernetes"].startswith(f"v{shape.kubernetes}.")

@@ -27,7 +27,9 @@ IN_CI = {
     "gateway-given-token",
     "unusual-services",
 }
-CHANGES_THINGS = re.compile(r"\b(edit|patch|annotate|apply|modprobe|netprobe map)\b")
+CHANGES_THINGS = re.compile(
+    r"\b(edit|patch|annotate|apply|set|scale|delete|del|restart|undo|create|modprobe|conntrack -D|netprobe map)\b"
+)
 MISTAKE = re.compile(
     r"NotFound|unknown (flag|command)|[Uu]sage:|[Ss]yntax error|invalid option|is unknown, try|error: "
 )
