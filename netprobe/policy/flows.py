@@ -173,7 +173,7 @@ def _ways(ends: _Ends, edge: Dependency) -> Iterator[list[Flow]]:
 def _to_service(ends: _Ends, clients: list[FlowEnd], service: Service, edge: Dependency) -> Iterator[list[Flow]]:
     if service.skip and not service.asked:
         return
-    ports = dialled_ports(service, edge)
+    ports = likely_ports(ends.index, service, edge)
     for port in ports:
         endpoints = ends.servers(service, port, edge.member)
         yield [to_endpoint(ends.index, client, service, port, end) for client in clients for end in endpoints]
@@ -229,6 +229,18 @@ def dialled_ports(service: Service, edge: Dependency) -> list[ServicePort]:
         if edge.port in (0, port.port) or (not service.cluster_ips and str(edge.port) == port.target)
         if protocol in ("", port.protocol)
     ]
+
+
+def likely_ports(index: Index, service: Service, edge: Dependency) -> list[ServicePort]:
+    """List the ports that a call may mean. Of several, those that the client's sockets or log show are taken."""
+    ports = dialled_ports(service, edge)
+    if len(ports) < 2 or edge.is_certain:
+        return ports
+    seen = set[str]()
+    for other in index.servers_of.get(edge.client, ()):
+        if other.server == edge.server and other.is_certain and other.port:
+            seen.update(port.key for port in dialled_ports(service, other))
+    return [port for port in ports if port.key in seen] or ports
 
 
 def _variants(pods: Iterable[Pod]) -> list[Pod]:

@@ -7,7 +7,7 @@ from netprobe.model import refs
 from netprobe.model.flow import Answer, Flow, FlowEnd, Ruling, Stage
 from netprobe.model.index import Index
 from netprobe.model.network_policy import Direction, Tier
-from netprobe.model.policy_fix import FixWriter
+from netprobe.model.policy_fix import FixWriter, name_of
 from netprobe.model.snapshot import Network, Snapshot
 from netprobe.policy.agents import POD_AGENT_LABELS, SHARED_POD_AGENT_LABELS, AgentJudge
 from netprobe.policy.fixes.network import Opening, for_one_call
@@ -55,8 +55,12 @@ def _of_temporary_agents(flow: Flow) -> Flow:
 
 def _opening(judge: Judge, writer: FixWriter, flow: Flow, direction: Direction, ruling: Ruling) -> Opening:
     opening = for_one_call(judge, writer, _of_temporary_agents(flow), direction, ruling)
+    if direction is Direction.INGRESS:
+        server = name_of(flow.server)
+        purpose = f"Lets netprobe's agents probe {server}, which {opening.denier.ref} denies."
+        return replace(opening, name=f"allow-netprobe-to-{server}", purpose=purpose)
     # An admin policy's Allow overrides the cluster's own guard rails, so that one stays narrow.
-    if direction is Direction.INGRESS or opening.denier.tier is not Tier.NAMESPACE:
+    if opening.denier.tier is not Tier.NAMESPACE:
         return opening
     purpose = f"Lets the agents out, which {opening.denier.ref} denies. They probe every node, Service and target."
     return replace(opening, peers=(), ports=(), name="allow-netprobe-agent-egress", purpose=purpose)

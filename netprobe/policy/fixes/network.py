@@ -34,7 +34,7 @@ class Opening:
     """None means any, as with the ports."""
     ports: tuple[Ports, ...]
     name: str = ""
-    """With a purpose, for an opening that is wider than its flow and so has a manifest to itself."""
+    """With a purpose, for an opening that has a manifest to itself, as one that is wider than its flow does."""
     purpose: str = ""
 
 

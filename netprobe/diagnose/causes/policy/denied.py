@@ -1,11 +1,12 @@
 """Known calls that a network policy or a mesh denies. A denial that nothing depends on is what policies are for."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from netprobe.diagnose.case import Case
 from netprobe.diagnose.definition import Definition, SeverityRule
 from netprobe.diagnose.denial_fix import fix_for
+from netprobe.diagnose.denial_harm import logged_harm, may_never_be_made, was_never_tried
 from netprobe.diagnose.denials import Denial, denials_by_policy
 from netprobe.diagnose.draft import Draft, effects
 from netprobe.diagnose.evidence import failed, found, tallies
@@ -13,18 +14,18 @@ from netprobe.diagnose.wording import listed, service_name
 from netprobe.model import refs
 from netprobe.model.flow import Answer, Stage
 from netprobe.model.interception import identity, who
-from netprobe.model.inventory import Dependency, Gap, SourceKind
+from netprobe.model.inventory import Dependency, Gap, Source, SourceKind
 from netprobe.model.probe import Protocol
 from netprobe.model.report import Basis, Cause
 from netprobe.model.snapshot import Network, Role, Vantage
 from netprobe.platforms import registry
-from netprobe.policy.flows import needs_dns
 from netprobe.policy.near_miss_wording import describe
 from netprobe.routes.blame import Stop
 from netprobe.routes.results import is_refusal
 from netprobe.routes.steps.policy import STEP_OF_STAGE
 
-MOST_NEAR_MISSES = 3
+MOST_NEAR_MISSES, MOST_CALLS, MOST_LOGS = 3, 3, 2
+NEVER_TRIED = " No connection of the calling pods has failed since they started, so the setting may be unused."
 
 
 def detect(case: Case) -> Iterator[Draft]:
@@ -42,8 +43,11 @@ def _draft(case: Case, policy: str, denials: list[Denial]) -> Draft:
     """`policy` is the one to look at. If the slip is in its own podSelector, others do the denying."""
     first, calls = denials[0], list(dict.fromkeys(denial.call for denial in denials))
     clients = sorted({call.client for call in calls})
-    proof = [*_seen_from_inside(case, denials), *_counted_by_the_proxy(case, denials)]
+    logged = logged_harm(case, denials)
+    proof = [*_seen_from_inside(case, denials), *_counted_by_the_proxy(case, denials), *logged.signs[:MOST_LOGS]]
     suffering = {pod.ref for client in clients for pod in case.live_pods(client) if pod.may_lack_a_server}
+    suffering.update(pod.ref for pod in logged.pods)
+    tried = [denial for denial in denials if proof or not was_never_tried(case, denial)]
     later = (ruling for stage, ruling in first.judgement.rulings.items() if ruling.denies and stage > first.stage)
     fix, decider = fix_for(case, denials), policy if policy in first.ruling.by else first.ruling.by[0]
     policies = (decider, policy, *(ref for denial in denials for ref in denial.ruling.by))
@@ -51,14 +55,14 @@ def _draft(case: Case, policy: str, denials: list[Denial]) -> Draft:
         cause=first.cause,
         key=policy,
         where=list(dict.fromkeys((*policies, *clients))),
-        summary=_summary(denials, clients, decider),
+        summary=_summary(denials, clients, decider) + ("" if tried else NEVER_TRIED),
         basis=Basis.OBSERVED if proof else Basis.PREDICTED,
-        does_harm=bool(proof or suffering) or not all(_may_never_be_made(case, call) for call in calls),
+        does_harm=bool(proof or suffering) or not all(may_never_be_made(case, each.call) for each in tried),
         evidence=[
             failed(*proof, *_agents_denied_too(case, first)),
             found(*_near_misses(denials)),
             found(*(denial.ruling.why for denial in denials[:3]), *(f"then {ruling.why}" for ruling in later)),
-            found(*map(_how_known, calls[:3])),
+            found(*_how_known(calls)[:MOST_CALLS]),
         ],
         ruled_out=list(_ruled_out(case, first)),
         explains=[call.server for call in calls],
@@ -73,8 +77,7 @@ def _draft(case: Case, policy: str, denials: list[Denial]) -> Draft:
 
 def _summary(denials: list[Denial], clients: list[str], decider: str) -> str:
     first, callers = denials[0], listed(map(service_name, clients), 2)
-    called = {f"{service_name(denial.call.server)} on port {denial.flow.port}" for denial in denials}
-    servers = listed((text.replace(f":{first.flow.port} ", " ") for text in called), 2)
+    servers = _servers(denials)
     some = ", for some of their pods" if all(denial.is_partial for denial in denials) else ""
     if first.is_by_default_policy and (proxy := first.flow.server.proxy):
         decider = f"{proxy.mesh}'s default policy"
@@ -84,6 +87,22 @@ def _summary(denials: list[Denial], clients: list[str], decider: str) -> str:
         return f"{decider} demands a mesh identity for {servers}, and the calls of {callers} carry none{some}."
     refused = listed({who(denial.flow) for denial in denials}, 2)
     return f"{decider} refuses the calls from {callers} to {servers}{some}: nothing admits {refused}."
+
+
+def _servers(denials: list[Denial]) -> str:
+    """Name what is called. DNS comes first, as no call by name gets further without it."""
+    lookups, others = set(), set()
+    for denial in denials:
+        flow = denial.flow
+        name = service_name(denial.call.server).removesuffix(f":{flow.port}")
+        called = f"{name} on port {flow.port}" + ("" if flow.protocol == "TCP" else f"/{flow.protocol}")
+        if denial.call.seen_in.kind is SourceKind.NAME_LOOKUP:
+            lookups.add(called)
+        else:
+            others.add(called)
+    if lookups and others:
+        return f"{listed(lookups)}, and to {listed(others, 1)}"
+    return listed(lookups or others, 2)
 
 
 def _near_misses(denials: list[Denial]) -> list[str]:
@@ -134,11 +153,18 @@ def _agents_denied_too(case: Case, denial: Denial) -> list[str]:
     return [f"netprobe's {line}. The same policy denies the agents" for line in tallies(stopped)[:1]]
 
 
-def _how_known(call: Dependency) -> str:
-    client, server = service_name(call.client), service_name(call.server)
-    if call.seen_in.kind is SourceKind.NAME_LOOKUP:
-        return f"{client} calls others by name, and so needs {server}"
-    return f"{client} calls {server} (seen in {call.seen_in})"
+def _how_known(calls: list[Dependency]) -> list[str]:
+    """Say how each call is known: once, however many sources show it."""
+    sources: dict[tuple[str, str], list[Source]] = defaultdict(list)
+    for call in calls:
+        sources[service_name(call.client), service_name(call.server)].append(call.seen_in)
+    lines = []
+    for (client, server), seen_in in sources.items():
+        if seen_in[0].kind is SourceKind.NAME_LOOKUP:
+            lines.append(f"{client} calls others by name, and so needs {server}")
+        else:
+            lines.append(f"{client} calls {server} (seen in {', '.join(dict.fromkeys(map(str, seen_in)))})")
+    return lines
 
 
 def _ruled_out(case: Case, denial: Denial) -> Iterator[str]:
@@ -166,18 +192,6 @@ def _look_at(case: Case, denial: Denial, policy: str, editing: bool) -> str:
     if denial.is_by_default_policy and (pod := denial.flow.server.pod):
         return case.commands.about("describe", pod.ref)
     return case.commands.policy(policy, editing)
-
-
-def _may_never_be_made(case: Case, call: Dependency) -> bool:
-    """Tell whether the call rests only on a setting of a kind that programs often leave unused."""
-    if call.seen_in.kind is SourceKind.NAME_LOOKUP:
-        named = (other for other in case.index.servers_of[call.client] if needs_dns(other))
-        return not any(other.is_certain or other.server in case.index.services for other in named)
-    if refs.kind(call.server) == "url":
-        return not call.is_certain
-    # A ConfigMap that several workloads share names servers that only some of them call.
-    sharing = {other.client for other in case.index.clients_of.get(call.server, ()) if other.seen_in == call.seen_in}
-    return call.seen_in.kind is SourceKind.CONFIG_MAP and len(sharing) > 1
 
 
 CAUSES = [
