@@ -1,5 +1,7 @@
 """Questions about IP addresses that take any text."""
 
+from bisect import bisect_right
+from collections.abc import Iterable
 from functools import lru_cache
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
 
@@ -30,6 +32,32 @@ def parse_range(text: str) -> IPv4Network | IPv6Network | None:
 def within(address: str, network: str) -> bool:
     one, many = parse(address), parse_range(network)
     return one is not None and many is not None and one in many
+
+
+class Ranges:
+    """Many CIDRs, such as every node's, searched by bisection. Text that is no CIDR is left out."""
+
+    def __init__(self, cidrs: Iterable[str]) -> None:
+        networks = [network for network in map(parse_range, cidrs) if network is not None]
+        # Addresses are (family, number), so that both families sort in one list. Overlapping ranges are merged.
+        self._firsts: list[tuple[int, int]] = []
+        self._lasts: list[tuple[int, int]] = []
+        for network in sorted(networks, key=lambda one: (one.version, int(one.network_address))):
+            first = (network.version, int(network.network_address))
+            last = (network.version, int(network.broadcast_address))
+            if self._lasts and first <= self._lasts[-1]:
+                self._lasts[-1] = max(self._lasts[-1], last)
+            else:
+                self._firsts.append(first)
+                self._lasts.append(last)
+
+    def __contains__(self, address: str) -> bool:
+        parsed = parse(address)
+        if parsed is None:
+            return False
+        wanted = (parsed.version, int(parsed))
+        position = bisect_right(self._firsts, wanted) - 1
+        return position >= 0 and wanted <= self._lasts[position]
 
 
 def is_range(text: str) -> bool:
