@@ -60,10 +60,11 @@ class Cache:
         return await self._watches[key].items()
 
     async def get(self, path: str, kind: type[T], **params: str) -> T:
-        return await self.cached((path, *params.items()), partial(self._api.get, path, kind, **params))
+        return await self.cached((kind, path, *params.items()), partial(self._api.get, path, kind, **params))
 
     async def get_text(self, path: str, **params: str) -> str:
-        return await self.cached((path, *params.items()), partial(self._api.get_text, path, **params), LOG_SECONDS)
+        fetch = partial(self._api.get_text, path, **params)
+        return await self.cached((str, path, *params.items()), fetch, LOG_SECONDS)
 
     async def cached(self, key: Hashable, fetch: Callable[[], Awaitable[T]], seconds: float = OBJECT_SECONDS) -> T:
         """Return the cached result of `fetch`. Only the first call waits; later ones renew it in the background."""
