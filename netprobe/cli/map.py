@@ -124,8 +124,8 @@ def map_cluster(
         options.refuse_others(LATEST_OPTIONS, f"{flag}, which shows what the aggregator has seen")
     elif survey["capture"] and survey["read_only"]:
         raise click.UsageError("--capture has no effect with --read-only, which creates nothing.")
-    elif survey["attach"] and (survey["read_only"] or wait is not None):
-        raise click.UsageError("--attach adds a container to each client, so it can't go with --read-only or --wait.")
+    elif survey["attach"] and (survey["read_only"] or wait is not None or agent_policy):
+        raise click.UsageError("--attach changes pods, so it can't go with --read-only, --wait or --agent-policy.")
     from netprobe.cli import failed_run
     from netprobe.cli.gate_options import apply_to_earlier, read_gate_options
     from netprobe.cli.report_options import ReportOptions

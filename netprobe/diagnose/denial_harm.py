@@ -5,7 +5,7 @@ from netprobe.diagnose.denials import Denial
 from netprobe.diagnose.harm import Harm, is_current, logged_as
 from netprobe.model import refs
 from netprobe.model.flow import Stage
-from netprobe.model.inventory import Dependency, LoggedFailure, Pod, SourceKind, Symptom
+from netprobe.model.inventory import Dependency, LoggedFailure, SourceKind, Symptom
 from netprobe.policy.flows import needs_dns
 
 # Some CNIs drop what a policy denies, and others reject it.
@@ -26,38 +26,18 @@ def logged_harm(case: Case, denials: list[Denial]) -> Harm:
     return harm
 
 
-def may_never_be_made(case: Case, call: Dependency) -> bool:
-    """Tell whether the call rests only on a setting of a kind that programs often leave unused."""
+def may_be_harmless(case: Case, call: Dependency) -> bool:
+    """Tell whether the call rests only on a setting that programs often leave unused, or is one of a great many."""
     if call.seen_in.kind is SourceKind.NAME_LOOKUP:
         named = (other for other in case.index.servers_of[call.client] if needs_dns(other))
         return not any(other.is_certain or other.server in case.index.services for other in named)
+    if case.clients_own.is_one_of_many((call.client, call.server, call.port)):
+        return True
     if refs.kind(call.server) == "url":
         return not call.is_certain
     # A ConfigMap that several workloads share names servers that only some of them call.
     sharing = {other.client for other in case.index.clients_of.get(call.server, ()) if other.seen_in == call.seen_in}
     return call.seen_in.kind is SourceKind.CONFIG_MAP and len(sharing) > 1
-
-
-def was_never_tried(case: Case, denial: Denial) -> bool:
-    """Tell whether the kernel shows that no pod of the client has met this denial since it started.
-
-    A denied datagram leaves no count, and a mesh refuses a call after it has connected.
-    """
-    if denial.call.is_certain or denial.flow.protocol != "TCP" or denial.stage is Stage.MESH:
-        return False
-    pods = case.index.pods_of.get(denial.call.client, ())
-    # A Job's pod that is running now may not have come to the call yet.
-    if any(pod.batch for pod in pods):
-        return False
-    live = case.live_pods(denial.call.client)
-    return bool(live) and all(_has_never_failed(case, pod) for pod in live)
-
-
-def _has_never_failed(case: Case, pod: Pod) -> bool:
-    sockets = case.snapshot.sockets.get(pod.ref)
-    if not sockets or pod.trouble or case.index.logged_by.get(pod.ref):
-        return False
-    return not (sockets.ever.syn_retransmits or sockets.ever.failed_connects or sockets.ever.no_route)
 
 
 def _tells_of(logged: LoggedFailure, call: Dependency) -> bool:

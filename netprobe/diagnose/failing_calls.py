@@ -17,6 +17,7 @@ from netprobe.model.probe import Outcome
 from netprobe.model.report import Cause
 from netprobe.model.snapshot import Role
 from netprobe.routes.components import Part
+from netprobe.routes.destinations import Destinations
 from netprobe.routes.probe_route import ProbeRoute
 from netprobe.routes.segments import nodes_on
 from netprobe.routes.udp import listens
@@ -69,6 +70,7 @@ def _draft(case: Case, cause: Cause, faults: list[Fault]) -> Draft:
         effects=effects(troubles=[route.check.client for route in routes]),
         follows_from=[could_stop(case, route) for route in routes],
     )
+    is_unknown = first.check.role is Role.TARGET
     if ruling := first.blocked_by:
         summary += ", most likely by a policy. netprobe can't evaluate that, so the network may be at fault instead."
         draft.where, draft.evidence = [*ruling.by[:1], *clients], [found(ruling.why)]
@@ -80,7 +82,11 @@ def _draft(case: Case, cause: Cause, faults: list[Fault]) -> Draft:
         open_ports = listed(str(listener.port) for listener in case.snapshot.sockets[first.check.pod].listeners)
         summary += f". It dials the pod itself, which listens on {open_ports}."
         draft.where, draft.alternatives = clients, [Cause.BACKEND_NOT_LISTENING]
-    elif first.check.role is Role.TARGET:
+    elif case.snapshot.namespaces and Destinations(case.index).is_in_the_cluster(first.check.probe.host) and is_unknown:
+        summary += ", which is in none of the namespaces that were surveyed. Survey them all to find the cause."
+        draft.alternatives = [Cause.POLICY_DENIED, Cause.WRONG_ADDRESS]
+        draft.next = [case.commands.survey(), *draft.next]
+    elif is_unknown:
         summary += ", which is outside the cluster. Either it is down, or something on the way out stops the call."
         draft.alternatives = [Cause.EGRESS_BROKEN]
         draft.next = [f"{case.commands.survey()} --target tcp://{refs.short(server)}", *draft.next]

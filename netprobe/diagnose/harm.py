@@ -7,12 +7,13 @@ from netprobe.diagnose.case import Case
 from netprobe.diagnose.draft import ANYWHERE, Effects, effects
 from netprobe.diagnose.evidence import client_failure
 from netprobe.diagnose.grace import GRACE_SECONDS
-from netprobe.model import refs
+from netprobe.model import addresses, refs
 from netprobe.model.inventory import Dependency, LoggedFailure, Pod, SourceKind, Symptom
 from netprobe.routes.probe_route import ProbeRoute
 
 # Of a call that only a log tells of. The program may have been given another address since.
 RECENT_LOG_SECONDS = 90
+STARTING_SECONDS = 30
 FEWEST_REFUSALS = 2
 LOGGED_AS = {
     Symptom.LOOKUP_FAILED: "failed look-ups",
@@ -87,23 +88,48 @@ def without_dns(case: Case, pods: Iterable[Pod]) -> Effects:
 
 def _add_signs_of_pod(case: Case, call: Dependency, pod: Pod, symptoms: tuple[Symptom, ...], harm: Harm) -> None:
     lines = case.index.logged_by.get(pod.ref, [])
-    is_only_logged = call.seen_in.kind is SourceKind.LOG
     for logged in lines:
-        if _names(logged, call) and (is_current(case, pod, logged) or not is_only_logged):
+        # Any error of a Service's may be logged with its name alone, and so be about another of its ports.
+        fits = logged.port or not symptoms or logged.symptom in symptoms
+        if fits and _names(logged, call) and _shows_use(case, pod, logged, call):
             harm.add(pod, logged_as(case, pod, logged))
-    if call.seen_in.kind is SourceKind.SOCKETS and call.protocol == "UDP":
+    if call.protocol == "UDP" and _is_sending(case, pod, call):
         harm.add(pod, f"{refs.short(call.client)} is sending datagrams there")
     if pod.waits_in and pod.waits_in == call.container and case.index.inventory.taken - pod.created > GRACE_SECONDS:
         harm.add(pod, f"{pod.name} is still waiting in its init container {pod.waits_in}, which names it")
-    if any(logged.host and logged.symptom in symptoms and is_current(case, pod, logged) for logged in lines):
-        return
-    for logged in lines:
-        if not logged.host and logged.symptom in symptoms and is_current(case, pod, logged):
+    if not any(logged.host and logged.symptom in symptoms and is_current(case, pod, logged) for logged in lines):
+        _add_signs_that_name_no_call(case, call, pod, symptoms, harm)
+
+
+def _add_signs_that_name_no_call(
+    case: Case, call: Dependency, pod: Pod, symptoms: tuple[Symptom, ...], harm: Harm
+) -> None:
+    for logged in case.index.logged_by.get(pod.ref, ()):
+        if not logged.host and logged.symptom in symptoms and (logged.is_ongoing or pod.trouble or pod.failed_at):
             harm.add(pod, f"{logged_as(case, pod, logged)}; it doesn't say of which call", names_the_call=False)
     sockets = case.snapshot.sockets.get(pod.ref)
-    if Symptom.REFUSED in symptoms and sockets and sockets.lately.failed_connects >= FEWEST_REFUSALS:
-        refused = f"{sockets.lately.failed_connects} connections of {pod.name} were refused while netprobe watched"
+    refusals = sockets.lately.failed_connects if sockets and Symptom.REFUSED in symptoms else 0
+    # Too many programs have a loopback address for a default.
+    if refusals >= FEWEST_REFUSALS and not addresses.is_loopback(call.alias_of or call.host):
+        refused = f"{refusals} connections of {pod.name} were refused while netprobe watched"
         harm.add(pod, f"{refused}; the kernel doesn't say which", names_the_call=False)
+
+
+def _shows_use(case: Case, pod: Pod, logged: LoggedFailure, call: Dependency) -> bool:
+    """Many programs try an optional server as they start, complain, and do without it."""
+    if pod.trouble or pod.failed_at or logged.is_ongoing:
+        return True
+    is_after_start = logged.last - pod.created > STARTING_SECONDS
+    if is_current(case, pod, logged):
+        return is_after_start or logged.lines > 1
+    return is_after_start and logged.lines > 1 and call.seen_in.kind is not SourceKind.LOG
+
+
+def _is_sending(case: Case, pod: Pod, call: Dependency) -> bool:
+    service = case.index.services.get(call.server)
+    dialled = service.cluster_ips if service else (call.host,)
+    flows = (flow for flow in case.snapshot.udp_flows.get(pod.node, ()) if flow.client in pod.addresses)
+    return any(flow.is_live and flow.dialled in dialled and flow.port == call.port for flow in flows)
 
 
 def _names(logged: LoggedFailure, call: Dependency) -> bool:

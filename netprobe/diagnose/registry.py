@@ -13,6 +13,9 @@ from netprobe.localise.search import Fault, explained, victims_of
 from netprobe.model import refs
 from netprobe.model.report import Cause, Severity
 from netprobe.routes.components import Component
+from netprobe.routes.probe_route import ProbeRoute
+
+OTHERS_WORK = "No setting names that address, and the client gets through to others."
 
 
 def declared() -> Iterator[tuple[str, Definition]]:
@@ -41,6 +44,8 @@ def _completed(draft: Draft, case: Case) -> Draft:
     rivals -= {draft.cause, *(_cause_of(fault.component, fault) for fault in draft.faults)}
     aimed_at = (route.check for route in explained(draft.faults))
     victims = {check.service or refs.url(check.url) for check in aimed_at if check.service or check.url}
+    if clients and all(_is_one_of_many(route, case) for route in explained(draft.faults)):
+        draft = replace(draft, severity=Severity.WARNING, summary=f"{draft.summary} {OTHERS_WORK}")
     return replace(
         draft,
         severity=_severity(draft, does_harm=draft.does_harm or bool(clients)),
@@ -48,6 +53,10 @@ def _completed(draft: Draft, case: Case) -> Draft:
         explains=[*draft.explains, *victims, *clients],
         effects=draft.effects | effects(stops=[(stop.client, stop.server) for stop in draft.stopped_calls]),
     )
+
+
+def _is_one_of_many(route: ProbeRoute, case: Case) -> bool:
+    return bool(route.check.client) and case.clients_own.is_one_of_many(case.clients_own.call_of[route])
 
 
 def _severity(draft: Draft, does_harm: bool) -> Severity:

@@ -74,9 +74,9 @@ class Index:
     @cached_property
     def pod_at(self) -> dict[str, Pod]:
         """By address, of those that have one of their own."""
-        return {
-            address: pod for pod in reversed(self.pods.values()) if not pod.host_network for address in pod.addresses
-        }
+        # A finished pod still lists an address that a live one may have been given since.
+        pods = sorted(self.pods.values(), key=lambda pod: pod.ending)
+        return {address: pod for pod in reversed(pods) if not pod.host_network for address in pod.addresses}
 
     @cached_property
     def is_routed(self) -> bool:

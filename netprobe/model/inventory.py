@@ -28,6 +28,10 @@ class SourceKind(StrEnum):
     """A call to the cluster's DNS, which follows from the client's calling something by name."""
 
 
+OBSERVED = (SourceKind.LOG, SourceKind.SOCKETS)
+"""The sources that show a call being made."""
+
+
 SOURCE_WORDS = {
     SourceKind.ARGUMENTS: "its arguments",
     SourceKind.ENVIRONMENT: "its environment",

@@ -33,6 +33,9 @@ class Connections:
     """When each of the last few was last seen waiting in vain for an answer to its SYN, newest first."""
     unanswered_syns: int = 0
     """How many SYNs those had sent between them."""
+    failed_meanwhile: int = 0
+    completed_meanwhile: int = 0
+    """How many failed, and how many worked, since the first of those began."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from netprobe.model import addresses, refs
 from netprobe.model.flow import Answer
 from netprobe.model.index import Index
-from netprobe.model.inventory import Dependency, LoggedFailure, Pod, Symptom
+from netprobe.model.inventory import OBSERVED, Dependency, LoggedFailure, Pod, Symptom
 from netprobe.model.probe import Outcome, Phase, Probe, Protocol, Result
 from netprobe.model.snapshot import Check, Observation, Role, Snapshot
 from netprobe.model.sockets import REMEMBERED_SECONDS
@@ -18,7 +18,7 @@ from netprobe.routes.calls import vantage_of
 from netprobe.routes.destinations import Destination, Destinations
 from netprobe.routes.enforcement import Policies
 from netprobe.routes.probe_route import FAILURES_IN_A_ROW, Excuse, ProbeRoute, tally
-from netprobe.routes.socket_calls import dialled
+from netprobe.routes.socket_calls import MANY_PEERS, dialled
 
 # An older success proves that the call exists, and not that it works now.
 RECENT_SECONDS = 15
@@ -46,14 +46,20 @@ class History:
     address: str
     port: int
     worked: list[float] = field(default_factory=list)
-    completed: int = 0
     failed: list[float] = field(default_factory=list)
     unanswered_syns: int = 0
+    failed_meanwhile: int = 0
+    completed_meanwhile: int = 0
     logged: LoggedFailure | None = None
 
     @property
     def key(self) -> CallKey:
         return self.pod.workload, self.destination.server, self.destination.port
+
+    @property
+    def fails_rarely(self) -> bool:
+        """Whether far more connections have worked than failed, while those that failed were waiting."""
+        return self.failed_meanwhile < (self.failed_meanwhile + self.completed_meanwhile) * LEAST_FAILING_SHARE
 
     def add_log(self, logged: LoggedFailure, now: float) -> None:
         """An old line may tell of a fault that has been mended, so it counts only if the sockets still bear it out."""
@@ -67,6 +73,7 @@ class Clients:
     def __init__(self, snapshot: Snapshot, index: Index) -> None:
         self._index, self._changed = index, set(snapshot.changed)
         self.histories = _histories(snapshot, index)
+        self._among_many = {history.key for history in self.histories if _is_one_of_many(history, snapshot, index)}
         self._by_call: dict[CallKey, list[ProbeRoute]] = defaultdict(list)
         for history in self.histories:
             if route := self._route(history):
@@ -83,6 +90,10 @@ class Clients:
 
     def of(self, client: str, server: str, port: int) -> list[ProbeRoute]:
         return self._by_call.get((client, server, port), [])
+
+    def is_one_of_many(self, call: CallKey) -> bool:
+        """Whether the call fails beside many like it that work, as some always do for a crawler or a monitor."""
+        return call in self._among_many
 
     def dependencies(self, route: ProbeRoute) -> list[Dependency]:
         return _dependencies(self._index, self.call_of[route])
@@ -103,16 +114,18 @@ class Clients:
         if history.pod.proxy and not history.logged:
             # Its own proxy accepts any connection.
             return None
-        failed = list(history.failed)
+        failed, worked_ago = list(history.failed), [] if history.pod.proxy else history.worked
+        # A connection's SYNs are at least a second apart, so it began that much before it was last seen.
+        began = [max(failed) + history.unanswered_syns / len(failed) - 1] if failed else []
         if history.logged:
             failed.append(max(self._index.inventory.taken - history.logged.last, 0))
-        since = (
-            [] if history.pod.proxy else [age for age in history.worked if age < max(failed, default=RECENT_SECONDS)]
-        )
+        since = [age for age in worked_ago if age < max(*began, *failed, 0 if failed else RECENT_SECONDS, 0)]
         has_recovered = bool(failed and since) and max(since) < min(failed)
-        failures = (self._failure(history),) * self._weight(history, since) if failed and not has_recovered else ()
-        passes = max(history.completed, len(since)) if since and len(since) == len(history.worked) else len(since)
-        if not failures and not passes:
+        is_failing_now = failed and not has_recovered and not history.fails_rarely
+        failures = (self._failure(history),) * self._weight(history, since) if is_failing_now else ()
+        passes = len(since) or int(history.fails_rarely)
+        is_stray = len(failures) < FAILURES_IN_A_ROW and self.is_one_of_many(history.key)
+        if not passes and (not failures or is_stray):
             return None
         check, worked = self._check(history), Result(Outcome.OK, Phase.CONNECT, connected=True)
         results = (*failures, *(worked,) * bool(passes))
@@ -176,6 +189,20 @@ def calls_itself(route: ProbeRoute, index: Index) -> bool:
     return bool(is_endpoint) and not index.pods[check.client].host_network
 
 
+def _is_one_of_many(history: History, snapshot: Snapshot, index: Index) -> bool:
+    sockets = snapshot.sockets.get(history.pod.ref)
+    if not sockets or not history.failed or history.address in index.service_at:
+        return False
+    if any(call.seen_in.kind not in OBSERVED for call in _dependencies(index, history.key)):
+        return False
+    working = [peer for peer in sockets.outbound if not peer.failed and (peer.sockets or peer.worked)]
+    direct = [peer for peer in working if peer.address not in index.service_at]
+    # A client that balances by itself goes on dialling a replica that has gone, and is none the worse.
+    has_alternative = any(peer.port == history.port for peer in direct)
+    is_inside = refs.kind(history.destination.server) != "url"
+    return len(direct) >= MANY_PEERS or (has_alternative and (is_inside or len(history.failed) == 1))
+
+
 def _dependencies(index: Index, key: CallKey) -> list[Dependency]:
     client, server, port = key
     known = (dependency for dependency in index.servers_of.get(client, ()) if dependency.server == server)
@@ -185,7 +212,7 @@ def _dependencies(index: Index, key: CallKey) -> list[Dependency]:
 
 def _histories(snapshot: Snapshot, index: Index) -> list[History]:
     """Only of the inventory's calls, which for `why` are just one."""
-    destinations = Destinations(index)
+    destinations = Destinations(index, is_partial=bool(snapshot.namespaces))
     found: dict[tuple[str, Destination], History] = {}
 
     def history_of(pod: Pod, address: str, port: int, through_cluster_ip: bool = False) -> History:
@@ -201,9 +228,10 @@ def _histories(snapshot: Snapshot, index: Index) -> list[History]:
         if connections.protocol == "TCP":
             history = history_of(pod, connections.address, connections.port, through_cluster_ip=at_server)
             history.worked = sorted({*history.worked, *connections.worked})
-            history.completed = max(history.completed, connections.completed)
             history.failed += connections.failed
             history.unanswered_syns += connections.unanswered_syns
+            history.failed_meanwhile += connections.failed_meanwhile
+            history.completed_meanwhile += connections.completed_meanwhile
     for logged in index.inventory.logged_failures:
         client = index.pods.get(logged.pod)
         for address, port in _addresses_in(logged, index) if client and logged.symptom in OUTCOMES else ():
@@ -212,7 +240,10 @@ def _histories(snapshot: Snapshot, index: Index) -> list[History]:
                 if logged.server and refs.kind(history.destination.server) == "url":
                     history.destination = history.destination._replace(server=logged.server)
                 history.add_log(logged, index.inventory.taken)
-    return [history for history in found.values() if _dependencies(index, history.key)]
+    skipped = {service.ref for service in index.services.values() if service.skip}
+    return [
+        each for each in found.values() if each.destination.server not in skipped and _dependencies(index, each.key)
+    ]
 
 
 def _addresses_in(logged: LoggedFailure, index: Index) -> Iterable[tuple[str, int]]:

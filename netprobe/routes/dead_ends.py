@@ -4,8 +4,8 @@ from enum import Enum, auto
 
 from netprobe.model import addresses, refs
 from netprobe.model.index import Index
-from netprobe.model.inventory import Dependency, Endpoint, Service, ServicePort, SourceKind
-from netprobe.policy.flows import dialled_ports
+from netprobe.model.inventory import Dependency, Service, ServicePort, SourceKind
+from netprobe.policy.flows import dialled_ports, is_member
 
 # The user's own questions are checked as they are read.
 NOT_THE_CLIENTS_OWN = (SourceKind.QUESTION, SourceKind.EXPECTATION, SourceKind.NAME_LOOKUP)
@@ -62,12 +62,6 @@ def name_that_resolves(index: Index, call: Dependency) -> str:
     meant = namespace if rest[:1] == ["svc"] else rest[0] if rest else ""
     exists = refs.namespaced("service", meant, first) in index.services
     return f"{first}.{meant}.svc.{index.cluster_domain}" if meant and exists else ""
-
-
-def is_member(endpoint: Endpoint, name: str) -> bool:
-    """Whether the name under a headless Service is the endpoint's. One with no hostname goes by its address."""
-    by_address = endpoint.address.replace(".", "-").replace(":", "-")
-    return name in (endpoint.hostname or refs.split(endpoint.pod)[1], by_address)
 
 
 def nodes_without_endpoint(index: Index, call: Dependency, service: Service, port: ServicePort) -> list[str]:

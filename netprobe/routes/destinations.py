@@ -24,8 +24,9 @@ class Destination(NamedTuple):
 
 
 class Destinations:
-    def __init__(self, index: Index) -> None:
-        self._index = index
+    def __init__(self, index: Index, is_partial: bool = False) -> None:
+        """`is_partial` if only some namespaces were read, so that an unknown address may be another's."""
+        self._index, self._is_partial = index, is_partial
 
     def of(self, client: Pod, address: str, port: int, protocol: str) -> Destination:
         """Where several answers fit, the one that the client's settings name."""
@@ -46,7 +47,7 @@ class Destinations:
                 return Destination(dependency.server, port, node, pod_ref)
         if pod:
             return Destination(pod.workload, port, node, pod_ref)
-        if not node and (self.is_in_service_range(address) or self.is_in_pod_range(address)):
+        if not node and not self._is_partial and self.is_in_the_cluster(address):
             return Destination("", port)
         named = {
             each.server for each in known if refs.kind(each.server) == "url" and each.port == port and each.by_name
@@ -56,14 +57,16 @@ class Destinations:
             return Destination(named.pop(), port)
         return Destination(refs.url(host_port(address, port)), port, node)
 
+    def is_in_the_cluster(self, address: str) -> bool:
+        return self.is_in_service_range(address) or address in self._pod_ranges
+
     def is_in_service_range(self, address: str) -> bool:
         """Not every cluster's API gives the range, so it is taken to be the narrowest that holds all ClusterIPs."""
         return any(addresses.within(address, network) for network in self._service_ranges)
 
-    def is_in_pod_range(self, address: str) -> bool:
-        return any(
-            addresses.within(address, network) for node in self._index.nodes.values() for network in node.pod_ranges
-        )
+    @cached_property
+    def _pod_ranges(self) -> addresses.Ranges:
+        return addresses.Ranges(network for node in self._index.nodes.values() for network in node.pod_ranges)
 
     def _selects(self, server: str, pod: Pod) -> bool:
         service = self._index.services.get(server)

@@ -5,15 +5,13 @@ from collections.abc import Iterator
 
 from netprobe.model import refs
 from netprobe.model.index import Index
-from netprobe.model.inventory import Dependency, SourceKind
+from netprobe.model.inventory import OBSERVED, Dependency, SourceKind
 from netprobe.model.probe import host_port
 from netprobe.model.report import Basis, KnownCall
 from netprobe.model.snapshot import Role, Snapshot
 from netprobe.policy.flows import dialled_ports
 from netprobe.routes.calls import Call, vantages_of
 from netprobe.routes.route import CallState, Route, findings_of
-
-OBSERVED = (SourceKind.LOG, SourceKind.SOCKETS)
 
 
 def known_calls(snapshot: Snapshot, index: Index) -> Iterator[Call]:

@@ -14,7 +14,7 @@ from netprobe.model.sockets import Connections, NodeSockets, PodSockets, UdpFlow
 from netprobe.routes.destinations import Destinations
 
 # A crawler or a monitor dials thousands. Those that fail are kept besides.
-MOST_OUTSIDE_SERVERS = 8
+MANY_PEERS = 8
 
 
 def with_sockets(snapshot: Snapshot, readings: Mapping[str, NodeSockets | None]) -> Snapshot:
@@ -29,7 +29,8 @@ def with_sockets(snapshot: Snapshot, readings: Mapping[str, NodeSockets | None])
         for uid, read in reading.pods.items() if reading else ():
             if (pod := by_uid.get(uid)) and pod.node == node:
                 sockets[pod.ref] = _of_interest(read, index)
-                gaps += [Untested(pod.workload, Note(NoteKind.MANY_SOCKETS))] * read.is_cut_short
+                if read.is_cut_short:
+                    gaps.append(Untested(pod.workload, Note(NoteKind.MANY_SOCKETS)))
         if reading and (to_services := tuple(flow for flow in reading.udp_flows if _is_to_a_service(flow, index))):
             flows[node] = to_services
     snapshot = replace(snapshot, sockets=sockets, udp_flows=flows, gaps=(*snapshot.gaps, *gaps))
@@ -68,12 +69,16 @@ def dialled(snapshot: Snapshot, index: Index) -> Iterator[tuple[Pod, Connections
 
 def _of_interest(sockets: PodSockets, index: Index) -> PodSockets:
     """Leave out callers that are no pods, such as the kubelet, and public addresses that answer."""
-    outbound = []
+    outbound, public = [], []
     for connections in sockets.outbound:
         address = addresses.parse(connections.address)
+        if not address or addresses.is_off_limits(connections.address):
+            continue
         is_inside = connections.address in index.service_at or connections.address in index.pod_at
-        if address and not addresses.is_off_limits(connections.address):
-            outbound += [connections] * bool(is_inside or connections.failed or not address.is_global)
+        (outbound if is_inside or connections.failed or not address.is_global else public).append(connections)
+    # Beside a failure, they show whether the pod dials a great many.
+    if any(connections.failed and connections.address not in index.service_at for connections in outbound):
+        outbound += public[:MANY_PEERS]
     inbound = (connections for connections in sockets.inbound if connections.address in index.pod_at)
     return replace(sockets, outbound=tuple(outbound), inbound=tuple(inbound))
 
@@ -84,20 +89,19 @@ def _is_to_a_service(flow: UdpFlow, index: Index) -> bool:
 
 
 def _calls(snapshot: Snapshot, index: Index) -> Iterator[Dependency]:
-    destinations, outside = Destinations(index), Counter[str]()
+    destinations, outside = Destinations(index, is_partial=bool(snapshot.namespaces)), Counter[str]()
     seen = [(pod, connections) for pod, connections, _ in dialled(snapshot, index)]
     for flow in (flow for flows in snapshot.udp_flows.values() for flow in flows):
         if pod := index.pod_at.get(flow.client):
             seen.append((pod, Connections(flow.dialled, flow.port, "UDP")))
     for pod, connections in seen:
         server, port, *_ = destinations.of(pod, connections.address, connections.port, connections.protocol)
-        # With -n, an address that leads nowhere may belong to another namespace.
-        if not server and (snapshot.namespaces or not connections.failed):
+        if not server and not connections.failed:
             continue
         if index.dns and (server, port) == (index.dns.ref, DNS_PORT):
             continue
         outside[pod.workload] += refs.kind(server) == "url"
-        if refs.kind(server) != "url" or connections.failed or outside[pod.workload] <= MOST_OUTSIDE_SERVERS:
+        if refs.kind(server) != "url" or connections.failed or outside[pod.workload] <= MANY_PEERS:
             yield Dependency(
                 client=pod.workload,
                 server=server,

@@ -15,16 +15,16 @@ from netprobe.model.snapshot import Check, Observation, Role, Snapshot
 from netprobe.plan import checks
 from netprobe.plan.follow_ups import RETESTS
 from netprobe.plan.sweep import is_probed
+from netprobe.policy.flows import is_member
 from netprobe.routes.calls import Call, vantage_of
 from netprobe.routes.clients import Clients
-from netprobe.routes.dead_ends import is_member
 from netprobe.routes.known_calls import known_calls
 
 MOST_CLIENTS, AT_ONCE = 30, 6
 MOST_MEMBERS = 8
 STAYS = (
-    "attaching to one pod of each of {count} clients. An ephemeral container exits by itself, but its entry stays in "
-    "the pod's spec until the pod is replaced"
+    "attaching to one pod of each of {count} clients, by exec where ephemeral containers are forbidden. Such a "
+    "container exits by itself, but its entry stays in the pod's spec until the pod is replaced"
 )
 
 
@@ -35,7 +35,9 @@ def plan(snapshot: Snapshot) -> tuple[dict[str, list[Check]], list[Untested]]:
     planned: dict[str, list[Check]] = defaultdict(list)
     for call in known_calls(snapshot, index):
         running = [pod for pod in index.client_pods(call.client) if pod.addresses and not pod.ending and not pod.skip]
-        if running:
+        # The cluster's own pods are left as they are, unless they fail or were asked about.
+        is_wanted = snapshot.namespaces or any(pod.namespace != "kube-system" or pod.ref in failing for pod in running)
+        if running and is_wanted:
             pod = min(running, key=lambda pod: (pod.ref not in failing, not pod.trouble, pod.name))
             planned[pod.ref] += _checks(index, call, pod)
     pods = sorted((pod for pod in planned if planned[pod]), key=lambda pod: (pod not in failing, pod))

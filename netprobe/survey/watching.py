@@ -1,5 +1,6 @@
 """Decides whether the clients are worth watching for longer. One that calls every ten seconds shows nothing in five."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
@@ -31,7 +32,8 @@ def doubts_about_clients(snapshot: Snapshot) -> Doubts:
     index = Index(snapshot.inventory, snapshot.agents)
     clients = Clients(snapshot, index)
     failed_once = {route.check.client for route in clients.routes if is_in_doubt(route)}
-    pods = {*_with_open_calls(snapshot, index, clients), *_with_idle_stale_flows(snapshot, index), *failed_once}
+    pods = {*_with_open_calls(snapshot, index, clients), *_with_idle_stale_flows(snapshot, index)}
+    pods.update(_with_unconfirmed_complaints(index), failed_once)
     return Doubts(FOR_A_SECOND_FAILURE if failed_once else FOR_A_SIGN if pods else 0, pods)
 
 
@@ -40,6 +42,9 @@ def _with_open_calls(snapshot: Snapshot, index: Index, clients: Clients) -> Iter
     hidden = {seen.check.service for seen in snapshot.observations if tally(seen).failures} - {""}
     judged = {(route.check.client, clients.call_of[route][1]) for route in clients.routes}
     last_worked = {(each.pod.ref, each.destination.server): each.worked[0] for each in clients.histories if each.worked}
+    newest_service: dict[str, float] = defaultdict(float)
+    for service in index.services.values():
+        newest_service[service.namespace] = max(newest_service[service.namespace], service.created)
     for history in clients.histories:
         server = history.destination.server
         if server in hidden and (history.pod.ref, server) not in judged and _is_overdue(history):
@@ -52,16 +57,29 @@ def _with_open_calls(snapshot: Snapshot, index: Index, clients: Clients) -> Iter
                 continue
             is_unseen = (pod.ref, call.server) not in judged
             if is_suspect:
-                is_open = is_unseen and not lines and (_has_failed_before(snapshot, pod) or _is_new(index, pod))
+                is_new = index.inventory.taken - max(pod.created, newest_service[pod.namespace]) < NEW_SECONDS
+                # One line may be a complaint at start-up, and two are harm already.
+                is_open = is_unseen and sum(logged.lines for logged in lines) < 2
+                is_open = is_open and (is_new or _has_failed_before(snapshot, pod))
             else:
                 seconds = min(last_worked.get((pod.ref, call.server), RECENT_LOG_SECONDS), RECENT_LOG_SECONDS)
                 is_open = any(_is_within(index, logged, seconds) for logged in lines)
                 is_open = is_open or (is_unseen and call.server in hidden and _has_failed_before(snapshot, pod))
             if is_open:
                 yield pod.ref
+
+
+def _with_unconfirmed_complaints(index: Index) -> Iterator[str]:
+    """A Ready pod's line about a Service link, or one that names no host, counts only once it is seen to recur."""
     for logged in index.inventory.logged_failures:
-        if logged.symptom is Symptom.SERVICE_LINK and not logged.is_ongoing and (client := index.pods.get(logged.pod)):
-            yield from [client.ref] if client.ready and _is_within(index, logged, RECENT_LOG_SECONDS) else []
+        pod = index.pods.get(logged.pod)
+        if not pod or not pod.ready or logged.is_ongoing or not _is_within(index, logged, RECENT_LOG_SECONDS):
+            continue
+        has_suspect = not logged.host and any(
+            _is_suspect(index, call) for call in index.servers_of.get(pod.workload, ())
+        )
+        if has_suspect or logged.symptom is Symptom.SERVICE_LINK:
+            yield pod.ref
 
 
 def _with_idle_stale_flows(snapshot: Snapshot, index: Index) -> Iterator[str]:
@@ -88,11 +106,6 @@ def _is_within(index: Index, logged: LoggedFailure, seconds: float) -> bool:
 def _has_failed_before(snapshot: Snapshot, pod: Pod) -> bool:
     sockets = snapshot.sockets.get(pod.ref)
     return sockets is not None and max(sockets.ever.syn_retransmits, sockets.ever.failed_connects) >= FEWEST_RETRANSMITS
-
-
-def _is_new(index: Index, pod: Pod) -> bool:
-    nearby = (service.created for service in index.services.values() if service.namespace == pod.namespace)
-    return index.inventory.taken - max(pod.created, *nearby, 0) < NEW_SECONDS
 
 
 def _is_overdue(history: History) -> bool:

@@ -9,8 +9,8 @@ from netprobe.model.probe import Probe, Protocol
 from netprobe.model.question import Question
 from netprobe.model.snapshot import Network, Snapshot, Vantage
 from netprobe.model.url import parse_url
+from netprobe.policy.flows import is_member
 from netprobe.routes.calls import Call, dependency_of, vantages_of
-from netprobe.routes.dead_ends import is_member
 from netprobe.routes.ends import (
     as_agents_dial_it,
     node_named,

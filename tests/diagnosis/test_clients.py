@@ -7,9 +7,12 @@ from dataclasses import replace
 
 import pytest
 
+from netprobe.agent.sockets.history import SocketHistory
+from netprobe.agent.sockets.tables import SYN_SENT, TIME_WAIT, Address, Socket, SocketTable
 from netprobe.analysis import analyse
 from netprobe.model.index import Index
 from netprobe.model.inventory import Dependency, LoggedFailure, Source, SourceKind, Symptom
+from netprobe.model.note import Note, NoteKind
 from netprobe.model.sockets import Connections, FailureCounts, Listener, NodeSockets, PodSockets, UdpFlow
 from netprobe.redact import redacted
 from netprobe.report.documents import load_snapshot
@@ -160,7 +163,9 @@ def test_a_pod_that_is_stuck_on_its_own_service_is_hairpin():
     "connections",
     [
         replace(stuck(CATALOG_IP, 80), worked=(0.5,), completed=1),
-        replace(stuck(CATALOG_IP, 80), worked=(0.1, 2.0, 3.0, 4.0, 5.0, 6.0), completed=900),
+        replace(
+            stuck(CATALOG_IP, 80), worked=(0.1, 2.0, 3.0, 4.0, 5.0, 6.0), failed_meanwhile=2, completed_meanwhile=900
+        ),
         stuck("169.254.169.254", 80),
     ],
     ids=["recovered", "busy", "metadata address"],
@@ -235,3 +240,74 @@ def test_only_a_live_flow_to_a_former_endpoint_is_stale(leads_to, is_live, expec
 def test_a_pod_with_too_many_sockets_is_listed():
     report, _ = told(reading([(WEB, PodSockets(is_cut_short=True))]))
     assert any(gap.what == WEB.workload and "more sockets than are read" in gap.why for gap in report.untested)
+
+
+def read_by_an_agent(working_each_second, stuck_connections):
+    """Four readings, a second apart, of a client whose stuck connections were opened just before the first."""
+    history, catalog = SocketHistory(), Address(CATALOG_IP, False, False)
+    for second in range(4):
+        closed = [
+            Socket("TCP", TIME_WAIT, 40000, catalog, 80, then * 1000 + n, 0, second - then + n / working_each_second)
+            for then in range(second + 1)
+            for n in range(working_each_second)
+        ]
+        waiting = [
+            Socket("TCP", SYN_SENT, 50000, catalog, 80, 10**6 + n, second, None) for n in range(stuck_connections)
+        ]
+        history.add(SocketTable([], closed + waiting), 100.0 + second, 99.0 + second)
+    return reading([(WEB, dialling(*history.connections(inbound=False, as_of=103.0)))])
+
+
+@pytest.mark.parametrize(
+    ("working", "failing", "verdict"),
+    [(200, 1, "healthy"), (200, 9, "healthy"), (200, 300, "broken"), (0, 1, "broken")],
+)
+def test_a_busy_client_is_judged_by_the_share_of_its_connections_that_fail(working, failing, verdict):
+    assert told(read_by_an_agent(working, failing))[0].verdict == verdict
+
+
+def working(address, port):
+    return Connections(address, port, sockets=1, worked=(2.0,), completed=1)
+
+
+@pytest.mark.parametrize(("peers", "severity"), [(0, "error"), (2, "error"), (39, "warning")])
+def test_one_dead_host_among_many_is_no_outage(peers, severity):
+    others = [working(f"93.184.216.{number}", 443) for number in range(peers)]
+    _, causes = told(reading([(WEB, dialling(stuck("93.184.215.14", 443), *others))]))
+    assert causes == [("endpoint-unreachable", severity)]
+
+
+@pytest.mark.parametrize(("has_another", "severity"), [(False, "error"), (True, "warning")])
+def test_a_client_that_dials_a_former_pod_is_broken_unless_it_has_another(has_another, severity):
+    others = [working(LEDGER.addresses[0], 9090)] if has_another else []
+    _, causes = told(reading([(WEB, dialling(stuck("10.244.4.99", 9090), *others))]))
+    assert causes == [("wrong-address", severity)]
+
+
+def test_a_failing_call_to_a_namespace_that_was_not_surveyed_is_an_error():
+    report, causes = told(reading([(WEB, dialling(stuck("10.96.0.77", 5432)))], replace(HEALTHY, namespaces=("shop",))))
+    assert causes == [("endpoint-unreachable", "error")]
+    assert "none of the namespaces that were surveyed" in report.findings[0].summary
+
+
+def test_a_skipped_service_is_not_judged_by_its_clients():
+    skipped = unprobed("service/shop/catalog", with_service("service/shop/catalog", skip=Note(NoteKind.OPTED_OUT)))
+    assert told(reading([(WEB, dialling(stuck(CATALOG_IP, 80)))], skipped))[1] == []
+
+
+@pytest.mark.parametrize(
+    ("lines", "ago", "age_of_pod", "severity"),
+    [(1, 5, 10, "info"), (3, 800, 810, "info"), (1, 800, 9000, "info"), (1, 5, 9000, "error"), (3, 300, 9000, "error")],
+)
+def test_a_complaint_at_start_up_does_not_show_that_a_setting_is_used(lines, ago, age_of_pod, severity):
+    now, snapshot = HEALTHY.inventory.taken, setting("jaeger", 4317)
+    pods = INDEX.pods | {WEB.ref: replace(WEB, created=now - age_of_pod)}
+    logged = LoggedFailure(WEB.ref, "jaeger", 4317, Symptom.LOOKUP_FAILED, lines, now - ago)
+    assert told(edited(snapshot, pods=tuple(pods.values()), logged_failures=(logged,)))[1] == [
+        ("service-missing", severity)
+    ]
+
+
+def test_a_finished_pod_does_not_hide_a_live_one_that_has_its_address():
+    finished = replace(WEB, name="a-job", uid="x", workload="workload/shop/a-job", ending=True)
+    assert Index(edited(pods=(finished, *HEALTHY.inventory.pods)).inventory).pod_at[WEB.addresses[0]] == WEB

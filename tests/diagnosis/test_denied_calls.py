@@ -1,14 +1,12 @@
 """Denials of calls as the real inventory reader finds them, and what shows that such a call is made."""
 
-from dataclasses import replace
-
 import pytest
 import yaml
 
 from netprobe.analysis import analyse
 from netprobe.model.index import Index
 from netprobe.model.snapshot import SNAPSHOT_FORMAT, Snapshot
-from netprobe.model.sockets import Connections, FailureCounts, NodeSockets, PodSockets
+from netprobe.model.sockets import Connections, NodeSockets, PodSockets
 from netprobe.policy.flows import judge_dependencies
 from netprobe.policy.judge import Judge
 from netprobe.redact import redacted
@@ -140,28 +138,10 @@ async def test_egress_to_tcp_53_alone_is_repaired_for_an_address_that_only_a_log
     assert [each.where[-1] for each in denials(await taken(cluster, policy, *fix))] == ["workload/shop/stranger"]
 
 
-QUIET = PodSockets()
-
-
-@pytest.mark.parametrize(
-    ("setting", "sockets", "log", "severity"),
-    [
-        ("http://db:8080/", QUIET, "", "warning"),
-        ("http://db:8080/", None, "", "error"),
-        ("http://db:8080/", replace(QUIET, ever=FailureCounts(syn_retransmits=2)), "", "error"),
-        ("http://db:8080/", replace(QUIET, ever=FailureCounts(failed_connects=1)), "", "error"),
-        ("http://db:8080/", QUIET, TIMED_OUT, "error"),
-        ("udp://statsd:8125", QUIET, "", "error"),
-    ],
-    ids=["never dialled", "sockets unread", "dropped", "rejected", "logged", "UDP"],
-)
-async def test_a_denied_address_is_no_error_if_the_kernel_shows_it_unused(cluster, setting, sockets, log, severity):
-    with_env(TRACING_URL=setting)(cluster)
-    cluster.log("web", log)
-    reading = NodeSockets({"web": sockets} if sockets else {})
-    (finding,) = denials(with_sockets(await taken(cluster, DENY), {"n1": reading}))
-    assert (finding.cause, finding.severity) == ("policy-denied", severity)
-    assert ("may be unused" in finding.summary) == (severity == "warning")
+async def test_a_denied_call_is_an_error_before_its_client_has_tried_it(cluster):
+    with_env(DB_URL="http://db:8080/")(cluster)
+    (finding,) = denials(with_sockets(await taken(cluster, DENY), {"n1": NodeSockets({"web": PodSockets()})}))
+    assert (finding.cause, finding.severity, finding.basis) == ("policy-denied", "error", "predicted")
 
 
 @pytest.mark.parametrize("fault", ["peer-misspelt", "controller-denied", "cronjob-denied", "egress-denied"])

@@ -1,6 +1,8 @@
 """What successive readings of one pod's socket table show: whom it talks to, and which connections worked or failed."""
 
 from array import array
+from bisect import bisect_right
+from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -34,6 +36,9 @@ class Attempt(NamedTuple):
 
     last_seen: float
     syns: int
+    completed_before: int = 0
+    failed_before: int = 0
+    """The peer's two counts when it began."""
 
 
 @dataclass(slots=True)
@@ -41,6 +46,7 @@ class Peer:
     last_seen: float = 0
     sockets: int = 0
     completed: int = 0
+    failed: int = 0
     worked: list[float] = field(default_factory=list)
     """Newest first, and at least a second apart."""
     attempts: dict[int, Attempt] = field(default_factory=dict)
@@ -52,6 +58,19 @@ class Peer:
     def is_failing(self) -> bool:
         """Whether the latest that is known is a failure."""
         return bool(self.attempts) and (not self.worked or max(self.attempts.values()).last_seen > self.worked[0])
+
+    def note_unanswered(self, sockets: list[Socket], now: float, counted: set[int], completed: list[float]) -> None:
+        """`counted` are the sockets that are in `failed` already, and `completed` the times of new successes."""
+        failed_before, in_order = self.failed, sorted(completed)
+        for socket in sockets:
+            syns = socket.retransmits + 1
+            if known := self.attempts.get(socket.identity):
+                self.attempts[socket.identity] = known._replace(last_seen=now, syns=syns)
+            elif socket.identity not in counted:
+                # SYNs are sent at least a second apart.
+                meanwhile = len(in_order) - bisect_right(in_order, now - socket.retransmits)
+                self.attempts[socket.identity] = Attempt(now, syns, self.completed - meanwhile, failed_before)
+                self.failed += 1
 
     def trim(self) -> None:
         kept: list[float] = []
@@ -76,6 +95,8 @@ class SocketHistory:
         """When each protocol and port was last listened on. Connections outlive their listener."""
         self._waiting: dict[int, float] = {}
         """When each socket that is in SYN_SENT was first seen."""
+        self._unanswered: set[int] = set()
+        """Those of them that are in a peer's `failed`."""
         # Identities are kept in arrays between readings, as a set takes ten times the memory.
         self._open: array[int] | None = None
         """The connections that were open at the last reading. None unless that reading had them all."""
@@ -93,8 +114,7 @@ class SocketHistory:
     @property
     def has_undecided_connect(self) -> bool:
         """Whether some socket is in SYN_SENT, but not for long enough to count as a failure."""
-        failed = {identity for peer in self._peers.values() for identity in peer.attempts}
-        return not self._waiting.keys() <= failed
+        return not self._waiting.keys() <= self._unanswered
 
     @property
     def has_failures(self) -> bool:
@@ -111,6 +131,8 @@ class SocketHistory:
         was_open = None if self._open is None else set(self._open)
         was_counted, was_waiting = set(self._counted), self._waiting
         is_open, self._counted, self._waiting = array("q"), array("q"), {}
+        unanswered: dict[PeerKey, list[Socket]] = defaultdict(list)
+        just_completed: dict[PeerKey, list[float]] = defaultdict(list)
         for socket in table.connections:
             if not (key := self._key_of(socket)):
                 continue
@@ -122,7 +144,7 @@ class SocketHistory:
             if socket.state == SYN_SENT:
                 first_seen = self._waiting[socket.identity] = was_waiting.get(socket.identity, now)
                 if socket.retransmits or now - first_seen >= ANSWER_SECONDS:
-                    peer.attempts[socket.identity] = Attempt(now, socket.retransmits + 1)
+                    unanswered[key].append(socket)
                 continue
             peer.attempts.pop(socket.identity, None)
             if socket.state != TIME_WAIT:
@@ -130,9 +152,14 @@ class SocketHistory:
             worked_at = _time_of_success(socket, was_open, now, unchanged_at)
             if worked_at is not None:
                 peer.worked.append(worked_at)
-                peer.completed += socket.identity not in was_counted
+                if socket.identity not in was_counted:
+                    peer.completed += 1
+                    just_completed[key].append(worked_at)
             if worked_at is not None or socket.identity in was_counted:
                 self._counted.append(socket.identity)
+        for key, sockets in unanswered.items():
+            self._peers[key].note_unanswered(sockets, now, self._unanswered, just_completed[key])
+        self._unanswered = {socket.identity for sockets in unanswered.values() for socket in sockets}
         self._open = None if table.is_cut_short else is_open
         self._trim(now)
 
@@ -159,6 +186,8 @@ class SocketHistory:
                     completed=peer.completed,
                     failed=tuple(round(as_of - attempt.last_seen, 2) for attempt in attempts),
                     unanswered_syns=sum(attempt.syns for attempt in attempts),
+                    failed_meanwhile=max((peer.failed - each.failed_before for each in attempts), default=0),
+                    completed_meanwhile=max((peer.completed - each.completed_before for each in attempts), default=0),
                 )
                 found.append(connections)
         return tuple(found)

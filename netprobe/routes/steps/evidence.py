@@ -9,10 +9,10 @@ from netprobe.model.probe import Protocol, Result
 from netprobe.model.question import StepKind, StepResult
 from netprobe.model.report import Basis, Finding
 from netprobe.model.snapshot import Role
+from netprobe.policy.flows import is_member
 from netprobe.routes.blame import Blame
 from netprobe.routes.calls import Call
 from netprobe.routes.clients import Clients
-from netprobe.routes.dead_ends import is_member
 from netprobe.routes.probe_route import Excuse, ProbeRoute
 from netprobe.routes.probes import Aim, Probes, aim_of
 from netprobe.routes.route import Because, Step

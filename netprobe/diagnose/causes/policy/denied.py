@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from netprobe.diagnose.case import Case
 from netprobe.diagnose.definition import Definition, SeverityRule
 from netprobe.diagnose.denial_fix import fix_for
-from netprobe.diagnose.denial_harm import logged_harm, may_never_be_made, was_never_tried
+from netprobe.diagnose.denial_harm import logged_harm, may_be_harmless
 from netprobe.diagnose.denials import Denial, denials_by_policy
 from netprobe.diagnose.draft import Draft, effects
 from netprobe.diagnose.evidence import failed, found, tallies
@@ -25,7 +25,6 @@ from netprobe.routes.results import is_refusal
 from netprobe.routes.steps.policy import STEP_OF_STAGE
 
 MOST_NEAR_MISSES, MOST_CALLS, MOST_LOGS = 3, 3, 2
-NEVER_TRIED = " No connection of the calling pods has failed since they started, so the setting may be unused."
 
 
 def detect(case: Case) -> Iterator[Draft]:
@@ -47,7 +46,6 @@ def _draft(case: Case, policy: str, denials: list[Denial]) -> Draft:
     proof = [*_seen_from_inside(case, denials), *_counted_by_the_proxy(case, denials), *logged.signs[:MOST_LOGS]]
     suffering = {pod.ref for client in clients for pod in case.live_pods(client) if pod.may_lack_a_server}
     suffering.update(pod.ref for pod in logged.pods)
-    tried = [denial for denial in denials if proof or not was_never_tried(case, denial)]
     later = (ruling for stage, ruling in first.judgement.rulings.items() if ruling.denies and stage > first.stage)
     fix, decider = fix_for(case, denials), policy if policy in first.ruling.by else first.ruling.by[0]
     policies = (decider, policy, *(ref for denial in denials for ref in denial.ruling.by))
@@ -55,9 +53,9 @@ def _draft(case: Case, policy: str, denials: list[Denial]) -> Draft:
         cause=first.cause,
         key=policy,
         where=list(dict.fromkeys((*policies, *clients))),
-        summary=_summary(denials, clients, decider) + ("" if tried else NEVER_TRIED),
+        summary=_summary(denials, clients, decider),
         basis=Basis.OBSERVED if proof else Basis.PREDICTED,
-        does_harm=bool(proof or suffering) or not all(may_never_be_made(case, each.call) for each in tried),
+        does_harm=bool(proof or suffering) or not all(may_be_harmless(case, call) for call in calls),
         evidence=[
             failed(*proof, *_agents_denied_too(case, first)),
             found(*_near_misses(denials)),

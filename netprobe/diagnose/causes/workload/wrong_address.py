@@ -15,10 +15,9 @@ from netprobe.diagnose.wording import listed
 from netprobe.model import addresses, refs
 from netprobe.model.inventory import Dependency, LoggedFailure, Pod, Symptom
 from netprobe.model.question import StepKind
-from netprobe.model.report import Cause, Severity
+from netprobe.model.report import Cause
 from netprobe.routes.blame import Stop
 from netprobe.routes.dead_ends import DeadEnd, name_that_resolves
-from netprobe.routes.destinations import Destinations
 
 NO_ANSWER = (Symptom.CONNECT_TIMEOUT, Symptom.NO_ROUTE, Symptom.REFUSED)
 # The step at which each fails, and how that looks to the client.
@@ -62,10 +61,6 @@ def _dead_end(case: Case, kind: DeadEnd, calls: list[Dependency]) -> Iterator[Dr
         draft.follows_from = [effects(breaks=all_calls_to(first.server, *owners))]
         if _is_being_replaced(case, first, owners):
             return
-    # A client that balances by itself goes on dialling a pod that has gone, and is none the worse.
-    is_former_pod = kind is DeadEnd.NO_SUCH_ADDRESS and Destinations(case.index).is_in_pod_range(first.host)
-    if is_former_pod and all(call.is_certain for call in calls):
-        draft.severity = Severity.INFO
     yield draft
 
 
