@@ -48,8 +48,6 @@ async def test_a_crashing_pods_log_is_kept_as_facts(cluster):
         (REFUSED, 600, 1, set()),
         (REFUSED, 1000, 0, set()),
         ("call to http://db:5432/ failed: timed out", 5, 1, set()),
-        ("Error: getaddrinfo ENOTFOUND cache", 5, 1, {("", 0)}),
-        ("Error: getaddrinfo ENOTFOUND a.example.com", 5, 1, {("url/a.example.com", 0)}),
         ("call to http://web/ failed: <urlopen error timed out>", 5, 1, {("service/shop/web", 80)}),
         ("session timed out for hunter2:1234", 5, 0, set()),
     ],
@@ -60,6 +58,59 @@ async def test_a_ready_pods_log(cluster, line, ago, failures, calls):
     cluster.log("web", line, ago)
     inventory = await read_all(cluster)
     assert (len(inventory.logged_failures), logged_calls(inventory)) == (failures, calls)
+
+
+@pytest.mark.parametrize(
+    ("host", "lines", "pod", "is_kept"),
+    [
+        ("cache", 1, {}, False),
+        ("cache", 2, {}, True),
+        ("a.example.com", 1, {}, False),
+        ("a.example.com", 2, {}, True),
+        ("cache", 1, {"status": CRASHING}, True),
+        ("db", 1, {}, True),
+        ("sk_live_hunter2", 2, {}, False),
+        ("sk_live_hunter2", 2, {"status": CRASHING}, False),
+        ("my_cache", 1, {"container": {"env": env(CACHE_HOST="my_cache")}}, True),
+    ],
+)
+async def test_a_name_that_only_a_log_gives_must_be_valid_and_recur(cluster, host, lines, pod, is_kept):
+    cluster.pod(**pod)
+    for ago in range(lines):
+        cluster.log("web", f"socket.gaierror: [Errno -2]\nError: getaddrinfo ENOTFOUND {host}", ago)
+    inventory = await read_all(cluster)
+    assert [failure.host for failure in inventory.logged_failures] == [host] * is_kept
+    assert len(logged_calls(inventory)) == is_kept
+
+
+@pytest.mark.parametrize(
+    ("line", "needed"),
+    [
+        ("dial tcp [2001:db8::1]:443: connect: cannot assign requested address", "fd00::5"),
+        ('Get "https://a.example/": dial tcp [2001:db8::1]:443: connect: cannot assign requested address', "fd00::5"),
+        ("Error: connect ENETUNREACH 2001:db8::1:443", "fd00::5"),
+        ("12:30:45 dial tcp 192.0.2.7:443: connect: cannot assign requested address", "10.244.1.5"),
+    ],
+)
+@pytest.mark.parametrize("own", [["10.244.1.5"], ["fd00::5"], ["10.244.1.5", "fd00::5"]])
+async def test_a_call_in_a_family_that_the_pod_lacks_is_no_failure(cluster, line, needed, own):
+    cluster.pod(status={"podIPs": [{"ip": address} for address in own]})
+    cluster.log("web", line, 5)
+    cluster.log("web", line, 1)
+    assert len((await read_all(cluster)).logged_failures) == (needed in own)
+
+
+async def test_a_gone_pods_address_is_told_cheaply_among_many_nodes(cluster):
+    for number in range(5000):
+        cluster.add("nodes", f"node{number}", "", spec={"podCIDRs": [f"10.{100 + number // 256}.{number % 256}.0/24"]})
+    cluster.pod()
+    reader = cluster.reader()
+    inventory = await reader.read()
+    for host in ["192.0.2.7", *(f"10.119.135.{number}" for number in range(150))]:
+        cluster.log("web", f"dial tcp {host}:80: connect: connection refused", 1 if host == "192.0.2.7" else 5)
+    began = time.process_time()
+    assert logged_calls(await reader.with_all_logs(inventory)) == {("url/192.0.2.7:80", 80)}
+    assert time.process_time() - began < 1
 
 
 async def test_the_near_end_of_a_connection_is_not_called(cluster):

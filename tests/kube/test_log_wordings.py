@@ -59,6 +59,21 @@ other db:5432 db:5432 - no response
 lookup-failed cart:7070 StatusCode.UNAVAILABLE details = "DNS resolution failed for cart:7070: C-ares status is not"
 refused 10.96.0.5:7070 last error: UNKNOWN: ipv4:10.96.0.5:7070: Failed to connect to remote host: Connection refused
 connect-timeout 10.96.0.5:7070 code = Unavailable desc = "transport: Error while dialing: dial tcp 10.96.0.5:7070: i/o timeout"
+lookup-failed db:0 api key lookup hunter2: dial tcp: lookup db: i/o timeout
+lookup-failed db:0 error: lookup db on [fd00::a]:53: server misbehaving
+lookup-failed db:0 nslookup: can't resolve 'db'
+lookup-failed db:0 java.net.UnknownHostException: Failed to resolve 'db' after 2 queries
+lookup-failed db:0 ERROR 2005 (HY000): Unknown MySQL server host 'db' (-2)
+lookup-failed db:0 [error] 7#7: *1 db could not be resolved (3: Host not found), request: "GET / HTTP/1.1"
+refused 10.96.0.5:80 user lookup alice: dial tcp 10.96.0.5:80: connect: connection refused
+refused db:5432 {"path":"/a","user_agent":"no such host","status":500,"error":"dial tcp db:5432: connection refused"}
+lookup-failed db:5432 ERROR could not reach db:5432: [Errno -2] Name or service not known
+lookup-failed db:5432 ERROR could not reach db:5432: [Errno -3] Temporary failure in name resolution
+lookup-failed db:5432 ERROR could not reach db:5432: [Errno -5] No address associated with hostname
+refused db:5432 ERROR could not reach db:5432: [Errno 111] Connection refused
+no-route db:5432 ERROR could not reach db:5432: [Errno 101] Network is unreachable
+no-free-port db:5432 ERROR could not reach db:5432: [Errno 99] Cannot assign requested address
+other db:5432 ERROR could not reach db:5432: timed out
 """  # noqa: E501
 
 
@@ -77,6 +92,21 @@ def test_wordings(row):
     "line",
     [
         "connected to db:5432",
+        "INFO cache lookup products: hit",
+        "cache lookup products on 10.96.0.5:6379: miss",
+        "api key lookup sk_live_hunter2: not found",
+        "Module not found: Can't resolve 'lodash'",
+        "failed to resolve 'hunter2' in vault",
+        "could not resolve address '12 Main Street'",
+        "INFO slow DNS: name resolution took 20ms",
+        "dns errors: 0",
+        "FileNotFoundError: [Errno 2] No such file or directory",
+        "ModuleNotFoundError: No module named 'redis'",
+        'status=404 error="unknown host: foo"',
+        "virtual host not found",
+        '10.1.0.9 - - "GET /x HTTP/1.1" 200 "-" "lookup evil: no such host"',
+        r'{"status":200,"user_agent":"a\" dial tcp db:1: connection refused"}',
+        "GET /search?q=ECONNREFUSED 200 3ms",
         "connecting to db:5432 with timeout=30s",
         "listen tcp 10.0.0.1:80: bind: cannot assign requested address",
         "dial unix /run/app.sock: connect: connection refused",

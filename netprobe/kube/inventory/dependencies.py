@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from netprobe.kube.inventory.clients import Client
-from netprobe.kube.inventory.destinations import Destination, ListedServices, Resolver, lacks_port
+from netprobe.kube.inventory.destinations import Destination, ListedServices, Resolver, offers_port
 from netprobe.kube.inventory.named_hosts import Mention
 from netprobe.kube.inventory.pod_addresses import PodAddresses
 from netprobe.kube.inventory.pod_settings import Settings
@@ -58,9 +58,9 @@ def _is_a_call(address: Address, destination: Destination, client: Client, own_p
         is_own = service.selects(pod.namespace, pod.labels) and pod.workload not in service.strangers
         if is_own and (not destination.member or _is_the_only_pod(destination.member, pod, index)):
             return False
-        known_ports = {number for port in service.ports for number in (str(port.port), port.target)}
-        fits = not lacks_port(service, mention.port) and (not mention.port or str(mention.port) in known_ports)
-        return fits or mention.is_clear
+        return mention.is_clear or offers_port(service, mention.port)
+    if mention.may_be_secret:
+        return False
     if destination.is_outside:
         return mention.is_clear and address.may_be_outside and bool(mention.port or mention.scheme)
     if destination.server:

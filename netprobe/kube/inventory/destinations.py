@@ -154,3 +154,9 @@ def _outside(host: str, port: int) -> Destination:
 def lacks_port(service: Service, port: int) -> bool:
     """Whether a call to that port can't work. A name with no ClusterIP leads to every port of what is behind it."""
     return bool(port and service.cluster_ips) and all(port != offered.port for offered in service.ports)
+
+
+def offers_port(service: Service, port: int) -> bool:
+    """Whether the Service itself names that port, if there is one, and a call to it can work."""
+    known_ports = {number for offered in service.ports for number in (str(offered.port), offered.target)}
+    return not port or (str(port) in known_ports and not lacks_port(service, port))

@@ -22,6 +22,8 @@ class FailedCall(NamedTuple):
     symptom: Symptom
     mention: Mention
     """Its host is empty if the line names none. For a Service link, it is a ClusterIP or the variable's name."""
+    family: int = 0
+    """4 or 6, if the call never left the pod and the line shows which was tried. The host may be a name."""
 
 
 class Sighting(NamedTuple):
@@ -77,8 +79,11 @@ def _split(line: str, now: float) -> tuple[float, str]:
 
 
 def _normal(line: str) -> str:
-    """In lower case, without credentials, and without the escapes of a structured log."""
+    """In lower case, without credentials, what the pod's callers wrote, or the escapes of a structured log."""
     line = named_hosts.shortened(line, MAX_LINE).lower()
+    if wordings.ACCESS_LOG.search(line):
+        return ""
+    line = wordings.REQUEST_FIELD.sub(" ", line)
     for escape, character in ESCAPES.items():
         line = line.replace(escape, character)
     return named_hosts.without_credentials(line)
@@ -93,9 +98,21 @@ def _failures(original: str) -> Iterator[FailedCall]:
             # This is how a call to ::1 fails where IPv6 is off.
             if symptom is Symptom.NO_FREE_PORT and addresses.is_loopback(mention.host):
                 symptom = Symptom.REFUSED
-            yield FailedCall(symptom, mention)
+            never_left = symptom in (Symptom.NO_FREE_PORT, Symptom.NO_ROUTE)
+            yield FailedCall(symptom, mention, _family(part, mention) if never_left else 0)
     if ("p://" in line or "_port" in line) and wordings.COMPLAINT.search(line):
         yield from (FailedCall(Symptom.SERVICE_LINK, link) for link in _service_links(original[:MAX_LINE], line))
+
+
+def _family(line: str, mention: Mention) -> int:
+    """Tell the family of the address that was dialled, or 0 if the line has none or both."""
+    if addresses.parse(mention.host):
+        return addresses.family(mention.host)
+    written = [*wordings.IPV4_ADDRESS.findall(line), *wordings.IPV6_ADDRESS.findall(line)]
+    # Node.js writes the port after an IPv6 address with no brackets.
+    valid = [text for text in written if addresses.parse(text) or addresses.parse(text.rpartition(":")[0])]
+    families = set(map(addresses.family, valid))
+    return families.pop() if len(families) == 1 else 0
 
 
 def _service_links(original: str, line: str) -> Iterator[Mention]:
@@ -141,7 +158,7 @@ def _dialled(line: str) -> Mention:
     if named := _first(wordings.NAMED_SERVER, line):
         return named
     line = wordings.NOT_DIALLED.sub(lambda match: match[0] if match[1] == "from" and "://" in match[0] else " ", line)
-    urls = [url for url in named_hosts.urls(line) if url.is_clear]
+    urls = [url for url in named_hosts.urls(line) if url.is_clear or url.may_be_secret]
     addressed = _first(wordings.ADDRESSED_SERVER, named_hosts.URL.sub(" ", line))
     # A URL on another port than the one that failed is the request that the pod was serving, or a redirect's start.
     if urls and (not addressed or _may_be_the_same(urls[-1], addressed) or wordings.PROXY_ERROR.search(line)):
@@ -169,7 +186,8 @@ def _first(patterns: list[re.Pattern[str]], line: str) -> Mention | None:
     for pattern in patterns:
         for match in pattern.finditer(line):
             if named_hosts.is_host(match["host"]) and not wordings.SOURCE_FILE.fullmatch(match["host"]):
-                return named_hosts.mention_of(match, is_clear=True)
+                found = named_hosts.mention_of(match, is_clear=True)
+                return named_hosts.unless_before_at_sign(found, line, match.end()) if found.port else found
     return None
 
 

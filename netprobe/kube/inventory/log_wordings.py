@@ -13,12 +13,31 @@ HINTS = (
     *("error", "[errno", "status code", ' "http'),
 )
 PROXY_ERROR = re.compile(r"proxyconnect|proxyerror|tunnel connection failed|connect to proxy", re.IGNORECASE)
+# Whoever calls the pod chooses what these say: a line in the common log format, and a request's fields in any other.
+ACCESS_LOG = re.compile(r" http/[\d.]{1,3}\\?\" \d{3}\b")
+REQUEST_FIELD = re.compile(
+    r"(?:user.?agent|\"agent|referr?er|\bua|query|query_?string)\"?[:=] ?\[?\"(?:[^\"\\]|\\.)*\""
+    r"|\b(?:path|uri|url)\"?[:=] ?(?:\"/(?:[^\"\\]|\\.)*\"|/\S*)|\b(?:get|head|post|put|patch|delete) +\"?/\S*"
+)
+# What follows `lookup NAME` in Go. Programs also look up users, keys and cached pages.
+GO_RESOLVER_ERROR = (
+    r"(?: on \S+)?: (?:no such host|server misbehaving|try again|temporary failure in name|no answer from dns"
+    r"|cannot unmarshal dns|invalid dns response|lame referral)"
+    r"| on (?:[\d.]+|\[\S+\]):\d+: (?:(?:read|write|dial) (?:udp|tcp)|i/o timeout)"
+)
+# With no resolver named, a timeout is DNS's only if `lookup` begins the error.
+GO_ERROR_START = r"(?:^|(?<=: )|(?<=[\"=]))lookup "
+# Only what resolvers and their clients say: a bundler "can't resolve" a module, and a web server has "unknown hosts".
 LOOKUP_FAILED = re.compile(
-    r"\blookup \S+( on \S+)?: |no such host|name resolution|name or service not known|name does not resolve"
-    r"|nodename nor servname|no address associated|unknownhostexception|unknown (\w+ server )?host\b(?! key)|enotfound"
-    r"|eai_again|gaierror|getaddrinfo\b.{0,80}(fail|error|try again)|could not translate host name|bad address '"
-    r"|(could not|couldn't|can't|cannot|unable to|failed to) resolve (host|'|\"|address|server)|host not found"
-    r"|could not be resolved \(|server can't find|dns resolution failed|dns error|failed to lookup address"
+    rf"\blookup \S+(?:{GO_RESOLVER_ERROR})|{GO_ERROR_START}\S+: i/o timeout|dial (tcp|udp)[46]?: lookup \S+ on \S+: "
+    r"|no such host\b|failure in name resolution|(name|dns) resolution (failed|failure\b|error\b|timed out)"
+    r"|name or service not known|name does not resolve|nodename nor servname|no address associated with"
+    r"|unknownhostexception|unknown (\w+ )?server host '|\b(ping|nc|telnet): unknown host|\benotfound\b|\beai_again\b"
+    r"|gaierror|getaddrinfo\b.{0,80}(fail|error|try again)|could not translate host name|\w: bad address '"
+    r"|(could not|couldn't|can't|cannot|unable to|failed to) resolve (host(name)?\b|address '[\w.-]+')"
+    r"|nslookup: can't resolve|failed to resolve '\S+'.{0,20} after \d+ queries|server can't find \S+: [a-z]"
+    r"|host not found( in (upstream|resolver|\")| \((non-)?authoritative)|could not be resolved \(\d+: "
+    r"|dns error: (failed|no record|proto|request timed)|failed to lookup address"
     r"|produced zero addresses|nameresolutionerror|\[errno -[235]\]"
 )
 NO_FREE_PORT = re.compile(r"(cannot|can't) assign requested address|eaddrnotavail|address not available")
@@ -42,7 +61,7 @@ AFTER_CONNECTING = re.compile(
 OTHER_NETWORK_ERROR = re.compile(
     r"dial (tcp|udp)|timed? ?out(?![\w\"']{0,12} ?[=:] ?\"?\d| (of |is )?\d)|deadline ?exceeded"
     r"|connection (reset|closed)"
-    r"|unreachable|(could not|unable to|failed to|cannot|can't) (resolve|connect)|etimedout|econnreset"
+    r"|unreachable|(could not|unable to|failed to|cannot|can't) (resolve \S+:\d|connect)|etimedout|econnreset"
     r"|code = unavailable|permission_?denied|403 forbidden|rbac: access denied|unauthorized (request|connection)"
     r"|could not be established| - no response|\b(get|post|put|patch) \"https?://[^\" ]*\": "
     rf"|{PROXY_ERROR.pattern}"
@@ -57,10 +76,12 @@ QUOTE = r"[\"'`]?"
 LOOKED_UP = [
     re.compile(rf"{before}{QUOTE}{HOST}\.?(?::{PORT})?{after}")
     for before, after in (
-        (r"\blookup ", r"(?: on \S+)?: "),
-        (r"(?:enotfound|eai_again) ", END),
+        (r"\blookup ", rf"(?:{GO_RESOLVER_ERROR})"),
+        (GO_ERROR_START, r"(?: on \S+)?: "),
+        (r"\b(?:enotfound|eai_again) ", END),
         (r"unknownhostexception: (?!failed|unable|no such|temporary)", r"(?=:|\s*$|[\"',)])"),
-        (r"(?:host name|server host|bad address|resolve|resolve host|resolve address|upstream) (?=[\"'`])", r"[\"'`]"),
+        (r"(?:host name|server host|bad address|resolve host|resolve address|upstream) (?=[\"'`])", r"[\"'`]"),
+        (r"resolve (?=[\"'`])", r"[\"'`](?! in | from )"),
         (r"(?:resolve host:?|unknown host:|server can't find) ", r"(?=[:;\"']|\s*$| \()"),
         (r"getaddrinfo for ", " failed"),
         (r"resolution failed for (?:target |service: )?(?:dns:/{0,3})?", r"(?![\w.-])"),
@@ -92,6 +113,8 @@ ADDRESSED_SERVER = [
         rf"connect call failed \('{HOST}', {PORT}\)",
     )
 ]
+IPV6_ADDRESS = re.compile(r"(?<![\w:])(?:[0-9a-f]{0,4}:){2,8}[0-9a-f]{0,5}(?![\w.])")
+IPV4_ADDRESS = re.compile(r"(?<![\w.])(?:\d{1,3}\.){3}\d{1,3}(?![\w.])")
 # As Python's urllib3 names a server.
 POOL = re.compile(rf"(?P<scheme>https?)connectionpool\(host='{HOST}', port={PORT}\)")
 BOTH_ENDS = re.compile(rf":(?P<near>\d{{1,5}})->{HOST}:{PORT}")

@@ -1,13 +1,16 @@
 """Turns what was found in pods' logs into the inventory's logged failures, and the calls that they show."""
 
+import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 from netprobe.kube.inventory import service_links
 from netprobe.kube.inventory.clients import Client
 from netprobe.kube.inventory.dependencies import dependency
-from netprobe.kube.inventory.destinations import Destination, ListedServices, Resolver, lacks_port
+from netprobe.kube.inventory.destinations import Destination, ListedServices, Resolver, offers_port
 from netprobe.kube.inventory.log_parser import NO_HOST, FailedCall
 from netprobe.kube.inventory.named_hosts import Mention
 from netprobe.kube.inventory.pod_logs import WINDOW_SECONDS, PodLogs
@@ -19,11 +22,14 @@ from netprobe.model.inventory import Dependency, Inventory, LoggedFailure, Pod, 
 ONGOING_SECONDS = 30
 RECENT_SECONDS = 120
 MAX_FAILURES_OF_A_POD = 20
+DNS_LABEL = re.compile(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?")
 
 
 class _Logged(NamedTuple):
     failure: LoggedFailure
     call: Dependency | None = None
+    is_unknown_name: bool = False
+    """Whether only the log gives its host: no setting names it, and no Service has it."""
 
 
 @dataclass(frozen=True)
@@ -68,6 +74,7 @@ class LoggedCalls:
         # A traceback gives the same error in several lines, and the host in only one.
         with_host = {symptom for host, _, symptom in merged if host}
         kept = [each for (host, _, symptom), each in sorted(merged.items()) if host or symptom not in with_host]
+        kept = _without_doubtful_names(kept, client.pod)
         return sorted(kept, key=lambda each: -each.failure.last)[:MAX_FAILURES_OF_A_POD]
 
     def _placed(
@@ -84,25 +91,35 @@ class LoggedCalls:
         destination = resolver.destination(mention.host, mention.port) if mention.host else None
         if mention.host and (not destination or not _may_be_called(mention, pod)):
             return None
+        is_named = bool(self._ports_in_settings(mention.host, pod))
+        is_known = is_named or bool(destination and (destination.service or destination.alias_of))
+        if _lacks_family(pod, failed.family) and (failed.symptom is Symptom.NO_FREE_PORT or not is_known):
+            # Clients try each address of a name, whether or not the pod has that family.
+            return None
         if not destination or not _is_an_address(mention, destination):
-            return _Logged(bare) if _is_failing(pod) or failed.symptom is not Symptom.OTHER else None
+            is_noise = mention.may_be_secret or (failed.symptom is Symptom.OTHER and not _is_failing(pod))
+            return None if is_noise else _Logged(bare)
         failure = replace(bare, host=mention.host, port=mention.port, server=destination.server)
+        is_unknown_name = not is_known and not addresses.parse(mention.host) and mention.host != "localhost"
         is_telling = failed.symptom is not Symptom.OTHER and now - failure.last <= RECENT_SECONDS
-        if not _is_failing(pod) and (not is_telling or self._is_of_a_gone_pod(mention.host, destination)):
-            return _Logged(failure)
-        return _Logged(failure, dependency(pod, mention, destination, Source(SourceKind.LOG)))
+        is_of_a_gone_pod = destination.is_outside and mention.host in self._pod_ranges
+        if not _is_failing(pod) and (not is_telling or is_of_a_gone_pod):
+            return _Logged(failure, None, is_unknown_name)
+        return _Logged(failure, dependency(pod, mention, destination, Source(SourceKind.LOG)), is_unknown_name)
 
     def _completed(self, mention: Mention, pod: Pod) -> Mention:
         """Add what the pod's settings say of the same host. A failed look-up gives no port."""
-        ports = {call.port for call in self.index.servers_of.get(pod.workload, ()) if call.host == mention.host}
-        if mention == NO_HOST or not ports:
+        ports = self._ports_in_settings(mention.host, pod)
+        if mention == NO_HOST or not ports or (mention.may_be_secret and mention.port not in ports):
             return mention
         return mention._replace(port=mention.port or (ports.pop() if len(ports) == 1 else 0), is_clear=True)
 
-    def _is_of_a_gone_pod(self, host: str, destination: Destination) -> bool:
-        ranges = (cidr for node in self.index.nodes.values() for cidr in node.pod_ranges)
-        is_an_address = destination.is_outside and addresses.parse(host)
-        return bool(is_an_address) and any(addresses.within(host, cidr) for cidr in ranges)
+    def _ports_in_settings(self, host: str, pod: Pod) -> set[int]:
+        return {call.port for call in self.index.servers_of.get(pod.workload, ()) if call.host == host}
+
+    @cached_property
+    def _pod_ranges(self) -> addresses.Ranges:
+        return addresses.Ranges(cidr for node in self.index.nodes.values() for cidr in node.pod_ranges)
 
     def _linked_service(self, link: Mention, client: Client) -> Service | None:
         """The Service whose variable, set by Kubernetes and not by the pod, the log complains of."""
@@ -130,6 +147,24 @@ def _is_failing(pod: Pod) -> bool:
     return bool(pod.trouble or pod.failed_at)
 
 
+def _lacks_family(pod: Pod, family: int) -> bool:
+    return bool(family and pod.addresses) and family not in map(addresses.family, pod.addresses)
+
+
+def _without_doubtful_names(logged: list[_Logged], pod: Pod) -> list[_Logged]:
+    """Keep a name that only the log gives if it is a valid one and, in a Ready pod, recurs. It may be a user's text."""
+    lines: Counter[str] = Counter()
+    for each in logged:
+        lines[each.failure.host] += each.failure.lines
+    kept = []
+    for each in logged:
+        host = each.failure.host
+        is_valid = all(DNS_LABEL.fullmatch(label) for label in host.split("."))
+        if not each.is_unknown_name or (is_valid and (lines[host] > 1 or _is_failing(pod) or not pod.ready)):
+            kept.append(each)
+    return kept
+
+
 def _may_be_called(mention: Mention, pod: Pod) -> bool:
     """An error often gives both ends of the connection, and a mesh's may give the port of the far proxy."""
     is_own = mention.host in pod.addresses and not pod.host_network
@@ -138,7 +173,7 @@ def _may_be_called(mention: Mention, pod: Pod) -> bool:
 
 def _is_an_address(mention: Mention, destination: Destination) -> bool:
     """`attempt:3` has the shape of one, and may be any word of the log."""
-    fits_a_service = destination.service and not lacks_port(destination.service, mention.port)
+    fits_a_service = destination.service and offers_port(destination.service, mention.port)
     return bool(mention.is_clear or fits_a_service or addresses.parse(mention.host) or mention.host == "localhost")
 
 
@@ -149,7 +184,7 @@ def _joined(first: _Logged, second: _Logged) -> _Logged:
         last=max(first.failure.last, second.failure.last),
         is_ongoing=first.failure.is_ongoing or second.failure.is_ongoing,
     )
-    return _Logged(failure, first.call or second.call)
+    return first._replace(failure=failure, call=first.call or second.call)
 
 
 def _with_network_error(pod: Pod) -> Pod:

@@ -13,7 +13,12 @@ HOST = r"(?P<host>[a-z0-9](?:[a-z0-9_.-]{0,251}[a-z0-9])?|\[[0-9a-f:]{2,45}\])"
 PORT = r"(?P<port>\d{1,5})"
 # What follows must not make it a part of a longer name, a template or a password.
 END = r"(?![\w:@$%{<*-]|\.[\w$%{<*])"
-START = r"(?<![\w./$%}>*-])"
+# After a colon comes a password, as in HOST:PORT:USER:PASSWORD, unless a protocol is before it.
+START = r"(?:(?<![\w./$%}>*:-])|(?<=\b(?:tcp|udp|dns):))"
+AT_SIGN = re.compile(r"@[\w\[$]")
+# Another line, flag or JSON field.
+NEXT_VALUE = re.compile(r"\n|\s--?[A-Za-z]|\", ?\"")
+MAX_PASSWORD = 1024
 
 URL = re.compile(
     r"(?<![a-z0-9+])(?P<scheme>[a-z][a-z0-9+]{0,30})://(?P<rest>(?:(?!,[a-z+]{2,20}://)[^\s\"'<>`\\])*)", re.I
@@ -65,6 +70,11 @@ class Mention(NamedTuple):
     """Whether it is surely an address. `redis:7` may be an image, so it counts only if it fits a Service."""
     has_default_port: bool = False
     protocol: str = ""
+    may_be_secret: bool = False
+    """Whether it is written where a password may be. Then it is never clear."""
+
+    def as_possible_secret(self) -> "Mention":
+        return self._replace(is_clear=False, may_be_secret=True)
 
     @property
     def over_http(self) -> bool:
@@ -80,6 +90,16 @@ def without_credentials(text: str) -> str:
     return CREDENTIALS.sub("", text) if "@" in text else text
 
 
+def is_before_at_sign(text: str, position: int) -> bool:
+    """Whether an @ comes later in the same value, so that this may be a user or a password with odd characters."""
+    at_sign = AT_SIGN.search(text, position, position + MAX_PASSWORD)
+    return at_sign is not None and not NEXT_VALUE.search(text, position, at_sign.start())
+
+
+def unless_before_at_sign(mention: Mention, text: str, position: int) -> Mention:
+    return mention.as_possible_secret() if is_before_at_sign(text, position) else mention
+
+
 def shortened(text: str, length: int) -> str:
     """Cut a text between words. A part of a word may be a part of a name, or a password without its @."""
     return text if len(text) <= length else text[: max(text.rfind(space, 0, length + 1) for space in " \n") + 1]
@@ -87,16 +107,23 @@ def shortened(text: str, length: int) -> str:
 
 def in_text(text: str) -> Iterator[Mention]:
     """Find the URLs, the HOST:PORT pairs and the Services' full names in a text that has no credentials left."""
+    rest = text
     if "@tcp(" in text:
         yield from (mention_of(match, is_clear=True) for match in GO_DSN.finditer(text))
-        text = GO_DSN.sub(" ", text)
+        rest = _blanked(GO_DSN, rest)
     yield from urls(text)
-    text = URL.sub(" ", text)
-    for match in HOST_AND_PORT.finditer(text):
+    rest = _blanked(URL, rest)
+    for match in HOST_AND_PORT.finditer(rest):
         if is_host(match["host"]) and port_number(match["port"]):
-            yield mention_of(match, is_clear=bool(SERVICE_NAME.match(match["host"])))
-    if ".svc" in text:
-        yield from (mention_of(match, is_clear=True) for match in SERVICE_NAME.finditer(HOST_AND_PORT.sub(" ", text)))
+            found = mention_of(match, is_clear=bool(SERVICE_NAME.match(match["host"])))
+            yield unless_before_at_sign(found, text, match.end())
+    for match in SERVICE_NAME.finditer(_blanked(HOST_AND_PORT, rest)) if ".svc" in rest else ():
+        yield unless_before_at_sign(mention_of(match, is_clear=True), text, match.end())
+
+
+def _blanked(pattern: re.Pattern[str], text: str) -> str:
+    """Replace each match with spaces, so that all else keeps its position."""
+    return pattern.sub(lambda match: " " * len(match[0]), text)
 
 
 def urls(text: str) -> Iterator[Mention]:
@@ -107,9 +134,7 @@ def urls(text: str) -> Iterator[Mention]:
         rest = url["rest"].removeprefix("/") if scheme == "dns" else url["rest"]
         for authority in re.split(r"[/?#;]", rest)[0].split(","):
             if (match := AUTHORITY.match(authority)) and is_host(match["host"]):
-                found = _in_url(match, scheme, variant)
-                # The @ may be in a path, or end a password that has a slash in it.
-                yield found._replace(is_clear=False) if "@" in rest else found
+                yield unless_before_at_sign(_in_url(match, scheme, variant), text, url.start("rest"))
 
 
 def _in_url(match: re.Match[str], scheme: str, variant: str) -> Mention:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 from netprobe.kube.inventory import service_links, setting_addresses
@@ -9,6 +10,7 @@ from netprobe.kube.inventory.clients import Client
 from netprobe.kube.inventory.named_hosts import UNKNOWN, shortened, without_credentials
 from netprobe.kube.inventory.pod_settings import Environment, Settings, expand, own_containers
 from netprobe.kube.inventory.setting_addresses import Address
+from netprobe.kube.inventory.setting_keys import holds_password
 from netprobe.model.index import Index
 from netprobe.model.inventory import Source, SourceKind
 from netprobe.model.probe import host_port
@@ -20,6 +22,7 @@ PLACEHOLDER = re.compile(
     r"|\$\((?P<left>[\w.-]{1,100})\)|\{\{[^{}\n]{0,200}\}\}"
 )
 OWN_NAMESPACE = re.compile(r"\$\((?:cat |< ?)(?:/var)?/run/secrets/kubernetes\.io/serviceaccount/namespace\)")
+FLAG = re.compile(r"--?[A-Za-z][\w.-]{0,120}")
 MAX_VALUE = 1024
 MAX_TEXT = 64 * 1024
 
@@ -51,7 +54,7 @@ class PodAddresses:
 
     def _add_command_line(self, container: objects.Container, environment: Environment, namespace: str) -> None:
         if words := [expand(word, environment.variables) for word in (*container.command, *container.args)]:
-            line = self._filled_in(OWN_NAMESPACE.sub(namespace, " ".join(words)), environment)
+            line = self._filled_in(OWN_NAMESPACE.sub(namespace, " ".join(_without_passwords(words))), environment)
             self._add(setting_addresses.in_command_line(line), Source(SourceKind.ARGUMENTS), container.name)
 
     def _add_variables(self, container: objects.Container, environment: Environment) -> None:
@@ -75,13 +78,27 @@ class PodAddresses:
         def value_of(placeholder: re.Match[str]) -> str:
             name = placeholder["braced"] or placeholder["bare"]
             if variable := environment.variables.get(name):
-                return UNKNOWN if variable.value is None or len(variable.value) > MAX_VALUE else variable.value
+                if variable.value is None or len(variable.value) > MAX_VALUE or holds_password(name):
+                    return UNKNOWN
+                return variable.value
             if link := service_links.value(name or placeholder["left"] or "", self._client, self._index):
                 return link
             return UNKNOWN if environment.may_have_more else placeholder["default"] or UNKNOWN
 
         text = PLACEHOLDER.sub(value_of, shortened(text, MAX_TEXT))
         return without_credentials(shortened(text, MAX_TEXT))
+
+
+def _without_passwords(words: list[str]) -> Iterator[str]:
+    """Blank the values of flags such as --password. Once the words are joined, nothing tells where one ends."""
+    for before, word in pairwise(["", *words]):
+        flag, equals, _ = word.partition("=")
+        if equals and FLAG.fullmatch(flag) and holds_password(flag):
+            yield f"{flag}={UNKNOWN}"
+        elif FLAG.fullmatch(before) and holds_password(before) and not FLAG.fullmatch(flag):
+            yield UNKNOWN
+        else:
+            yield word
 
 
 def _replaced_hosts(now: list[Address], earlier_values: tuple[str, ...], values: dict[str, str]) -> Iterator[str]:

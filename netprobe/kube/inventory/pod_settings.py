@@ -8,6 +8,7 @@ from typing import NamedTuple
 from netprobe.kube.client import api
 from netprobe.kube.client.api import Refusal
 from netprobe.kube.inventory.mesh_proxies import SIDECARS, mesh_of
+from netprobe.kube.inventory.setting_keys import holds_password
 from netprobe.model.inventory import Source, SourceKind
 from netprobe.model.note import Note, NoteKind
 from netprobe.model.proxy_settings import VARIABLES
@@ -123,13 +124,15 @@ class Settings:
 
 
 def expand(text: str, variables: dict[str, Variable]) -> str:
-    """Replace each `$(NAME)` as the kubelet does. One whose value isn't known stays as it is."""
+    """Replace each `$(NAME)` as the kubelet does. One whose value isn't known, or is a password, stays as it is."""
 
     def value_of(reference: re.Match[str]) -> str:
         if not reference[1]:
             return "$"
         variable = variables.get(reference[1])
-        return reference[0] if not variable or variable.value is None else variable.value
+        if not variable or variable.value is None or holds_password(reference[1]):
+            return reference[0]
+        return variable.value
 
     return REFERENCE.sub(value_of, text)[:MAX_EXPANDED] if "$" in text else text
 

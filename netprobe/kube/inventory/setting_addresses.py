@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 
 from netprobe.kube.inventory import named_hosts, setting_entries, shell_commands
-from netprobe.kube.inventory.named_hosts import Mention
+from netprobe.kube.inventory.named_hosts import UNKNOWN, Mention
 from netprobe.kube.inventory.setting_entries import Entry
-from netprobe.kube.inventory.setting_keys import Key, read_key
+from netprobe.kube.inventory.setting_keys import Key, holds_password, read_key
 from netprobe.model import addresses
 
 SETTING_NAME = re.compile(r"-{0,2}[A-Za-z_][\w.-]{0,62}", re.ASCII)
@@ -21,6 +21,7 @@ SOURCE_TEXT = re.compile(
 )
 INLINE_SOURCE = re.compile(r"\b(python[\d.]*|node|ruby|perl|php) (-\w )*-[cer] ")
 MESSAGE = re.compile(r"\b(echo|printf) (\"[^\"\n]*\"|'[^'\n]*'|[^;&|\n>\"'])*(?P<passed_on>[|>\"']?)")
+QUOTED_VALUE = re.compile(r"(?<!\S)(?P<key>--?[\w.-]{1,120}[ =]|\w{1,120}=)(\"[^\"\n]*\"|'[^'\n]*')")
 NGINX_UPSTREAM = re.compile(r"^\s*upstream\s+(\S+)\s*\{", re.M)
 PORT_AT_END = re.compile(r"(?:^|:)(\d{1,5})$")
 
@@ -61,8 +62,9 @@ def in_variables(variables: dict[str, str]) -> Addresses:
 
 
 def in_command_line(text: str) -> Addresses:
-    # What is only printed is not called.
+    # What is only printed is not called, nor is what a password holds.
     text = MESSAGE.sub(lambda message: message[0] if message["passed_on"] else "", text)
+    text = QUOTED_VALUE.sub(lambda pair: pair["key"] + UNKNOWN if holds_password(pair["key"]) else pair[0], text)
     if INLINE_SOURCE.search(text):
         mentions = named_hosts.in_text(text)
         return Addresses([Address(mention, may_be_outside=bool(mention.scheme)) for mention in mentions])
@@ -129,14 +131,14 @@ def _mentions(entry: Entry, key: Key, is_file: bool) -> Iterator[Mention]:
     if not key.is_address_like:
         # In a file, such a URL is as often a link, or the name of an XML namespace.
         for mention in named_hosts.in_text(value) if ":" in value or ".svc" in value else ():
-            is_doubtful = key.is_secret or (is_file and mention.has_default_port and ".svc" not in mention.host)
+            is_doubtful = key.is_secret_address or (is_file and mention.has_default_port and ".svc" not in mention.host)
             yield mention._replace(is_clear=False) if is_doubtful else mention
         return
     items = [item.strip("\"' ") for item in re.sub(r"^\s*\[(?![0-9a-f:]+\])|\]\s*,?$", "", value).split(",")]
     listed = [named_hosts.whole(item) for item in items if item]
     if not all(listed) or "://" in value:
         for mention in named_hosts.in_text(value):
-            yield mention._replace(is_clear=mention.is_clear or not (mention.scheme or key.is_secret))
+            yield mention._replace(is_clear=mention.is_clear or not (mention.scheme or key.is_secret_address))
         return
     for item, bare in zip(filter(None, items), listed, strict=True):
         if bare and (bare.port or not (NO_HOST.fullmatch(bare.host) or "/" in item)):
@@ -165,13 +167,16 @@ def _address(mention: Mention, entry: Entry, key: Key, ports: list[tuple[Key, in
     may_be_outside = is_stated if is_file else key.is_address_like or bool(mention.scheme)
     if not mention.protocol and "udp" in key.stem:
         mention = mention._replace(protocol="UDP")
+    keys = key, read_key(entry.section), read_key(entry.setting)
+    if mention.may_be_secret or entry.may_be_secret or any(each.is_secret for each in keys):
+        mention = mention.as_possible_secret()
     named_after = (port for other, port in ports if key.stem and other.stem[: len(key.stem)] == key.stem)
     return Address(
         mention=mention,
         possible_ports=() if mention.port else tuple(named_after),
         setting=_well_formed(entry.setting),
         is_address_like=key.is_address_like,
-        may_be_outside=may_be_outside and not key.is_secret and not read_key(entry.setting).is_secret,
+        may_be_outside=may_be_outside and not any(each.is_secret_address for each in keys),
     )
 
 

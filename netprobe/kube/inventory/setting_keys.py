@@ -38,7 +38,9 @@ NOT_CALLED = re.compile(
 OWN_PORT = re.compile(
     r"\b(metrics?|health\w*|probes?|pprof|debug|profil\w+|admin|status|stats|telemetry|diagnostics)\b"
 )
-SECRET = re.compile(r"secret|passw|token|key\b|credential|webhook|dsn")
+SECRET = re.compile(r"secret|passw|passphrase|(?<!by)pass\b|pwd|token|key\b|credential|\bauth(orization)?$")
+# These are addresses, but outside the cluster the host's name may be all that guards them.
+SECRET_ADDRESS = re.compile(r"webhook|dsn")
 
 
 class Key(NamedTuple):
@@ -52,6 +54,7 @@ class Key(NamedTuple):
     is_not_called: bool = False
     may_be_own_port: bool = False
     is_secret: bool = False
+    is_secret_address: bool = False
 
     @property
     def subject(self) -> tuple[str, ...]:
@@ -82,8 +85,15 @@ def read_key(name: str) -> Key:
         is_listener=bool(LISTENING.search(text)),
         is_not_called=bool(NOT_CALLED.search(text)),
         may_be_own_port=bool(OWN_PORT.search(text)),
-        is_secret=bool(SECRET.search(text)),
+        is_secret=bool(SECRET.search(text)) and not is_passed_on,
+        is_secret_address=bool(SECRET_ADDRESS.search(text)),
     )
+
+
+def holds_password(name: str) -> bool:
+    """Whether all of the value is a secret. That of TOKEN_URL isn't."""
+    key = read_key(name)
+    return key.is_secret and not key.is_address_like and not key.names_port
 
 
 def _words(name: str) -> list[str]:

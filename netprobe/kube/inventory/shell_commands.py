@@ -1,6 +1,7 @@
 """Finds the hosts that the usual commands of an init container wait for: nslookup, nc, pg_isready, wait-for-it."""
 
 import re
+import shlex
 from collections.abc import Iterator
 from itertools import pairwise
 
@@ -24,16 +25,22 @@ DATABASE_CLIENTS = (
     "valkey-cli",
 )
 PROGRAMS = "|".join((*LOOK_UPS, *CONNECTS, *FETCHES, *WAITS, *DATABASE_CLIENTS))
+# A quote that doesn't begin a word may be the end of `sh -c "…"`.
+QUOTED = r"(?:(?<=[\s=])|(?<=\s-\w))(?:'[^'\n]*'|\"[^\"\n]*\")"
 # Only where a command may begin: `apk add curl jq` calls no jq.
 COMMAND = re.compile(
-    r"(?:^|[;&|(`!{]|\b(?:until|while|if|do|then|else|exec)\s|\s-[a-z]{0,4}c\s|\btimeout\s(?:-t\s)?\d+s?\s|\s--\s)\s{0,40}"
-    rf"(?:[\w./-]{{0,80}}/)?(?P<program>{PROGRAMS})(?:\.sh)?[ \t]+(?P<arguments>(?:(?!\s--\s|\s\d?>)[^;&|)`<>\n])*)",
+    r"(?:^|[;&|(`!{]|\b(?:until|while|if|do|then|else|exec)\s|\s-[a-z]{0,4}c\s[\"']?|\btimeout\s(?:-t\s)?\d+s?\s|\s--\s)"
+    r"\s{0,40}"
+    rf"(?:[\w./-]{{0,80}}/)?(?P<program>{PROGRAMS})(?:\.sh)?[ \t]+"
+    rf"(?P<arguments>(?:{QUOTED}|(?!\s--\s|\s\d?>)[^;&|)`<>\n])*)",
     re.MULTILINE,
 )
 BASH_SOCKET = re.compile(rf"/dev/(?P<protocol>tcp|udp)/{named_hosts.HOST}/{named_hosts.PORT}\b")
 NOT_HOSTS = ("hosts", "ahosts", "ahostsv4", "ahostsv6", "tcp")
 # What follows these flags of curl and wget is a file, a header or a password.
 TAKES_A_VALUE = re.compile(r"-[a-zA-Z]*[oOHuUdXAwTeFPbcE]|--(?!silent|fail|spider|quiet|insecure)[\w-]+")
+# The same of the other programs: grpcurl's headers and body, and redis-cli's password.
+TAKES_A_SECRET = ("-H", "-rpc-header", "-d", "-a", "--pass", "--password")
 
 
 def dialled_by(script: str) -> Iterator[Mention]:
@@ -41,9 +48,21 @@ def dialled_by(script: str) -> Iterator[Mention]:
     for socket in BASH_SOCKET.finditer(script):
         yield named_hosts.mention_of(socket, is_clear=True)._replace(protocol=socket["protocol"].upper())
     for command in COMMAND.finditer(script):
-        words = [word.strip("\"'") for word in command["arguments"].split()]
-        if found := _dialled(command["program"], words):
+        if found := _dialled(command["program"], _words(command["arguments"])):
             yield found._replace(is_clear=found.is_clear or command["program"] not in FETCHES)
+
+
+def _words(arguments: str) -> list[str]:
+    """Split as a shell does, but put up with a quote that isn't closed."""
+    lexer = shlex.shlex(arguments, posix=True)
+    lexer.whitespace_split, lexer.commenters = True, ""
+    words = []
+    try:
+        for word in lexer:
+            words.append(word)
+    except ValueError:
+        words.append(lexer.token)
+    return [word.strip("\"'") for word in words if word]
 
 
 def _dialled(program: str, words: list[str]) -> Mention | None:
@@ -55,8 +74,10 @@ def _dialled(program: str, words: list[str]) -> Mention | None:
         return _of_netcat(words, operands)
     if program in FETCHES:
         return _of_fetch(words)
+    if program.endswith("-cli") or program in WAITS:
+        words = [word for before, word in pairwise(["", *words]) if before not in TAKES_A_SECRET]
     if program in WAITS:
-        for found in map(named_hosts.whole, operands):
+        for found in map(named_hosts.whole, words):
             if found and found.port:
                 return found
     return _of_flags(words, "-P" if program.startswith(("mysql", "mariadb")) else "-p")
