@@ -69,7 +69,8 @@ def dialled(snapshot: Snapshot, index: Index) -> Iterator[tuple[Pod, Connections
 
 def _of_interest(sockets: PodSockets, index: Index) -> PodSockets:
     """Leave out callers that are no pods, such as the kubelet, and public addresses that answer."""
-    outbound, public = [], []
+    outbound: list[Connections] = []
+    public: list[Connections] = []
     for connections in sockets.outbound:
         address = addresses.parse(connections.address)
         if not address or addresses.is_off_limits(connections.address):
