@@ -35,6 +35,11 @@ class Diagnosis:
         self._standing = {draft.id: draft for draft in standing if draft.id not in unconfirmed}
         self.report = self._report()
 
+    @property
+    def drafts(self) -> list[Draft]:
+        """The findings, with the faults and probes behind them."""
+        return list(self._standing.values())
+
     @cached_property
     def calls(self) -> CallJudge:
         case = self.case

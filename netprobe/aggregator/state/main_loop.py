@@ -12,12 +12,14 @@ from typing import NamedTuple
 from netprobe import __version__
 from netprobe.aggregator.agents.listener import seconds_to_admit
 from netprobe.aggregator.agents.planner import REST, Planner, Scene
+from netprobe.aggregator.state.client_failures import ClientFailures
 from netprobe.aggregator.state.probe_window import ProbeWindow, ends_of
 from netprobe.aggregator.state.reprobing import SETTLING_SECONDS, Reprober
 from netprobe.aggregator.state.timeline import Incidents
 from netprobe.aggregator.state.tracker import RELEARNING_SECONDS, Tracker
 from netprobe.aggregator.worker import in_worker
-from netprobe.diagnose.diagnosis import diagnose
+from netprobe.diagnose.case import Case
+from netprobe.diagnose.diagnosis import Diagnosis, diagnose
 from netprobe.diagnose.registry import DEFINITIONS
 from netprobe.kube.client.cache import Cache
 from netprobe.model import refs
@@ -66,6 +68,7 @@ class MainLoop:
         self._cache, self._planner, self._reprober, self._window = cache, planner, reprober, window
         self._incidents, self._record = incidents, record
         self._tracker = Tracker((), time.monotonic())
+        self._client_failures = ClientFailures()
         self._first_diagnosis: float | None = None
         self._to_confirm: set[str] = set()
         """The references of the places to probe afresh."""
@@ -125,12 +128,13 @@ class MainLoop:
             watch=Watch(node, self._staleness()),
             chains=scene.chains,
         )
+        read_at = {node: self._cache.now() - age for node, age in self._reprober.ages_of_sockets().items()}
         snapshot = await in_worker(with_sockets, snapshot, self._reprober.sockets())
         self._planner.read_logs_of(failing_pods(snapshot))
-        await self._judge(await in_worker(withheld, snapshot), scene)
+        await self._judge(await in_worker(withheld, snapshot), scene, read_at)
 
-    async def _judge(self, snapshot: Snapshot, scene: Scene) -> None:
-        report = await in_worker(diagnose, snapshot)
+    async def _judge(self, snapshot: Snapshot, scene: Scene, read_at: Mapping[str, float]) -> None:
+        report = await in_worker(self._diagnose, snapshot, read_at)
         unheard_states = (AgentState.SILENT, AgentState.STARTING)
         unheard = {agent.vantage.ref for agent in scene.agents if agent.state in unheard_states}
         left_over = self._inherit()
@@ -159,6 +163,11 @@ class MainLoop:
         for incident in news:
             log.info("%s %s", "opened" if incident.closed is None else "closed", printable(incident.finding.id))
             self._record(incident)
+
+    def _diagnose(self, snapshot: Snapshot, read_at: Mapping[str, float]) -> Report:
+        diagnosis = Diagnosis(Case(snapshot))
+        self._client_failures.update(diagnosis, read_at, self._cache.now())
+        return diagnosis.report
 
     def _inherit(self) -> set[str]:
         """Takes over the incidents that other aggregators left open, and has their places probed afresh.
@@ -208,6 +217,8 @@ class MainLoop:
         return Note(NoteKind.AGGREGATOR_BEHIND, text=why)
 
     def _is_credible(self, finding: Finding) -> bool:
+        if finding.id in self._client_failures.unconfirmed:
+            return False
         if finding.basis is Basis.OBSERVED and DEFINITIONS[finding.cause].needs_no_inventory:
             return True
         if time.monotonic() - self._outage < RECOVERY_SECONDS:

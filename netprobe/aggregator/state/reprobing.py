@@ -80,6 +80,12 @@ class Reprober:
         heard = ((vantage, contact.sockets) for vantage, contact in self._contacts.items() if contact.is_heard)
         return {vantage.node: sockets for vantage, sockets in heard if vantage.network is Network.HOST}
 
+    def ages_of_sockets(self) -> dict[str, float]:
+        now = time.monotonic()
+        return {
+            vantage.node: now - contact.sockets_at for vantage, contact in self._contacts.items() if contact.sockets
+        }
+
     async def _look_again(self) -> Scene:
         scene = await self._planner.refresh()
         await self._prune(scene, unsettled=False)
