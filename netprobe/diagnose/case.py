@@ -47,7 +47,7 @@ class Case:
         self.policies = Policies(self.index, agents, self.probes)
         self.clients_own: Clients = first.clients_own if first else Clients(snapshot, self.index)
         if not first:
-            self.clients_own.mark_blocked(self.policies)
+            self.clients_own.mark_blocked(self.policies, unknown_allows)
         self.localised = Localisation(snapshot, self.index, self.probes, self.clients_own.routes)
         self.routes = self.localised.routes
         """The probes from nodes, but for those whose failure is excused or lies with a fault that fails everything."""

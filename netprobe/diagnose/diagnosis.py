@@ -29,7 +29,7 @@ class Diagnosis:
         standing, self._weakened = _drafts(case), list[Draft]()
         if doubts := unknown_policies.doubts_of(case):
             if_allowed = _drafts(case.if_unknown_policies_allow())
-            standing, self._weakened = unknown_policies.combine(standing, if_allowed, doubts, fail_on)
+            standing, self._weakened = unknown_policies.combine(standing, if_allowed, doubts, fail_on, case.index.pods)
         unconfirmed = case.snapshot.watch.unconfirmed if case.snapshot.watch else ()
         self._pending = [draft for draft in (*standing, *self._weakened) if draft.id in unconfirmed]
         self._standing = {draft.id: draft for draft in standing if draft.id not in unconfirmed}

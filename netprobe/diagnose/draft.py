@@ -76,6 +76,8 @@ class Draft:
     effects: Effects = frozenset()
     follows_from: Sequence[Effects] = ()
     """It is a consequence, and no finding of its own, if each of these overlaps the effects of another finding."""
+    witnesses: Sequence[str] = ()
+    """The client pods whose own failures are all that shows it, if it is what is left when no other cause fits."""
 
     @property
     def id(self) -> str:

@@ -62,6 +62,7 @@ def _join(group: list[Draft], case: Case) -> Draft:
         stopped_calls=_distinct(draft.stopped_calls for draft in group),
         effects=frozenset(effect for draft in group for effect in draft.effects),
         follows_from=(),
+        witnesses=_distinct(draft.witnesses for draft in group) if all(draft.witnesses for draft in group) else (),
     )
     if not joined.nodes:
         return joined

@@ -46,8 +46,10 @@ def _completed(draft: Draft, case: Case) -> Draft:
     victims = {check.service or refs.url(check.url) for check in aimed_at if check.service or check.url}
     if clients and all(_is_one_of_many(route, case) for route in explained(draft.faults)):
         draft = replace(draft, severity=Severity.WARNING, summary=f"{draft.summary} {OTHERS_WORK}")
+    senders = [route.check.client for route in explained(draft.faults)]
     return replace(
         draft,
+        witnesses=senders if draft.follows_from and senders and all(senders) else draft.witnesses,
         severity=_severity(draft, does_harm=draft.does_harm or bool(clients)),
         alternatives=[*(cause for cause in Cause if cause in rivals), *draft.alternatives],
         explains=[*draft.explains, *victims, *clients],

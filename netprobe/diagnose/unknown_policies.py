@@ -5,6 +5,7 @@ diagnosed twice: as if those policies deny whatever fails, and as if they allow 
 second diagnosis has is reported as less grave, and the verdict can't be healthy.
 """
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 from netprobe.diagnose.case import Case
@@ -14,6 +15,7 @@ from netprobe.diagnose.registry import DEFINITIONS
 from netprobe.diagnose.wording import listed
 from netprobe.model import refs
 from netprobe.model.flow import Answer, Ruling
+from netprobe.model.inventory import Pod
 from netprobe.model.report import Cause, Severity
 
 
@@ -37,7 +39,11 @@ def doubts_of(case: Case) -> list[tuple[set[str], Ruling]]:
 
 
 def combine(
-    certain: list[Draft], if_allowed: list[Draft], doubts: list[tuple[set[str], Ruling]], fail_on: Severity
+    certain: list[Draft],
+    if_allowed: list[Draft],
+    doubts: list[tuple[set[str], Ruling]],
+    fail_on: Severity,
+    pods: Mapping[str, Pod],
 ) -> tuple[list[Draft], list[Draft]]:
     """Return the drafts that stand whatever those policies do, and the weakened ones.
 
@@ -45,6 +51,15 @@ def combine(
     """
     sure = [draft for draft in certain if draft.severity in (Severity.ERROR, fail_on)]
     grave = {draft.id: draft for draft in if_allowed if draft.severity in (Severity.ERROR, fail_on)}
+    # A client that is seen to fail is an outage either way. The second diagnosis may know the likelier cause.
+    for symptom in [draft for draft in sure if draft.witnesses and draft.id not in grave]:
+        clients = {pods[ref].workload for ref in symptom.witnesses}
+        if causes := [draft for draft in grave.values() if not clients.isdisjoint((*draft.where, *draft.explains))]:
+            sure.remove(symptom)
+            certain = [draft for draft in certain if draft is not symptom]
+            for cause in (cause for cause in causes if not any(_is_same(cause, each) for each in sure)):
+                grave[cause.id] = replace(_weakened(cause, doubts), severity=cause.severity)
+                sure.append(grave[cause.id])
     weak = [_weakened(draft, doubts) for draft in grave.values() if not any(_is_same(draft, each) for each in sure)]
     # The second diagnosis saw more failures, so it knows more of what a finding explains.
     standing = [replace(grave[draft.id], severity=draft.severity) if draft.id in grave else draft for draft in sure]

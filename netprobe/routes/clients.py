@@ -98,7 +98,7 @@ class Clients:
     def dependencies(self, route: ProbeRoute) -> list[Dependency]:
         return _dependencies(self._index, self.call_of[route])
 
-    def mark_blocked(self, policies: Policies) -> None:
+    def mark_blocked(self, policies: Policies, unknown_allows: bool) -> None:
         """Set `blocked_by` on each failing route that the policies deny, or may."""
         for route in self.routes:
             for dependency in self.dependencies(route) if route.failures else ():
@@ -106,7 +106,7 @@ class Clients:
                 for flow, judgement in judged.flows if judged else ():
                     ruling = judgement.of_network().ruling
                     is_denied = policies.denies(dependency, flow, judgement, judgement.of_network().stage)
-                    if is_denied or (ruling.answer is Answer.UNKNOWN and not route.blocked_by):
+                    if is_denied or (ruling.answer is Answer.UNKNOWN and not unknown_allows and not route.blocked_by):
                         route.blocked_by = ruling
 
     def _route(self, history: History) -> ProbeRoute | None:

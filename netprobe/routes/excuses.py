@@ -42,7 +42,9 @@ def mark_blocked(routes: list[ProbeRoute], index: Index, agents: AgentJudge, unk
             route.blocked_by = blocked_addresses[check.probe.address, check.source.network] = ruling
     for route in failing:
         for backend in _backends(route.check, index):
-            route.blocked_by = route.blocked_by or blocked_addresses.get((backend, route.check.source.network))
+            # A policy that keeps other hosts out still admits the backend's own.
+            if not route.blocked_by and (route.check.source, backend, route.check.service_port) not in reached:
+                route.blocked_by = blocked_addresses.get((backend, route.check.source.network))
 
 
 def mark_excused(routes: list[ProbeRoute], index: Index) -> None:

@@ -198,6 +198,7 @@ def _cant_resolve(case: Case) -> Iterator[Draft]:
                 found(f"{first.name} is on {first.node}"),
             ],
             alternatives=[Cause.DNS_POLICY_WRONG],
+            witnesses=[pod.ref for pod in pods],
             next=[case.commands.about("exec", first.ref, "--", "cat", "/etc/resolv.conf")],
             stopped_calls=[Stop(client, server, StepKind.NAME) for client, server in stops],
             effects=effects(troubles=[pod.ref for pod in pods]),

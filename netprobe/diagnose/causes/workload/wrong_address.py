@@ -163,7 +163,7 @@ def _unknown_outside_names(case: Case) -> Iterator[Draft]:
                 "what the cluster's DNS forwards to doesn't know it.",
                 commands=[f"{case.commands.survey()} --target dns://{call.host}", edit_setting(case, call)],
             )
-            draft.alternatives = [Cause.DNS_SERVER_FAILING]
+            draft.alternatives, draft.witnesses = [Cause.DNS_SERVER_FAILING], [pod.ref for pod in failing]
             draft.follows_from = [without_dns(case, failing) | effects(stops=[(call.client, call.server)])]
             yield draft
 
