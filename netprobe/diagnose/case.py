@@ -33,21 +33,17 @@ class Place:
 
 class Case:
     def __init__(
-        self, snapshot: Snapshot, may_fail: Callable[[Check], bool] = lambda _: False, *, first: "Case | None" = None
+        self, snapshot: Snapshot, may_fail: Callable[[Check], bool] = lambda _: False, *, unknown_allows: bool = False
     ) -> None:
-        """`may_fail` tells the checks whose failure the user intends, and that so accuse nothing.
-
-        `first` is the same snapshot's case, if this one supposes that the policies which can't be evaluated allow all.
-        """
+        """`may_fail` tells the checks whose failure the user intends, and that so accuse nothing."""
         self.snapshot, self._may_fail = snapshot, may_fail
         self.index = Index(snapshot.inventory, snapshot.agents)
         self.commands = Commands(snapshot)
         agents = AgentJudge(self.index, snapshot.agent_namespace or refs.AGENT_NAMESPACE)
-        self.probes = Probes(snapshot, self.index, agents, may_fail, unknown_allows=first is not None)
+        self.probes = Probes(snapshot, self.index, agents, may_fail, unknown_allows)
         self.policies = Policies(self.index, agents, self.probes)
-        self.clients_own: Clients = first.clients_own if first else Clients(snapshot, self.index)
-        if not first:
-            self.clients_own.mark_blocked(self.policies, unknown_allows)
+        self.clients_own = Clients(snapshot, self.index)
+        self.clients_own.mark_blocked(self.policies, unknown_allows)
         self.localised = Localisation(snapshot, self.index, self.probes, self.clients_own.routes)
         self.routes = self.localised.routes
         """The probes from nodes, but for those whose failure is excused or lies with a fault that fails everything."""
@@ -55,7 +51,7 @@ class Case:
     def if_unknown_policies_allow(self) -> "Case":
         inventory = self.snapshot.inventory
         evaluated = replace(inventory, rules=replace(inventory.rules, unevaluated=()))
-        return Case(replace(self.snapshot, inventory=evaluated), self._may_fail, first=self)
+        return Case(replace(self.snapshot, inventory=evaluated), self._may_fail, unknown_allows=True)
 
     def faults_of(self, *parts: Part) -> list[Fault]:
         return [fault for fault in self.localised.faults if fault.component.part in parts]

@@ -163,3 +163,15 @@ def test_of_too_many_peers_the_failing_one_is_kept(pod, watched):
     pod.run(f"client = dial({DROPPED!r}, 80); time.sleep(1.3)")
     sockets = read(watched)
     assert (sockets.outbound[0].address, len(sockets.outbound), sockets.is_cut_short) == (DROPPED, MAX_PEERS, True)
+
+
+def test_a_waiting_connect_shows_in_the_counts_of_a_pod_that_also_receives(node):
+    pod = node.pod()
+    pod.run("web = listen(80)")
+    watched = node.watched(pod)
+    pod.run("kept = dial('127.0.0.1', 80); time.sleep(0.05)")
+    watched.poll()
+    assert not watched.may_be_connecting
+    pod.run(f"another = dial('127.0.0.1', 80); waiting = dial({DROPPED!r}, 80); time.sleep(0.05)")
+    watched.poll()
+    assert (watched.may_be_connecting, watched.is_suspect(time.monotonic())) == (True, False)

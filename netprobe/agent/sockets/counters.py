@@ -1,11 +1,14 @@
 """Reads a network namespace's counters. They cost a hundredth of what its socket table does."""
 
+import re
+from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
 
 from netprobe.agent.sockets.procfs import read_file
 from netprobe.model.sockets import FailureCounts
 
+TCP_IN_USE = re.compile(rb"TCP6?: inuse (\d+)")
 SNMP_COUNTERS = (
     b"Tcp:ActiveOpens",
     b"Tcp:InSegs",
@@ -13,9 +16,9 @@ SNMP_COUNTERS = (
     b"Tcp:AttemptFails",
     b"Ip:OutNoRoutes",
     b"Udp:NoPorts",
+    b"Tcp:CurrEstab",
     # The rest only show that the pod's sockets may have changed.
     b"Tcp:PassiveOpens",
-    b"Tcp:CurrEstab",
     b"Tcp:OutRsts",
     b"Udp:OutDatagrams",
 )
@@ -29,6 +32,7 @@ class Counters(NamedTuple):
     failed_connects: int
     no_route: int
     udp_to_closed_port: int
+    established: int
     activity: tuple[int, ...]
     """While this stays the same, the pod has opened and closed no connection."""
 
@@ -43,13 +47,25 @@ class Counters(NamedTuple):
 
 def read_counters(net: str, previous: Counters | None) -> Counters:
     """Read the counters in a process's `net` folder."""
-    connects, received, retransmits, failed, no_route, closed_port, *rest = _values(f"{net}/snmp", SNMP_COUNTERS)
+    values = _values(f"{net}/snmp", SNMP_COUNTERS)
+    connects, received, retransmits, failed, no_route, closed_port, established, *rest = values
     # A retransmitted SYN counts in both files, so the longer one is read only if the shorter one has moved.
     if previous and previous.retransmits == retransmits:
         syn_retransmits = previous.syn_retransmits
     else:
         [syn_retransmits] = _values(f"{net}/netstat", (b"TcpExt:TCPSynRetrans",))
-    return Counters(connects, received, retransmits, syn_retransmits, failed, no_route, closed_port, (connects, *rest))
+    failures = syn_retransmits, failed, no_route, closed_port
+    return Counters(connects, received, retransmits, *failures, established, activity=(connects, established, *rest))
+
+
+def count_tcp_sockets(net: str) -> int:
+    """Count the TCP sockets in any state but TIME_WAIT, without reading their table."""
+    count = 0
+    for name in ("sockstat", "sockstat6"):
+        # The second is missing where IPv6 is off.
+        with suppress(FileNotFoundError):
+            count += sum(map(int, TCP_IN_USE.findall(read_file(f"{net}/{name}"))))
+    return count
 
 
 def _values(path: str, names: tuple[bytes, ...]) -> list[int]:

@@ -158,7 +158,7 @@ class WatchedNode:
 
         def urgency(pod: WatchedPod) -> float:
             overdue = now - pod.read_at - (0 if pod.has_changed else self._pace.idle_interval)
-            weight = URGENCY_AFTER_FAILURE if pod.has_new_failures else 1
+            weight = URGENCY_AFTER_FAILURE if pod.has_new_failures or pod.may_be_connecting else 1
             return overdue * weight / min(pod.readings, SETTLED_READINGS)
 
         due = [pod for pod in self._workload_pods() if pod.readings and not pod.needs_second_look and urgency(pod) > 0]

@@ -3,7 +3,7 @@
 import time
 from collections import deque
 
-from netprobe.agent.sockets.counters import Counters, read_counters
+from netprobe.agent.sockets.counters import Counters, count_tcp_sockets, read_counters
 from netprobe.agent.sockets.history import ANSWER_SECONDS, PEER_SECONDS, SocketHistory
 from netprobe.agent.sockets.tables import read_route_prefixes, read_sockets
 from netprobe.model.snapshot import POD_ECHO_PORT
@@ -14,6 +14,7 @@ KNOWN_AFTER_SECONDS = 15
 KNOWN_FAILURE_PAUSE = 3
 # Linux soon waits many seconds between SYNs, and no counter moves meanwhile.
 WAITING_PAUSE = 2
+RECENT_POLLS = 12
 ECHO_LISTENERS = {("TCP", POD_ECHO_PORT), ("UDP", POD_ECHO_PORT)}
 
 
@@ -37,6 +38,10 @@ class WatchedPod:
         self._route_prefixes: set[int] = set()
         self._suspect_since = self._suspect_until = 0.0
         self._seems_unanswered = False
+        self._not_established: deque[int] = deque(maxlen=RECENT_POLLS)
+        """The listeners and the opening or closing sockets, at the last few polls that followed a connect."""
+        self.may_be_connecting = False
+        """Whether the last poll found more of those than is usual for the pod."""
         self.needs_second_look = False
         """Whether the last reading showed a new connect, which another reading can show to be waiting in vain."""
 
@@ -69,6 +74,11 @@ class WatchedPod:
         self._seems_unanswered = hears_nothing or after.syn_retransmits > before.syn_retransmits
         if self._seems_unanswered:
             self._suspect(now)
+        # If it also serves, it does receive. Then only a socket that is caught waiting gives it away.
+        self.may_be_connecting = False
+        if after.connects > before.connects:
+            self._not_established.append(count_tcp_sockets(self.net) - after.established)
+            self.may_be_connecting = self._not_established[-1] > min(self._not_established)
         if self.history.has_failures:
             self.history.forget_old_failures(now)
 
