@@ -149,12 +149,12 @@ class Contact:
             return None
         finally:
             del self._asked[number]
-        counts = [len(results) for results in reply.results]
-        if len(counts) != len(request.orders) or not all(0 < count <= MAX_RESULTS_PER_CHECK for count in counts):
+        answered = list(zip(request.orders, reply.results, strict=False))
+        has_right_counts = all(0 < len(results) <= order.attempts for order, results in answered)
+        if len(reply.results) != len(request.orders) or not has_right_counts:
             self._overdue = True
             return None
         self.facts = reply.facts or self.facts
-        answered = zip(request.orders, reply.results, strict=True)
         return replace(reply, results=[_kept(order.probe, results) for order, results in answered])
 
 
