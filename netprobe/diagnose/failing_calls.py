@@ -22,6 +22,8 @@ from netprobe.routes.probe_route import ProbeRoute
 from netprobe.routes.segments import nodes_on
 from netprobe.routes.udp import listens
 
+MANY_SERVERS = 3
+
 
 def failing_calls(case: Case, cause: Cause) -> Iterator[Draft]:
     by_call: dict[object, list[Fault]] = defaultdict(list)
@@ -31,7 +33,18 @@ def failing_calls(case: Case, cause: Cause) -> Iterator[Draft]:
         # An address that leads nowhere is `wrong-address` already, if it is anything.
         if server and _cause_of(case, route) is cause:
             by_call[server, port].append(fault)
-    return (_draft(case, cause, faults) for faults in by_call.values())
+    to_outside: dict[str, list[list[Fault]]] = defaultdict(list)
+    for faults in by_call.values():
+        route = faults[0].victims[0]
+        if route.check.role is Role.TARGET and not route.blocked_by:
+            to_outside[case.clients_own.call_of[route][0]].append(faults)
+        else:
+            yield _draft(case, cause, faults)
+    for client, groups in to_outside.items():
+        if len(groups) < MANY_SERVERS:
+            yield from (_draft(case, cause, faults) for faults in groups)
+        else:
+            yield _many_outside_servers(case, client, [fault for faults in groups for fault in faults])
 
 
 def could_stop(case: Case, route: ProbeRoute) -> Effects:
@@ -52,6 +65,22 @@ def _cause_of(case: Case, route: ProbeRoute) -> Cause:
         return Cause.POLICY_DENIED
     is_closed = listens(case.snapshot, Endpoint(check.probe.host, check.probe.port, pod=check.pod), "TCP") is False
     return Cause.WRONG_ADDRESS if is_closed and route.outcome is Outcome.REFUSED else Cause.ENDPOINT_UNREACHABLE
+
+
+def _many_outside_servers(case: Case, client: str, faults: list[Fault]) -> Draft:
+    routes = victims_of(faults)
+    servers = sorted({refs.short(case.clients_own.call_of[route][1]) for route in routes})
+    return Draft(
+        cause=Cause.EGRESS_BROKEN,
+        where=[client],
+        summary=f"{refs.short(client)} can't connect to {len(servers)} servers outside the cluster, such as "
+        f"{servers[0]}. Something on the way out stops the calls, unless those are all down.",
+        faults=faults,
+        alternatives=[Cause.ENDPOINT_UNREACHABLE],
+        next=[f"{case.commands.survey()} --target tcp://{servers[0]}", case.commands.logs(routes[0].check.client)],
+        effects=effects(troubles=[route.check.client for route in routes]),
+        follows_from=[could_stop(case, route) for route in routes],
+    )
 
 
 def _draft(case: Case, cause: Cause, faults: list[Fault]) -> Draft:

@@ -120,9 +120,10 @@ def _shows_use(case: Case, pod: Pod, logged: LoggedFailure, call: Dependency) ->
     if pod.trouble or pod.failed_at or logged.is_ongoing:
         return True
     is_after_start = logged.last - pod.created > STARTING_SECONDS
+    has_setting = call.seen_in.kind is not SourceKind.LOG
     if is_current(case, pod, logged):
-        return is_after_start or logged.lines > 1
-    return is_after_start and logged.lines > 1 and call.seen_in.kind is not SourceKind.LOG
+        return logged.lines > 1 or (is_after_start and has_setting)
+    return logged.lines > 1 and is_after_start and has_setting
 
 
 def _is_sending(case: Case, pod: Pod, call: Dependency) -> bool:

@@ -93,6 +93,7 @@ class NoteKind(StrEnum):
     MANY_CONFIG_MAPS = "many-config-maps", "only {value} were read; narrow the survey with -n"
     NO_SOCKETS = "no-sockets", "its host agent doesn't read pods' sockets; upgrade the installed agents"
     NO_HOST_PID = "no-host-pid", "its host agent runs without hostPID, so calls that only sockets show are missed"
+    REFUSALS = "refusals", "some of its connections are being refused, and the kernel doesn't say which; try --attach"
     MANY_SOCKETS = "many-sockets", "one of its pods has more sockets than are read, so some of its calls may be missed"
     MANY_CLIENTS = "many-clients", "--attach probes from {value} clients at most; narrow the survey with -n"
     MANY_WEBHOOKS = "many-webhooks", "the API server's way to it is tried for {value} Services only"

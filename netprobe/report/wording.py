@@ -100,6 +100,7 @@ def calls(report: Report) -> str:
         elif call["state"] in ("unknown", "denied"):
             counts[call["state"]] += 1
         else:
-            counts["would fail if made" if call["findings"] and unused.issuperset(call["findings"]) else BROKEN] += 1
+            is_unused = unused.issuperset(call["findings"]) and call["basis"] is not Basis.OBSERVED
+            counts["would fail if made" if is_unused else BROKEN] += 1
     parts = ", ".join(f"{number} {words}" for words, number in counts.items() if number or words == BROKEN)
     return f"{count(len(report.calls), 'call')}: {parts}" if report.calls else "0 calls"

@@ -15,6 +15,7 @@ from netprobe.routes.destinations import Destinations
 
 # A crawler or a monitor dials thousands. Those that fail are kept besides.
 MANY_PEERS = 8
+MANY_REFUSALS = 3
 
 
 def with_sockets(snapshot: Snapshot, readings: Mapping[str, NodeSockets | None]) -> Snapshot:
@@ -29,6 +30,8 @@ def with_sockets(snapshot: Snapshot, readings: Mapping[str, NodeSockets | None])
         for uid, read in reading.pods.items() if reading else ():
             if (pod := by_uid.get(uid)) and pod.node == node:
                 sockets[pod.ref] = _of_interest(read, index)
+                if read.lately.failed_connects >= MANY_REFUSALS:
+                    gaps.append(Untested(pod.workload, Note(NoteKind.REFUSALS)))
                 if read.is_cut_short:
                     gaps.append(Untested(pod.workload, Note(NoteKind.MANY_SOCKETS)))
         if reading and (to_services := tuple(flow for flow in reading.udp_flows if _is_to_a_service(flow, index))):

@@ -311,3 +311,13 @@ def test_a_complaint_at_start_up_does_not_show_that_a_setting_is_used(lines, ago
 def test_a_finished_pod_does_not_hide_a_live_one_that_has_its_address():
     finished = replace(WEB, name="a-job", uid="x", workload="workload/shop/a-job", ending=True)
     assert Index(edited(pods=(finished, *HEALTHY.inventory.pods)).inventory).pod_at[WEB.addresses[0]] == WEB
+
+
+def test_a_client_that_reaches_none_of_many_outside_servers_has_one_finding():
+    dead = [stuck(f"93.184.216.{number}", 443) for number in range(30)]
+    assert told(reading([(WEB, dialling(*dead))]))[1] == [("egress-broken", "error")]
+
+
+def test_refusals_that_name_no_call_are_listed():
+    report, _ = told(reading([(WEB, PodSockets(lately=FailureCounts(failed_connects=9)))]))
+    assert any(gap.what == WEB.workload and "being refused" in gap.why for gap in report.untested)

@@ -5,6 +5,7 @@ import json
 import subprocess
 import time
 from dataclasses import asdict, replace
+from types import SimpleNamespace
 
 import pytest
 
@@ -12,7 +13,9 @@ from netprobe.aggregator.agents.authentication import Caller, Rejection
 from netprobe.aggregator.agents.connections import AgentConnections
 from netprobe.aggregator.agents.contact import Contact
 from netprobe.aggregator.http import certificates
-from netprobe.model.link import MAX_MESSAGE_BYTES, ROUND_SECONDS, Plan, ToAgent
+from netprobe.model.link import MAX_MESSAGE_BYTES, ROUND_SECONDS, Answer, Plan, ToAgent
+from netprobe.model.messages import Order, Reply, Request
+from netprobe.model.probe import Outcome, Phase, Probe, Protocol, Result
 from netprobe.model.snapshot import Network, Vantage
 from netprobe.model.sockets import (
     MAX_ENTRIES,
@@ -25,6 +28,7 @@ from netprobe.model.sockets import (
     PodSockets,
     UdpFlow,
 )
+from netprobe.routes.measurements import CONNECTS_FOR_A_RATE
 from tests.watching.test_link import until
 
 HOST = Vantage("here", Network.HOST)
@@ -129,3 +133,11 @@ def test_the_largest_reading_fits_a_message():
     reading = NodeSockets(pods, (UdpFlow(address, address, 65535, address),) * MAX_UDP_FLOWS)
     assert reading.is_well_formed()
     assert len(json.dumps(asdict(reading))) < MAX_MESSAGE_BYTES
+
+
+@pytest.mark.parametrize(("results", "is_heard"), [(CONNECTS_FOR_A_RATE, True), (CONNECTS_FOR_A_RATE + 1, False)])
+async def test_an_agent_may_answer_with_as_many_results_as_were_asked_for(results, is_heard):
+    contact, reply = Contact(Caller(HOST, "a")), Reply([[Result(Outcome.OK, Phase.CONNECT)] * results])
+    contact.wire = SimpleNamespace(send=lambda message: contact.take_answer(Answer(message.ask.number, reply)))
+    answer = await contact.ask(Request([Order(Probe(Protocol.TCP, "10.0.0.1", 80), CONNECTS_FOR_A_RATE)]))
+    assert (answer is not None, contact.is_heard) == (is_heard, is_heard)
