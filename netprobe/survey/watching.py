@@ -10,7 +10,8 @@ from netprobe.model.index import Index
 from netprobe.model.inventory import Dependency, LoggedFailure, Pod, Symptom
 from netprobe.model.snapshot import Snapshot
 from netprobe.policy.flows import dialled_ports
-from netprobe.routes.clients import Clients, History, is_in_doubt
+from netprobe.routes.client_histories import History
+from netprobe.routes.clients import Clients, is_in_doubt
 from netprobe.routes.dead_ends import DeadEnd, dead_end, nodes_without_endpoint
 from netprobe.routes.probe_route import tally
 from netprobe.routes.udp import stale_flows
