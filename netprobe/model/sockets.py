@@ -69,6 +69,8 @@ class PodSockets:
     has_default_route: bool = True
     is_cut_short: bool = False
     """Whether the pod has more sockets or peers than are read."""
+    unread_seconds: float = 0
+    """How much older its successes are than they say. They don't age while the table goes unread and nothing fails."""
 
     @property
     def entries(self) -> int:

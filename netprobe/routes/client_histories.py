@@ -33,6 +33,8 @@ class History:
     address: str
     port: int
     worked: list[float] = field(default_factory=list)
+    unread_seconds: float = 0
+    """For how long a later success may have gone unseen."""
     failed: list[float] = field(default_factory=list)
     unanswered_syns: int = 0
     failed_meanwhile: int = 0
@@ -77,10 +79,13 @@ def histories(snapshot: Snapshot, index: Index) -> list[History]:
             address, port = service.cluster_ips[0], destination.port
         return found.setdefault((pod.ref, destination), History(pod, destination, address, port))
 
-    for pod, connections, at_server in sorted(dialled(snapshot, index), key=lambda seen: seen[2]):
+    for pod, connections, reader in sorted(dialled(snapshot, index), key=lambda seen: seen[2] is not seen[0]):
         if connections.protocol == "TCP":
-            history = history_of(pod, connections.address, connections.port, through_cluster_ip=at_server)
-            history.worked = sorted({*history.worked, *connections.worked})
+            history = history_of(pod, connections.address, connections.port, through_cluster_ip=reader is not pod)
+            # Beside a failure in the same reading, a success needs no correction.
+            unread = 0 if connections.failed else snapshot.sockets[reader.ref].unread_seconds
+            history.worked = sorted({*history.worked, *(age + unread for age in connections.worked)})
+            history.unread_seconds = max(history.unread_seconds, unread if connections.worked else 0)
             history.failed += connections.failed
             history.unanswered_syns += connections.unanswered_syns
             history.failed_meanwhile += connections.failed_meanwhile

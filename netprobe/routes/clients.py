@@ -74,7 +74,8 @@ class Clients:
         began = [max(failed) + history.unanswered_syns / len(failed) - 1] if failed else []
         if history.logged:
             failed.append(max(self._index.inventory.taken - history.logged.last, 0))
-        since = [age for age in worked_ago if age < max(*began, *failed, 0 if failed else RECENT_SECONDS, 0)]
+        window = max([*began, *failed]) if failed else RECENT_SECONDS + history.unread_seconds
+        since = [age for age in worked_ago if age < window]
         has_recovered = bool(failed and since) and max(since) < min(failed)
         is_failing_now = failed and not has_recovered and not history.fails_rarely
         failures = (self._failure(history),) * self._weight(history, since) if is_failing_now else ()

@@ -18,8 +18,13 @@ MANY_PEERS = 8
 MANY_REFUSALS = 3
 
 
-def with_sockets(snapshot: Snapshot, readings: Mapping[str, NodeSockets | None]) -> Snapshot:
-    """`readings` has each node whose host agent was asked. Nothing is kept of a pod that the inventory leaves out."""
+def with_sockets(
+    snapshot: Snapshot, readings: Mapping[str, NodeSockets | None], ages: Mapping[str, float] | None = None
+) -> Snapshot:
+    """`readings` has each node whose host agent was asked, and `ages` how old they are, unless all are fresh.
+
+    Nothing is kept of a pod that the inventory leaves out.
+    """
     if not readings:
         return snapshot
     index, sockets, flows, gaps = Index(snapshot.inventory), {}, {}, []
@@ -29,7 +34,8 @@ def with_sockets(snapshot: Snapshot, readings: Mapping[str, NodeSockets | None])
             gaps.append(Untested(refs.node(node), Note(NoteKind.NO_HOST_PID if reading else NoteKind.NO_SOCKETS)))
         for uid, read in reading.pods.items() if reading else ():
             if (pod := by_uid.get(uid)) and pod.node == node:
-                sockets[pod.ref] = _of_interest(read, index)
+                unread = read.unread_seconds + (ages[node] if ages and node in ages else 0)
+                sockets[pod.ref] = replace(_of_interest(read, index), unread_seconds=round(unread, 2))
                 if read.lately.failed_connects >= MANY_REFUSALS:
                     gaps.append(Untested(pod.workload, Note(NoteKind.REFUSALS)))
                 if read.is_cut_short:
@@ -50,8 +56,8 @@ def failing_pods(snapshot: Snapshot) -> set[str]:
     }
 
 
-def dialled(snapshot: Snapshot, index: Index) -> Iterator[tuple[Pod, Connections, bool]]:
-    """Each client's connections, with whether it was the server's end that showed them.
+def dialled(snapshot: Snapshot, index: Index) -> Iterator[tuple[Pod, Connections, Pod]]:
+    """Each client's connections, with the pod whose table showed them: the client, or else the server.
 
     Only the end that closes first keeps a trace of a short connection, so both are read.
     """
@@ -61,13 +67,13 @@ def dialled(snapshot: Snapshot, index: Index) -> Iterator[tuple[Pod, Connections
         for connections in sockets.outbound:
             # A mesh proxy's own connections share the pod's table. Those to a ClusterIP are the application's.
             if not pod.proxy or connections.address in index.service_at:
-                yield pod, connections, False
+                yield pod, connections, pod
         for connections in sockets.inbound:
             client = index.pod_at.get(connections.address)
             if client and not (pod.proxy or client.proxy or client.skip or client.ending):
                 family = addresses.family(connections.address)
                 own = next((address for address in pod.addresses if addresses.family(address) == family), "")
-                yield client, replace(connections, address=own), True
+                yield client, replace(connections, address=own), pod
 
 
 def _of_interest(sockets: PodSockets, index: Index) -> PodSockets:

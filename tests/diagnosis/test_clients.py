@@ -321,3 +321,10 @@ def test_a_client_that_reaches_none_of_many_outside_servers_has_one_finding():
 def test_refusals_that_name_no_call_are_listed():
     report, _ = told(reading([(WEB, PodSockets(lately=FailureCounts(failed_connects=9)))]))
     assert any(gap.what == WEB.workload and "being refused" in gap.why for gap in report.untested)
+
+
+@pytest.mark.parametrize(("unread_seconds", "verdict"), [(0, "healthy"), (40, "broken")])
+def test_a_success_in_a_servers_old_reading_is_no_recovery(unread_seconds, verdict):
+    accepted = Connections(WEB.addresses[0], 8081, worked=(0.5,), completed=1)
+    at_server = PodSockets(inbound=(accepted,), unread_seconds=unread_seconds)
+    assert told(reading([(WEB, dialling(stuck(CATALOG_IP, 80))), (CATALOG, at_server)]))[0].verdict == verdict

@@ -127,6 +127,7 @@ class WatchedPod:
             lately=counters.failures_since(self._before_failures[0][1]) if self._before_failures else FailureCounts(),
             has_default_route=0 in self._route_prefixes,
             is_cut_short=self.history.is_cut_short,
+            unread_seconds=round(now - as_of, 2),
         )
 
     def _suspect(self, now: float) -> None:

@@ -128,8 +128,9 @@ class MainLoop:
             watch=Watch(node, self._staleness()),
             chains=scene.chains,
         )
-        read_at = {node: self._cache.now() - age for node, age in self._reprober.ages_of_sockets().items()}
-        snapshot = await in_worker(with_sockets, snapshot, self._reprober.sockets())
+        ages = self._reprober.ages_of_sockets()
+        read_at = {node: self._cache.now() - age for node, age in ages.items()}
+        snapshot = await in_worker(with_sockets, snapshot, self._reprober.sockets(), ages)
         self._planner.read_logs_of(failing_pods(snapshot))
         await self._judge(await in_worker(withheld, snapshot), scene, read_at)
 
