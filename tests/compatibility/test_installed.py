@@ -36,7 +36,10 @@ def lab(cluster):
 def install(lab):
     """Installs netprobe, and returns the command that did."""
     install = f"install --image {load_image(lab)} --read-config"
+    # One fault is a route on n1 that cuts it off from n2. An aggregator on n2 couldn't read that route, to quote it.
+    lab.kubectl("cordon n2")
     command(lab, install)
+    lab.kubectl("uncordon n2")
     yield install
     command(lab, "uninstall")
     store.remove(lab)
