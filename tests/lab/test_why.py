@@ -124,5 +124,5 @@ def test_without_ephemeral_containers_it_attaches_by_exec_if_there_is_room(lab, 
             0,
         )
         limit_memory("66Mi")
-        said = command(asking, 2).stderr
+        said = command(asking, 3).stdout
         assert ("leaves less than 64 MiB" in said, "pods/ephemeralcontainers" in said) == (True, True)
