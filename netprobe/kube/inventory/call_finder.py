@@ -41,6 +41,10 @@ class CallFinder:
         self._settings = Settings(self._api, read_config)
         self._logs.is_allowed = read_config
 
+    def forget_last_reading(self) -> None:
+        """It holds every pod as the API gave it, and a large cluster has no room for two such lists."""
+        self._last = None
+
     async def with_calls(
         self,
         inventory: Inventory,

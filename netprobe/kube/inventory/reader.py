@@ -54,6 +54,7 @@ class InventoryReader:
         return await self._calls.with_all_logs(inventory, self.suspects, only)
 
     async def read(self) -> Inventory:
+        self._calls.forget_last_reading()
         version = await self._version()
         listing = Listing(self._api, self._namespaces)
         raw_nodes, leases, namespaces, raw_pods, raw_services, slices = await asyncio.gather(
