@@ -44,7 +44,7 @@ def route_graph(routes: list[ProbeRoute], index: Index) -> nx.DiGraph[Vertex]:
             elif not route.passes:
                 yield segment.as_optional()
 
-    accused = _Accused((route, segment) for route in failing for segment in segments(route, Focus(backend_nodes=())))
+    accused = _Accused((route, segment) for route in failing for segment in segments(route, Focus(has_backends=False)))
     direct = (route for route in failing if route.retested and route.check.role is not Role.CLUSTER_IP)
     focus = Focus(nodes=accused.nodes, backend_nodes={node for route in direct for node in route.ends})
 

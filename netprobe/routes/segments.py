@@ -46,6 +46,8 @@ class Focus(NamedTuple):
     """The nodes whose components are wanted."""
     backend_nodes: Container[str] | None = None
     """The nodes whose backends are wanted, of those that a ClusterIP leads to."""
+    has_backends: bool = True
+    """False if none is wanted. A ClusterIP requires no one backend."""
 
 
 EVERYTHING = Focus()
@@ -193,7 +195,7 @@ class _Tracer:
             yield self._end_segment()
             if self._index.leads_to_own_host(check):
                 yield self._into_own_host()
-        if not with_backends:
+        if not with_backends or not self._focus.has_backends:
             return
         backends = self._index.backends(check.service, check.service_port, self._here, self._family)
         if (wanted := self._focus.backend_nodes) is not None:
