@@ -5,11 +5,8 @@ from netprobe.diagnose.denials import Denial
 from netprobe.diagnose.harm import Harm, is_current, logged_as
 from netprobe.model import refs
 from netprobe.model.flow import Stage
-from netprobe.model.inventory import Dependency, LoggedFailure, SourceKind, Symptom
+from netprobe.model.inventory import NEVER_CONNECTED, Dependency, LoggedFailure, SourceKind, Symptom
 from netprobe.policy.flows import needs_dns
-
-# Some CNIs drop what a policy denies, and others reject it.
-BLOCKED_SYMPTOMS = (Symptom.CONNECT_TIMEOUT, Symptom.REFUSED, Symptom.NO_ROUTE)
 
 
 def logged_harm(case: Case, denials: list[Denial]) -> Harm:
@@ -20,7 +17,7 @@ def logged_harm(case: Case, denials: list[Denial]) -> Harm:
             if pod.ending and not pod.failed_at:
                 continue
             for logged in case.index.logged_by.get(pod.ref, ()):
-                if _tells_of(logged, call) and is_current(case, pod, logged):
+                if _shows_it_blocked(logged, call) and is_current(case, pod, logged):
                     harm.add(pod, logged_as(case, pod, logged))
     harm.signs = list(dict.fromkeys(harm.signs))
     return harm
@@ -40,8 +37,8 @@ def may_be_harmless(case: Case, call: Dependency) -> bool:
     return call.seen_in.kind is SourceKind.CONFIG_MAP and len(sharing) > 1
 
 
-def _tells_of(logged: LoggedFailure, call: Dependency) -> bool:
+def _shows_it_blocked(logged: LoggedFailure, call: Dependency) -> bool:
     if call.seen_in.kind is SourceKind.NAME_LOOKUP:
         return logged.symptom is Symptom.LOOKUP_FAILED
     is_same_port = not logged.port or call.port in (0, logged.port)
-    return logged.symptom in BLOCKED_SYMPTOMS and logged.server == call.server and is_same_port
+    return logged.symptom in NEVER_CONNECTED and logged.server == call.server and is_same_port

@@ -343,6 +343,10 @@ class Symptom(StrEnum):
     """It may have connected, as with a reset or a slow answer."""
 
 
+# Which of these a blocked call shows depends on whether the CNI or the Service proxy drops it or rejects it.
+NEVER_CONNECTED = (Symptom.CONNECT_TIMEOUT, Symptom.REFUSED, Symptom.NO_ROUTE)
+
+
 @dataclass(frozen=True, slots=True)
 class LoggedFailure:
     """The lines of one pod's log that tell of the same failed call."""

@@ -100,6 +100,8 @@ class NodeSockets:
     udp_flows: tuple[UdpFlow, ...] = ()
     sees_pods: bool = True
     """False if the agent sees no process but its own, as without hostPID."""
+    age: float = 0
+    """For how many seconds the aggregator has held it."""
 
     def is_well_formed(self) -> bool:
         """Tell whether an agent has kept to the limits, and sent no text but addresses, protocols and uids."""

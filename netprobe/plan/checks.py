@@ -12,6 +12,8 @@ from netprobe.model.snapshot import Check, Network, Role, Vantage
 
 # Long enough for a proxy to find that nothing listens, and hang up.
 LISTEN_SECONDS = 0.3
+# How often a failed probe is sent again, and each one that it is compared with.
+RETESTS = 3
 
 
 def families(index: Index, source: Vantage) -> set[int]:

@@ -11,6 +11,7 @@ from netprobe.model.messages import Order
 from netprobe.model.probe import Outcome, Protocol
 from netprobe.model.snapshot import BACKENDS_COMPARED, Check, Network, Observation, Role, Vantage
 from netprobe.plan import checks
+from netprobe.plan.checks import RETESTS
 from netprobe.plan.measurements import side_follow_ups
 from netprobe.plan.own_host import own_host_checks
 from netprobe.plan.port_filters import port_filter_follow_ups
@@ -19,7 +20,6 @@ from netprobe.routes.excuses import TRIES_UNDER_CHURN
 from netprobe.routes.measurements import is_lossy
 from netprobe.routes.probe_route import tally
 
-RETESTS = 3
 # A path that fails only sometimes takes more tries to tell from bad luck.
 TRIES_FOR_A_RATE = 12
 TRIES_IN_DOUBT = 32
@@ -43,8 +43,9 @@ def follow_ups(
     failed, denied = [observation for observation in troubled if tally(observation).failures], list[Check]()
     on_spare_ports = port_filter_follow_ups(index, seen, failed, is_denied)
     if len(failed) > FEW_FAILURES:
-        denied = [failure.check for failure in failed if is_denied(failure.check)]
-        failed = [failure for failure in failed if not is_denied(failure.check)]
+        verdicts = [(failure, is_denied(failure.check)) for failure in failed]
+        denied = [failure.check for failure, is_expected in verdicts if is_expected]
+        failed = [failure for failure, is_expected in verdicts if not is_expected]
     failed.sort(
         key=lambda failure: URGENCY.index(failure.check.role) if failure.check.role in URGENCY else len(URGENCY)
     )

@@ -10,13 +10,13 @@ from netprobe.model.index import Index
 from netprobe.model.probe import Outcome, Phase, Probe, Protocol
 from netprobe.model.snapshot import Check, Network, Observation, Role, Vantage
 from netprobe.model.url import parse_url
+from netprobe.plan.checks import RETESTS
 from netprobe.plan.lookups import lookups
 from netprobe.platforms import registry
 from netprobe.routes.measurements import TRAINS_FOR_A_RATE
 from netprobe.routes.probe_route import tally
 from netprobe.routes.results import AMISS, is_amiss
 
-RETESTS = 3
 ECHOES, ECHO_TIMEOUT = 10, 1.0
 MOST_NODE_PORTS = 10
 TRACE_TIMEOUT = 1.5

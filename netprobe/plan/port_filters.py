@@ -12,9 +12,10 @@ from netprobe.model import addresses
 from netprobe.model.index import Index
 from netprobe.model.probe import Outcome, Probe, Protocol
 from netprobe.model.snapshot import Check, Network, Observation, Role
+from netprobe.plan.checks import RETESTS
 from netprobe.routes.probe_route import tally
 
-RETESTS, TRIES_NEARBY = 3, 2
+TRIES_NEARBY = 2
 SUSPECTS_PER_AGENT, MOST_FILTERED_PORTS = 16, 4
 # A filtered port is tried from this many agents, each to this many peers, to see which nodes have the filter.
 MOST_SENDERS, PEERS = 20, 2

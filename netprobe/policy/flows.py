@@ -5,13 +5,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from netprobe.model import addresses, refs
+from netprobe.model.cluster_dns import DNS_PORT
 from netprobe.model.flow import AppProtocol, Flow, FlowEnd
 from netprobe.model.index import Index
 from netprobe.model.inventory import Dependency, Endpoint, Pod, Service, ServicePort, Source, SourceKind
 from netprobe.platforms import registry
 from netprobe.policy.judge import Judge, Judgement
 
-DNS_PORT = 53
 # The pods through which some API servers reach the cluster.
 TUNNELS = ("konnectivity-agent", *(name for provider in registry.PROVIDERS for name in provider.api_server_tunnels))
 MOST_VARIANTS = 12

@@ -50,6 +50,15 @@ class History:
         """Whether far more connections have worked than failed, while those that failed were waiting."""
         return self.failed_meanwhile < (self.failed_meanwhile + self.completed_meanwhile) * LEAST_FAILING_SHARE
 
+    @property
+    def failing_since(self) -> float:
+        """When the oldest failed connection began. Its SYNs were at least a second apart."""
+        return max(self.failed) + self.unanswered_syns / len(self.failed) - 1 if self.failed else 0
+
+    def failed_ago(self, now: float) -> list[float]:
+        """When each failure was last seen, in the sockets and in the log."""
+        return [*self.failed, max(now - self.logged.last, 0)] if self.logged else self.failed
+
     def add_log(self, logged: LoggedFailure, now: float) -> None:
         """An old line may tell of a fault that has been mended, so it counts only if the sockets still bear it out."""
         is_since_last_success = now - logged.last < min(self.worked, default=REMEMBERED_SECONDS)

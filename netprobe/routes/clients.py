@@ -69,17 +69,15 @@ class Clients:
         if history.pod.proxy and not history.logged:
             # Its own proxy accepts any connection.
             return None
-        failed, worked_ago = list(history.failed), [] if history.pod.proxy else history.worked
-        # A connection's SYNs are at least a second apart, so it began that much before it was last seen.
-        began = [max(failed) + history.unanswered_syns / len(failed) - 1] if failed else []
-        if history.logged:
-            failed.append(max(self._index.inventory.taken - history.logged.last, 0))
-        window = max([*began, *failed]) if failed else RECENT_SECONDS + history.unread_seconds
-        since = [age for age in worked_ago if age < window]
-        has_recovered = bool(failed and since) and max(since) < min(failed)
-        is_failing_now = failed and not has_recovered and not history.fails_rarely
-        failures = (self._failure(history),) * self._weight(history, since) if is_failing_now else ()
-        passes = len(since) or int(history.fails_rarely)
+        worked_ago = [] if history.pod.proxy else history.worked
+        failed_ago = history.failed_ago(now=self._index.inventory.taken)
+        # Only successes since the first failure began can be weighed against it.
+        window = max(history.failing_since, *failed_ago) if failed_ago else RECENT_SECONDS + history.unread_seconds
+        successes = [age for age in worked_ago if age < window]
+        has_recovered = bool(failed_ago and successes) and max(successes) < min(failed_ago)
+        is_failing_now = failed_ago and not has_recovered and not history.fails_rarely
+        failures = (self._failure(history),) * self._weight(history, successes) if is_failing_now else ()
+        passes = len(successes) or int(history.fails_rarely)
         is_stray = len(failures) < FAILURES_IN_A_ROW and self.is_one_of_many(history.key)
         if not passes and (not failures or is_stray):
             return None

@@ -4,7 +4,7 @@ A component is *required* if the probe must fail whenever the component does, so
 if it could account for a failure but the probe can do without it, as a ClusterIP can without any one endpoint.
 """
 
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import replace
 from itertools import product
 from typing import NamedTuple
@@ -18,6 +18,7 @@ from netprobe.routes.components import (
     FIRST_HIGH_PORT,
     FROM_THE_HOST,
     LOW_PORTS,
+    NETWORK_PARTS,
     OWN_ADDRESS,
     Component,
     Part,
@@ -48,6 +49,11 @@ class Focus(NamedTuple):
     """The nodes whose backends are wanted, of those that a ClusterIP leads to."""
     has_backends: bool = True
     """False if none is wanted. A ClusterIP requires no one backend."""
+    parts: Container[Part] | None = None
+    """The kinds of component that are wanted. Others may come with them."""
+
+    def wants_any(self, parts: Iterable[Part]) -> bool:
+        return self.parts is None or any(part in self.parts for part in parts)
 
 
 EVERYTHING = Focus()
@@ -175,6 +181,8 @@ class _Tracer:
         return self._end_segment()
 
     def _port_filters(self, actions: tuple[str, ...], failed: bool) -> Segment:
+        if not self._focus.wants_any([Part.PORT]):
+            return Segment()
         probe = self._check.probe
         # With no agent beside a silent DNS server, nothing shows that it is up and only its port is filtered.
         is_unproven = failed and probe.protocol is Protocol.DNS and not self._index.answers_on(self._there)
@@ -263,6 +271,8 @@ class _Tracer:
 
     def _network(self, *, tunnelled: bool, to_pod: bool) -> Segment:
         """The way from the sender's pod or host to the far end's."""
+        if not self._focus.wants_any(NETWORK_PARTS):
+            return Segment()
         is_remote = self._here != self._there
         if self._from_pod:
             self._forwarding(self._here, "out", tunnelled, required=is_remote)

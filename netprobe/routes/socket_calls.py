@@ -18,13 +18,8 @@ MANY_PEERS = 8
 MANY_REFUSALS = 3
 
 
-def with_sockets(
-    snapshot: Snapshot, readings: Mapping[str, NodeSockets | None], ages: Mapping[str, float] | None = None
-) -> Snapshot:
-    """`readings` has each node whose host agent was asked, and `ages` how old they are, unless all are fresh.
-
-    Nothing is kept of a pod that the inventory leaves out.
-    """
+def with_sockets(snapshot: Snapshot, readings: Mapping[str, NodeSockets | None]) -> Snapshot:
+    """`readings` has each node whose host agent was asked. Nothing is kept of a pod that the inventory leaves out."""
     if not readings:
         return snapshot
     index, sockets, flows, gaps = Index(snapshot.inventory), {}, {}, []
@@ -32,15 +27,17 @@ def with_sockets(
     for node, reading in readings.items():
         if not reading or not reading.sees_pods:
             gaps.append(Untested(refs.node(node), Note(NoteKind.NO_HOST_PID if reading else NoteKind.NO_SOCKETS)))
-        for uid, read in reading.pods.items() if reading else ():
+        if not reading:
+            continue
+        for uid, read in reading.pods.items():
             if (pod := by_uid.get(uid)) and pod.node == node:
-                unread = read.unread_seconds + (ages[node] if ages and node in ages else 0)
-                sockets[pod.ref] = replace(_of_interest(read, index), unread_seconds=round(unread, 2))
+                unread = round(read.unread_seconds + reading.age, 2)
+                sockets[pod.ref] = replace(_of_interest(read, index), unread_seconds=unread)
                 if read.lately.failed_connects >= MANY_REFUSALS:
                     gaps.append(Untested(pod.workload, Note(NoteKind.REFUSALS)))
                 if read.is_cut_short:
                     gaps.append(Untested(pod.workload, Note(NoteKind.MANY_SOCKETS)))
-        if reading and (to_services := tuple(flow for flow in reading.udp_flows if _is_to_a_service(flow, index))):
+        if to_services := tuple(flow for flow in reading.udp_flows if _is_to_a_service(flow, index)):
             flows[node] = to_services
     snapshot = replace(snapshot, sockets=sockets, udp_flows=flows, gaps=(*snapshot.gaps, *gaps))
     dependencies = sorted({*snapshot.inventory.dependencies, *_calls(snapshot, index)})

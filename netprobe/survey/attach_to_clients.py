@@ -7,13 +7,14 @@ from dataclasses import replace
 from netprobe.errors import NetprobeError
 from netprobe.kube.agents.attach import probe_from_inside
 from netprobe.kube.client.api import Api
+from netprobe.model import refs
 from netprobe.model.index import Index
 from netprobe.model.inventory import Pod, Untested
 from netprobe.model.messages import Order, Request
 from netprobe.model.note import Note, NoteKind, error_note
 from netprobe.model.snapshot import Check, Observation, Role, Snapshot
 from netprobe.plan import checks
-from netprobe.plan.follow_ups import RETESTS
+from netprobe.plan.checks import RETESTS
 from netprobe.plan.sweep import is_probed
 from netprobe.policy.flows import is_member
 from netprobe.routes.calls import Call, vantage_of
@@ -36,8 +37,9 @@ def plan(snapshot: Snapshot) -> tuple[dict[str, list[Check]], list[Untested]]:
     for call in known_calls(snapshot, index):
         running = [pod for pod in index.client_pods(call.client) if pod.addresses and not pod.ending and not pod.skip]
         # The cluster's own pods are left as they are, unless they fail or were asked about.
-        is_wanted = snapshot.namespaces or any(pod.namespace != "kube-system" or pod.ref in failing for pod in running)
-        if running and is_wanted:
+        namespace = refs.split(call.client)[0]
+        is_spared = namespace == "kube-system" and namespace not in snapshot.namespaces
+        if running and (not is_spared or any(pod.ref in failing for pod in running)):
             pod = min(running, key=lambda pod: (pod.ref not in failing, not pod.trouble, pod.name))
             planned[pod.ref] += _checks(index, call, pod)
     pods = sorted((pod for pod in planned if planned[pod]), key=lambda pod: (pod not in failing, pod))

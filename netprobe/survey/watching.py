@@ -43,6 +43,7 @@ def _with_open_calls(snapshot: Snapshot, index: Index, clients: Clients) -> Iter
     hidden = {seen.check.service for seen in snapshot.observations if tally(seen).failures} - {""}
     judged = {(route.check.client, clients.call_of[route][1]) for route in clients.routes}
     last_worked = {(each.pod.ref, each.destination.server): each.worked[0] for each in clients.histories if each.worked}
+    complaining = {index.pods[pod].workload for pod in index.logged_by if pod in index.pods}
     newest_service: dict[str, float] = defaultdict(float)
     for service in index.services.values():
         newest_service[service.namespace] = max(newest_service[service.namespace], service.created)
@@ -51,7 +52,9 @@ def _with_open_calls(snapshot: Snapshot, index: Index, clients: Clients) -> Iter
         if server in hidden and (history.pod.ref, server) not in judged and _is_overdue(history):
             yield history.pod.ref
     for call in index.inventory.dependencies:
-        is_suspect = _is_suspect(index, call)
+        is_suspect = _cannot_work(index, call)
+        if not is_suspect and call.server not in hidden and call.client not in complaining:
+            continue
         for pod in index.pods_of.get(call.client, ()):
             lines = [logged for logged in index.logged_by.get(pod.ref, ()) if logged.server == call.server]
             if not pod.ready or pod.ending or any(logged.is_ongoing for logged in lines):
@@ -77,7 +80,7 @@ def _with_unconfirmed_complaints(index: Index) -> Iterator[str]:
         if not pod or not pod.ready or logged.is_ongoing or not _is_within(index, logged, RECENT_LOG_SECONDS):
             continue
         has_suspect = not logged.host and any(
-            _is_suspect(index, call) for call in index.servers_of.get(pod.workload, ())
+            _cannot_work(index, call) for call in index.servers_of.get(pod.workload, ())
         )
         if has_suspect or logged.symptom is Symptom.SERVICE_LINK:
             yield pod.ref
@@ -90,7 +93,8 @@ def _with_idle_stale_flows(snapshot: Snapshot, index: Index) -> Iterator[str]:
             yield index.pod_at[flow.client].ref
 
 
-def _is_suspect(index: Index, call: Dependency) -> bool:
+def _cannot_work(index: Index, call: Dependency) -> bool:
+    """Whether the API alone shows that the call fails, if it is ever made."""
     if kind := dead_end(index, call):
         return kind is not DeadEnd.LOOPBACK
     service = index.services.get(call.server)

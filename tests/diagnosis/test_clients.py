@@ -18,6 +18,7 @@ from netprobe.redact import redacted
 from netprobe.report.documents import load_snapshot
 from netprobe.report.wording import calls as counted
 from netprobe.routes.socket_calls import with_sockets
+from netprobe.survey import attach_to_clients
 from netprobe.survey.watching import doubts_about_clients
 from tests import recorded
 
@@ -328,3 +329,15 @@ def test_a_success_in_a_servers_old_reading_is_no_recovery(unread_seconds, verdi
     accepted = Connections(WEB.addresses[0], 8081, worked=(0.5,), completed=1)
     at_server = PodSockets(inbound=(accepted,), unread_seconds=unread_seconds)
     assert told(reading([(WEB, dialling(stuck(CATALOG_IP, 80))), (CATALOG, at_server)]))[0].verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("namespaces", "is_attached"), [((), False), (("shop",), False), (("shop", "kube-system"), True)]
+)
+def test_kube_system_is_attached_to_only_when_it_is_asked_about(namespaces, is_attached):
+    dns = INDEX.selected(INDEX.dns)[0]
+    call = Dependency(dns.workload, "service/shop/catalog", IN_ENVIRONMENT)
+    snapshot = replace(edited(dependencies=(*HEALTHY.inventory.dependencies, call)), namespaces=namespaces)
+    planned, _ = attach_to_clients.plan(snapshot)
+    assert any(pod.startswith("pod/shop/web") for pod in planned)
+    assert any(pod.startswith("pod/kube-system/") for pod in planned) == is_attached

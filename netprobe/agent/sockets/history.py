@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from netprobe.agent.sockets.tables import SYN_RECV, SYN_SENT, TIME_WAIT, Socket, SocketTable
+from netprobe.model.addresses import FIRST_EPHEMERAL_PORT
+from netprobe.model.cluster_dns import DNS_PORT
 from netprobe.model.sockets import (
     FAILURE_SECONDS,
     MAX_LISTENERS,
@@ -20,8 +22,6 @@ from netprobe.model.sockets import (
 PEER_SECONDS = 600
 # A SYN that is answered at all is answered sooner than this, anywhere in a cluster.
 ANSWER_SECONDS = 0.2
-FIRST_EPHEMERAL_PORT = 32768
-DNS_PORT = 53
 
 
 class PeerKey(NamedTuple):

@@ -44,9 +44,8 @@ class Contact:
     probes: Counter[str] = field(default_factory=Counter)
     dropped: int = 0
     """Rounds that it had no room to keep."""
-    sockets_at: float = 0
-    """When the latest reading of sockets came."""
     _sockets: NodeSockets | None = None
+    _sockets_at: float = 0
     _heard: float = 0
     _overdue: bool = False
     _boot: str = ""
@@ -69,7 +68,8 @@ class Contact:
         """A host agent's latest reading, unless they have stopped coming: an old one would show calls as working."""
         plan = self._plan or Plan()
         lifetime = READING_ROUNDS * plan.seconds + ROUND_SLACK + plan.slack
-        return self._sockets if time.monotonic() - self.sockets_at < lifetime else None
+        age = time.monotonic() - self._sockets_at
+        return replace(self._sockets, age=age) if self._sockets and age < lifetime else None
 
     @property
     def _is_on_host(self) -> bool:
@@ -128,7 +128,7 @@ class Contact:
         """Keep the reading, and tell whether other connections fail in it than in the last."""
         if not self._is_on_host or not reading.is_well_formed():
             raise Rejection("malformed", "a reading of sockets is malformed, too long, or not from a host agent")
-        before, self._sockets, self.sockets_at = self._sockets, reading, time.monotonic()
+        before, self._sockets, self._sockets_at = self._sockets, reading, time.monotonic()
         return _failing_peers(before or NodeSockets()) != _failing_peers(reading)
 
     def take_answer(self, answer: Answer) -> None:

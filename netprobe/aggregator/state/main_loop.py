@@ -128,9 +128,9 @@ class MainLoop:
             watch=Watch(node, self._staleness()),
             chains=scene.chains,
         )
-        ages = self._reprober.ages_of_sockets()
-        read_at = {node: self._cache.now() - age for node, age in ages.items()}
-        snapshot = await in_worker(with_sockets, snapshot, self._reprober.sockets(), ages)
+        readings = self._reprober.sockets()
+        read_at = {node: self._cache.now() - reading.age for node, reading in readings.items() if reading}
+        snapshot = await in_worker(with_sockets, snapshot, readings)
         self._planner.read_logs_of(failing_pods(snapshot))
         await self._judge(await in_worker(withheld, snapshot), scene, read_at)
 

@@ -15,7 +15,8 @@ from netprobe.model.link import ROUND_SECONDS
 from netprobe.model.messages import Order, Request
 from netprobe.model.snapshot import AIMED_AT_AGENTS, SPARE_PORT_ROLES, Check, Network, Role, Vantage
 from netprobe.model.sockets import NodeSockets
-from netprobe.plan.follow_ups import RETESTS, bounded, follow_ups
+from netprobe.plan.checks import RETESTS
+from netprobe.plan.follow_ups import bounded, follow_ups
 from netprobe.plan.rounds import kind_of
 from netprobe.plan.sampling import FULL_MESH_NODES, Ring
 from netprobe.policy.agents import AgentJudge
@@ -79,12 +80,6 @@ class Reprober:
         """The latest reading of each host agent that is still heard from. None for one that sends none."""
         heard = ((vantage, contact.sockets) for vantage, contact in self._contacts.items() if contact.is_heard)
         return {vantage.node: sockets for vantage, sockets in heard if vantage.network is Network.HOST}
-
-    def ages_of_sockets(self) -> dict[str, float]:
-        now = time.monotonic()
-        return {
-            vantage.node: now - contact.sockets_at for vantage, contact in self._contacts.items() if contact.sockets
-        }
 
     async def _look_again(self) -> Scene:
         scene = await self._planner.refresh()

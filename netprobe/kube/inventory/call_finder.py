@@ -8,11 +8,12 @@ from netprobe.kube.inventory import clients, cron_jobs, dependencies, log_choice
 from netprobe.kube.inventory.clients import Client
 from netprobe.kube.inventory.destinations import ListedServices
 from netprobe.kube.inventory.logged_calls import ONGOING_SECONDS, LoggedCalls
+from netprobe.kube.inventory.pod_addresses import PodAddresses, addresses_of
 from netprobe.kube.inventory.pod_logs import PodLogs
 from netprobe.kube.inventory.pod_settings import Settings
 from netprobe.kube.inventory.strangers import with_strangers
 from netprobe.model.index import Index
-from netprobe.model.inventory import Inventory
+from netprobe.model.inventory import Dependency, Inventory
 from netprobe.model.note import Note
 
 
@@ -29,6 +30,8 @@ class CallFinder:
     def __init__(self, api: Source) -> None:
         self._api = api
         self._settings = Settings(api)
+        self._addresses: dict[str, PodAddresses] = {}
+        """By the pod's uid."""
         self._logs = PodLogs(api)
         self._had_failures: set[str] = set()
         self._last: _Reading | None = None
@@ -39,6 +42,7 @@ class CallFinder:
 
     def forget_settings(self, read_config: bool) -> None:
         self._settings = Settings(self._api, read_config)
+        self._addresses = {}
         self._logs.is_allowed = read_config
 
     def forget_last_reading(self) -> None:
@@ -59,7 +63,7 @@ class CallFinder:
         await settings.fetch([client.raw for client in samples])
         inventory = replace(inventory, services=with_strangers(inventory.services, samples))
         index = Index(inventory)
-        declared = {call for client in samples for call in dependencies.declared(client, settings, index, listed)}
+        declared = self._declared(samples, index, listed)
         proxied = proxy_env.find(samples, settings, {}, index)
         inventory = replace(inventory, dependencies=tuple(declared), proxied_calls=proxied)
         index = Index(inventory)
@@ -78,6 +82,18 @@ class CallFinder:
         running = [client.raw for client in samples if client.pod.ref in index.pods and not client.pod.ending]
         nodes = virtual_nodes.with_gateways(inventory.nodes, running, settings)
         return replace(inventory, nodes=nodes, proxied_calls=proxied)
+
+    def _declared(self, samples: list[Client], index: Index, listed: ListedServices) -> set[Dependency]:
+        """A running pod's settings can't change, so each is parsed once. What its names lead to can."""
+        parsed_before, self._addresses = self._addresses, {}
+        calls = set()
+        for client in samples:
+            uid = client.pod.uid
+            named = parsed_before.get(uid) or addresses_of(client, self._settings, index)
+            if client.pod.ref in index.pods and uid:
+                self._addresses[uid] = named
+            calls |= dependencies.declared(client, named, index, listed)
+        return calls
 
     async def with_all_logs(
         self, inventory: Inventory, suspects: Collection[str], only: Collection[str] | None

@@ -6,7 +6,6 @@ from netprobe.kube.inventory.clients import Client
 from netprobe.kube.inventory.destinations import Destination, ListedServices, Resolver, offers_port
 from netprobe.kube.inventory.named_hosts import Mention
 from netprobe.kube.inventory.pod_addresses import PodAddresses
-from netprobe.kube.inventory.pod_settings import Settings
 from netprobe.kube.inventory.setting_addresses import Address
 from netprobe.model import addresses, refs, service_names
 from netprobe.model.index import Index
@@ -15,9 +14,8 @@ from netprobe.model.inventory import Dependency, Pod, Source
 MAX_ADDRESSES = 500
 
 
-def declared(client: Client, settings: Settings, index: Index, listed: ListedServices) -> set[Dependency]:
+def declared(client: Client, named: PodAddresses, index: Index, listed: ListedServices) -> set[Dependency]:
     pod, found = client.pod, set()
-    named = PodAddresses(client, settings, index)
     resolver = Resolver(pod, client.raw.spec, index, listed)
     for address, seen_in, container, overrides in named.called[:MAX_ADDRESSES]:
         destination = resolver.destination(address.mention.host, address.mention.port)

@@ -21,7 +21,7 @@ def in_doubt(
     live = [client for client in clients if not client.pod.ending and _is_readable(client.pod, index)]
     troubled = [client for client in live if client.pod.trouble and client.pod.may_lack_a_server]
     crashing = [client for client in live if client.pod.trouble and client.pod.trouble.kind is TroubleKind.CRASHING]
-    doubted = {call.client for call in index.inventory.dependencies if _is_suspect(call, index)}
+    doubted = {call.client for call in index.inventory.dependencies if _may_fail(call, index)}
     doubted.update(call.client for call in index.inventory.proxied_calls if call.seen_in)
     ranked = [
         *_spread(crashing),
@@ -58,7 +58,8 @@ def _is_readable(pod: Pod, index: Index) -> bool:
     return bool(pod.node) and not pod.skip and not (node and node.ready == "Unknown")
 
 
-def _is_suspect(call: Dependency, index: Index) -> bool:
+def _may_fail(call: Dependency, index: Index) -> bool:
+    """Whether anything in the API casts doubt on the call. A log is cheap to read, so a hint is enough."""
     service, pods = index.services.get(call.server), index.pods_of.get(call.client, ())
     if not call.server or call.overrides or call.alias_of:
         return True

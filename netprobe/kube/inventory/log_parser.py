@@ -11,11 +11,11 @@ from netprobe.kube.inventory import log_wordings as wordings
 from netprobe.kube.inventory import named_hosts
 from netprobe.kube.inventory.named_hosts import Mention
 from netprobe.model import addresses
+from netprobe.model.addresses import FIRST_EPHEMERAL_PORT
 from netprobe.model.inventory import Symptom
 
 MAX_LINE = 2048
 ESCAPES = {'\\"': '"', "\\'": "'", "\\/": "/", "\\u003e": ">"}
-FIRST_EPHEMERAL_PORT = 32768
 
 
 class FailedCall(NamedTuple):

@@ -35,7 +35,17 @@ class Setting(NamedTuple):
     overrides: str = ""
 
 
-class PodAddresses:
+class PodAddresses(NamedTuple):
+    called: list[Setting]
+    own_ports: set[int]
+
+
+def addresses_of(client: Client, settings: Settings, index: Index) -> PodAddresses:
+    gatherer = _Gatherer(client, settings, index)
+    return PodAddresses(gatherer.called, gatherer.own_ports)
+
+
+class _Gatherer:
     def __init__(self, client: Client, settings: Settings, index: Index) -> None:
         self._client, self._index = client, index
         pod = client.raw

@@ -7,7 +7,7 @@ from netprobe.kube.inventory import log_parser, named_hosts
 from netprobe.kube.inventory.clients import Client
 from netprobe.kube.inventory.log_wordings import PROXY_ERROR
 from netprobe.kube.inventory.named_hosts import Mention
-from netprobe.kube.inventory.pod_addresses import PodAddresses
+from netprobe.kube.inventory.pod_addresses import addresses_of
 from netprobe.kube.inventory.pod_settings import Settings, own_containers, volume_sources
 from netprobe.model import addresses, refs
 from netprobe.model.index import Index
@@ -80,7 +80,7 @@ def _of(
     pod, namespace = client.raw, client.pod.namespace
     at_proxy = bool(PROXY_ERROR.search(log))
     calls: list[tuple[Source | None, Mention]] = [(IN_LOG, mention) for mention in log_parser.failed_urls(log)]
-    for setting in PodAddresses(client, settings, index).called:
+    for setting in addresses_of(client, settings, index).called:
         if setting.container in ("", container.name) and setting.address.setting.upper() not in VARIABLES:
             calls.append((setting.seen_in, setting.address.mention))
     if any(source.service_account_token is not None for source in volume_sources(pod)):

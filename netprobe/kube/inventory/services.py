@@ -7,6 +7,7 @@ from urllib.parse import quote
 
 from netprobe.kube.inventory.mesh_proxies import waypoint_of
 from netprobe.model import refs
+from netprobe.model.cluster_dns import DNS_PORT
 from netprobe.model.inventory import Endpoint, Node, Service, ServicePort
 from netprobe.model.note import Note, NoteKind
 from netprobe.parsing import objects
@@ -17,7 +18,6 @@ DNS_SERVICES = {
     ("kube-system", "coredns"),
     *(provider.dns_service for provider in registry.PROVIDERS if provider.dns_service),
 }
-DNS_PORT = 53
 MYSQL_PORT = 3306
 MYSQL_NAME = re.compile("mysql|mariadb")
 GRPC_NAME = re.compile(r"(tcp-)?grpcs?(?!-web)(-.*)?|.*-grpcs?")

@@ -13,20 +13,19 @@ from netprobe.diagnose.harm import harm_of, logged_as, without_dns
 from netprobe.diagnose.suspect_calls import dead_ends, edit_setting, suspect_draft, who_calls
 from netprobe.diagnose.wording import listed
 from netprobe.model import addresses, refs
-from netprobe.model.inventory import Dependency, LoggedFailure, Pod, Symptom
+from netprobe.model.inventory import NEVER_CONNECTED, Dependency, LoggedFailure, Pod, Symptom
 from netprobe.model.question import StepKind
 from netprobe.model.report import Cause
 from netprobe.routes.blame import Stop
 from netprobe.routes.dead_ends import DeadEnd, name_that_resolves
 
-NO_ANSWER = (Symptom.CONNECT_TIMEOUT, Symptom.NO_ROUTE, Symptom.REFUSED)
 # The step at which each fails, and how that looks to the client.
 FAILS_BY = {
     DeadEnd.MISFORMED_NAME: (StepKind.NAME, (Symptom.LOOKUP_FAILED,)),
     DeadEnd.NO_MEMBER: (StepKind.NAME, (Symptom.LOOKUP_FAILED,)),
-    DeadEnd.NO_PORT: (StepKind.CLUSTER_IP, NO_ANSWER),
+    DeadEnd.NO_PORT: (StepKind.CLUSTER_IP, NEVER_CONNECTED),
     DeadEnd.LOOPBACK: (StepKind.ENDPOINT, (Symptom.REFUSED,)),
-    DeadEnd.NO_SUCH_ADDRESS: (StepKind.ENDPOINT, NO_ANSWER),
+    DeadEnd.NO_SUCH_ADDRESS: (StepKind.ENDPOINT, NEVER_CONNECTED),
 }
 
 
