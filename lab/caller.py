@@ -3,6 +3,8 @@
 import argparse
 import os
 import socket
+import ssl
+import struct
 import sys
 import threading
 import time
@@ -10,17 +12,23 @@ from contextlib import suppress
 
 PERIOD_SECONDS = 2
 TIMEOUT_SECONDS = 1
+# Fixed, so that a scenario can drop that one connection.
+POOLED_PORT = 20000
 
 
-def serve_tcp(listener: socket.socket) -> None:
+def serve_tcp(listener: socket.socket, answers: str) -> None:
     while True:
-        threading.Thread(target=wait_for_hang_up, args=[listener.accept()[0]], daemon=True).start()
+        threading.Thread(target=answer, args=[listener.accept()[0], answers], daemon=True).start()
 
 
-def wait_for_hang_up(connection: socket.socket) -> None:
+def answer(connection: socket.socket, answers: str) -> None:
     with suppress(OSError), connection:
-        while connection.recv(1024):
-            pass
+        while connection.recv(4096):
+            if answers == "reset":
+                connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+                return
+            if answers == "ok":
+                connection.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
 
 
 def serve_udp(port: int) -> None:
@@ -54,13 +62,49 @@ class UdpClient:
         self.socket.recv(1024)
 
 
-def call_tcp(address: tuple[str, int]) -> None:
+class PooledClient:
+    """Keeps one connection for good, as a database's client does."""
+
+    def __init__(self) -> None:
+        self.connection: socket.socket | None = None
+
+    def call(self, address: tuple[str, int]) -> None:
+        self.connection = self.connection or socket.create_connection(address, TIMEOUT_SECONDS, ("", POOLED_PORT))
+        ask(self.connection)
+
+
+def ask(connection: socket.socket) -> None:
+    connection.sendall(b"ping")
+    connection.recv(1024)
+
+
+def connect(address: tuple[str, int]) -> None:
     socket.create_connection(address, TIMEOUT_SECONDS).close()
+
+
+def request(address: tuple[str, int]) -> None:
+    with socket.create_connection(address, TIMEOUT_SECONDS) as connection:
+        ask(connection)
+
+
+def start_tls(address: tuple[str, int]) -> None:
+    with socket.create_connection(address, TIMEOUT_SECONDS) as connection:
+        ssl.create_default_context().wrap_socket(connection, server_hostname=address[0]).close()
+
+
+def long_poll(address: tuple[str, int]) -> None:
+    try:
+        request(address)
+    except TimeoutError:
+        print(f"INFO long poll of {address[0]}:{address[1]} timed out with no news", flush=True)
+
+
+CALLS = {"connect": connect, "request": request, "tls": start_tls, "poll": long_poll, "pool": PooledClient().call}
 
 
 def keep_calling(options: argparse.Namespace) -> None:
     host, port = address_in(options.call)
-    call = UdpClient().call if options.udp else call_tcp
+    call = UdpClient().call if options.udp else CALLS[options.by]
     while True:
         try:
             call((host, port))
@@ -79,6 +123,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--serve", type=int, metavar="PORT")
     parser.add_argument("--call", metavar="SETTING")
+    parser.add_argument("--by", choices=CALLS, default="connect")
+    parser.add_argument("--answers", choices=["never", "ok", "reset"], default="never")
     parser.add_argument("--udp", action="store_true")
     parser.add_argument("--exit-on-failure", action="store_true")
     parser.add_argument("--exit-on-success", action="store_true")
@@ -86,7 +132,8 @@ def main() -> None:
     if options.serve and options.udp:
         threading.Thread(target=serve_udp, args=[options.serve], daemon=True).start()
     elif options.serve:
-        threading.Thread(target=serve_tcp, args=[socket.create_server(("", options.serve))], daemon=True).start()
+        listener = socket.create_server(("", options.serve))
+        threading.Thread(target=serve_tcp, args=[listener, options.answers], daemon=True).start()
     if options.call:
         keep_calling(options)
     else:

@@ -1,12 +1,13 @@
 """Faults that show only in a workload's own calls. Unrelated ones share a scenario, each in workloads of its own."""
 
 from lab.apps import Apps, InPod, Service, Workload
+from lab.caller import POOLED_PORT
 from lab.control import Corefile
 from lab.faults import Firewall, Kubectl, Manifest, Script
 from lab.resolvers import USE_LOOPBACK_RESOLVER
 from lab.scenario import Expect, ExpectCall, Scenario
 from lab.scenarios.public_reports import CLIENT, ORDERS
-from lab.symptoms import Crashes, Logs, Works
+from lab.symptoms import WORKS, Crashes, Logs, Works
 
 STATSD: list[Service | Workload] = [
     Service("statsd", 8125, "UDP"),
@@ -166,6 +167,42 @@ CALL_SCENARIOS = [
         ],
         [Expect("packet-loss", "node/$node", "TCP")],
         given=[Apps([*ORDERS, CLIENT])],
+    ),
+    Scenario(
+        "requests-fail",
+        "three calls connect: one is reset, one starts TLS on a plain port, and one's pooled connection is dropped",
+        [
+            Logs("pooler", WORKS),
+            Firewall("prerouting", f"tcp sport {POOLED_PORT} drop", on="peer"),
+            Apps(
+                [
+                    Service("flaky", 8080),
+                    Workload("flaky", "--serve 8080 --answers reset", on="peer"),
+                    Workload("asker", "--call FLAKY --by request", ["FLAKY_ADDR=flaky:8080"]),
+                    Service("plain", 8443),
+                    Workload("plain", "--serve 8443 --answers ok", on="peer"),
+                    Workload("secure", "--call PLAIN --by tls", ["PLAIN_ADDR=plain:8443"]),
+                ]
+            ),
+            Logs("asker", "reset"),
+            Logs("secure", "SSL"),
+            Logs("pooler", "timed out"),
+        ],
+        [
+            Expect("endpoint-unreachable", "service/apps/flaky workload/apps/asker", "cut off"),
+            Expect("backend-protocol-mismatch", "service/apps/plain workload/apps/secure", "plain text"),
+            Expect("endpoint-unreachable", "workload/apps/pooler service/apps/db", "died on the way"),
+        ],
+        calls=[ExpectCall("workload/apps/secure", "service/apps/plain", state="broken")],
+        given=[
+            Apps(
+                [
+                    Service("db", 5432),
+                    Workload("db", "--serve 5432 --answers ok", on="peer"),
+                    Workload("pooler", "--call DB --by pool", ["DB_ADDR=db:5432"]),
+                ]
+            )
+        ],
     ),
     Scenario(
         "dns-forwarding-loop",

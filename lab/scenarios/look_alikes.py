@@ -55,6 +55,29 @@ LOOK_ALIKES = [
         allows_info=True,
     ),
     Scenario(
+        "unusual-requests",
+        "no fault: a long poll logs time-outs, a client keeps one connection, and an unused setting is denied",
+        [
+            Apps(
+                [
+                    Service("events", 8080),
+                    Workload("events", "--serve 8080", on="peer"),
+                    Workload("poller", "--call EVENTS --by poll", ["EVENTS_ADDR=events:8080"]),
+                    Service("db", 5432),
+                    Workload("db", "--serve 5432 --answers ok", on="peer"),
+                    Workload("pooler", "--call DB --by pool", ["DB_ADDR=db:5432"]),
+                    Workload("reporter", "--call DB", ["DB_ADDR=db:5432", "ARCHIVE_ADDR=postgres.data:5432"]),
+                ]
+            ),
+            Logs("poller", "timed out"),
+            *(Logs(client, WORKS) for client in ("pooler", "reporter")),
+        ],
+        [],
+        calls=[ExpectCall("workload/apps/poller", "service/apps/events")],
+        given=[Store()],
+        allows_info=True,
+    ),
+    Scenario(
         "unusual-calls",
         "no fault: a canary, a node-local cache, a sidecar, a pod that calls itself, UDP, and a harmless node firewall",
         [

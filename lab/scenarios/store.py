@@ -71,6 +71,16 @@ STORE_SCENARIOS = [
         [broken(FRONTEND, CART_SERVICE), ExpectCall(CHECKOUT, CART_SERVICE)],
     ),
     in_store(
+        "store-port-filtered-for-one-peer",
+        "the node of cart drops its port, but only from one other node's pods",
+        [
+            Firewall("forward", "ip saddr 10.244.1.0/24 tcp dport 7070 drop", on="n2"),
+            fails("checkout", "http://cart:7070/"),
+        ],
+        [Expect("port-filtered", f"node/n2 {CART_SERVICE}", "7070", CHECKOUT)],
+        [broken(CHECKOUT, CART_SERVICE)],
+    ),
+    in_store(
         "store-peer-misspelt",
         "the policy that admits cart to redis misspells it",
         [edit_peers("allow-redis", "replace", "0/podSelector/matchLabels/app", "crat"), fails("cart", "redis-0.redis")],

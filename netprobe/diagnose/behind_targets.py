@@ -1,4 +1,4 @@
-"""Follows a target that the cluster serves to the calls that its answer depends on."""
+"""Follows a target that the cluster serves, or any other server, to the calls that its answer depends on."""
 
 from netprobe.diagnose.draft import ANYWHERE, Effects, effects
 from netprobe.model.index import Index
@@ -8,7 +8,11 @@ from netprobe.model.probe import Probe
 
 def failures_behind(index: Index, probe: Probe) -> Effects:
     """List the effects of other findings, any one of which would make the target's server answer with an error."""
-    waiting, visited = _serving_pods(index, probe), set[str]()
+    return failures_behind_pods(index, _serving_pods(index, probe))
+
+
+def failures_behind_pods(index: Index, serving: list[Pod]) -> Effects:
+    waiting, visited = list(serving), set[str]()
     servers_seen: set[str] = set()
     broken: set[tuple[str, str]] = set()
     stopped: set[tuple[str, str]] = set()

@@ -13,6 +13,7 @@ from netprobe.model.report import Finding
 from netprobe.model.snapshot import MOST_PORTS_PER_AGENT, Agent, AgentState, Network, Role
 from netprobe.model.url import parse_url
 from netprobe.routes.components import EVERY_NODE, Part
+from netprobe.routes.destinations import Destinations
 from netprobe.routes.probe_route import Excuse, ProbeRoute, destination
 
 AGENT_TROUBLES = {
@@ -181,6 +182,11 @@ def _of_targets(case: Case) -> Iterator[Gap]:
     # A virtual kubelet's settings give its gateway's port apart from its URL.
     kubelet_pods = (case.index.pods.get(node.gateway.client) for node in case.index.nodes.values() if node.gateway)
     kubelets = {pod.workload for pod in kubelet_pods if pod}
+    destinations = Destinations(case.index)
     for call in case.index.inventory.dependencies:
         if refs.kind(call.server) == "url" and call.server not in covered and call.client not in kubelets:
-            yield Gap(call.server, "a workload names it, but it is outside the cluster; probe it with --target")
+            host = refs.short(call.server).rpartition(":")[0].strip("[]")
+            if case.snapshot.namespaces and destinations.is_in_the_cluster(host):
+                yield Gap(call.server, "a workload calls it, but it is in none of the namespaces that were surveyed")
+            else:
+                yield Gap(call.server, "a workload names it, but it is outside the cluster; probe it with --target")

@@ -7,6 +7,7 @@ from netprobe.model import refs
 from netprobe.model.flow import Stage
 from netprobe.model.inventory import NEVER_CONNECTED, Dependency, LoggedFailure, SourceKind, Symptom
 from netprobe.policy.flows import needs_dns
+from netprobe.routes.clients import RECENT_SECONDS
 
 
 def logged_harm(case: Case, denials: list[Denial]) -> Harm:
@@ -35,6 +36,12 @@ def may_be_harmless(case: Case, call: Dependency) -> bool:
     # A ConfigMap that several workloads share names servers that only some of them call.
     sharing = {other.client for other in case.index.clients_of.get(call.server, ()) if other.seen_in == call.seen_in}
     return call.seen_in.kind is SourceKind.CONFIG_MAP and len(sharing) > 1
+
+
+def seems_unused(case: Case, denial: Denial) -> bool:
+    """Tell whether the client was watched, and never tried the call. A slip in a policy shows that it is meant to."""
+    was_watched = bool(case.snapshot.watch) or case.snapshot.seconds >= RECENT_SECONDS
+    return was_watched and not denial.slips and case.clients_own.seems_unused(denial.call)
 
 
 def _shows_it_blocked(logged: LoggedFailure, call: Dependency) -> bool:

@@ -75,6 +75,9 @@ class Diagnosis:
             incomplete = (
                 f"{self._weakened[0].id} may be an outage, or the doing of a policy that netprobe can't evaluate."
             )
+        if not incomplete:
+            doubts = (draft.doubt for draft in self._standing.values() if draft.severity is Severity.WARNING)
+            incomplete = next(filter(None, doubts), "")
         if not incomplete and any(draft.severity in deciding for draft in self._pending):
             incomplete = "A possible fault is not confirmed yet. Ask again in a few seconds."
         verdict = verdict_of(findings, incomplete, self._fail_on)

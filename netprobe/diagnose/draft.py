@@ -25,15 +25,16 @@ def effects(
     troubles: Iterable[str] = (),
     isolates: Iterable[str] = (),
     stops: Iterable[tuple[str, str]] = (),
+    names: Iterable[str] = (),
 ) -> Effects:
     """What a cause does to the rest of the cluster. Another finding that follows from one of these folds under it.
 
     It `breaks` calls, `disturbs` the traffic of some nodes' pods, and `halts` the pods of nodes, or news of them.
     `troubles` are the pods whose trouble its finding already tells of. It `isolates` pods whose own network is broken,
-    and `stops` the calls of one client to one server.
+    and `stops` the calls of one client to one server. An error also `names` all that it is about, or explains.
     """
     by_kind = {"breaks": breaks, "disturbs": disturbs, "halts": halts, "troubles": troubles}
-    by_kind |= {"isolates": isolates, "stops": stops}
+    by_kind |= {"isolates": isolates, "stops": stops, "names": names}
     return frozenset((kind, thing) for kind, things in by_kind.items() for thing in things)
 
 
@@ -71,6 +72,8 @@ class Draft:
     """For the severity rule: whether something is known to call what is broken, or to suffer from it."""
     severity: Severity = Severity.ERROR
     """At most. The cause's rule may lower it."""
+    doubt: str = ""
+    """Why it may be an outage, although it is only a warning. The verdict is then inconclusive."""
     stopped_calls: Sequence[Stop] = ()
     """The calls that it stops although an agent's probe of them passes, or can't be sent."""
     effects: Effects = frozenset()

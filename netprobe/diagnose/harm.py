@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from netprobe.diagnose.case import Case
-from netprobe.diagnose.draft import ANYWHERE, Effects, effects
+from netprobe.diagnose.draft import ANYWHERE, Draft, Effects, broken_everywhere, effects
 from netprobe.diagnose.evidence import client_failure
 from netprobe.diagnose.grace import GRACE_SECONDS
 from netprobe.model import addresses, refs
@@ -84,6 +84,19 @@ def without_dns(case: Case, pods: Iterable[Pod]) -> Effects:
         stops={(pod.workload, dns) for pod in pods},
         isolates={pod.ref for pod in pods},
     )
+
+
+def may_have_unknown_callers(case: Case, draft: Draft) -> str:
+    """Say so if a Service that nothing is known to call is broken, and a pod beside it keeps being refused."""
+    for server in sorted(case.index.services.keys() & broken_everywhere(draft.effects)):
+        for pod in case.index.pods_in[refs.split(server)[0]]:
+            sockets = case.snapshot.sockets.get(pod.ref)
+            if sockets and sockets.lately.failed_connects and sockets.has_failed_often:
+                return (
+                    f"Connections of {refs.short(pod.workload)} are being refused, and the kernel doesn't say which. "
+                    f"They may be to {refs.short(server)}."
+                )
+    return ""
 
 
 def _add_signs_of_pod(case: Case, call: Dependency, pod: Pod, symptoms: tuple[Symptom, ...], harm: Harm) -> None:

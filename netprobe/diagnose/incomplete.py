@@ -45,12 +45,28 @@ def why_incomplete(case: Case, findings: tuple[Finding, ...]) -> str:
             return (
                 f"A connection from {refs.short(client)} to {refs.short(server)} failed, and no other was seen since."
             )
+    if reason := _stalled_connection(case, findings):
+        return reason
     if not case.routes:
         return "Nothing was probed, as no agent could be started and reached."
     if Cause.DNS_SERVER_FAILING not in causes and _left_dns_untested(case):
         return "No DNS query was sent from any pod, so the cluster's DNS may be down."
     probed = probed_urls(case)
     return next((f"The target {url} could not be probed." for url in snapshot.targets if url not in probed), "")
+
+
+def _stalled_connection(case: Case, findings: tuple[Finding, ...]) -> str:
+    """The client may be waiting on it, or have long since opened another. Most faults stall some connections."""
+    if case.snapshot.watch or any(finding.severity is Severity.ERROR for finding in findings):
+        return ""
+    for history in case.clients_own.histories:
+        client, server, _ = history.key
+        if history.stalled and server in case.index.services and not history.worked:
+            return (
+                f"An open connection from {refs.short(client)} to {refs.short(server)} keeps resending its data, and "
+                "none is acknowledged."
+            )
+    return ""
 
 
 def _missing_agents(case: Case, findings: tuple[Finding, ...]) -> str:

@@ -9,6 +9,7 @@ from netprobe.diagnose import causes
 from netprobe.diagnose.case import Case
 from netprobe.diagnose.definition import Definition, SeverityRule
 from netprobe.diagnose.draft import Draft, effects
+from netprobe.diagnose.harm import may_have_unknown_callers
 from netprobe.localise.search import Fault, explained, victims_of
 from netprobe.model import refs
 from netprobe.model.report import Cause, Severity
@@ -46,14 +47,20 @@ def _completed(draft: Draft, case: Case) -> Draft:
     victims = {check.service or refs.url(check.url) for check in aimed_at if check.service or check.url}
     if clients and all(_is_one_of_many(route, case) for route in explained(draft.faults)):
         draft = replace(draft, severity=Severity.WARNING, summary=f"{draft.summary} {OTHERS_WORK}")
+    if not (draft.does_harm or clients) and (doubt := may_have_unknown_callers(case, draft)):
+        draft = replace(draft, doubt=doubt)
     senders = [route.check.client for route in explained(draft.faults)]
+    severity = _severity(draft, does_harm=draft.does_harm or bool(clients))
+    explains = [*draft.explains, *victims, *clients]
+    stopped = [(stop.client, stop.server) for stop in draft.stopped_calls]
+    named = [*draft.where, *explains] if severity is Severity.ERROR else []
     return replace(
         draft,
         witnesses=senders if draft.follows_from and senders and all(senders) else draft.witnesses,
-        severity=_severity(draft, does_harm=draft.does_harm or bool(clients)),
+        severity=severity,
         alternatives=[*(cause for cause in Cause if cause in rivals), *draft.alternatives],
-        explains=[*draft.explains, *victims, *clients],
-        effects=draft.effects | effects(stops=[(stop.client, stop.server) for stop in draft.stopped_calls]),
+        explains=explains,
+        effects=draft.effects | effects(stops=stopped, names=named),
     )
 
 

@@ -84,7 +84,8 @@ def edit_setting(case: Case, call: Dependency) -> str:
     if call.seen_in.kind is SourceKind.CONFIG_MAP:
         return case.commands.about("edit", refs.namespaced("configmap", refs.split(call.client)[0], call.seen_in.name))
     if workload := case.index.workloads.get(call.client):
-        return case.commands.about("edit", workload.object)
+        # No setting that was read holds the address, so it is in the code or in one of the Secrets that this lists.
+        return case.commands.about("describe" if call.is_certain else "edit", workload.object)
     pods = case.index.client_pods(call.client)
     return case.commands.about("describe", pods[0].ref) if pods else case.commands.survey()
 

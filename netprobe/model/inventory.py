@@ -343,6 +343,17 @@ class Symptom(StrEnum):
     """It may have connected, as with a reset or a slow answer."""
 
 
+class RequestError(StrEnum):
+    """How a log says that a request failed, on a connection that may well have opened."""
+
+    TLS_TO_PLAIN_TEXT = "tls-to-plain-text"
+    PLAIN_TEXT_TO_TLS = "plain-text-to-tls"
+    CERTIFICATE = "certificate"
+    CUT_OFF = "cut-off"
+    SERVER_ERROR = "server-error"
+    NO_ANSWER = "no-answer"
+
+
 # Which of these a blocked call shows depends on whether the CNI or the Service proxy drops it or rejects it.
 NEVER_CONNECTED = (Symptom.CONNECT_TIMEOUT, Symptom.REFUSED, Symptom.NO_ROUTE)
 
@@ -363,6 +374,8 @@ class LoggedFailure:
     """What the host leads to, as in a `Dependency`."""
     is_ongoing: bool = False
     """Whether another such line has been written since netprobe first read the log, and within the last half minute."""
+    request_error: RequestError | None = None
+    """Says more of the symptom `OTHER`, unless the lines are logged as mere information."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -53,6 +53,7 @@ class Cause(StrEnum):
     SERVICE_PORT_MISMATCH = "service-port-mismatch"
     BACKEND_NOT_LISTENING = "backend-not-listening"
     ENDPOINT_UNREACHABLE = "endpoint-unreachable"
+    BACKEND_PROTOCOL_MISMATCH = "backend-protocol-mismatch"
     TLS_INVALID = "tls-invalid"
     GATEWAY_UPSTREAM_DOWN = "gateway-upstream-down"
     HTTP_ERROR = "http-error"

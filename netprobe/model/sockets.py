@@ -36,6 +36,8 @@ class Connections:
     failed_meanwhile: int = 0
     completed_meanwhile: int = 0
     """How many failed, and how many worked, since the first of those began."""
+    stalled: int = 0
+    """How many of those that are open have resent data for seconds, and had none of it acknowledged."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,6 +73,11 @@ class PodSockets:
     """Whether the pod has more sockets or peers than are read."""
     unread_seconds: float = 0
     """How much older its successes are than they say. They don't age while the table goes unread and nothing fails."""
+
+    @property
+    def has_failed_often(self) -> bool:
+        """A new pod's first connect or two may fail, before its CNI has applied the policies that admit it."""
+        return max(self.ever.syn_retransmits, self.ever.failed_connects) >= 3
 
     @property
     def entries(self) -> int:

@@ -39,6 +39,10 @@ class History:
     unanswered_syns: int = 0
     failed_meanwhile: int = 0
     completed_meanwhile: int = 0
+    sockets: int = 0
+    """How many either end holds, in any state."""
+    stalled: int = 0
+    """How many of the client's own."""
     logged: LoggedFailure | None = None
 
     @property
@@ -95,6 +99,8 @@ def histories(snapshot: Snapshot, index: Index) -> list[History]:
             unread = 0 if connections.failed else snapshot.sockets[reader.ref].unread_seconds
             history.worked = sorted({*history.worked, *(age + unread for age in connections.worked)})
             history.unread_seconds = max(history.unread_seconds, unread if connections.worked else 0)
+            history.sockets += connections.sockets
+            history.stalled += connections.stalled if reader is pod else 0
             history.failed += connections.failed
             history.unanswered_syns += connections.unanswered_syns
             history.failed_meanwhile += connections.failed_meanwhile

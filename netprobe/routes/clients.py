@@ -22,12 +22,15 @@ RECENT_SECONDS = 15
 # A connection to a pod that has just been replaced sends its SYN again and again for this long.
 SYN_PATIENCE_SECONDS = 130
 MOST_FAILURES = 12
+FEWEST_FAILED_REQUESTS = 3
 
 
 class Clients:
     def __init__(self, snapshot: Snapshot, index: Index) -> None:
         self._index, self._changed = index, set(snapshot.changed)
         self.histories = histories(snapshot, index)
+        self._sockets = snapshot.sockets
+        self._calling = {history.pod.workload for history in self.histories if history.worked}
         self._among_many = {history.key for history in self.histories if _is_one_of_many(history, snapshot, index)}
         self._by_call: dict[CallKey, list[ProbeRoute]] = defaultdict(list)
         for history in self.histories:
@@ -49,6 +52,19 @@ class Clients:
     def is_one_of_many(self, call: CallKey) -> bool:
         """Whether the call fails beside many like it that work, as some always do for a crawler or a monitor."""
         return call in self._among_many
+
+    def seems_unused(self, call: Dependency) -> bool:
+        """Whether only a setting shows the call, while its client makes others and has never failed to connect."""
+        pods = self._index.client_pods(call.client)
+        same = (other for other in self._index.servers_of[call.client] if other.server == call.server)
+        if not pods or call.client not in self._calling or any(other.is_certain for other in same):
+            return False
+        service = self._index.services.get(call.server)
+        # A datagram that is dropped moves no counter, and a mesh's proxy accepts any connection.
+        if call.protocol == "UDP" or (service and any(port.protocol != "TCP" for port in service.ports)):
+            return False
+        read = [self._sockets.get(pod.ref) for pod in pods if pod.ready and not pod.proxy]
+        return len(read) == len(pods) and all(sockets and not sockets.has_failed_often for sockets in read)
 
     def dependencies(self, route: ProbeRoute) -> list[Dependency]:
         return dependencies_of(self._index, self.call_of[route])

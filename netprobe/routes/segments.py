@@ -193,6 +193,10 @@ class _Tracer:
             # Unless it is tried from its own node too, one dead pod with two such ports would look the same.
             if probe.port < FIRST_HIGH_PORT and (node != self._there or self._index.answers_on(node)):
                 self._add(Part.PORT, node, LOW_PORTS, scope, required)
+        # A rule may name one other node's pods. Only a port with no server on it shows that no Service is to blame.
+        for action in actions if self._here != self._there else ():
+            is_proven = self._check.role is Role.SPARE_PORT or not failed
+            self._add(Part.PORT, self._there, self._port(), f"{action} only from {self._here}", is_proven)
         return self._end_segment()
 
     def _through_cluster_ip(self, with_backends: bool) -> Iterator[Segment]:

@@ -49,7 +49,9 @@ def failing_pods(snapshot: Snapshot) -> set[str]:
     return {
         pod
         for pod, sockets in snapshot.sockets.items()
-        if sockets.lately.failed_connects or sockets.lately.no_route or any(each.failed for each in sockets.outbound)
+        if sockets.lately.failed_connects
+        or sockets.lately.no_route
+        or any(each.failed or each.stalled for each in sockets.outbound)
     }
 
 

@@ -9,9 +9,10 @@ from netprobe.model.cluster_dns import DNS_PORT
 from netprobe.model.index import Index
 from netprobe.model.inventory import Dependency, LoggedFailure, Pod, Symptom
 from netprobe.model.snapshot import Snapshot
-from netprobe.policy.flows import dialled_ports
+from netprobe.policy.flows import dialled_ports, judge_dependency
+from netprobe.policy.judge import Judge
 from netprobe.routes.client_histories import History
-from netprobe.routes.clients import Clients, is_in_doubt
+from netprobe.routes.clients import FEWEST_FAILED_REQUESTS, Clients, is_in_doubt
 from netprobe.routes.dead_ends import DeadEnd, dead_end, nodes_without_endpoint
 from netprobe.routes.probe_route import tally
 from netprobe.routes.udp import stale_flows
@@ -21,7 +22,6 @@ FOR_A_SIGN, FOR_A_SECOND_FAILURE = 17, 32
 RECENT_LOG_SECONDS = 45
 # A pod or a Service that is newer than this may not have been used yet.
 NEW_SECONDS = 30
-FEWEST_RETRANSMITS = 3
 
 
 class Doubts(NamedTuple):
@@ -34,7 +34,8 @@ def doubts_about_clients(snapshot: Snapshot) -> Doubts:
     clients = Clients(snapshot, index)
     failed_once = {route.check.client for route in clients.routes if is_in_doubt(route)}
     pods = {*_with_open_calls(snapshot, index, clients), *_with_idle_stale_flows(snapshot, index)}
-    pods.update(_with_unconfirmed_complaints(index), failed_once)
+    pods.update(_with_unconfirmed_complaints(index), _with_failed_requests(index), failed_once)
+    pods.update(_with_denied_calls_not_yet_made(index, clients))
     return Doubts(FOR_A_SECOND_FAILURE if failed_once else FOR_A_SIGN if pods else 0, pods)
 
 
@@ -86,6 +87,24 @@ def _with_unconfirmed_complaints(index: Index) -> Iterator[str]:
             yield pod.ref
 
 
+def _with_failed_requests(index: Index) -> Iterator[str]:
+    """Such lines count only once they are seen to recur, as the fault may have been mended."""
+    for logged in index.inventory.logged_failures:
+        is_recent = index.inventory.taken - logged.last < RECENT_LOG_SECONDS
+        is_open = logged.lines > 1 and not (logged.is_ongoing and logged.lines >= FEWEST_FAILED_REQUESTS)
+        if logged.request_error and logged.server and is_recent and is_open:
+            yield logged.pod
+
+
+def _with_denied_calls_not_yet_made(index: Index, clients: Clients) -> Iterator[str]:
+    """The policy may be only seconds old, so the client gets time to try before its setting is taken to be unused."""
+    unused = list(filter(clients.seems_unused, index.inventory.dependencies))
+    judge = Judge(index.inventory) if unused else None
+    for call in unused:
+        if judge and (judged := judge_dependency(index, judge, call)) and judged.denied:
+            yield from (pod.ref for pod in index.client_pods(call.client))
+
+
 def _with_idle_stale_flows(snapshot: Snapshot, index: Index) -> Iterator[str]:
     """A stale flow does harm only if its client sends again. A DNS client takes a new port for each query."""
     for _, flow in stale_flows(snapshot, index):
@@ -110,7 +129,7 @@ def _is_within(index: Index, logged: LoggedFailure, seconds: float) -> bool:
 
 def _has_failed_before(snapshot: Snapshot, pod: Pod) -> bool:
     sockets = snapshot.sockets.get(pod.ref)
-    return sockets is not None and max(sockets.ever.syn_retransmits, sockets.ever.failed_connects) >= FEWEST_RETRANSMITS
+    return sockets is not None and sockets.has_failed_often
 
 
 def _is_overdue(history: History) -> bool:

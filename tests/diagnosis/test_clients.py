@@ -11,7 +11,7 @@ from netprobe.agent.sockets.history import SocketHistory
 from netprobe.agent.sockets.tables import SYN_SENT, TIME_WAIT, Address, Socket, SocketTable
 from netprobe.analysis import analyse
 from netprobe.model.index import Index
-from netprobe.model.inventory import Dependency, LoggedFailure, Source, SourceKind, Symptom
+from netprobe.model.inventory import Dependency, LoggedFailure, RequestError, Source, SourceKind, Symptom
 from netprobe.model.note import Note, NoteKind
 from netprobe.model.sockets import Connections, FailureCounts, Listener, NodeSockets, PodSockets, UdpFlow
 from netprobe.redact import redacted
@@ -341,3 +341,56 @@ def test_kube_system_is_attached_to_only_when_it_is_asked_about(namespaces, is_a
     planned, _ = attach_to_clients.plan(snapshot)
     assert any(pod.startswith("pod/shop/web") for pod in planned)
     assert any(pod.startswith("pod/kube-system/") for pod in planned) == is_attached
+
+
+def failing_requests(error, snapshot=HEALTHY, is_ongoing=True):
+    server = "service/shop/catalog"
+    return logging(snapshot, "catalog", 80, Symptom.OTHER, server, is_ongoing=is_ongoing, request_error=error)
+
+
+HELD = Connections(CATALOG_IP, 80, sockets=1)
+
+
+@pytest.mark.parametrize(
+    ("error", "held", "cause", "verdict"),
+    [
+        (RequestError.TLS_TO_PLAIN_TEXT, [], "backend-protocol-mismatch", "broken"),
+        (RequestError.CERTIFICATE, [], "tls-invalid", "broken"),
+        (RequestError.CUT_OFF, [], "endpoint-unreachable", "broken"),
+        (RequestError.CUT_OFF, [HELD], "endpoint-unreachable", "inconclusive"),
+        (RequestError.NO_ANSWER, [HELD], "endpoint-unreachable", "inconclusive"),
+        (RequestError.NO_ANSWER, [replace(HELD, stalled=1)], "endpoint-unreachable", "broken"),
+        (RequestError.SERVER_ERROR, [], "http-error", "inconclusive"),
+    ],
+)
+def test_requests_that_keep_failing_after_the_connect_are_never_healthy(error, held, cause, verdict):
+    report, causes = told(reading([(WEB, dialling(*held))], failing_requests(error)))
+    assert (report.verdict, [name for name, _ in causes]) == (verdict, [cause])
+    assert (call_to(report, "service/shop/catalog")["state"] == "broken") == (verdict == "broken")
+
+
+def test_requests_that_have_stopped_failing_are_watched_and_no_fault():
+    snapshot = failing_requests(RequestError.CUT_OFF, is_ongoing=False)
+    assert (told(snapshot)[1], doubts_about_clients(snapshot).pods) == ([], {WEB.ref})
+
+
+def test_a_servers_errors_fold_under_the_call_that_fails_behind_it():
+    snapshot = failing_requests(RequestError.SERVER_ERROR, unprobed("service/shop/ledger"))
+    port = INDEX.services["service/shop/ledger"].ports[0].port
+    report, _ = told(reading([(CATALOG, dialling(stuck(LEDGER_IP, port)))], snapshot))
+    [finding] = report.findings
+    assert WEB.workload in finding.explains
+
+
+def test_a_silent_clients_stalled_connection_leaves_the_verdict_open():
+    report, causes = told(reading([(WEB, dialling(replace(HELD, stalled=1)))]))
+    assert (report.verdict, causes) == ("inconclusive", [])
+    assert told(reading([(WEB, dialling(replace(HELD, stalled=1, worked=(2.0,))))]))[0].verdict == "healthy"
+
+
+@pytest.mark.parametrize(("refusals", "verdict"), [(0, "healthy"), (5, "inconclusive")])
+def test_refusals_beside_a_broken_service_that_nothing_is_known_to_call(refusals, verdict):
+    snapshot = with_service("service/shop/catalog", selector={"app": "catalogue"})
+    counts = FailureCounts(failed_connects=refusals)
+    report, causes = told(reading([(WEB, dialling(ever=counts, lately=counts))], edited(snapshot, dependencies=())))
+    assert (report.verdict, causes) == (verdict, [("service-selector-mismatch", "warning")])

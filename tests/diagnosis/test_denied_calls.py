@@ -1,17 +1,20 @@
 """Denials of calls as the real inventory reader finds them, and what shows that such a call is made."""
 
+from dataclasses import replace
+
 import pytest
 import yaml
 
 from netprobe.analysis import analyse
 from netprobe.model.index import Index
 from netprobe.model.snapshot import SNAPSHOT_FORMAT, Snapshot
-from netprobe.model.sockets import Connections, NodeSockets, PodSockets
+from netprobe.model.sockets import Connections, FailureCounts, NodeSockets, PodSockets
 from netprobe.policy.flows import judge_dependencies
 from netprobe.policy.judge import Judge
 from netprobe.redact import redacted
 from netprobe.report.documents import load_snapshot
 from netprobe.routes.socket_calls import with_sockets
+from netprobe.survey.watching import doubts_about_clients
 from tests import recorded
 from tests.diagnosis.test_denials import DENY, admit, let_out, near_misses
 from tests.diagnosis.test_policies import ruled
@@ -157,3 +160,17 @@ def test_the_fix_for_a_recorded_denial_allows_every_call_of_the_healthy_store(fa
     assert denied()
     assert denied(*yaml.safe_load_all(finding.fix)) == []
     assert "It also lets" not in finding.fix
+
+
+@pytest.mark.parametrize(("seconds", "failures", "severity"), [(17, 0, "info"), (8, 0, "error"), (17, 4, "error")])
+async def test_a_denied_setting_is_unused_if_its_client_is_watched_making_only_others(
+    cluster, seconds, failures, severity
+):
+    with_env(DB_URL="http://db:8080/", API_ADDR="api:8080")(cluster)
+    serve(cluster, "api", 8080)
+    address = cluster.objects["services"]["shop", "api"]["spec"]["clusterIPs"][0]
+    sockets = PodSockets((Connections(address, 8080, worked=(1.0,)),), ever=FailureCounts(failed_connects=failures))
+    snapshot = with_sockets(await taken(cluster, DENY, admit("api", "web")), {"n1": NodeSockets({"web": sockets})})
+    (finding,) = denials(replace(snapshot, seconds=seconds))
+    assert finding.severity == severity
+    assert bool(doubts_about_clients(snapshot).pods) == (not failures)

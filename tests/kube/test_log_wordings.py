@@ -129,3 +129,24 @@ def test_nslookup_tries_each_search_domain():
     misses = "** server can't find db.cluster.local: NXDOMAIN\n** server can't find db.svc.cluster.local: NXDOMAIN\n"
     assert read(misses) == ["lookup-failed db:0"]
     assert read(f"{misses}Name:\tdb.shop.svc.cluster.local\n") == []
+
+
+@pytest.mark.parametrize(
+    ("error", "line"),
+    [
+        ("tls-to-plain-text", 'Get "https://cart:80/": http: server gave HTTP response to HTTPS client'),
+        ("tls-to-plain-text", "GET https://cart:80/ failed: <urlopen error [SSL: WRONG_VERSION_NUMBER] (_ssl.c:1000)>"),
+        ("plain-text-to-tls", "http://cart:80/ gave 400: Client sent an HTTP request to an HTTPS server."),
+        ("certificate", 'Get "https://cart:80/": tls: failed to verify certificate: x509: certificate has expired'),
+        ("cut-off", 'Post "http://cart:80/": EOF'),
+        ("cut-off", "request to http://cart:80/ failed, reason: socket hang up"),
+        ("server-error", "ERROR call to http://cart:80/ failed: HTTP Error 504: Gateway Timeout"),
+        ("no-answer", "HTTPConnectionPool(host='cart', port=80): Read timed out. (read timeout=3)"),
+        (None, "INFO long poll of http://cart:80/ timed out"),
+        (None, '{"level":"debug","msg":"http://cart:80/: connection reset by peer"}'),
+        (None, 'I0101 12:30:45.1 watch.go:42] Get "http://cart:80/": context deadline exceeded'),
+    ],
+)
+def test_how_a_request_failed(error, line):
+    [failed] = log_parser.parse(line, now=0).failures
+    assert (failed.symptom, failed.mention.host, failed.request_error) == ("other", "cart", error)

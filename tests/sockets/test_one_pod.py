@@ -1,5 +1,7 @@
 """What readings of one real network namespace show."""
 
+import shlex
+import shutil
 import time
 
 import pytest
@@ -175,3 +177,33 @@ def test_a_waiting_connect_shows_in_the_counts_of_a_pod_that_also_receives(node)
     pod.run(f"another = dial('127.0.0.1', 80); waiting = dial({DROPPED!r}, 80); time.sleep(0.05)")
     watched.poll()
     assert (watched.may_be_connecting, watched.is_suspect(time.monotonic())) == (True, False)
+
+
+def firewall(pod, rule):
+    ruleset = f"table ip test {{ chain input {{ type filter hook input priority 0; {rule}; }}; }}"
+    pod.run(f"assert not os.system({f'nft {shlex.quote(ruleset)}'!r})")
+
+
+needs_nft = pytest.mark.skipif(not shutil.which("nft"), reason="it takes nftables")
+
+
+@needs_nft
+def test_a_connect_that_a_rule_rejects_at_once_is_counted(pod, watched):
+    firewall(pod, "tcp dport 81 reject")
+    pod.run(f"kept += [dial({PEER_ADDRESS!r}, 81) for _ in range(3)]")
+    assert read(watched).lately.failed_connects >= 3
+
+
+@needs_nft
+def test_an_open_connection_is_stalled_for_as_long_as_its_data_goes_unacknowledged(pod, watched, monkeypatch):
+    monkeypatch.setattr(history, "STALLED_AFTER_RETRANSMITS", 1)
+    pod.run("web = listen(80); client, server = connect(web); client.send(b'a')")
+    assert [peer.stalled for peer in read(watched).outbound] == [0]
+    firewall(pod, "tcp dport 80 drop")
+    pod.run("client.send(b'b')")
+    for expected in (1, 0):
+        deadline = time.monotonic() + 20
+        while [peer.stalled for peer in read(watched).outbound] != [expected]:
+            assert time.monotonic() < deadline
+            time.sleep(0.1)
+        pod.run("os.system('nft flush ruleset')")

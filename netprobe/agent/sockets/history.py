@@ -6,7 +6,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from netprobe.agent.sockets.tables import SYN_RECV, SYN_SENT, TIME_WAIT, Socket, SocketTable
+from netprobe.agent.sockets.tables import ESTABLISHED, SYN_RECV, SYN_SENT, TIME_WAIT, Socket, SocketTable
 from netprobe.model.addresses import FIRST_EPHEMERAL_PORT
 from netprobe.model.cluster_dns import DNS_PORT
 from netprobe.model.sockets import (
@@ -22,6 +22,8 @@ from netprobe.model.sockets import (
 PEER_SECONDS = 600
 # A SYN that is answered at all is answered sooner than this, anywhere in a cluster.
 ANSWER_SECONDS = 0.2
+# The wait doubles from 0.2 s, so this many in a row take at least 6 s.
+STALLED_AFTER_RETRANSMITS = 5
 
 
 class PeerKey(NamedTuple):
@@ -45,6 +47,7 @@ class Attempt(NamedTuple):
 class Peer:
     last_seen: float = 0
     sockets: int = 0
+    stalled: int = 0
     completed: int = 0
     failed: int = 0
     worked: list[float] = field(default_factory=list)
@@ -120,6 +123,10 @@ class SocketHistory:
     def has_failures(self) -> bool:
         return any(peer.attempts for peer in self._peers.values())
 
+    @property
+    def has_stalled(self) -> bool:
+        return any(peer.stalled for peer in self._peers.values())
+
     def failing_peers(self) -> set[PeerKey]:
         return {key for key, peer in self._peers.items() if peer.is_failing}
 
@@ -127,7 +134,7 @@ class SocketHistory:
         """Take in a reading. `unchanged_at` is the last moment at which the previous one is known to have held."""
         self._note_listeners(table, now)
         for peer in self._peers.values():
-            peer.sockets = 0
+            peer.sockets = peer.stalled = 0
         was_open = None if self._open is None else set(self._open)
         was_counted, was_waiting = set(self._counted), self._waiting
         is_open, self._counted, self._waiting = array("q"), array("q"), {}
@@ -147,6 +154,7 @@ class SocketHistory:
                     unanswered[key].append(socket)
                 continue
             peer.attempts.pop(socket.identity, None)
+            peer.stalled += socket.state == ESTABLISHED and socket.retransmits >= STALLED_AFTER_RETRANSMITS
             if socket.state != TIME_WAIT:
                 is_open.append(socket.identity)
             worked_at = _time_of_success(socket, was_open, now, unchanged_at)
@@ -188,6 +196,7 @@ class SocketHistory:
                     unanswered_syns=sum(attempt.syns for attempt in attempts),
                     failed_meanwhile=max((peer.failed - each.failed_before for each in attempts), default=0),
                     completed_meanwhile=max((peer.completed - each.completed_before for each in attempts), default=0),
+                    stalled=peer.stalled,
                 )
                 found.append(connections)
         return tuple(found)

@@ -47,8 +47,10 @@ class WatchedPod:
 
     @property
     def has_changed(self) -> bool:
-        """Whether the counters show that a new reading would differ from the last."""
-        return self._counters.activity != self._counters_at_reading.activity or self.has_new_failures
+        """Whether a new reading may differ from the last."""
+        is_active = self._counters.activity != self._counters_at_reading.activity
+        # No counter moves when a stalled connection recovers.
+        return is_active or self.has_new_failures or self.history.has_stalled
 
     @property
     def has_new_failures(self) -> bool:

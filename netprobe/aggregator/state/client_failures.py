@@ -28,7 +28,7 @@ class ClientFailures:
                 latest = read_at.get(history.pod.node, 0) - min(history.failed)
                 failed_at[history.pod.ref] = max(failed_at[history.pod.ref], latest)
         for logged in diagnosis.case.index.inventory.logged_failures:
-            if logged.symptom is not Symptom.OTHER:
+            if logged.symptom is not Symptom.OTHER or logged.request_error:
                 failed_at[logged.pod] = max(failed_at[logged.pod], logged.last)
         first_seen, self._first_seen, self.unconfirmed = self._first_seen, {}, set()
         for draft in diagnosis.drafts:

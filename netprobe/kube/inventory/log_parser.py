@@ -12,7 +12,7 @@ from netprobe.kube.inventory import named_hosts
 from netprobe.kube.inventory.named_hosts import Mention
 from netprobe.model import addresses
 from netprobe.model.addresses import FIRST_EPHEMERAL_PORT
-from netprobe.model.inventory import Symptom
+from netprobe.model.inventory import RequestError, Symptom
 
 MAX_LINE = 2048
 ESCAPES = {'\\"': '"', "\\'": "'", "\\/": "/", "\\u003e": ">"}
@@ -24,6 +24,7 @@ class FailedCall(NamedTuple):
     """Its host is empty if the line names none. For a Service link, it is a ClusterIP or the variable's name."""
     family: int = 0
     """4 or 6, if the call never left the pod and the line shows which was tried. The host may be a name."""
+    request_error: RequestError | None = None
 
 
 class Sighting(NamedTuple):
@@ -99,7 +100,9 @@ def _failures(original: str) -> Iterator[FailedCall]:
             if symptom is Symptom.NO_FREE_PORT and addresses.is_loopback(mention.host):
                 symptom = Symptom.REFUSED
             never_left = symptom in (Symptom.NO_FREE_PORT, Symptom.NO_ROUTE)
-            yield FailedCall(symptom, mention, _family(part, mention) if never_left else 0)
+            is_complaint = symptom is Symptom.OTHER and not wordings.INFORMATIONAL.search(part)
+            request_error = _request_error(part) if is_complaint and not wordings.PROXY_ERROR.search(part) else None
+            yield FailedCall(symptom, mention, _family(part, mention) if never_left else 0, request_error)
     if ("p://" in line or "_port" in line) and wordings.COMPLAINT.search(line):
         yield from (FailedCall(Symptom.SERVICE_LINK, link) for link in _service_links(original[:MAX_LINE], line))
 
@@ -139,7 +142,11 @@ def _symptom(line: str) -> Symptom | None:
         return Symptom.NO_ROUTE
     if wordings.CONNECT_TIMEOUT.search(line) and not wordings.AFTER_CONNECTING.search(line):
         return Symptom.CONNECT_TIMEOUT
-    return Symptom.OTHER if wordings.OTHER_NETWORK_ERROR.search(line) or wordings.SERVER_ERROR.search(line) else None
+    return Symptom.OTHER if wordings.OTHER_NETWORK_ERROR.search(line) or _request_error(line) else None
+
+
+def _request_error(line: str) -> RequestError | None:
+    return next((error for error, wording in wordings.REQUEST_ERRORS.items() if wording.search(line)), None)
 
 
 def _server(line: str, symptom: Symptom) -> Mention:

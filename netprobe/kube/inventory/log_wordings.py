@@ -3,6 +3,7 @@
 import re
 
 from netprobe.kube.inventory.named_hosts import END, HOST, PORT
+from netprobe.model.inventory import RequestError
 
 # Each wording has one of these in it. Most lines have none, and so are spared the patterns.
 HINTS = (
@@ -10,7 +11,7 @@ HINTS = (
     *("host name", "host not found", "can't find", "address", "eaddrnotavail", "connect", "dial ", "refused"),
     *("server on", "route to", "routeto", "unreach", "timeout", "time out", "timedout", "timed out", "deadline"),
     *("econnreset", "unavail", "denied", "forbidden", "unauthorized", "established", "no response", "gateway"),
-    *("error", "[errno", "status code", ' "http'),
+    *("error", "[errno", "status code", ' "http', "tls", "ssl", "x509", "certificate", "https", "hang up", "closed"),
 )
 PROXY_ERROR = re.compile(r"proxyconnect|proxyerror|tunnel connection failed|connect to proxy", re.IGNORECASE)
 # Whoever calls the pod chooses what these say: a line in the common log format, and a request's fields in any other.
@@ -69,6 +70,32 @@ OTHER_NETWORK_ERROR = re.compile(
 SERVER_ERROR = re.compile(
     r"(http error|returned error:|status code:?) 5\d\d\b"
     r"|\b50[0234] (server error|bad gateway|service unav|gateway time)"
+)
+# The first that matches counts.
+REQUEST_ERRORS = {
+    RequestError.TLS_TO_PLAIN_TEXT: re.compile(
+        r"wrong.version.number|record.layer.failure|packet length too long|gave http response to https client"
+        r"|does not look like a tls handshake|unrecognized ssl message|not an ssl/tls record"
+    ),
+    RequestError.PLAIN_TEXT_TO_TLS: re.compile(
+        r"http request to an https server|http request was sent to https port|malformed http response \W{1,5}x15"
+    ),
+    RequestError.CERTIFICATE: re.compile(
+        r"x509: certificate|certificate.verify.failed|pkix path|certificate has expired|self.signed certificate"
+        r"|unable to verify the first certificate|cert_altname_invalid|tls: (bad|unknown|expired) certificate"
+    ),
+    RequestError.CUT_OFF: re.compile(
+        r"connection reset|econnreset|remote end closed connection|socket hang up|\": (unexpected )?eof\b"
+        r"|empty reply from server|prematurely closed"
+    ),
+    RequestError.SERVER_ERROR: SERVER_ERROR,
+    RequestError.NO_ANSWER: re.compile(
+        r"timed out|i/o timeout|deadline ?exceeded|etimedout|timeout ?(error|exception)"
+    ),
+}
+# As a long poll that ends is. Glog begins such a line with I and the date.
+INFORMATIONAL = re.compile(
+    r"^i\d{4} |^.{0,40}?\b(info|debug|trace)\b[\]\s:|]|(level|severity)\"?[=:] ?\"?(info|debug|trace)"
 )
 
 QUOTE = r"[\"'`]?"

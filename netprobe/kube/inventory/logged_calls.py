@@ -61,19 +61,28 @@ class LoggedCalls:
 
     def _of_pod(self, client: Client, now: float) -> list[_Logged]:
         resolver = Resolver(client.pod, client.raw.spec, self.index, self.listed)
-        merged: dict[tuple[str, int, Symptom], _Logged] = {}
+        merged: dict[tuple[str, int, Symptom, str], _Logged] = {}
         for log in self.logs.of(client):
             for failed, (lines, last) in log.parsed.failures.items():
                 is_ongoing = last > log.first_read_to and now - last <= ONGOING_SECONDS
-                bare = LoggedFailure(client.pod.ref, "", 0, failed.symptom, lines, last, is_ongoing=is_ongoing)
+                bare = LoggedFailure(
+                    pod=client.pod.ref,
+                    host="",
+                    port=0,
+                    symptom=failed.symptom,
+                    lines=lines,
+                    last=last,
+                    is_ongoing=is_ongoing,
+                    request_error=failed.request_error,
+                )
                 if not _is_failing(client.pod) and now - last > WINDOW_SECONDS:
                     continue
                 if logged := self._placed(bare, failed, client, resolver, now):
-                    key = logged.failure.host, logged.failure.port, failed.symptom
+                    key = logged.failure.host, logged.failure.port, failed.symptom, failed.request_error or ""
                     merged[key] = _joined(merged[key], logged) if key in merged else logged
         # A traceback gives the same error in several lines, and the host in only one.
-        with_host = {symptom for host, _, symptom in merged if host}
-        kept = [each for (host, _, symptom), each in sorted(merged.items()) if host or symptom not in with_host]
+        with_host = {symptom for host, _, symptom, _ in merged if host}
+        kept = [each for (host, _, symptom, _), each in sorted(merged.items()) if host or symptom not in with_host]
         kept = _without_doubtful_names(kept, client.pod)
         return sorted(kept, key=lambda each: -each.failure.last)[:MAX_FAILURES_OF_A_POD]
 
@@ -101,7 +110,8 @@ class LoggedCalls:
             return None if is_noise else _Logged(bare)
         failure = replace(bare, host=mention.host, port=mention.port, server=destination.server)
         is_unknown_name = not is_known and not addresses.parse(mention.host) and mention.host != "localhost"
-        is_telling = failed.symptom is not Symptom.OTHER and now - failure.last <= RECENT_SECONDS
+        shows_a_call = failed.symptom is not Symptom.OTHER or bool(failed.request_error and destination.service)
+        is_telling = shows_a_call and now - failure.last <= RECENT_SECONDS
         is_of_a_gone_pod = destination.is_outside and mention.host in self._pod_ranges
         if not _is_failing(pod) and (not is_telling or is_of_a_gone_pod):
             return _Logged(failure, None, is_unknown_name)

@@ -6,17 +6,18 @@ from collections.abc import Iterator
 from netprobe.diagnose.case import Case
 from netprobe.diagnose.definition import Definition, SeverityRule
 from netprobe.diagnose.denial_fix import fix_for
-from netprobe.diagnose.denial_harm import logged_harm, may_be_harmless
+from netprobe.diagnose.denial_harm import logged_harm, may_be_harmless, seems_unused
 from netprobe.diagnose.denials import Denial, denials_by_policy
 from netprobe.diagnose.draft import Draft, effects
 from netprobe.diagnose.evidence import failed, found, tallies
+from netprobe.diagnose.suspect_calls import NOT_SEEN
 from netprobe.diagnose.wording import listed, service_name
 from netprobe.model import refs
 from netprobe.model.flow import Answer, Stage
 from netprobe.model.interception import identity, who
 from netprobe.model.inventory import Dependency, Gap, Source, SourceKind
 from netprobe.model.probe import Protocol
-from netprobe.model.report import Basis, Cause
+from netprobe.model.report import Basis, Cause, Severity
 from netprobe.model.snapshot import Network, Role, Vantage
 from netprobe.platforms import registry
 from netprobe.policy.near_miss_wording import describe
@@ -49,13 +50,16 @@ def _draft(case: Case, policy: str, denials: list[Denial]) -> Draft:
     later = (ruling for stage, ruling in first.judgement.rulings.items() if ruling.denies and stage > first.stage)
     fix, decider = fix_for(case, denials), policy if policy in first.ruling.by else first.ruling.by[0]
     policies = (decider, policy, *(ref for denial in denials for ref in denial.ruling.by))
+    is_unused = not proof and not suffering and all(seems_unused(case, denial) for denial in denials)
+    may_be_made = not is_unused and not all(may_be_harmless(case, call) for call in calls)
     return Draft(
         cause=first.cause,
         key=policy,
         where=list(dict.fromkeys((*policies, *clients))),
-        summary=_summary(denials, clients, decider),
+        summary=_summary(denials, clients, decider) + (f" {NOT_SEEN}" if is_unused else ""),
         basis=Basis.OBSERVED if proof else Basis.PREDICTED,
-        does_harm=bool(proof or suffering) or not all(may_be_harmless(case, call) for call in calls),
+        does_harm=bool(proof or suffering) or may_be_made,
+        severity=Severity.INFO if is_unused else Severity.ERROR,
         evidence=[
             failed(*proof, *_agents_denied_too(case, first)),
             found(*_near_misses(denials)),

@@ -42,7 +42,7 @@ def detect(case: Case) -> Iterator[Draft]:
 CAUSES = [
     Definition(
         cause=Cause.TLS_INVALID,
-        means="A target's or a webhook's certificate is expired, misnamed or of an unknown issuer",
+        means="A server's certificate is expired, misnamed or of an unknown issuer",
         detect=detect,
     )
 ]

@@ -18,6 +18,7 @@ from netprobe.model.question import StepKind
 from netprobe.model.report import Cause
 from netprobe.routes.blame import Stop
 from netprobe.routes.dead_ends import DeadEnd, name_that_resolves
+from netprobe.routes.destinations import Destinations
 
 # The step at which each fails, and how that looks to the client.
 FAILS_BY = {
@@ -53,6 +54,10 @@ def _dead_end(case: Case, kind: DeadEnd, calls: list[Dependency]) -> Iterator[Dr
         return
     commands = [edit_setting(case, first), *([case.commands.about("get", first.server)] if first.server else [])]
     summary = f"{who_calls(calls)}, {_what_is_wrong(case, kind, first)}"
+    was_a_pods = kind is DeadEnd.NO_SUCH_ADDRESS and not Destinations(case.index).is_in_service_range(first.host)
+    if was_a_pods and first.is_certain and harm.pods:
+        summary += " No setting names it, so the client has most likely kept the address of a pod that has gone."
+        commands.insert(0, case.commands.about("delete", harm.pods[0].ref))
     draft = suspect_draft(case, Cause.WRONG_ADDRESS, calls, harm, step=step, summary=summary, commands=commands)
     if kind is DeadEnd.NO_MEMBER:
         workloads = (workload.ref for workload in case.index.workloads_in[refs.split(first.server)[0]])

@@ -1,0 +1,142 @@
+"""Calls that connect, and whose requests then fail. No bare connect shows that, but the client's log does."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from netprobe.diagnose.behind_targets import failures_behind_pods
+from netprobe.diagnose.case import Case
+from netprobe.diagnose.definition import Definition
+from netprobe.diagnose.draft import ANYWHERE, Draft, Effects, effects
+from netprobe.diagnose.evidence import failed
+from netprobe.diagnose.suspect_calls import edit_setting
+from netprobe.diagnose.wording import listed, service_name
+from netprobe.model import refs
+from netprobe.model.inventory import LoggedFailure, Pod, RequestError
+from netprobe.model.question import StepKind
+from netprobe.model.report import Cause, Severity
+from netprobe.routes.blame import Stop
+from netprobe.routes.client_histories import History, dependencies_of
+from netprobe.routes.clients import FEWEST_FAILED_REQUESTS
+
+MOST_PODS = 3
+
+
+class Meaning(NamedTuple):
+    cause: Cause
+    step: StepKind
+    what_happens: str
+
+
+MEANINGS = {
+    RequestError.TLS_TO_PLAIN_TEXT: Meaning(
+        Cause.BACKEND_PROTOCOL_MISMATCH, StepKind.TLS, "starts TLS, but that port speaks plain text"
+    ),
+    RequestError.PLAIN_TEXT_TO_TLS: Meaning(
+        Cause.BACKEND_PROTOCOL_MISMATCH, StepKind.ANSWER, "sends plain text, but that port speaks only TLS"
+    ),
+    RequestError.CERTIFICATE: Meaning(Cause.TLS_INVALID, StepKind.TLS, "a certificate is turned down"),
+    RequestError.CUT_OFF: Meaning(Cause.ENDPOINT_UNREACHABLE, StepKind.ANSWER, "is cut off before it gets an answer"),
+    RequestError.NO_ANSWER: Meaning(Cause.ENDPOINT_UNREACHABLE, StepKind.ANSWER, "its requests time out"),
+    RequestError.SERVER_ERROR: Meaning(Cause.HTTP_ERROR, StepKind.ANSWER, "is answered with 5xx errors"),
+}
+
+
+def detect(case: Case) -> Iterator[Draft]:
+    groups: dict[tuple[str, int, RequestError], list[LoggedFailure]] = defaultdict(list)
+    for logged in case.index.inventory.logged_failures:
+        pod = case.index.pods.get(logged.pod)
+        keeps_failing = logged.is_ongoing and logged.lines >= FEWEST_FAILED_REQUESTS
+        if pod and logged.request_error and keeps_failing and _is_to_be_judged(case, pod, logged):
+            groups[logged.server, logged.port, logged.request_error].append(logged)
+    for (server, port, error), logs in groups.items():
+        yield _draft(case, server, port, error, logs)
+
+
+def _is_to_be_judged(case: Case, pod: Pod, logged: LoggedFailure) -> bool:
+    """Programs check for updates and send telemetry, so an outside server counts only if a setting names it."""
+    calls = dependencies_of(case.index, (pod.workload, logged.server, logged.port))
+    # A log may say "timed out" of a connect too, and that is judged from the sockets.
+    if any(route.failures for route in case.clients_own.of(pod.workload, logged.server, logged.port)):
+        return False
+    if refs.kind(logged.server) == "url":
+        return any(not call.is_certain for call in calls)
+    service = case.index.services.get(logged.server)
+    has_changed = pod.ending or not {pod.ref, logged.server}.isdisjoint(case.snapshot.changed)
+    return bool(service and not service.skip) and not has_changed
+
+
+def _draft(case: Case, server: str, port: int, error: RequestError, logs: list[LoggedFailure]) -> Draft:
+    meaning, pods = MEANINGS[error], [case.index.pods[logged.pod] for logged in logs]
+    clients = sorted({pod.workload for pod in pods})
+    histories = [each for each in case.clients_own.histories if each.pod in pods and each.key[1] == server]
+    stalled = [history for history in histories if history.stalled]
+    name = service_name(server) + (f" on port {port}" if port and refs.kind(server) != "url" else "")
+    subject = listed(map(refs.short, clients), 2)
+    summary = f"{subject} connects to {name}, and {meaning.what_happens}."
+    evidence = [f"the log of {pod.name} shows {log.lines} such errors" for pod, log in zip(pods, logs, strict=True)]
+    serving = _serving_pods(case, server)
+    commands = [case.commands.logs(pod.ref) for pod in (pods[0], *serving[:1])]
+    if stalled:
+        summary += " A connection that it holds has died on the way, as when a firewall or NAT forgets an idle one."
+        evidence.insert(0, f"{stalled[0].pod.name} keeps resending data on an open connection, with no ACK")
+        commands.insert(0, case.commands.about("delete", stalled[0].pod.ref))
+    elif meaning.cause is Cause.BACKEND_PROTOCOL_MISMATCH:
+        settings = dependencies_of(case.index, (clients[0], server, port))
+        commands[:0] = [edit_setting(case, call) for call in settings[:1]]
+    is_sure = bool(stalled) or _fails_every_request(case, server, error, pods, histories)
+    # What may be no fault at all is put down to any error at either end.
+    at_either_end = effects(names=[] if is_sure else [server, *clients])
+    return Draft(
+        cause=meaning.cause,
+        key=f"{server}:{port}" if refs.kind(server) != "url" else server,
+        where=[*clients, server] if stalled else [server, *clients],
+        summary=summary,
+        severity=Severity.ERROR if is_sure else Severity.WARNING,
+        doubt="" if is_sure else f"Requests from {subject} to {name} keep failing, and a log doesn't tell what share.",
+        evidence=[failed(*evidence[:MOST_PODS])],
+        next=commands,
+        stopped_calls=[Stop(client, server, meaning.step, port) for client in clients] if is_sure else [],
+        effects=effects(stops=[(client, server) for client in clients]),
+        follows_from=[_could_fail_them(case, pod, server, serving) | at_either_end for pod in pods],
+        witnesses=[pod.ref for pod in pods],
+    )
+
+
+def _fails_every_request(
+    case: Case, server: str, error: RequestError, pods: list[Pod], histories: list[History]
+) -> bool:
+    """A busy client logs a timeout or a reset now and then, and is none the worse. A handshake fails every time."""
+    if refs.kind(server) == "url" or error in (RequestError.NO_ANSWER, RequestError.SERVER_ERROR):
+        return False
+    if error is not RequestError.CUT_OFF:
+        return True
+    # A reset leaves no socket behind, and a connection that is kept or properly closed does.
+    was_read = all(pod.ref in case.snapshot.sockets for pod in pods)
+    return was_read and not any(history.sockets for history in histories)
+
+
+def _serving_pods(case: Case, server: str) -> list[Pod]:
+    service = case.index.services.get(server)
+    return [pod for pod in case.index.selected(service) if not pod.ending] if service else []
+
+
+def _could_fail_them(case: Case, client: Pod, server: str, serving: list[Pod]) -> Effects:
+    """The effects of other findings, any one of which would fail these requests: on the way, or behind the server."""
+    on_the_way = effects(
+        breaks=[(server, client.node), (server, ANYWHERE)],
+        disturbs=[pod.node for pod in (client, *serving)],
+        stops=[(client.workload, server)],
+        isolates=[pod.ref for pod in (client, *serving)],
+        troubles=[client.ref],
+    )
+    return on_the_way | failures_behind_pods(case.index, serving)
+
+
+CAUSES = [
+    Definition(
+        cause=Cause.BACKEND_PROTOCOL_MISMATCH,
+        means="A client speaks plain text to a TLS port, or TLS to a plain one",
+        detect=detect,
+    )
+]
