@@ -14,9 +14,9 @@ listings: list[float] = []
 read = InventoryReader.read
 
 
-async def timed_read(reader: InventoryReader) -> Inventory:
+async def timed_read(reader: InventoryReader, in_haste: bool = False) -> Inventory:
     began = time.process_time()
-    inventory = await read(reader)
+    inventory = await read(reader, in_haste)
     listings.append(time.process_time() - began)
     return inventory
 

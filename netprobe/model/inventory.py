@@ -168,6 +168,8 @@ class Pod:
     ready: bool = False
     ending: bool = False
     """Finished, evicted or being deleted."""
+    is_failed: bool = False
+    """Whether its phase is Failed."""
     batch: bool = False
     stays: bool = False
     """Of a DaemonSet, or static."""

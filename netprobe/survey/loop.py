@@ -12,7 +12,7 @@ from netprobe.agent.runner import run_batch
 from netprobe.errors import BadUsage, NetprobeError
 from netprobe.gate import probing
 from netprobe.kube.agents import manifests
-from netprobe.kube.agents.fleet import Fleet
+from netprobe.kube.agents.fleet import KUBELET_UNREACHED, Fleet
 from netprobe.kube.agents.installed import Installed, find_installed
 from netprobe.kube.agents.temporary import Temporary
 from netprobe.kube.client.api import Api, Refusal
@@ -180,6 +180,7 @@ class Survey:
             await asyncio.gather(
                 self._rounds(fleet, MAX_ROUNDS), self._ask_api_server_and_edge_hosts(), self._try_from_here()
             )
+            self._reader.pass_over({agent.vantage.node for agent in fleet.agents if agent.state in KUBELET_UNREACHED})
             await self._watch_clients(fleet)
             if self._options.attach:
                 await self._attach_to_clients()
@@ -262,7 +263,7 @@ class Survey:
         )
 
     async def _read(self) -> Inventory:
-        return probing.prepared(await self._reader.read(), self._options.gate)
+        return probing.prepared(await self._reader.read(in_haste=not self._inventory.taken), self._options.gate)
 
     def _sweep(self, index: Index) -> dict[Check, Order]:
         gate = self._options.gate

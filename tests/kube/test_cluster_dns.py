@@ -142,3 +142,15 @@ def test_an_aggregator_without_read_config_asks_for_no_log():
     reader.forget_settings(read_config=False)
     assert asyncio.run(reader.read()).cluster_dns.forwards
     assert cluster.log_requests == []
+
+
+async def test_a_first_listing_waits_for_no_healthy_pods_log_and_a_silent_node_is_not_asked_again():
+    cluster = WithCoreDns()
+    reader = cluster.reader()
+    inventory = await reader.read(in_haste=True)
+    assert (cluster.log_requests, bool(inventory.cluster_dns.forwards)) == ([], True)
+    assert (await reader.with_all_logs(inventory)).cluster_dns.logged
+    cluster.log_requests.clear()
+    reader.pass_over({"n1"})
+    await reader.read()
+    assert cluster.log_requests == []

@@ -9,10 +9,11 @@ from netprobe.diagnose.diagnosis import diagnose
 from netprobe.kube.agents.pod_status import read_agent_pod
 from netprobe.kube.inventory.pods import read_pod
 from netprobe.model.inventory import Dependency, Source, SourceKind, TroubleKind
-from netprobe.model.snapshot import AgentState
+from netprobe.model.snapshot import SNAPSHOT_FORMAT, AgentState, Snapshot
 from netprobe.parsing import objects
 from netprobe.survey.wait import still_starting
 from tests.diagnosis import simulation as sim
+from tests.kube.cluster import Cluster
 from tests.kube.messages import SANDBOX
 from tests.kube.test_reading import at, pod
 
@@ -101,3 +102,18 @@ def test_a_sandbox_is_failing_only_while_its_retries_fail_too(events, status, is
     agent, trouble = read_agent_pod(raw, events, NOW), read_pod(raw, events, NOW, objects.Meta()).trouble
     expected = (AgentState.NO_SANDBOX, TroubleKind.NO_SANDBOX), (AgentState.STARTING, TroubleKind.STARTING)
     assert (agent.state, trouble.kind) == expected[not is_failing]
+
+
+@pytest.mark.parametrize(
+    ("age", "has_ready_pod", "is_found"), [(5, False, True), (5, True, False), (900, False, False)]
+)
+async def test_a_workload_whose_pods_the_kubelet_keeps_turning_away(age, has_ready_pod, is_found):
+    cluster, owner = Cluster(), ("ReplicaSet", "web")
+    cluster.add("deployments", "web", spec={"replicas": 1})
+    rejected = {"phase": "Failed", "podIPs": [], "conditions": [], "containerStatuses": []}
+    for number in range(3):
+        cluster.pod(f"web-{number}", owner=owner, status=rejected, age=age)
+    if has_ready_pod:
+        cluster.pod("web-9", owner=owner)
+    report = diagnose(Snapshot(SNAPSHOT_FORMAT, await cluster.reader().read(), read_only=True))
+    assert [finding.id for finding in report.findings] == ["backend-not-running:workload/shop/web"] * is_found

@@ -45,6 +45,9 @@ class CallFinder:
         self._addresses = {}
         self._logs.is_allowed = read_config
 
+    def pass_over(self, nodes: Collection[str]) -> None:
+        self._logs.pass_over(nodes)
+
     def forget_last_reading(self) -> None:
         """It holds every pod as the API gave it, and a large cluster has no room for two such lists."""
         self._last = None

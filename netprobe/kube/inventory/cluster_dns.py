@@ -3,8 +3,10 @@
 import asyncio
 import re
 from collections import Counter
+from collections.abc import Container
 from contextlib import suppress
 from dataclasses import replace
+from typing import NamedTuple
 
 import msgspec
 
@@ -35,24 +37,32 @@ API_FORBIDDEN = re.compile(r"is forbidden|Unauthorized")
 API_UNREACHABLE = re.compile(r"dial tcp|handshake timeout|deadline exceeded")
 
 
-async def read_cluster_dns(
-    api: Source, inventory: Inventory, raw_pods: list[objects.Pod], read_logs: bool
-) -> ClusterDns:
-    """Read the Corefile and some pods' logs. What is refused is left out, since the probes judge DNS without it."""
+class DnsPods(NamedTuple):
+    pods: list[Pod]
+    """Those in trouble come first."""
+    sample: objects.Pod
+    """The first, as the API gave it."""
+
+
+def find_dns_pods(inventory: Inventory, raw_pods: list[objects.Pod]) -> DnsPods | None:
     service = next((service for service in inventory.services if service.is_dns), None)
     selected = (pod for pod in inventory.pods if service and service.selects(pod.namespace, pod.labels))
     pods = [pod for pod in selected if not pod.ending and not pod.skip]
     pods.sort(key=lambda pod: not pod.trouble)
     wanted = (pods[0].namespace, pods[0].name) if pods else None
     sample = next((raw for raw in raw_pods if (raw.metadata.namespace, raw.metadata.name) == wanted), None)
-    if not sample or not sample.spec.containers:
+    return DnsPods(pods, sample) if sample and sample.spec.containers else None
+
+
+async def read_cluster_dns(api: Source, dns: DnsPods | None, readable_nodes: Container[str]) -> ClusterDns:
+    """Read the Corefile and some pods' logs. What is refused is left out, since the probes judge DNS without it."""
+    if not dns:
         return ClusterDns()
-    containers = [container.name for container in sample.spec.containers]
+    containers = [container.name for container in dns.sample.spec.containers]
     container = next((name for name in containers if name in ("coredns", "dns")), containers[0])
-    silent_nodes = {node.name for node in inventory.nodes if node.ready == "Unknown"}
-    readable = [pod for pod in pods if read_logs and pod.node and pod.node not in silent_nodes]
+    readable = [pod for pod in dns.pods if pod.node in readable_nodes]
     logs = (_read_log(api, pod, container) for pod in readable[:MOST_LOGS])
-    configured, logged = await asyncio.gather(_read_corefile(api, sample), asyncio.gather(*logs))
+    configured, logged = await asyncio.gather(_read_corefile(api, dns.sample), asyncio.gather(*logs))
     problems = tuple(problem for of_pod in logged for problem in of_pod)
     return replace(configured, has_sidecar=len(containers) > 1, logged=problems)
 

@@ -57,6 +57,9 @@ class PodLogs:
         self._logs = {key: self._logs[key] for key in map(_key, clients) if key in self._logs and self.is_allowed}
         self._refusal = None
 
+    def pass_over(self, nodes: Collection[str]) -> None:
+        self._silent_until |= dict.fromkeys(nodes, time.monotonic() + SILENT_NODE_SECONDS)
+
     async def read(self, clients: list[Client]) -> dict[str, str]:
         """Read these pods' logs, the first ones first. Return each pod's text, for what must be judged from that."""
         wanted = [client for client in clients if self._silent_until.get(client.pod.node, 0) <= time.monotonic()]
@@ -80,9 +83,8 @@ class PodLogs:
         with suppress(TimeoutError):
             async with asyncio.timeout(LOG_SECONDS):
                 await asyncio.gather(*(fetch(client, params) for client in wanted for params in _requests(client)))
-        for node, asked in asked_at.items():
-            if node not in answered and time.monotonic() - asked > LOG_SECONDS / 2:
-                self._silent_until[node] = time.monotonic() + SILENT_NODE_SECONDS
+        waited_for = {node for node, asked in asked_at.items() if time.monotonic() - asked > LOG_SECONDS / 2}
+        self.pass_over(waited_for - answered)
         by_ref, by_pod = {client.pod.ref: client for client in wanted}, defaultdict[str, str](str)
         for (ref, container), text in texts.items():
             self._remember(by_ref[ref], container, text)

@@ -64,6 +64,7 @@ def read_pod(pod: objects.Pod, events: Sequence[objects.Event], now: float, name
         proxy=read_proxy(pod, namespace, mesh),
         ready=status.condition("Ready").status == "True",
         ending=ending,
+        is_failed=status.phase == "Failed",
         batch=pod.spec.restart_policy != "Always",
         stays=any(owner.kind in ("DaemonSet", "Node") for owner in meta.owner_references),
         restarts=sum(container.restart_count for container in status.container_statuses),

@@ -11,7 +11,7 @@ from netprobe.kube.client.api import Refusal, Source
 from netprobe.kube.inventory import cron_jobs, node_lifecycle, services, webhooks
 from netprobe.kube.inventory.call_finder import CallFinder
 from netprobe.kube.inventory.clients import Client
-from netprobe.kube.inventory.cluster_dns import read_cluster_dns
+from netprobe.kube.inventory.cluster_dns import DnsPods, find_dns_pods, read_cluster_dns
 from netprobe.kube.inventory.destinations import ListedServices
 from netprobe.kube.inventory.listing import Listing
 from netprobe.kube.inventory.nodes import allow_for_newcomers, read_node
@@ -41,6 +41,8 @@ class InventoryReader:
         self._calls = CallFinder(api)
         self._pods = PodReader()
         self._read_logs = True
+        self._dns: DnsPods | None = None
+        self._silent_nodes: Collection[str] = ()
         self.suspects: set[str] = set()
         """The pods whose logs are to be read although nothing in the API speaks against them."""
 
@@ -49,11 +51,23 @@ class InventoryReader:
         self._calls.forget_settings(read_config)
         self._read_logs = read_config
 
+    def pass_over(self, nodes: Collection[str]) -> None:
+        """Ask for no more logs on these nodes, whose kubelets don't answer."""
+        self._silent_nodes = nodes
+        self._calls.pass_over(nodes)
+
     async def with_all_logs(self, inventory: Inventory, only: Collection[str] | None = None) -> Inventory:
         """Add the log of one pod of each workload that the last `read` passed over, or read `only` these pods'."""
-        return await self._calls.with_all_logs(inventory, self.suspects, only)
+        if only is not None:
+            return await self._calls.with_all_logs(inventory, self.suspects, only)
+        inventory, cluster_dns = await asyncio.gather(
+            self._calls.with_all_logs(inventory, self.suspects, only),
+            read_cluster_dns(self._api, self._dns, self._nodes_with_logs(inventory)),
+        )
+        return replace(inventory, cluster_dns=cluster_dns)
 
-    async def read(self) -> Inventory:
+    async def read(self, in_haste: bool = False) -> Inventory:
+        """`in_haste` leaves healthy DNS pods' logs to `with_all_logs`, as a silent kubelet would hold all else up."""
         self._calls.forget_last_reading()
         version = await self._version()
         listing = Listing(self._api, self._namespaces)
@@ -110,13 +124,20 @@ class InventoryReader:
             },
             rules=rules,
         )
+        self._dns = find_dns_pods(inventory, raw_pods)
+        skips_dns_logs = in_haste and self._dns and not self._dns.pods[0].trouble
         inventory, cluster_dns = await asyncio.gather(
             self._calls.with_calls(inventory, pods, templates, listed, self.suspects),
-            read_cluster_dns(self._api, inventory, raw_pods, self._read_logs),
+            read_cluster_dns(self._api, self._dns, () if skips_dns_logs else self._nodes_with_logs(inventory)),
         )
         inventory = replace(inventory, cluster_dns=cluster_dns)
         inventory = webhooks.with_calls_of_api_server(inventory, hooks, api_services, listed)
         return replace(inventory, unlisted=dict(sorted((listing.unlisted | self._calls.unread).items())))
+
+    def _nodes_with_logs(self, inventory: Inventory) -> set[str]:
+        unknown = (node.name for node in inventory.nodes if node.ready == "Unknown")
+        nodes = {pod.node for pod in self._dns.pods} if self._dns and self._read_logs else set()
+        return nodes - {"", *unknown, *self._silent_nodes}
 
     async def _version(self) -> str:
         """The first request, and so the one that finds out about the connection and the credentials."""

@@ -11,7 +11,7 @@ from netprobe.diagnose.dns_upstreams import api_problems
 from netprobe.diagnose.draft import ANYWHERE, Draft, Effects, all_calls_to, effects
 from netprobe.diagnose.evidence import Callers, Works, found
 from netprobe.diagnose.grace import GRACE_SECONDS, is_excused, is_within_grace
-from netprobe.diagnose.wording import given, service_name
+from netprobe.diagnose.wording import given, listed, service_name
 from netprobe.model import refs
 from netprobe.model.diagnostic import PULL_FAILURES, Reason, Subject
 from netprobe.model.inventory import Gap, Pod, Service, Trouble, TroubleKind, Workload
@@ -29,6 +29,7 @@ PREDICAMENTS = {
 NEVER_RAN = (TroubleKind.CANT_START, TroubleKind.UNSCHEDULABLE)
 # `kubectl describe` leaves out a condition's message.
 WHOLE_MESSAGE = 'jsonpath={.status.conditions[?(@.type=="ReplicaFailure")].message}'
+FEWEST_REJECTED, REJECTED_SECONDS = 3, 600
 
 
 def detect(case: Case) -> Iterator[Draft]:
@@ -38,6 +39,8 @@ def detect(case: Case) -> Iterator[Draft]:
         if troubled := [(pod, pod.trouble) for pod in pods if pod.trouble and not is_excused(index, pod)]:
             troubled.sort(key=lambda item: list(TroubleKind).index(item[1].kind))
             yield _troubled(case, troubled, pods)
+        elif not any(pod.ready for pod in pods) and len(rejected := _rejected_pods(case, ref)) >= FEWEST_REJECTED:
+            yield _rejected(case, rejected)
     for ref, workload in index.workloads.items():
         if workload.failure and not workload.skip and not any(pod.ready for pod in index.pods_of.get(ref, ())):
             yield _never_created(case, workload)
@@ -91,6 +94,27 @@ def _troubled(case: Case, troubled: list[tuple[Pod, Trouble]], pods: list[Pod]) 
         ruled_out=ruled_out,
         alternatives=[Cause.PROXY_ENV] if proxied else [],
         follows_from=[_would_explain(case, *item) for item in troubled],
+    )
+
+
+def _rejected_pods(case: Case, workload: str) -> list[Pod]:
+    """A pod that its kubelet turns away fails at once, with no address, and its controller makes another."""
+    ended = (pod for pod in case.index.pods_of[workload] if pod.ending and not (pod.batch or pod.skip))
+    recent = (pod for pod in ended if case.index.inventory.taken - pod.created < REJECTED_SECONDS)
+    is_wanted = workload in case.index.workloads and case.index.workloads[workload].wanted
+    return [pod for pod in recent if is_wanted and pod.is_failed and pod.node and not pod.addresses]
+
+
+def _rejected(case: Case, pods: list[Pod]) -> Draft:
+    latest = max(pods, key=lambda pod: pod.created)
+    return _draft(
+        case,
+        latest.workload,
+        _services_selecting(case, latest.namespace, latest.labels),
+        summary=f"The kubelet of {listed({pod.node for pod in pods})} keeps turning away the pods of "
+        f"{refs.short(latest.workload)}, and none is ready.",
+        facts=[f"{len(pods)} of its pods have failed without starting, in the last {REJECTED_SECONDS // 60} minutes"],
+        commands=[case.commands.about("describe", latest.ref)],
     )
 
 
