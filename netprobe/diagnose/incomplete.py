@@ -61,7 +61,7 @@ def _stalled_connection(case: Case, findings: tuple[Finding, ...]) -> str:
         return ""
     for history in case.clients_own.histories:
         client, server, _ = history.key
-        if history.stalled and server in case.index.services and not history.worked:
+        if history.is_stalled and server in case.index.services:
             return (
                 f"An open connection from {refs.short(client)} to {refs.short(server)} keeps resending its data, and "
                 "none is acknowledged."

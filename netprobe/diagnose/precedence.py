@@ -52,6 +52,7 @@ def _join(group: list[Draft], case: Case) -> Draft:
         where=_distinct(draft.where for draft in group),
         summary=" ".join(draft.summary for draft in group),
         severity=_gravest(group),
+        doubt=next((draft.doubt for draft in group if draft.doubt), ""),
         faults=[fault for draft in group for fault in draft.faults],
         evidence=[evidence for draft in group for evidence in draft.evidence],
         ruled_out=[claim for claim in group[0].ruled_out if all(claim in draft.ruled_out for draft in group)],
@@ -85,6 +86,7 @@ def _fold_one(standing: list[Draft]) -> bool:
                 cause.explains = (*cause.explains, *draft.where, *draft.explains)
                 cause.faults = (*cause.faults, *draft.faults)
                 cause.severity = _gravest([cause, draft])
+                cause.doubt = cause.doubt or draft.doubt
                 cause.effects |= draft.effects
                 if cause.basis is Basis.PREDICTED and victims_of(draft.faults):
                     cause.basis = Basis.OBSERVED

@@ -13,6 +13,7 @@ RETRANSMITTED_MS, CONNECT_TIMEOUT = 950, 0.8
 # Over a longer round trip, jitter alone could use that time up.
 LONGEST_ROUND_TRIP_MS = 200
 MOST_SUSPECTS, PEERS, MOST_TRAINS = 4, 4, 128
+INSIDE_THE_CLUSTER = (Role.POD_AGENT, Role.ENDPOINT, Role.CLUSTER_IP)
 
 
 def tcp_loss_follow_ups(seen: Mapping[Check, Observation]) -> dict[Check, int]:
@@ -39,12 +40,13 @@ def _suspects(seen: Mapping[Check, Observation], trains: list[Observation]) -> l
 
 def _lost_a_syn(observation: Observation) -> bool:
     """Whether a connect inside the cluster was slow enough for that. A busy agent is too, which the trains sort out."""
-    check, results = observation.check, (*observation.first, *observation.again)
-    if check.role not in (Role.POD_AGENT, Role.ENDPOINT, Role.CLUSTER_IP):
+    role, results = observation.check.role, observation.first + observation.again
+    if role not in INSIDE_THE_CLUSTER:
         return False
-    if check.role is Role.POD_AGENT and {Outcome.OK, Outcome.TIMEOUT} <= {result.outcome for result in results}:
-        return True
-    return any(result.connected and result.timings_ms.get(Phase.CONNECT, 0) >= RETRANSMITTED_MS for result in results)
+    for result in results:
+        if result.connected and result.timings_ms.get(Phase.CONNECT, 0) >= RETRANSMITTED_MS:
+            return True
+    return role is Role.POD_AGENT and {Outcome.OK, Outcome.TIMEOUT} <= {result.outcome for result in results}
 
 
 def _is_measurable(observation: Observation) -> bool:

@@ -29,6 +29,7 @@ class AgentJudge:
         self.judge = Judge(replace(inventory, namespaces=known))
         self._ends: dict[Vantage, FlowEnd] = {}
         self._judged: dict[Check, list[Judgement]] = {}
+        self._shut_out: dict[Check, bool] = {}
 
     def of(self, check: Check, client: FlowEnd | None = None) -> list[Judgement]:
         """Judge a probe once for each place where it may end up. `client` is who sent it, if no agent did."""
@@ -47,8 +48,11 @@ class AgentJudge:
 
     def shuts_out(self, check: Check) -> bool:
         """Tell whether a network policy surely denies the probe, wherever it ends up."""
-        judged = self.of(check) if self.may_deny(check) else []
-        return bool(judged) and all(judgement.of_network().ruling.denies for judgement in judged)
+        if (is_shut_out := self._shut_out.get(check)) is None:
+            judged = self.of(check) if self.may_deny(check) else []
+            is_shut_out = bool(judged) and all(judgement.of_network().ruling.denies for judgement in judged)
+            self._shut_out[check] = is_shut_out
+        return is_shut_out
 
     def of_lookups(self, source: Vantage) -> list[Judgement]:
         dns, client = self._index.dns, self._end_of(source)

@@ -14,6 +14,8 @@ from netprobe.routes.socket_calls import dialled
 
 # A busy client loses a connection now and then.
 LEAST_FAILING_SHARE = 0.2
+# An agent calls a connection stalled no sooner than this.
+STALL_SECONDS = 6
 OUTCOMES = {
     Symptom.REFUSED: Outcome.REFUSED,
     Symptom.CONNECT_TIMEOUT: Outcome.TIMEOUT,
@@ -53,6 +55,13 @@ class History:
     def fails_rarely(self) -> bool:
         """Whether far more connections have worked than failed, while those that failed were waiting."""
         return self.failed_meanwhile < (self.failed_meanwhile + self.completed_meanwhile) * LEAST_FAILING_SHARE
+
+    @property
+    def is_stalled(self) -> bool:
+        """Whether its open connections have died on the way, and no new one has worked since."""
+        has_worked_since = any(age < STALL_SECONDS for age in self.worked)
+        # A connection has a socket at each end.
+        return self.stalled * 2 > self.sockets * LEAST_FAILING_SHARE and not has_worked_since
 
     @property
     def failing_since(self) -> float:

@@ -55,9 +55,11 @@ class Clients:
 
     def seems_unused(self, call: Dependency) -> bool:
         """Whether only a setting shows the call, while its client makes others and has never failed to connect."""
+        if call.client not in self._calling:
+            return False
         pods = self._index.client_pods(call.client)
         same = (other for other in self._index.servers_of[call.client] if other.server == call.server)
-        if not pods or call.client not in self._calling or any(other.is_certain for other in same):
+        if not pods or any(other.is_certain for other in same):
             return False
         service = self._index.services.get(call.server)
         # A datagram that is dropped moves no counter, and a mesh's proxy accepts any connection.

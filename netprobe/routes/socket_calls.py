@@ -84,7 +84,8 @@ def _of_interest(sockets: PodSockets, index: Index) -> PodSockets:
         if not address or addresses.is_off_limits(connections.address):
             continue
         is_inside = connections.address in index.service_at or connections.address in index.pod_at
-        (outbound if is_inside or connections.failed or not address.is_global else public).append(connections)
+        is_failing = connections.failed or connections.stalled
+        (outbound if is_inside or is_failing or not address.is_global else public).append(connections)
     # Beside a failure, they show whether the pod dials a great many.
     if any(connections.failed and connections.address not in index.service_at for connections in outbound):
         outbound += public[:MANY_PEERS]

@@ -360,6 +360,8 @@ HELD = Connections(CATALOG_IP, 80, sockets=1)
         (RequestError.CUT_OFF, [HELD], "endpoint-unreachable", "inconclusive"),
         (RequestError.NO_ANSWER, [HELD], "endpoint-unreachable", "inconclusive"),
         (RequestError.NO_ANSWER, [replace(HELD, stalled=1)], "endpoint-unreachable", "broken"),
+        (RequestError.NO_ANSWER, [replace(HELD, sockets=200, stalled=1)], "endpoint-unreachable", "inconclusive"),
+        (RequestError.CUT_OFF, [replace(HELD, sockets=0, worked=(1, 2))], "endpoint-unreachable", "inconclusive"),
         (RequestError.SERVER_ERROR, [], "http-error", "inconclusive"),
     ],
 )
@@ -375,15 +377,24 @@ def test_requests_that_have_stopped_failing_are_watched_and_no_fault():
 
 
 def test_a_servers_errors_fold_under_the_call_that_fails_behind_it():
-    snapshot = failing_requests(RequestError.SERVER_ERROR, unprobed("service/shop/ledger"))
+    errors = (RequestError.SERVER_ERROR, RequestError.CUT_OFF, RequestError.NO_ANSWER)
+    logged = tuple(failing_requests(error).inventory.logged_failures[0] for error in errors)
+    snapshot = edited(unprobed("service/shop/ledger"), logged_failures=logged)
     port = INDEX.services["service/shop/ledger"].ports[0].port
     report, _ = told(reading([(CATALOG, dialling(stuck(LEDGER_IP, port)))], snapshot))
     [finding] = report.findings
     assert WEB.workload in finding.explains
 
 
+def test_an_unrelated_warning_doesnt_make_failing_requests_healthy():
+    answering = [Connections(f"192.168.7.{host}", 9100, sockets=1) for host in range(1, 40)]
+    sockets = dialling(stuck("192.168.7.77", 9100), *answering)
+    report, _ = told(reading([(WEB, sockets)], failing_requests(RequestError.SERVER_ERROR)))
+    assert report.verdict == "inconclusive"
+
+
 def test_a_silent_clients_stalled_connection_leaves_the_verdict_open():
-    report, causes = told(reading([(WEB, dialling(replace(HELD, stalled=1)))]))
+    report, causes = told(reading([(WEB, dialling(replace(HELD, stalled=1, worked=(50.0,))))]))
     assert (report.verdict, causes) == ("inconclusive", [])
     assert told(reading([(WEB, dialling(replace(HELD, stalled=1, worked=(2.0,))))]))[0].verdict == "healthy"
 

@@ -15,6 +15,7 @@ from netprobe.model.addresses import FIRST_EPHEMERAL_PORT
 from netprobe.model.inventory import RequestError, Symptom
 
 MAX_LINE = 2048
+LEVEL_WITHIN = 60
 ESCAPES = {'\\"': '"', "\\'": "'", "\\/": "/", "\\u003e": ">"}
 
 
@@ -100,7 +101,7 @@ def _failures(original: str) -> Iterator[FailedCall]:
             if symptom is Symptom.NO_FREE_PORT and addresses.is_loopback(mention.host):
                 symptom = Symptom.REFUSED
             never_left = symptom in (Symptom.NO_FREE_PORT, Symptom.NO_ROUTE)
-            is_complaint = symptom is Symptom.OTHER and not wordings.INFORMATIONAL.search(part)
+            is_complaint = symptom is Symptom.OTHER and not _is_informational(part)
             request_error = _request_error(part) if is_complaint and not wordings.PROXY_ERROR.search(part) else None
             yield FailedCall(symptom, mention, _family(part, mention) if never_left else 0, request_error)
     if ("p://" in line or "_port" in line) and wordings.COMPLAINT.search(line):
@@ -143,6 +144,15 @@ def _symptom(line: str) -> Symptom | None:
     if wordings.CONNECT_TIMEOUT.search(line) and not wordings.AFTER_CONNECTING.search(line):
         return Symptom.CONNECT_TIMEOUT
     return Symptom.OTHER if wordings.OTHER_NETWORK_ERROR.search(line) or _request_error(line) else None
+
+
+def _is_informational(line: str) -> bool:
+    """Whether its level is below a warning, as when a long poll ends. A line with no level may be an error."""
+    level = wordings.LEVEL_FIELD.search(line) or wordings.LEVEL_PREFIX.search(line[:LEVEL_WITHIN])
+    is_prose = (
+        level and level.re is wordings.LEVEL_PREFIX and re.search(r"[a-z]{3,} [a-z]{2,} $", line[: level.start()])
+    )
+    return bool(level and not level["grave"] and not level["high"] and not is_prose)
 
 
 def _request_error(line: str) -> RequestError | None:

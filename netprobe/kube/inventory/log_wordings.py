@@ -81,7 +81,8 @@ REQUEST_ERRORS = {
         r"http request to an https server|http request was sent to https port|malformed http response \W{1,5}x15"
     ),
     RequestError.CERTIFICATE: re.compile(
-        r"x509: certificate|certificate.verify.failed|pkix path|certificate has expired|self.signed certificate"
+        r"x509: certificate|certificate.verify.failed|pkix path|self.signed certificate"
+        r"|cert_has_expired|(error|reason|problem): certificate has expired"
         r"|unable to verify the first certificate|cert_altname_invalid|tls: (bad|unknown|expired) certificate"
     ),
     RequestError.CUT_OFF: re.compile(
@@ -91,12 +92,13 @@ REQUEST_ERRORS = {
     RequestError.SERVER_ERROR: SERVER_ERROR,
     RequestError.NO_ANSWER: re.compile(
         r"timed out|i/o timeout|deadline ?exceeded|etimedout|timeout ?(error|exception)"
+        r"|client\.timeout exceeded|handshake timeout|timeout of \d+ ?ms exceeded"
     ),
 }
-# As a long poll that ends is. Glog begins such a line with I and the date.
-INFORMATIONAL = re.compile(
-    r"^i\d{4} |^.{0,40}?\b(info|debug|trace)\b[\]\s:|]|(level|severity)\"?[=:] ?\"?(info|debug|trace)"
-)
+# A line's level: a field, which is a number in pino; or else Glog's letter and date, or a word near the start.
+LEVEL_WORD = r"info|inf|debug|dbg|trace|trc|(?P<grave>warn(?:ing)?|wrn|err(?:or)?|erro|fatal|critical)"
+LEVEL_FIELD = re.compile(rf"(?:level(?:name)?|severity|lvl)\"?[=:] ?\"?(?:[123]0|{LEVEL_WORD}|(?P<high>[456]0))\b")
+LEVEL_PREFIX = re.compile(rf"^i\d{{4}} |^(?P<high>[wef])\d{{4}} |(?:\b|(?<=\dm))(?:{LEVEL_WORD})\b")
 
 QUOTE = r"[\"'`]?"
 # The name that was looked up, which is not always the one that was dialled.

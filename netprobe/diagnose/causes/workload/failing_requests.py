@@ -43,14 +43,20 @@ MEANINGS = {
 
 
 def detect(case: Case) -> Iterator[Draft]:
-    groups: dict[tuple[str, int, RequestError], list[LoggedFailure]] = defaultdict(list)
-    for logged in case.index.inventory.logged_failures:
-        pod = case.index.pods.get(logged.pod)
+    groups: dict[tuple[str, int, Cause], list[tuple[RequestError, LoggedFailure]]] = defaultdict(list)
+    for logged in sorted(case.index.inventory.logged_failures, key=lambda logged: -logged.lines):
+        pod, error = case.index.pods.get(logged.pod), logged.request_error
         keeps_failing = logged.is_ongoing and logged.lines >= FEWEST_FAILED_REQUESTS
-        if pod and logged.request_error and keeps_failing and _is_to_be_judged(case, pod, logged):
-            groups[logged.server, logged.port, logged.request_error].append(logged)
-    for (server, port, error), logs in groups.items():
-        yield _draft(case, server, port, error, logs)
+        if pod and error and keeps_failing and _is_to_be_judged(case, pod, logged):
+            groups[logged.server, logged.port, MEANINGS[error].cause].append((error, logged))
+    histories: dict[tuple[str, str], list[History]] = defaultdict(list)
+    for history in case.clients_own.histories if groups else ():
+        histories[history.pod.ref, history.destination.server].append(history)
+    for (server, _, _), group in groups.items():
+        commonest = group[0][0]
+        # Of each pod, the error that it logs most.
+        logs = list({logged.pod: logged for _, logged in reversed(group)}.values())
+        yield _draft(case, commonest, logs, [history for logged in logs for history in histories[logged.pod, server]])
 
 
 def _is_to_be_judged(case: Case, pod: Pod, logged: LoggedFailure) -> bool:
@@ -66,11 +72,11 @@ def _is_to_be_judged(case: Case, pod: Pod, logged: LoggedFailure) -> bool:
     return bool(service and not service.skip) and not has_changed
 
 
-def _draft(case: Case, server: str, port: int, error: RequestError, logs: list[LoggedFailure]) -> Draft:
+def _draft(case: Case, error: RequestError, logs: list[LoggedFailure], histories: list[History]) -> Draft:
+    server, port = logs[0].server, logs[0].port
     meaning, pods = MEANINGS[error], [case.index.pods[logged.pod] for logged in logs]
     clients = sorted({pod.workload for pod in pods})
-    histories = [each for each in case.clients_own.histories if each.pod in pods and each.key[1] == server]
-    stalled = [history for history in histories if history.stalled]
+    stalled = [history for history in histories if history.is_stalled]
     name = service_name(server) + (f" on port {port}" if port and refs.kind(server) != "url" else "")
     subject = listed(map(refs.short, clients), 2)
     summary = f"{subject} connects to {name}, and {meaning.what_happens}."
@@ -85,6 +91,7 @@ def _draft(case: Case, server: str, port: int, error: RequestError, logs: list[L
         settings = dependencies_of(case.index, (clients[0], server, port))
         commands[:0] = [edit_setting(case, call) for call in settings[:1]]
     is_sure = bool(stalled) or _fails_every_request(case, server, error, pods, histories)
+    behind = failures_behind_pods(case.index, serving)
     # What may be no fault at all is put down to any error at either end.
     at_either_end = effects(names=[] if is_sure else [server, *clients])
     return Draft(
@@ -98,7 +105,7 @@ def _draft(case: Case, server: str, port: int, error: RequestError, logs: list[L
         next=commands,
         stopped_calls=[Stop(client, server, meaning.step, port) for client in clients] if is_sure else [],
         effects=effects(stops=[(client, server) for client in clients]),
-        follows_from=[_could_fail_them(case, pod, server, serving) | at_either_end for pod in pods],
+        follows_from=[_on_the_way(pod, server, serving) | behind | at_either_end for pod in pods],
         witnesses=[pod.ref for pod in pods],
     )
 
@@ -111,9 +118,10 @@ def _fails_every_request(
         return False
     if error is not RequestError.CUT_OFF:
         return True
-    # A reset leaves no socket behind, and a connection that is kept or properly closed does.
+    # A reset leaves no socket behind, and a connection that is kept or properly closed does. One may have
+    # been caught before its reset.
     was_read = all(pod.ref in case.snapshot.sockets for pod in pods)
-    return was_read and not any(history.sockets for history in histories)
+    return was_read and not any(history.sockets or history.worked[1:] for history in histories)
 
 
 def _serving_pods(case: Case, server: str) -> list[Pod]:
@@ -121,16 +129,15 @@ def _serving_pods(case: Case, server: str) -> list[Pod]:
     return [pod for pod in case.index.selected(service) if not pod.ending] if service else []
 
 
-def _could_fail_them(case: Case, client: Pod, server: str, serving: list[Pod]) -> Effects:
-    """The effects of other findings, any one of which would fail these requests: on the way, or behind the server."""
-    on_the_way = effects(
+def _on_the_way(client: Pod, server: str, serving: list[Pod]) -> Effects:
+    """The effects of other findings, any one of which would fail these requests before they are served."""
+    return effects(
         breaks=[(server, client.node), (server, ANYWHERE)],
         disturbs=[pod.node for pod in (client, *serving)],
         stops=[(client.workload, server)],
         isolates=[pod.ref for pod in (client, *serving)],
         troubles=[client.ref],
     )
-    return on_the_way | failures_behind_pods(case.index, serving)
 
 
 CAUSES = [
