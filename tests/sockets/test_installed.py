@@ -120,7 +120,8 @@ def test_a_reading_expires_once_no_more_come(monkeypatch):
     contact, began = Contact(Caller(HOST, "a")), time.monotonic()
     contact.take_sockets(with_peers(PEER))
     monkeypatch.setattr(time, "monotonic", lambda: began + 1.5 * ROUND_SECONDS)
-    assert contact.sockets == with_peers(PEER)
+    assert contact.sockets.pods == with_peers(PEER).pods
+    assert contact.sockets.age == pytest.approx(1.5 * ROUND_SECONDS, abs=1)
     monkeypatch.setattr(time, "monotonic", lambda: began + 3 * ROUND_SECONDS)
     assert contact.sockets is None
 
