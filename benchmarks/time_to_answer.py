@@ -3,6 +3,7 @@
 import json
 import statistics
 import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -34,7 +35,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder, Lab("bench").running() as lab:
         program = install_wheel(Path(folder))
         print(f"| Scenario | Median of {RUNS} | Slowest | Target |\n|---|---|---|---|")
-        for name in TIMED:
+        for name in sys.argv[1:] or TIMED:
             times = [time_once(lab, program, SCENARIOS[name], run, Path(folder)) for run in range(RUNS)]
             target = BROKEN_SECONDS if SCENARIOS[name].expects else HEALTHY_SECONDS
             print(f"| `{name}` | {statistics.median(times):.1f} s | {max(times):.1f} s | {target} s |", flush=True)

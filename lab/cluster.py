@@ -275,10 +275,10 @@ class Lab:
     def _pid_of(self, module: str, *arguments: str) -> int | None:
         """Finds a process by its exact command line, which holds the state folder. A stored pid could be reused."""
         wanted = [os.fsencode(word) for word in ("-m", module, str(self.state), *arguments)]
-        for entry in Path("/proc").glob("[0-9]*/cmdline"):
+        for pid in filter(str.isdecimal, os.listdir("/proc")):
             with suppress(OSError):
-                if entry.read_bytes().split(b"\0")[1:-1] == wanted:
-                    return int(entry.parent.name)
+                if Path("/proc", pid, "cmdline").read_bytes().split(b"\0")[1:-1] == wanted:
+                    return int(pid)
         return None
 
     def _log_tails(self) -> str:

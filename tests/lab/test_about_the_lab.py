@@ -37,7 +37,7 @@ def machine_settings():
 
 def traces():
     state, found = Lab(NAME).state, []
-    for entry in Path("/proc").glob("[0-9]*/cmdline"):
+    for entry in (process / "cmdline" for process in Path("/proc").iterdir() if process.name.isdecimal()):
         with suppress(OSError):
             found += [entry] if os.fsencode(state) in entry.read_bytes() else []
     return found + [path for path in (state, *cgroups.groups_for(f"netprobe-lab-{NAME}-n1")) if path.exists()]
