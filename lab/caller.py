@@ -9,11 +9,12 @@ import sys
 import threading
 import time
 from contextlib import suppress
+from itertools import cycle
 
 PERIOD_SECONDS = 2
 TIMEOUT_SECONDS = 1
-# Fixed, so that a scenario can drop that one connection.
-POOLED_PORT = 20000
+# Source ports of their own, so that a scenario can drop a pooled connection and no other.
+POOLED_PORTS = range(20000, 20100)
 
 
 def serve_tcp(listener: socket.socket, answers: str) -> None:
@@ -67,9 +68,12 @@ class PooledClient:
 
     def __init__(self) -> None:
         self.connection: socket.socket | None = None
+        # A SYN sent before the Service's rules exist leaves a conntrack entry, which would catch a retry from its port.
+        self.ports = cycle(POOLED_PORTS)
 
     def call(self, address: tuple[str, int]) -> None:
-        self.connection = self.connection or socket.create_connection(address, TIMEOUT_SECONDS, ("", POOLED_PORT))
+        if not self.connection:
+            self.connection = socket.create_connection(address, TIMEOUT_SECONDS, ("", next(self.ports)))
         ask(self.connection)
 
 

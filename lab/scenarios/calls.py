@@ -1,7 +1,7 @@
 """Faults that show only in a workload's own calls. Unrelated ones share a scenario, each in workloads of its own."""
 
 from lab.apps import Apps, InPod, Service, Workload
-from lab.caller import POOLED_PORT
+from lab.caller import POOLED_PORTS
 from lab.control import Corefile
 from lab.faults import Firewall, Kubectl, Manifest, Script
 from lab.resolvers import USE_LOOPBACK_RESOLVER
@@ -173,7 +173,7 @@ CALL_SCENARIOS = [
         "three calls connect: one is reset, one starts TLS on a plain port, and one's pooled connection is dropped",
         [
             Logs("pooler", WORKS),
-            Firewall("prerouting", f"tcp sport {POOLED_PORT} drop", on="peer"),
+            Firewall("prerouting", f"tcp sport {POOLED_PORTS[0]}-{POOLED_PORTS[-1]} drop", on="peer"),
             Apps(
                 [
                     Service("flaky", 8080),
