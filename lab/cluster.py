@@ -275,7 +275,7 @@ class Lab:
     def _pid_of(self, module: str, *arguments: str) -> int | None:
         """Finds a process by its exact command line, which holds the state folder. A stored pid could be reused."""
         wanted = [os.fsencode(word) for word in ("-m", module, str(self.state), *arguments)]
-        for pid in filter(str.isdecimal, os.listdir("/proc")):
+        for pid in filter(str.isdecimal, (entry.name for entry in Path("/proc").iterdir())):
             with suppress(OSError):
                 if Path("/proc", pid, "cmdline").read_bytes().split(b"\0")[1:-1] == wanted:
                     return int(pid)

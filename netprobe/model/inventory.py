@@ -187,7 +187,8 @@ class Pod:
 
     @property
     def ref(self) -> str:
-        return refs.namespaced("pod", self.namespace, self.name)
+        # Spelt out, as a large cluster's survey asks for it some millions of times.
+        return f"pod/{self.namespace}/{self.name}"
 
     @property
     def may_lack_a_server(self) -> bool:

@@ -29,6 +29,7 @@ class AgentJudge:
         self.judge = Judge(replace(inventory, namespaces=known))
         self._ends: dict[Vantage, FlowEnd] = {}
         self._judged: dict[Check, list[Judgement]] = {}
+        self._samples: dict[tuple[str, str], list[Endpoint]] = {}
         self._shut_out: dict[Check, bool] = {}
 
     def of(self, check: Check, client: FlowEnd | None = None) -> list[Judgement]:
@@ -85,7 +86,9 @@ class AgentJudge:
     def _to_service(self, client: FlowEnd, service: Service, key: str) -> list[Flow]:
         if not (port := self._index.port(service.ref, key)):
             return []
-        return [to_endpoint(self._index, client, service, port, end) for end in self._sample(port.endpoints)]
+        if (service.ref, key) not in self._samples:
+            self._samples[service.ref, key] = self._sample(port.endpoints)
+        return [to_endpoint(self._index, client, service, port, end) for end in self._samples[service.ref, key]]
 
     def _sample(self, endpoints: tuple[Endpoint, ...]) -> list[Endpoint]:
         """Pick ready endpoints. Of many that policies treat alike, two on different nodes stand for the rest."""

@@ -15,7 +15,7 @@ from netprobe.routes.clients import Clients
 from netprobe.routes.components import EVERY_NODE
 from netprobe.routes.enforcement import Policies
 from netprobe.routes.probe_route import ProbeRoute
-from netprobe.routes.probes import Probes
+from netprobe.routes.probes import Aim, Probes
 from netprobe.routes.route import Because, Route, Step
 from netprobe.routes.steps.client import with_clients_own
 from netprobe.routes.steps.connection import connection_steps
@@ -36,6 +36,7 @@ class CallJudge:
     ) -> None:
         self._snapshot, self._index, self._probes, self._policies = snapshot, index, probes, policies
         self._clients, self._blame = clients, blame
+        self._witnesses: dict[tuple[Aim, ...], ProbeRoute | None] = {}
         self._lookups_of = {
             dependency.client: judged
             for dependency, judged in policies.judged.items()
@@ -81,10 +82,13 @@ class CallJudge:
     def witness(self, call: Call) -> ProbeRoute | None:
         """Any agent's probe that heard from the call's server."""
         aims = [*((refs.url(url), "") for url in call.targets), *([(call.server, call.port)] if call.server else [])]
-        probes = [probe for aim in aims for probe in self._probes.to(aim)]
-        answered = next((probe for probe in probes if probe.passes and not probe.was_kept_out), None)
-        # In a mesh nothing else may ever answer an agent. Only ready pods are probed, and a refusal comes from the pod.
-        return answered or next((probe for probe in probes if probe.was_refused_by_mesh), None)
+        key = tuple(aims)
+        if key not in self._witnesses:
+            probes = [probe for aim in aims for probe in self._probes.to(aim)]
+            answered = next((probe for probe in probes if probe.passes and not probe.was_kept_out), None)
+            # In a mesh nothing else may answer an agent. Only ready pods are probed, and a refusal comes from the pod.
+            self._witnesses[key] = answered or next((probe for probe in probes if probe.was_refused_by_mesh), None)
+        return self._witnesses[key]
 
     def _name_step(self, evidence: CallEvidence) -> Step:
         dns, client = self._index.dns, evidence.call.client

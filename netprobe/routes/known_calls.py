@@ -20,6 +20,7 @@ def known_calls(snapshot: Snapshot, index: Index) -> Iterator[Call]:
     target_at = {refs.url(check.probe.address): check.url for check in probed}
     for client, dependencies in index.servers_of.items():
         pods = index.client_pods(client)
+        vantages = vantages_of(pods)
         for (server, port, *_), same in _by_call(dependencies, index).items():
             first, service = same[0], index.services.get(server)
             usual_name = f"{service.name}.{service.namespace}" if service else refs.short(server)
@@ -29,7 +30,7 @@ def known_calls(snapshot: Snapshot, index: Index) -> Iterator[Call]:
                 port=port,
                 name=(first.host or usual_name) if first.by_name and pods else "",
                 targets=(target_at[server],) if server in target_at else (),
-                vantages=vantages_of(pods),
+                vantages=vantages,
                 pod=pods[0] if pods else None,
                 dependency=first,
                 seen_in=tuple(dict.fromkeys(dependency.seen_in.kind for dependency in same)),

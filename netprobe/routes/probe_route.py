@@ -85,6 +85,10 @@ def tally(observation: Observation) -> ProbeRoute:
     return ProbeRoute(observation, check, tuple(failures), attempts, retested=bool(observation.again))
 
 
+def has_failures(observation: Observation) -> bool:
+    return not observation.is_clean and bool(tally(observation).failures)
+
+
 def destination(check: Check) -> str:
     """The reference of what a probe is aimed at, as closely as it is known."""
     return check.pod or check.service or (refs.url(check.url) if check.url else refs.node(check.node))

@@ -40,7 +40,9 @@ def with_sockets(snapshot: Snapshot, readings: Mapping[str, NodeSockets | None])
         if to_services := tuple(flow for flow in reading.udp_flows if _is_to_a_service(flow, index)):
             flows[node] = to_services
     snapshot = replace(snapshot, sockets=sockets, udp_flows=flows, gaps=(*snapshot.gaps, *gaps))
-    dependencies = sorted({*snapshot.inventory.dependencies, *_calls(snapshot, index)})
+    known = snapshot.inventory.dependencies
+    # The known ones stay in front, since sorting a list that is nearly in order is quick.
+    dependencies = sorted(dict.fromkeys((*known, *_calls(snapshot, index))))
     return replace(snapshot, inventory=replace(snapshot.inventory, dependencies=tuple(dependencies)))
 
 

@@ -46,7 +46,7 @@ from netprobe.plan.nodes import choose_nodes
 from netprobe.plan.sampling import Ring
 from netprobe.plan.sweep import TARGET_TIMEOUT, sweep
 from netprobe.policy.agents import AgentJudge
-from netprobe.routes.probe_route import tally
+from netprobe.routes.probe_route import has_failures
 from netprobe.routes.socket_calls import failing_pods, with_sockets
 from netprobe.survey import attach_to_clients
 from netprobe.survey.latest import NO_HOPS, read_hops
@@ -168,7 +168,7 @@ class Survey:
 
     def _unverified(self) -> tuple[str, ...]:
         """List the failing pods and Services, if the survey ended before it could look at them again."""
-        failed = [observation.check for observation in self._observations.values() if tally(observation).failures]
+        failed = [observation.check for observation in self._observations.values() if has_failures(observation)]
         return tuple(sorted({check.pod or check.service for check in failed} - {"", refs.API_SERVICE}))
 
     async def _work(self) -> None:
@@ -255,10 +255,10 @@ class Survey:
         return (
             any(pod.trouble for pod in self._inventory.pods)
             or any(agent.state is not AgentState.ANSWERED for agent in fleet.agents)
-            or any(observation.again or tally(observation).failures for observation in self._observations.values())
+            or any(observation.again or has_failures(observation) for observation in self._observations.values())
             or any(call.failures for call in self._api_calls)
             or any(logged.is_ongoing for logged in self._inventory.logged_failures)
-            or any(tally(observation).failures for observation in self._client_probes)
+            or any(map(has_failures, self._client_probes))
             or bool(self._reader.suspects)
         )
 

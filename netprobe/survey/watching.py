@@ -14,7 +14,7 @@ from netprobe.policy.judge import Judge
 from netprobe.routes.client_histories import History
 from netprobe.routes.clients import FEWEST_FAILED_REQUESTS, Clients, is_in_doubt
 from netprobe.routes.dead_ends import DeadEnd, dead_end, nodes_without_endpoint
-from netprobe.routes.probe_route import tally
+from netprobe.routes.probe_route import has_failures
 from netprobe.routes.udp import stale_flows
 
 # Counted from the survey's start. The first lets a client try once, and the second lets one that has failed try again.
@@ -41,7 +41,7 @@ def doubts_about_clients(snapshot: Snapshot) -> Doubts:
 
 def _with_open_calls(snapshot: Snapshot, index: Index, clients: Clients) -> Iterator[str]:
     """The pods with a call that shows a sign of trouble, and has been seen neither to fail nor to work since."""
-    hidden = {seen.check.service for seen in snapshot.observations if tally(seen).failures} - {""}
+    hidden = {seen.check.service for seen in snapshot.observations if has_failures(seen)} - {""}
     judged = {(route.check.client, clients.call_of[route][1]) for route in clients.routes}
     last_worked = {(each.pod.ref, each.destination.server): each.worked[0] for each in clients.histories if each.worked}
     complaining = {index.pods[pod].workload for pod in index.logged_by if pod in index.pods}

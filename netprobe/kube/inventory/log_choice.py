@@ -70,9 +70,13 @@ def _may_fail(call: Dependency, index: Index) -> bool:
     # With REDIS_HOST and no REDIS_PORT of its own, a program reads the one that the kubelet sets.
     if not call.port and call.setting == f"{service_links.prefix(service)}_HOST":
         return True
-    ready = [endpoint for port in service.ports for endpoint in port.endpoints if endpoint.ready]
-    nodes = {endpoint.node for endpoint in ready if call.member in ("", endpoint.hostname)}
-    lacks_endpoint = not nodes or (service.node_local and any(pod.node not in nodes for pod in pods))
+    ready = (endpoint for port in service.ports for endpoint in port.endpoints if endpoint.ready)
+    serving = (endpoint for endpoint in ready if call.member in ("", endpoint.hostname))
+    if service.node_local:
+        nodes = {endpoint.node for endpoint in serving}
+        lacks_endpoint = not nodes or any(pod.node not in nodes for pod in pods)
+    else:
+        lacks_endpoint = not any(serving)
     return lacks_port(service, call.port) or bool(service.strangers) or (lacks_endpoint and not service.skip)
 
 

@@ -41,20 +41,22 @@ class LoggedCalls:
     listed: ListedServices
 
     def added_to(self, inventory: Inventory, clients: list[Client], now: float) -> Inventory:
-        """Replace all that the inventory has from logs."""
-        present = {pod.ref for pod in inventory.pods}
-        read = [client for client in clients if self.logs.of(client) and client.pod.ref in present]
+        """Replace all that the inventory has from logs, by what the logs of these of its pods say."""
+        read = [client for client in clients if self.logs.of(client)]
         logged = [each for client in read for each in self._of_pod(client, now)]
-        calls = {call for call in inventory.dependencies if call.seen_in.kind is not SourceKind.LOG}
+        calls = [call for call in inventory.dependencies if call.seen_in.kind is not SourceKind.LOG]
         # `why` narrows an inventory to some of its Services.
         left_out = self.index.services.keys() - {service.ref for service in inventory.services}
-        calls.update(each.call for each in logged if each.call and each.call.server not in left_out)
+        calls += {each.call for each in logged if each.call and each.call.server not in left_out}
         complaining = {
             client.pod.ref for client in read if any(log.parsed.has_network_error for log in self.logs.of(client))
         }
+        pods = inventory.pods
+        if complaining:
+            pods = tuple(_with_network_error(pod) if pod.ref in complaining else pod for pod in pods)
         return replace(
             inventory,
-            pods=tuple(_with_network_error(pod) if pod.ref in complaining else pod for pod in inventory.pods),
+            pods=pods,
             dependencies=tuple(sorted(calls)),
             logged_failures=tuple(each.failure for each in logged),
         )

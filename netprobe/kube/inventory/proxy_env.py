@@ -55,6 +55,8 @@ def _proxy_variables(
     pod: objects.Pod, container: objects.Container, settings: Settings, log: str, index: Index
 ) -> dict[str, str]:
     """Empty if it has no proxy, or if what is excepted can't be known."""
+    if not container.env_from and not any(variable.name.upper() in VARIABLES for variable in container.env):
+        return {}
     found = settings.environment(pod, container)
     environment, more = found.values, found.may_have_more
     ours = {name: value for name, value in environment.items() if name.upper() in VARIABLES}

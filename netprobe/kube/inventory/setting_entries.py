@@ -22,6 +22,8 @@ PAIR = re.compile(
     rf"(?<![^\s;,{{\"'(])(?:(?P<key>-{{0,2}}{NAME})(?:[\"']?(?: +=>? *|=>?)|[\"'] *: *|: +)"
     rf"|(?P<flag>--?{NAME}) +(?!-|{NAME}=))(?P<value>{VALUE})"
 )
+# No value holds a key without one of these, and most values have none.
+SEPARATOR = re.compile(r"[\s=\"']")
 HEADING = re.compile(rf"[\"']?(?P<key>{NAME})[\"']? *(?:[:=] *[|>\[{{]?-?|(?: [^{{]{{0,80}})?\{{)")
 INI_SECTION = re.compile(rf"\[\[?(?P<key>{NAME})\]\]?")
 # As in nginx.conf and fluent-bit.conf.
@@ -99,6 +101,9 @@ def _of_line(line: str, file: str, section: str, block: int, number: int) -> Ite
 
 def _with_inner_keys(outer: Entry, scope: tuple[str, int]) -> Iterator[Entry]:
     """Split an entry into the keys in its value, which get this scope, and what is left of it."""
+    if not SEPARATOR.search(outer.value):
+        yield outer
+        return
     pairs, rest = _split(outer.value)
     for piece in rest:
         yield outer._replace(value=piece.value, may_be_secret=outer.may_be_secret or piece.may_be_secret)
