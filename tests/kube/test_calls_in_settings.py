@@ -36,6 +36,8 @@ async def dialled(cluster, *namespaces):
     [
         ({"DB_HOST": "db"}, [(DB, "db", 0)]),
         ({"DSN": "postgres://me:hunter2@s:1/x@db/x?ssl=1"}, [(DB, "db", 5432)]),
+        ({"DB_URL": "postgres://DB/x"}, [(DB, "db", 5432)]),
+        ({"CART_URL": "http://cartService/"}, [("", "cartservice", 80)]),
         ({"DSN": "me:hunter2@tcp(db:5432)/x"}, [(DB, "db", 5432)]),
         ({"TARGET": "dns:///api.data:80"}, [(API, "api.data", 80)]),
         ({"X": "api.data.svc.cluster.local"}, [(API, "api.data.svc.cluster.local", 0)]),
@@ -88,6 +90,7 @@ async def test_variables(cluster, variables, expected):
         {"DB_HOST": "none"},
         {"RABBITMQ_VHOST": "prod"},
         {"DB_PASSWORD": "hunter2:1234"},
+        {"REDIS_URL": "redis://hunter2Xy7Kq"},
         {"SLACK_WEBHOOK": "https://hunter2.example.com"},
         {"SELF_URL": "http://web/"},
         {"NO_PROXY": "api.data.svc,db:5432"},

@@ -18,6 +18,7 @@ START = r"(?:(?<![\w./$%}>*:-])|(?<=\b(?:tcp|udp|dns):))"
 AT_SIGN = re.compile(r"@[\w\[$]")
 # Another line, flag or JSON field.
 NEXT_VALUE = re.compile(r"\n|\s--?[A-Za-z]|\", ?\"")
+CAPITALS_AND_DIGITS = re.compile(r"(?=.*\d)[\w-]+[A-Z][\w-]*")
 MAX_PASSWORD = 1024
 
 URL = re.compile(
@@ -141,7 +142,9 @@ def _in_url(match: re.Match[str], scheme: str, variant: str) -> Mention:
     written = mention_of(match)
     default = 0 if match["port"] or match["unknown"] or variant == "sentinel" else DEFAULT_PORTS.get(scheme, 0)
     is_udp = scheme in UDP_SCHEMES or variant == "udp"
-    return Mention(
+    # Hosts are written in lower case. In `redis://Xy7Kq2`, a password has lost the `@host` that should follow it.
+    is_like_a_token = not written.port and bool(CAPITALS_AND_DIGITS.fullmatch(match["host"]))
+    mention = Mention(
         host=written.host,
         port=written.port or default,
         scheme=scheme,
@@ -149,6 +152,7 @@ def _in_url(match: re.Match[str], scheme: str, variant: str) -> Mention:
         has_default_port=bool(default),
         protocol="UDP" if is_udp else "TCP" if scheme in DEFAULT_PORTS or scheme in ("tcp", "grpc") else "",
     )
+    return mention.as_possible_secret() if is_like_a_token else mention
 
 
 def whole(text: str) -> Mention | None:
