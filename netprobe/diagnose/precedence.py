@@ -23,7 +23,7 @@ def settle(drafts: list[Draft], case: Case) -> list[Draft]:
     standing = sorted(_joined(drafts, case), key=lambda draft: (CAUSE_ORDER[draft.cause], draft.id))
     while _fold_one(standing):
         pass
-    return in_order(_allow_for_maintenance(draft, case) for draft in standing)
+    return in_order(_allow_for_maintenance(draft, case) for draft in _with_rivals_joined(standing, case))
 
 
 def in_order(findings: Iterable[Found]) -> list[Found]:
@@ -70,6 +70,27 @@ def _join(group: list[Draft], case: Case) -> Draft:
     place = case.place(joined.nodes)
     others = (ref for ref in joined.where if refs.kind(ref) not in ("node", "label"))
     return replace(joined, key=place.key, where=(*place.where, *others))
+
+
+def _with_rivals_joined(drafts: list[Draft], case: Case) -> list[Draft]:
+    """A sign that names no call shows that one of a pod's suspect calls fails, and not that each of them does."""
+    groups: list[list[Draft]] = []
+    for draft in drafts:
+        with_signs = groups if draft.vague_signs else ()
+        rivals = next((group for group in with_signs if group[0].vague_signs & draft.vague_signs), None)
+        if rivals:
+            rivals.append(draft)
+        else:
+            groups.append([draft])
+    return [group[0] if len(group) == 1 else _one_of(group, case) for group in groups]
+
+
+def _one_of(rivals: list[Draft], case: Case) -> Draft:
+    opening = f"A call fails, and nothing tells which of these {len(rivals)}; the others may be unused."
+    summaries = (f"({number}) {draft.summary}" for number, draft in enumerate(rivals, 1))
+    joined = _join(rivals, case)
+    others = [draft.cause for draft in rivals if draft.cause is not joined.cause]
+    return replace(joined, summary=" ".join((opening, *summaries)), alternatives=(*joined.alternatives, *others))
 
 
 def _fold_one(standing: list[Draft]) -> bool:

@@ -74,6 +74,7 @@ def suspect_draft(
         stopped_calls=[Stop(call.client, call.server, step, call.port, call.host) for call in calls],
         effects=effects(troubles=[pod.ref for pod in harm.pods], breaks=all_calls_to(*ailing)),
         follows_from=[without_dns(case, harm.pods)] if harm and not harm.names_the_call else (),
+        vague_signs=frozenset(() if harm.names_the_call else harm.signs),
     )
 
 

@@ -103,6 +103,23 @@ def test_a_name_that_leads_nowhere_is_only_a_note_until_a_call_fails():
     }
 
 
+def test_a_log_that_names_no_host_gives_one_finding_for_all_the_names_that_it_may_mean():
+    def logged(*hosts):
+        calls = (setting(host, 80).inventory.dependencies[-1] for host in hosts)
+        snapshot = edited(dependencies=(*HEALTHY.inventory.dependencies, *calls))
+        return told(logging(snapshot, "", 0, Symptom.LOOKUP_FAILED, is_ongoing=True))
+
+    report, causes = logged("catalogue", "jaeger", "zipkin")
+    assert causes == [("service-missing", "error")]
+    summary = report.findings[0].summary
+    assert "nothing tells which of these 3" in summary
+    assert all(f'no Service "{host}"' in summary for host in ("catalogue", "jaeger", "zipkin"))
+
+    report, causes = logged("catalogue")
+    assert causes == [("service-missing", "error")]
+    assert "nothing tells which" not in report.findings[0].summary
+
+
 def test_a_log_about_another_host_does_not_convict_an_unused_setting():
     snapshot = logging(setting("jaeger", 14268), "example.com", 443, Symptom.LOOKUP_FAILED, "url/example.com:443")
     assert told(snapshot)[1] == [("service-missing", "info")]
