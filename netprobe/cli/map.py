@@ -1,5 +1,6 @@
 """`netprobe map`, and `netprobe demo`, which replays a recorded one."""
 
+import gc
 from pathlib import Path
 from typing import Any
 
@@ -162,6 +163,9 @@ def map_cluster(
             else:
                 from netprobe.cli.live_survey import survey_cluster
 
+                if wait is None:
+                    # The process ends after one survey, and seeking cycles in a large cluster's objects takes seconds.
+                    gc.disable()
                 urls = tuple(target.url for target in asked.targets)
                 survey |= {"targets": urls, "described": asked.targets, "gate": asked.gate}
                 snapshot = survey_cluster(cluster, survey, wait, reporting.severity)

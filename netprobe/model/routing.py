@@ -46,4 +46,9 @@ def as_ip_route_shows(route: Route) -> str:
 
 @lru_cache(maxsize=16384)
 def _network_of(address: str, length: int) -> str:
-    return str(addresses.parse_range(f"{address}/{length}"))
+    """Mask the address as a number, since parsing it anew for each prefix length takes several times as long."""
+    parsed = addresses.parse(address)
+    if parsed is None or length > parsed.max_prefixlen:
+        return ""
+    host_bits = parsed.max_prefixlen - length
+    return f"{type(parsed)(int(parsed) >> host_bits << host_bits)}/{length}"

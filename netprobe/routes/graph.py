@@ -13,7 +13,6 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import chain
-from typing import TypeVar
 
 import networkx as nx
 
@@ -25,7 +24,6 @@ from netprobe.routes.probe_route import ProbeRoute
 from netprobe.routes.segments import Focus, Segment, segments_of
 
 Vertex = ProbeRoute | Segment | Component
-Key = TypeVar("Key")
 
 # The least share of probes that a lossy component drops.
 MIN_LOSS = 0.05
@@ -49,8 +47,8 @@ def route_graph(routes: list[ProbeRoute], index: Index) -> nx.DiGraph[Vertex]:
     accused = _Accused((route, segment) for route in failing for segment in segments(route, Focus(has_backends=False)))
     direct = (route for route in failing if route.retested and route.check.role is not Role.CLUSTER_IP)
     backend_nodes = {node for route in direct for node in route.ends}
-    # The focus narrows as successes clear components, since `accused` updates these counters in place.
-    focus = Focus(nodes=accused.nodes, parts=accused.parts, backend_nodes=backend_nodes)
+    # The focus narrows as successes clear components, since `accused` updates that counter in place.
+    focus = Focus(places=accused.places, backend_nodes=backend_nodes)
 
     # A success says nothing of what the probe could have done without, so only what it required counts.
     successes: list[tuple[ProbeRoute, Segment]] = []
@@ -60,7 +58,7 @@ def route_graph(routes: list[ProbeRoute], index: Index) -> nx.DiGraph[Vertex]:
             if still_accused := accused.among(segment.required):
                 successes.append((route, Segment(still_accused)))
     # No Service proxy lies beyond a ClusterIP, so its backends matter only while something else is accused.
-    focus = focus._replace(has_backends=bool(accused.parts.keys() - {Part.SERVICE_PROXY}))
+    focus = focus._replace(has_backends=any(part is not Part.SERVICE_PROXY for part, _ in accused.places))
     failures = ((route, segment) for route in failing for segment in segments(route, focus))
     for route, (required, optional) in chain(failures, successes):
         _add_segment(graph, route, Segment(accused.among(required), accused.among(optional)))
@@ -90,8 +88,7 @@ class _Accused:
             tolerated = _successes_tolerated(routes) - sum(route.passes for route in routes)
             if tolerated >= 0 and any(route.retested for route in routes):
                 self._tolerated[component] = tolerated
-        self.nodes = Counter(component.node for component in self._tolerated)
-        self.parts = Counter(component.part for component in self._tolerated)
+        self.places = Counter((component.part, component.node) for component in self._tolerated)
 
     def among(self, components: frozenset[Component]) -> frozenset[Component]:
         return frozenset(filter(self._tolerated.__contains__, components))
@@ -101,14 +98,10 @@ class _Accused:
             self._tolerated[component] -= attempts
             if self._tolerated[component] < 0:
                 del self._tolerated[component]
-                _count_down(self.nodes, component.node)
-                _count_down(self.parts, component.part)
-
-
-def _count_down(counter: Counter[Key], key: Key) -> None:
-    counter[key] -= 1
-    if not counter[key]:
-        del counter[key]
+                place = component.part, component.node
+                self.places[place] -= 1
+                if not self.places[place]:
+                    del self.places[place]
 
 
 def _successes_tolerated(accusers: list[ProbeRoute]) -> float:

@@ -1,8 +1,9 @@
 """A call's route: the steps that it takes, each judged, and the state of the call that follows from them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import Enum, StrEnum, auto
+from functools import cached_property
 
 from netprobe.model.flow import Ruling
 from netprobe.model.inventory import Endpoint
@@ -103,7 +104,7 @@ class CallState(StrEnum):
     UNKNOWN = "unknown"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Route:
     call: Call
     steps: tuple[Step, ...]
@@ -114,7 +115,7 @@ class Route:
     is_predicted_open: bool
     """Whether no agent could stand in for the client, and the server is known to answer someone."""
 
-    @property
+    @cached_property
     def state(self) -> CallState:
         return self._state_by(self.steps)
 
@@ -141,8 +142,7 @@ class Route:
         """A denial comes first, since it would stop the call even if all else were mended."""
         return sorted((step for step in self.steps if step.failed), key=lambda step: not step.is_denied)
 
-    def _state_by(self, steps: Iterable[Step]) -> CallState:
-        steps = list(steps)
+    def _state_by(self, steps: Sequence[Step]) -> CallState:
         if failed := [step for step in steps if step.failed]:
             return CallState.DENIED if any(step.is_denied for step in failed) else CallState.BROKEN
         if any(step.leaves_doubt for step in steps):

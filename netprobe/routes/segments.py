@@ -41,19 +41,14 @@ class Segment(NamedTuple):
 
 
 class Focus(NamedTuple):
-    """On a large cluster, most of what a probe crosses is of no interest. None stands for every node."""
+    """On a large cluster, most of what a probe crosses is of no interest. None stands for everything."""
 
-    nodes: Container[str] | None = None
-    """The nodes whose components are wanted."""
+    places: Container[tuple[Part, str]] | None = None
+    """The components that are wanted, by their part and node. Others may come with them."""
     backend_nodes: Container[str] | None = None
     """The nodes whose backends are wanted, of those that a ClusterIP leads to."""
     has_backends: bool = True
     """False if none is wanted. A ClusterIP requires no one backend."""
-    parts: Container[Part] | None = None
-    """The kinds of component that are wanted. Others may come with them."""
-
-    def wants_any(self, parts: Iterable[Part]) -> bool:
-        return self.parts is None or any(part in self.parts for part in parts)
 
 
 EVERYTHING = Focus()
@@ -181,7 +176,7 @@ class _Tracer:
         return self._end_segment()
 
     def _port_filters(self, actions: tuple[str, ...], failed: bool) -> Segment:
-        if not self._focus.wants_any([Part.PORT]):
+        if not self._wants_any([Part.PORT]):
             return Segment()
         probe = self._check.probe
         # With no agent beside a silent DNS server, nothing shows that it is up and only its port is filtered.
@@ -275,7 +270,7 @@ class _Tracer:
 
     def _network(self, *, tunnelled: bool, to_pod: bool) -> Segment:
         """The way from the sender's pod or host to the far end's."""
-        if not self._focus.wants_any(NETWORK_PARTS):
+        if not self._wants_any(NETWORK_PARTS):
             return Segment()
         is_remote = self._here != self._there
         if self._from_pod:
@@ -288,7 +283,8 @@ class _Tracer:
             self._add(Part.HOST, self._here)
             if self._there:
                 self._between_hosts(tunnelled)
-        for diversion in overrides_on(self._check, self._index) if to_pod else ():
+        may_be_diverted = to_pod and self._wants_any([Part.ROUTE])
+        for diversion in overrides_on(self._check, self._index) if may_be_diverted else ():
             self._add(Part.ROUTE, diversion.node, diversion.owner, diversion.override.route.network)
         return self._end_segment()
 
@@ -334,6 +330,11 @@ class _Tracer:
         for scope in ("", "out") if self._from_pod else ():
             self._add(Part.FORWARDING, self._here, self._there, scope)
 
+    def _wants_any(self, parts: Iterable[Part]) -> bool:
+        """Whether one of these parts is wanted at either end, or on every node."""
+        places = self._focus.places
+        return places is None or any(map(places.__contains__, product(parts, (self._here, self._there, EVERY_NODE))))
+
     def _port(self) -> str:
         return f"{self._check.probe.port}/{self._check.probe.transport}"
 
@@ -342,7 +343,7 @@ class _Tracer:
             self._add(part, node, what, scope)
 
     def _add(self, part: Part, node: str = "", what: str = "", scope: str = "", required: bool = True) -> None:
-        if self._focus.nodes is None or node in self._focus.nodes:
+        if self._focus.places is None or (part, node) in self._focus.places:
             (self._required if required else self._optional).add(Component(part, node, what, str(scope), self._family))
 
     def _end_segment(self) -> Segment:

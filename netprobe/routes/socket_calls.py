@@ -23,7 +23,8 @@ def with_sockets(snapshot: Snapshot, readings: Mapping[str, NodeSockets | None])
     if not readings:
         return snapshot
     index, sockets, flows, gaps = Index(snapshot.inventory), {}, {}, []
-    by_uid = {pod.uid: pod for pod in index.pods.values() if not pod.skip and not pod.ending}
+    on_read_nodes = (pod for pod in snapshot.inventory.pods if pod.node in readings)
+    by_uid = {pod.uid: pod for pod in on_read_nodes if not pod.skip and not pod.ending}
     for node, reading in readings.items():
         if not reading or not reading.sees_pods:
             gaps.append(Untested(refs.node(node), Note(NoteKind.NO_HOST_PID if reading else NoteKind.NO_SOCKETS)))

@@ -45,6 +45,11 @@ def _with_open_calls(snapshot: Snapshot, index: Index, clients: Clients) -> Iter
     judged = {(route.check.client, clients.call_of[route][1]) for route in clients.routes}
     last_worked = {(each.pod.ref, each.destination.server): each.worked[0] for each in clients.histories if each.worked}
     complaining = {index.pods[pod].workload for pod in index.logged_by if pod in index.pods}
+    with_failed_connects = {
+        index.pods[pod].workload
+        for pod, read in snapshot.sockets.items()
+        if read.has_failed_often and pod in index.pods
+    }
     newest_service: dict[str, float] = defaultdict(float)
     for service in index.services.values():
         newest_service[service.namespace] = max(newest_service[service.namespace], service.created)
@@ -54,7 +59,8 @@ def _with_open_calls(snapshot: Snapshot, index: Index, clients: Clients) -> Iter
             yield history.pod.ref
     for call in index.inventory.dependencies:
         is_suspect = _cannot_work(index, call)
-        if not is_suspect and call.server not in hidden and call.client not in complaining:
+        may_fail_unseen = call.server in hidden and call.client in with_failed_connects
+        if not (is_suspect or may_fail_unseen or call.client in complaining):
             continue
         for pod in index.pods_of.get(call.client, ()):
             lines = [logged for logged in index.logged_by.get(pod.ref, ()) if logged.server == call.server]

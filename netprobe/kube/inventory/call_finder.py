@@ -103,8 +103,11 @@ class CallFinder:
     ) -> Inventory:
         if not (last := self._last):
             return inventory
-        present = {pod.ref for pod in inventory.pods}
-        readable = [client for client in last.with_logs if client.pod.ref in present]
+        readable = last.with_logs
+        if len(inventory.pods) < len(last.logged.index.inventory.pods):
+            # `why` narrows an inventory to some of its pods.
+            present = {pod.ref for pod in inventory.pods}
+            readable = [client for client in readable if client.pod.ref in present]
         if only is None:
             chosen = log_choice.others(readable, last.already_read, last.logged.index, suspects)
         else:
