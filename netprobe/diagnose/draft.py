@@ -79,8 +79,8 @@ class Draft:
     effects: Effects = frozenset()
     follows_from: Sequence[Effects] = ()
     """It is a consequence, and no finding of its own, if each of these overlaps the effects of another finding."""
-    vague_signs: frozenset[str] = frozenset()
-    """Its signs of harm, if none of them says which call fails. Drafts that share one are rivals for it."""
+    vague_signs: frozenset[tuple[str, str]] = frozenset()
+    """The pods that suffer and the signs of it, if none says which call fails. Drafts with the same are rivals."""
     witnesses: Sequence[str] = ()
     """The client pods whose own failures are all that shows it, if it is what is left when no other cause fits."""
 

@@ -63,6 +63,7 @@ def _join(group: list[Draft], case: Case) -> Draft:
         stopped_calls=_distinct(draft.stopped_calls for draft in group),
         effects=frozenset(effect for draft in group for effect in draft.effects),
         follows_from=(),
+        vague_signs=frozenset.intersection(*(draft.vague_signs for draft in group)),
         witnesses=_distinct(draft.witnesses for draft in group) if all(draft.witnesses for draft in group) else (),
     )
     if not joined.nodes:
@@ -74,15 +75,10 @@ def _join(group: list[Draft], case: Case) -> Draft:
 
 def _with_rivals_joined(drafts: list[Draft], case: Case) -> list[Draft]:
     """A sign that names no call shows that one of a pod's suspect calls fails, and not that each of them does."""
-    groups: list[list[Draft]] = []
+    groups: dict[object, list[Draft]] = defaultdict(list)
     for draft in drafts:
-        with_signs = groups if draft.vague_signs else ()
-        rivals = next((group for group in with_signs if group[0].vague_signs & draft.vague_signs), None)
-        if rivals:
-            rivals.append(draft)
-        else:
-            groups.append([draft])
-    return [group[0] if len(group) == 1 else _one_of(group, case) for group in groups]
+        groups[draft.vague_signs or draft].append(draft)
+    return [group[0] if len(group) == 1 else _one_of(group, case) for group in groups.values()]
 
 
 def _one_of(rivals: list[Draft], case: Case) -> Draft:
@@ -90,7 +86,13 @@ def _one_of(rivals: list[Draft], case: Case) -> Draft:
     summaries = (f"({number}) {draft.summary}" for number, draft in enumerate(rivals, 1))
     joined = _join(rivals, case)
     others = [draft.cause for draft in rivals if draft.cause is not joined.cause]
-    return replace(joined, summary=" ".join((opening, *summaries)), alternatives=(*joined.alternatives, *others))
+    return replace(
+        joined,
+        # With the first one's id, a waiver or a baseline of that call would pass the others too.
+        key="+".join(draft.key or draft.where[0] for draft in rivals),
+        summary=" ".join((opening, *summaries)),
+        alternatives=(*joined.alternatives, *others),
+    )
 
 
 def _fold_one(standing: list[Draft]) -> bool:

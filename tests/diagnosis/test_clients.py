@@ -115,9 +115,25 @@ def test_a_log_that_names_no_host_gives_one_finding_for_all_the_names_that_it_ma
     assert "nothing tells which of these 3" in summary
     assert all(f'no Service "{host}"' in summary for host in ("catalogue", "jaeger", "zipkin"))
 
+    alone = logged("catalogue")[0].findings[0].id
+    assert report.findings[0].id not in (alone, logged("catalogue", "jaeger")[0].findings[0].id)
+
     report, causes = logged("catalogue")
     assert causes == [("service-missing", "error")]
     assert "nothing tells which" not in report.findings[0].summary
+
+
+def test_a_name_that_another_clients_log_singles_out_is_not_said_to_be_in_doubt():
+    calls = [setting(host, 80).inventory.dependencies[-1] for host in ("jaeger", "mysql")]
+    calls.append(replace(calls[-1], client=CATALOG.workload))
+    snapshot = logging(HEALTHY, "", 0, Symptom.LOOKUP_FAILED, is_ongoing=True)
+    [logged] = snapshot.inventory.logged_failures
+    snapshot = edited(
+        dependencies=(*HEALTHY.inventory.dependencies, *calls),
+        logged_failures=(logged, replace(logged, pod=CATALOG.ref)),
+    )
+    by_id = {finding.id: finding for finding in told(snapshot)[0].findings}
+    assert "may be unused" not in by_id["service-missing:service/shop/mysql"].summary
 
 
 def test_a_log_about_another_host_does_not_convict_an_unused_setting():

@@ -91,6 +91,7 @@ async def test_variables(cluster, variables, expected):
         {"RABBITMQ_VHOST": "prod"},
         {"DB_PASSWORD": "hunter2:1234"},
         {"REDIS_URL": "redis://hunter2Xy7Kq"},
+        {"REDIS_URL": "redis://Hunter2"},
         {"SLACK_WEBHOOK": "https://hunter2.example.com"},
         {"SELF_URL": "http://web/"},
         {"NO_PROXY": "api.data.svc,db:5432"},

@@ -18,7 +18,7 @@ START = r"(?:(?<![\w./$%}>*:-])|(?<=\b(?:tcp|udp|dns):))"
 AT_SIGN = re.compile(r"@[\w\[$]")
 # Another line, flag or JSON field.
 NEXT_VALUE = re.compile(r"\n|\s--?[A-Za-z]|\", ?\"")
-CAPITALS_AND_DIGITS = re.compile(r"(?=.*\d)[\w-]+[A-Z][\w-]*")
+CAPITALS_AND_DIGITS = re.compile(r"(?=.*\d)(?=.*[A-Z])[\w-]+")
 MAX_PASSWORD = 1024
 
 URL = re.compile(
