@@ -136,6 +136,11 @@ def test_a_name_that_another_clients_log_singles_out_is_not_said_to_be_in_doubt(
     assert "may be unused" not in by_id["service-missing:service/shop/mysql"].summary
 
 
+def test_a_client_is_not_offered_its_own_service_for_a_missing_one():
+    [finding] = told(setting("mysql", 80))[0].findings
+    assert "Did you mean" not in finding.summary
+
+
 def test_a_log_about_another_host_does_not_convict_an_unused_setting():
     snapshot = logging(setting("jaeger", 14268), "example.com", 443, Symptom.LOOKUP_FAILED, "url/example.com:443")
     assert told(snapshot)[1] == [("service-missing", "info")]

@@ -92,7 +92,7 @@ def _draft(case: Case, ref: str, calls: list[Dependency], harm: Harm) -> Draft:
 
 
 def _nearest(case: Case, namespace: str, name: str, call: Dependency) -> list[str]:
-    """Services with a name like it. Failing that, the only one that has the port and no known caller."""
+    """Services with a name like it. Failing that, the only one with the port and no known caller, but not its own."""
     nearby = [service for service in case.index.services.values() if service.namespace == namespace]
 
     def likeness(service: Service) -> float:
@@ -106,10 +106,12 @@ def _nearest(case: Case, namespace: str, name: str, call: Dependency) -> list[st
     alike = [] if case.snapshot.redacted else [service for service in nearby if likeness(service) >= NEAR_ENOUGH]
     if alike:
         return [service.name for service in sorted(alike, key=likeness, reverse=True)[:2]]
+    callers = case.index.client_pods(call.client)
     unnamed = [
         service.name
         for service in nearby
         if any(port.port == call.port for port in service.ports)
+        if not any(service.selects(pod.namespace, pod.labels) for pod in callers)
         if all(other.seen_in.kind is SourceKind.SOCKETS for other in case.index.clients_of.get(service.ref, ()))
     ]
     return unnamed if len(unnamed) == 1 else []
