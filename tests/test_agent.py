@@ -44,3 +44,11 @@ async def test_a_timeout_while_starved_of_cpu_is_not_held_against_the_network():
         asyncio.get_running_loop().call_later(0.3, time.sleep, 1.5)
         [[result]] = await run_batch([order])
     assert result.outcome is Outcome.NOT_SENT
+
+
+def test_a_host_agent_loads_nothing_large_that_it_has_no_use_for():
+    used = "netprobe.agent.installed, netprobe.agent.sockets.reporter, netprobe.probes.http, netprobe.probes.tls"
+    program = f"import sys, {used}; print(*sys.modules)"
+    loaded = set(subprocess.check_output([sys.executable, "-c", program], text=True).split())
+    assert "netprobe.agent.sockets.node" in loaded
+    assert loaded & {"netprobe.model.inventory", "urllib.request", "dns", "h2"} == set()

@@ -13,7 +13,8 @@ from netprobe.kube.agents.manifests import SOCKET_READER, Run
 from netprobe.kube.install import names
 from netprobe.kube.install.manifests import all_manifests, path_of
 from netprobe.model.link import AUDIENCE, LINK_PORT, SERVER_NAME
-from netprobe.model.snapshot import NODE_NETWORKS, POD_ECHO_PORT
+from netprobe.model.probe import POD_ECHO_PORT
+from netprobe.model.snapshot import NODE_NETWORKS
 from tests.running import netprobe
 
 ROOT = Path(__file__).parents[1]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from benchmarks.simulated.objects import Json
 from benchmarks.simulated.world import API_CLUSTER_IP, API_SERVERS, DNS_CLUSTER_IP, Node, Pod, World
-from netprobe.model.snapshot import POD_ECHO_PORT
+from netprobe.model.probe import POD_ECHO_PORT
 
 MTU, NARROW_MTU, HOST_ECHO_PORT = 1450, 1200, 40000
 TIMEOUT = {"outcome": "timeout", "phase": "connect", "detail": "no answer", "timings_ms": {"connect": 2000.0}}

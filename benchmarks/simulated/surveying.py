@@ -13,8 +13,8 @@ from netprobe.kube.client.api import Refusal
 from netprobe.kube.inventory.reader import InventoryReader
 from netprobe.model.index import Index
 from netprobe.model.messages import Order
-from netprobe.model.probe import Result
-from netprobe.model.snapshot import POD_ECHO_PORT, SNAPSHOT_FORMAT, Agent, Check, Observation, Snapshot
+from netprobe.model.probe import POD_ECHO_PORT, Result
+from netprobe.model.snapshot import SNAPSHOT_FORMAT, Agent, Check, Observation, Snapshot
 from netprobe.plan.follow_ups import follow_ups
 from netprobe.plan.sweep import sweep
 

@@ -11,7 +11,7 @@ from netprobe.agent.dial import trusting
 from netprobe.agent.echo import start_echo, start_host_echo
 from netprobe.agent.link import Link
 from netprobe.agent.rounds import Outbox, Prober
-from netprobe.model.snapshot import POD_ECHO_PORT
+from netprobe.model.probe import POD_ECHO_PORT
 
 
 def run_in_pod(folder: str, node: str, host_addresses: str = "") -> None:

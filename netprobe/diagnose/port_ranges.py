@@ -3,8 +3,8 @@
 from itertools import groupby
 
 from netprobe.diagnose.case import Case
-from netprobe.model.probe import Outcome
-from netprobe.model.snapshot import POD_ECHO_PORT, Role
+from netprobe.model.probe import POD_ECHO_PORT, Outcome
+from netprobe.model.snapshot import Role
 from netprobe.routes.probe_route import ProbeRoute
 
 MOST_RANGES = 3

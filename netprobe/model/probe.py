@@ -11,6 +11,8 @@ DEFAULT_TIMEOUT = 2.0
 # Release a5021f3 compares details with these two, so they must not be reworded while it may meet a newer agent.
 GREETING = "the server spoke first"
 STARVED = "the agent was starved of CPU"
+# A pod has a network namespace of its own, so a fixed port can't collide. Host agents let the kernel choose.
+POD_ECHO_PORT = 7979
 
 
 class Protocol(StrEnum):

@@ -1,7 +1,6 @@
 """HTTP_PROXY, HTTPS_PROXY and NO_PROXY, as Go programs read them. Most programs in a cluster are."""
 
 from collections.abc import Mapping
-from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
 
 from netprobe.model import addresses
 from netprobe.model.probe import host_port
@@ -20,6 +19,9 @@ def proxy_for(host: str, port: int, secure: bool, environment: Mapping[str, str]
 
 
 def _is_excepted(host: str, port: int, no_proxy: str) -> bool:
+    # It takes over a megabyte, which every agent would pay although only a probe from inside a client uses a proxy.
+    from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
+
     entries = [entry.strip() for entry in no_proxy.lower().replace("*.", ".").split(",")]
     if "*" in entries:
         return True

@@ -15,8 +15,6 @@ from netprobe.model.sockets import PodSockets, UdpFlow
 from netprobe.model.target import Chain
 
 SNAPSHOT_FORMAT = 2
-# A pod has a network namespace of its own, so a fixed port can't collide. Host agents let the kernel choose.
-POD_ECHO_PORT = 7979
 # With fewer agents than this allows, some Services go unprobed.
 MOST_PORTS_PER_AGENT = 1000
 # Of a failing ClusterIP, this many backends are tried directly.

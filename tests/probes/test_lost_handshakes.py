@@ -9,8 +9,8 @@ import pytest
 from lab.install import INSTALLED_DEBS, obstacle
 from lab.packages import install_debs
 from netprobe.model.messages import Order
-from netprobe.model.probe import Probe, Protocol, Result
-from netprobe.model.snapshot import POD_ECHO_PORT, Check, Network, Observation, Role, Vantage
+from netprobe.model.probe import POD_ECHO_PORT, Probe, Protocol, Result
+from netprobe.model.snapshot import Check, Network, Observation, Role, Vantage
 from netprobe.plan.tcp_loss import tcp_loss_follow_ups
 from netprobe.routes.measurements import is_lossy
 

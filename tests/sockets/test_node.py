@@ -13,7 +13,7 @@ from benchmarks.pod_processes import PEER_ADDRESS
 from netprobe.agent.sockets.node import SURVEY_PACE, WatchedNode
 from netprobe.agent.sockets.processes import pod_uid_in
 from netprobe.model.messages import Request
-from netprobe.model.snapshot import POD_ECHO_PORT
+from netprobe.model.probe import POD_ECHO_PORT
 from netprobe.model.sockets import MAX_ENTRIES, UdpFlow
 
 UID, OUTER = "0a1b2c3d-1111-2222-3333-444455556666", "ffffffff-1111-2222-3333-444455556666"

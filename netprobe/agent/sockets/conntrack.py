@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from netprobe.agent.sockets.procfs import read_lines
 from netprobe.model import addresses
-from netprobe.model.snapshot import POD_ECHO_PORT
+from netprobe.model.probe import POD_ECHO_PORT
 from netprobe.model.sockets import MAX_UDP_FLOWS, UdpFlow
 
 MAX_LINES = 20_000

@@ -6,7 +6,7 @@ from collections import deque
 from netprobe.agent.sockets.counters import Counters, count_tcp_sockets, read_counters
 from netprobe.agent.sockets.history import ANSWER_SECONDS, PEER_SECONDS, SocketHistory
 from netprobe.agent.sockets.tables import read_route_prefixes, read_sockets
-from netprobe.model.snapshot import POD_ECHO_PORT
+from netprobe.model.probe import POD_ECHO_PORT
 from netprobe.model.sockets import FAILURE_SECONDS, FailureCounts, PodSockets
 
 # Once a pod has been a suspect for this long, its failure is known, and its table is read less often.

@@ -4,7 +4,8 @@ import base64
 from dataclasses import dataclass
 from typing import Any
 
-from netprobe.model.snapshot import AGENT_LABELS, POD_ECHO_PORT, Network
+from netprobe.model.probe import POD_ECHO_PORT
+from netprobe.model.snapshot import AGENT_LABELS, Network
 from netprobe.platforms import registry
 
 RUN_LABEL = "netprobe/run"

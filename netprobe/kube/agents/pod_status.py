@@ -7,8 +7,9 @@ from netprobe.model.diagnostic import PULL_FAILURES, Reason
 from netprobe.model.inventory import TroubleKind
 from netprobe.model.message_parser import parse_message
 from netprobe.model.note import Note, NoteKind, message_note
+from netprobe.model.probe import POD_ECHO_PORT
 from netprobe.model.problems import Problem
-from netprobe.model.snapshot import POD_ECHO_PORT, Agent, AgentState, Network, Vantage
+from netprobe.model.snapshot import Agent, AgentState, Network, Vantage
 from netprobe.parsing import objects
 
 
