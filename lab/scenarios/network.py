@@ -238,7 +238,7 @@ NETWORK_SCENARIOS = [
             Extra(["http", "80"], target_port=80),
             Firewall("forward", "iifname $pod_link meta l4proto { tcp, udp } th dport < 1024 drop", on="all"),
         ],
-        [Expect("port-filtered", f"{ALL_NODES} service/kube-system/kube-dns service/extra/extra", "below 1024")],
+        [Expect("port-filtered", f"{ALL_NODES} service/kube-system/kube-dns service/extra/extra", "1 to 1023")],
     ),
     Scenario(
         "kube-proxy-stuck",
