@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from benchmarks.watching import at_rest
-from lab import binaries, guests, layout
+from lab import binaries, guest_files, guests, layout
 from lab.cluster import Lab
 from lab.episode import play
 from lab.faults import Site
@@ -53,7 +53,7 @@ class Goldpinger:
             )
             for one in services
         }
-        lab.kubectl("apply -f -", guests.manifest("goldpinger", port=str(PORT), targets=" ".join(self._names)))
+        lab.kubectl("apply -f -", guest_files.manifest("goldpinger", port=str(PORT), targets=" ".join(self._names)))
         lab.kubectl("-n goldpinger rollout status daemonset goldpinger --timeout=120s")
         networks, pods = pod_networks(lab), lab.get("-n goldpinger pods")
         self._networks = {pod["spec"]["nodeName"]: networks[pod["status"]["podIP"]] for pod in pods}

@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from lab import binaries, layout
+from lab import binaries, istio, layout
 from lab.cluster import Lab
 from lab.cnis import CNIS, OWN
 from lab.faults import Site
@@ -40,6 +40,7 @@ def cli() -> None:
 @click.option("--anonymous/--no-anonymous", default=True, help="Whether the API server answers anonymous calls.")
 @click.option("--cni", type=click.Choice(list(CNIS)), default=OWN, show_default=True, help=BROUGHT)
 @click.option("--linkerd", is_flag=True, help=f"Install the real one. {BROUGHT}")
+@click.option("--istio", type=click.Choice(["", *istio.MODES]), default="", help=f"Install the real one. {BROUGHT}")
 @click.option("--traefik", is_flag=True, help="Install the real one, with a site behind it.")
 @click.option("--kubernetes", metavar="VERSION", default=NEWEST, show_default=True, help="Any that conda-forge has.")
 def up(**shape: Any) -> None:

@@ -14,7 +14,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from lab import binaries, cgroups, guests, layout, traefik
+from lab import binaries, calico, cgroups, guests, istio, layout, traefik
 from lab.cnis import OWN
 from lab.install import install, install_kubernetes, obstacle
 from lab.node import tunnel_routes
@@ -153,6 +153,15 @@ class Lab:
         patch = {"metadata": {"annotations": flannel if self.shape.cni == OWN else {}}, "spec": ranges}
         self.kubectl(f"patch node {node.name} --patch {shlex.quote(json.dumps(patch))}")
 
+    def pod_range(self, node: layout.Node) -> str:
+        """The range that its pods' addresses come from. Calico ignores the one on the Node."""
+        return self._blocks()[node.name] if self.shape.network.product == "calico" else node.pod_range
+
+    def route_to_pods(self) -> None:
+        """Lets the control plane's host reach every pod."""
+        for node in self.nodes:
+            self.on(None, f"ip route replace {self.pod_range(node)} via {node.address}")
+
     def lay_routes(self, node: layout.Node) -> None:
         """Those to other nodes' pods, which a link that goes down loses."""
         if self.shape.cni == OWN:
@@ -211,10 +220,10 @@ class Lab:
         write_credentials(self.state)
         guests.pack_images(self.state / "images", shape)
         (self.state / "cni-plugins").mkdir()
-        plugins = [binaries.program("flannel")] if shape.network.product == "flannel" else []
-        for plugin in (*(layout.DEBS / "usr/lib/cni").iterdir(), *plugins):
-            (link := self.state / "cni-plugins" / plugin.name).unlink(missing_ok=True)
-            link.symlink_to(plugin)
+        plugins = {plugin.name: plugin for plugin in (layout.DEBS / "usr/lib/cni").iterdir()}
+        plugins |= {name: binaries.program(program) for name, program in shape.network.plugins}
+        for name, plugin in plugins.items():
+            (self.state / "cni-plugins" / name).symlink_to(plugin)
         unshare = ["unshare", "--net", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"]
         # Nothing else is passed on: a proxy setting, for one, would mislead every component.
         environment = {
@@ -243,6 +252,8 @@ class Lab:
         for node in self.nodes:
             self.publish(node)
         self.kubectl("annotate namespace kube-system scheduler.alpha.kubernetes.io/node-selector=")
+        if self.shape.network.product == "calico":
+            self._define(calico.definitions(self.shape.network))
         if self.shape.cni != OWN:
             self.kubectl("apply -f -", guests.cni_manifest(self.shape))
             self._wait_for_cni()
@@ -250,23 +261,47 @@ class Lab:
         self.kubectl("apply -f -", (MANIFESTS / "shop.yaml").read_text())
         self.kubectl(f"-n shop create configmap server --from-file={shlex.quote(str(layout.SOURCE / 'server.py'))}")
         self.wait_until_settled()
+        if self.shape.has_mesh:
+            self.route_to_pods()
         if self.shape.linkerd:
             for part in ("definitions", "control plane"):
-                self.kubectl("apply --server-side -f -", self.on(None, guests.linkerd_command(part)))
-                self.kubectl("wait --for=condition=Established customresourcedefinitions --all")
+                self._define(self.on(None, guests.linkerd_command(part)))
+            self.wait_until_settled()
+        if self.shape.istio:
+            self.kubectl("create namespace istio-system")
+            self.kubectl("annotate namespace istio-system scheduler.alpha.kubernetes.io/node-selector=")
+            self._define(self.on(None, istio.manifests_command(self.shape.istio, self.state)))
             self.wait_until_settled()
         if self.shape.traefik:
             traefik.deploy(self)
 
+    def _define(self, manifests: str) -> None:
+        self.kubectl("apply --server-side -f -", manifests)
+        self.kubectl("wait --for=condition=Established customresourcedefinitions --all")
+
     def _wait_for_cni(self) -> None:
         def is_laid(node: layout.Node) -> bool:
             routes = self.on(node, "ip route")
-            return all(peer.pod_range in routes for peer in self.nodes if peer != node)
+            return all(self.pod_range(peer) in routes for peer in self.nodes if peer != node)
 
         wait_for(
             "the CNI", lambda: self.kubectl("-n kube-system wait --for=condition=Ready --timeout=5s pods -l lab=cni")
         )
+        if self.shape.network.product == "calico":
+            self._claim_blocks()
         wait_for("the CNI's routes", lambda: all(map(is_laid, self.nodes)))
+
+    def _claim_blocks(self) -> None:
+        """Calico gives a node a block of addresses only once something there needs one."""
+        for node in (node for node in self.nodes if node.name not in self._blocks()):
+            spec = json.dumps({"spec": {"nodeName": node.name, "terminationGracePeriodSeconds": 0}})
+            self.kubectl(f"-n kube-system run first --image=localhost/pause:lab --overrides={shlex.quote(spec)}")
+            self.kubectl("-n kube-system wait --for=condition=Ready pod/first --timeout=120s")
+            self.kubectl("-n kube-system delete pod first")
+
+    def _blocks(self) -> dict[str, str]:
+        group = calico.api_version(self.shape.network).partition("/")[0]
+        return {claim["spec"]["node"]: claim["spec"]["cidr"] for claim in self.get(f"blockaffinities.{group}")}
 
     def _world_pid(self) -> int:
         pid = self._pid_of("lab.world")

@@ -7,19 +7,45 @@ from dataclasses import dataclass
 class Cni:
     product: str = ""
     """Empty for the lab's own."""
-    daemon: str = ""
-    """Its process on each node."""
+    daemons: tuple[str, ...] = ()
+    """Its processes on each node."""
     backend: str = ""
     tunnel: str = ""
     """The device that carries pod traffic between nodes, unless that is plainly routed."""
+    tunnel_port: int = 8472
     bridge: str = "cni0"
+    """Empty if each pod has a route of its own."""
+    plugins: tuple[tuple[str, str], ...] = ()
+    """The CNI plugins that it brings, each with the program that is it."""
     enforces_policies: bool = False
+    routes_by_bgp: bool = False
+
+
+def _calico(backend: str) -> Cni:
+    has_bird = backend == "bgp"
+    return Cni(
+        "calico",
+        ("calico-node", "bird") if has_bird else ("calico-node",),
+        backend,
+        tunnel="" if has_bird else "vxlan.calico",
+        tunnel_port=4789,
+        bridge="",
+        plugins=(("calico", "calico"), ("calico-ipam", "calico")),
+        enforces_policies=True,
+        routes_by_bgp=has_bird,
+    )
 
 
 OWN = "own"
+FLANNEL_PLUGINS = (("flannel", "flannel"),)
 CNIS = {
     OWN: Cni(tunnel="flannel.1"),
-    "flannel-vxlan": Cni("flannel", "flanneld", "vxlan", "flannel.1"),
-    "flannel-host-gw": Cni("flannel", "flanneld", "host-gw"),
-    "kube-router": Cni("kube-router", "kube-router", bridge="kube-bridge", enforces_policies=True),
+    "flannel-vxlan": Cni("flannel", ("flanneld",), "vxlan", "flannel.1", plugins=FLANNEL_PLUGINS),
+    "flannel-host-gw": Cni("flannel", ("flanneld",), "host-gw", plugins=FLANNEL_PLUGINS),
+    "kube-router": Cni(
+        "kube-router", ("kube-router",), bridge="kube-bridge", enforces_policies=True, routes_by_bgp=True
+    ),
+    "calico-vxlan": _calico("vxlan"),
+    "calico-cross-subnet": _calico("cross-subnet"),
+    "calico-bgp": _calico("bgp"),
 }

@@ -30,7 +30,8 @@ class Site:
             "node": self.node.name,
             "peer": self.peer.name,
             "peer_address": self.peer.address,
-            "peer_pods": self.peer.pod_range,
+            "tunnel": self.lab.shape.network.tunnel,
+            "tunnel_port": str(self.lab.shape.network.tunnel_port),
             "other_addresses": ", ".join(node.address for node in others),
             "tunnel_mac": self.node.tunnel_mac,
             "bridge": self.lab.shape.network.bridge,
@@ -45,6 +46,8 @@ class Site:
             "gateway": layout.GATEWAY_ADDRESS,
             "state": str(self.lab.state),
         }
+        if re.search(r"\$(peer_)?pods\b", text):
+            values |= {"pods": self.lab.pod_range(self.node), "peer_pods": self.lab.pod_range(self.peer)}
         if re.search(r"\$pod(_address)?\b", text):
             pod = self.lab.get("-n extra pods -l 'app in (extra,master)'")[0]
             values |= {"pod": pod["metadata"]["name"], "pod_address": pod["status"]["podIP"]}
@@ -203,7 +206,7 @@ class Command:
     mends: str = ""
 
     def apply(self, site: Site) -> None:
-        if daemon := site.lab.shape.network.daemon:
+        for daemon in site.lab.shape.network.daemons:
             Freeze(daemon).apply(site)
         site.lab.on(site.node, site.fill(self.breaks))
 

@@ -1,20 +1,15 @@
-"""Runs other projects' ready programs in the lab: a real CNI, Linkerd, Traefik and Goldpinger."""
+"""Runs other projects' ready programs in the lab: a real CNI, a mesh, Traefik and Goldpinger."""
 
 import json
 import shlex
-import shutil
-import sysconfig
 from pathlib import Path
-from string import Template
 
-from lab import binaries, layout, packages
+from lab import binaries, calico, istio, layout, packages
+from lab.guest_files import FIREWALL_PROGRAMS, manifest, pack_guest
 from lab.images import libraries_of, pack
 from lab.settings import Shape
 from lab.tools import tool
 
-FIREWALL_PROGRAMS = [
-    f"{name}{kind}" for name in ("iptables", "iptables-nft", "ip6tables") for kind in ("", "-save", "-restore")
-]
 LINKERD_SETTINGS = {
     "controllerImage": "localhost/linkerd-controller",
     "controllerImageVersion": "lab",
@@ -31,30 +26,34 @@ LINKERD_SETTINGS = {
 
 
 def pack_images(folder: Path, shape: Shape) -> None:
-    if daemon := shape.network.daemon:
+    if shape.network.product:
         packages.install_debs({"ipset": "ipset"})
-        _pack(folder, daemon, {daemon: daemon}, [*FIREWALL_PROGRAMS, "ipset", "ip"])
+    if shape.network.product == "calico":
+        calico.pack_image(folder)
+    elif shape.network.product:
+        [daemon] = shape.network.daemons
+        pack_guest(folder, daemon, {daemon: daemon}, [*FIREWALL_PROGRAMS, "ipset", "ip"])
+    if shape.istio:
+        istio.pack_images(folder, shape.istio)
     if shape.traefik:
         program = tool("traefik").resolve()
         # It links to nothing, but still asks for the loader, which ldd doesn't list for such a program.
         pack(folder, "traefik", {"traefik": program} | libraries_of(Path("/bin/sh")), ["/traefik"])
     if shape.linkerd:
         controllers = {"controller": "linkerd-controller", "linkerd-policy-controller": "linkerd-policy-controller"}
-        _pack(folder, "linkerd-controller", controllers, [])
+        pack_guest(folder, "linkerd-controller", controllers, [])
         names = ("linkerd2-proxy-identity", "linkerd2-proxy", "linkerd2-proxy-init", "linkerd-await")
-        _pack(folder, "linkerd-proxy", {f"usr/lib/linkerd/{name}": name for name in names}, FIREWALL_PROGRAMS)
+        pack_guest(folder, "linkerd-proxy", {f"usr/lib/linkerd/{name}": name for name in names}, FIREWALL_PROGRAMS)
 
 
 def pack_goldpinger(folder: Path) -> Path:
-    _pack(folder, "goldpinger", {"goldpinger": "goldpinger"}, [])
+    pack_guest(folder, "goldpinger", {"goldpinger": "goldpinger"}, [])
     return folder / "goldpinger.tar"
 
 
-def manifest(product: str, **values: str) -> str:
-    return Template((layout.SOURCE / f"manifests/guests/{product}.yaml").read_text()).substitute(values)
-
-
 def cni_manifest(shape: Shape) -> str:
+    if shape.network.product == "calico":
+        return calico.daemon_set(shape.network)
     network = json.dumps({"Network": layout.POD_RANGE, "Backend": {"Type": shape.network.backend}})
     return manifest(shape.network.product, network=network, cni_config=layout.CNI_CONFIG)
 
@@ -64,17 +63,3 @@ def linkerd_command(part: str) -> str:
     settings = {"installGatewayAPI": "true"} if part == "definitions" else LINKERD_SETTINGS
     flags = [f"--set={key}={value}" for key, value in settings.items()] + ["--crds"] * (part == "definitions")
     return shlex.join([str(binaries.program("linkerd")), "install", *flags])
-
-
-def _pack(folder: Path, name: str, programs: dict[str, str], tools: list[str]) -> None:
-    """The first program is the entry point. `tools` are this machine's."""
-    files = {inside: binaries.program(program) for inside, program in programs.items()}
-    files |= {
-        f"usr/sbin/{each}": Path(shutil.which(each, path=layout.search_path()) or each).resolve() for each in tools
-    }
-    loaded = list(files.values())
-    if tools:
-        extensions = Path("/usr/lib", sysconfig.get_config_var("MULTIARCH"), "xtables")
-        files[str(extensions.relative_to("/"))] = extensions
-        loaded += extensions.iterdir()
-    pack(folder, name, files | libraries_of(*loaded), [f"/{next(iter(programs))}"])

@@ -7,7 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from lab import cgroups, layout
+from lab import calico, cgroups, layout
 from lab.cnis import OWN
 from lab.settings import Settings, Shape
 from lab.shell import run, start, wait_for
@@ -119,8 +119,10 @@ def _mount(home: Path) -> None:
     run("mount --make-rshared /")
 
 
-def _plugin(node: layout.Node, shape: Shape) -> dict[str, object]:
+def _plugin(state: Path, node: layout.Node, shape: Shape) -> dict[str, object]:
     """flannel's plugin and kube-router each fill in the node's range and the MTU."""
+    if shape.network.product == "calico":
+        return calico.plugin(state, node)
     gateway = {"isDefaultGateway": True, "hairpinMode": True}
     if shape.network.product == "flannel":
         return {"type": "flannel", "delegate": gateway}
@@ -132,7 +134,7 @@ def _plugin(node: layout.Node, shape: Shape) -> dict[str, object]:
 
 
 def _start_containerd(home: Path, node: layout.Node, shape: Shape) -> None:
-    config = {"cniVersion": "0.4.0", "name": "lab", "plugins": [_plugin(node, shape)]}
+    config = {"cniVersion": "0.4.0", "name": "lab", "plugins": [_plugin(home.parent, node, shape)]}
     Path(layout.CNI_CONFIG).mkdir()
     Path(layout.CNI_CONFIG, "10-lab.conflist").write_text(json.dumps(config))
     (home / "containerd.toml").write_text(f"""

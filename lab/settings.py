@@ -19,6 +19,8 @@ class Shape:
     """Whether the API server answers calls that carry no credentials."""
     cni: str = OWN
     linkerd: bool = False
+    istio: str = ""
+    """Its mode, if it is installed."""
     traefik: bool = False
     kubernetes: str = NEWEST
 
@@ -29,7 +31,12 @@ class Shape:
     @property
     def products(self) -> list[str]:
         """Those whose programs it needs."""
-        return [name for name in (self.network.product, "linkerd" * self.linkerd) if name]
+        names = (self.network.product, "linkerd" * self.linkerd, self.istio and f"istio-{self.istio}")
+        return [name for name in names if name]
+
+    @property
+    def has_mesh(self) -> bool:
+        return self.linkerd or bool(self.istio)
 
     @property
     def flags(self) -> str:

@@ -22,6 +22,7 @@ API_SERVER_FLAGS = [
     "--tls-private-key-file=api.key",
     "--client-ca-file=ca.crt",
     "--authorization-mode=Node,RBAC",
+    "--allow-privileged=true",
     "--service-account-key-file=sa.key",
     "--service-account-signing-key-file=sa.key",
     "--service-account-issuer=https://kubernetes.default.svc",
@@ -44,8 +45,8 @@ CONTROLLER_MANAGER = [
 def api_server(shape: Shape) -> list[str]:
     ranges = ",".join(shape.ranges(layout.SERVICE_RANGE, layout.SERVICE_RANGE_6))
     anonymous = f"--anonymous-auth={str(shape.anonymous).lower()}"
-    # No kube-proxy runs beside it, so it reaches Linkerd's webhooks by their endpoints.
-    routing = f"--enable-aggregator-routing={str(shape.linkerd).lower()}"
+    # No kube-proxy runs beside it, so it reaches a mesh's webhooks by their endpoints.
+    routing = f"--enable-aggregator-routing={str(shape.has_mesh).lower()}"
     return ["kube-apiserver", *API_SERVER_FLAGS, f"--service-cluster-ip-range={ranges}", anonymous, routing]
 
 
@@ -57,8 +58,6 @@ def main(state: Path) -> None:
     _lay_switch()
     for node in layout.nodes(settings.shape.nodes):
         _start_node(state, node)
-        if settings.shape.linkerd:
-            run(f"ip route add {node.pod_range} via {node.address}")
     _start_control_plane(state, settings.shape)
     reap_forever()
 

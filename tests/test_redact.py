@@ -23,11 +23,11 @@ from netprobe.model.gate import HOSTS, NODES, PODS, URL, Expectation, Gate, Waiv
 from netprobe.model.inventory import Dependency, Inventory, Node, Platform, Source, SourceKind, Trouble, TroubleKind
 from netprobe.model.mesh import Mesh, Proxy
 from netprobe.model.message_parser import parse_message
-from netprobe.model.network_policy import Selector
 from netprobe.model.note import Note, NoteKind, message_note
 from netprobe.model.policy_scope import PRIVATE
 from netprobe.model.probe import GRPC_HEALTH, Outcome, Phase, Probe, Protocol, Result
 from netprobe.model.question import End
+from netprobe.model.selectors import Selector
 from netprobe.model.snapshot import Attachment, Check, Network, Observation, Role, Snapshot, Vantage, Watch
 from netprobe.model.url import parse_url
 from netprobe.platforms.linkerd.policy import CLUSTER_NETWORKS

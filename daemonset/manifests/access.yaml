@@ -20,7 +20,7 @@ metadata:
   name: netprobe-aggregator
   labels: {app.kubernetes.io/name: netprobe}
 rules:
-  - {apiGroups: [""], resources: [nodes, pods, services, namespaces, events], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [nodes, pods, services, namespaces, events, serviceaccounts], verbs: [list, watch]}
   - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch]}
   - {apiGroups: [apps], resources: [deployments, statefulsets, daemonsets, replicasets], verbs: [list, watch]}
   - {apiGroups: [batch], resources: [cronjobs], verbs: [list, watch]}
@@ -29,8 +29,12 @@ rules:
   - apiGroups: [policy.networking.k8s.io]
     resources: [adminnetworkpolicies, baselineadminnetworkpolicies, clusternetworkpolicies]
     verbs: [list, watch]
-  - {apiGroups: [crd.projectcalico.org], resources: [networkpolicies, globalnetworkpolicies], verbs: [list, watch]}
-  - {apiGroups: [cilium.io], resources: [ciliumnetworkpolicies, ciliumclusterwidenetworkpolicies], verbs: [list, watch]}
+  - apiGroups: [crd.projectcalico.org, projectcalico.org]
+    resources: [networkpolicies, globalnetworkpolicies, tiers, networksets, globalnetworksets, hostendpoints]
+    verbs: [list, watch]
+  - apiGroups: [cilium.io]
+    resources: [ciliumnetworkpolicies, ciliumclusterwidenetworkpolicies, ciliumcidrgroups]
+    verbs: [list, watch]
   - {apiGroups: [crd.antrea.io], resources: [networkpolicies, clusternetworkpolicies], verbs: [list, watch]}
   - {apiGroups: [networking.k8s.aws], resources: [applicationnetworkpolicies, clusternetworkpolicies], verbs: [list, watch]}
   - {apiGroups: [k8s.ovn.org], resources: [egressfirewalls], verbs: [list, watch]}
@@ -50,7 +54,7 @@ rules:
     verbs: [list, watch]
   - {apiGroups: [security.istio.io], resources: [authorizationpolicies, peerauthentications], verbs: [list, watch]}
   - {apiGroups: [networking.istio.io], resources: [envoyfilters, destinationrules, sidecars], verbs: [list, watch]}
-  - {apiGroups: [""], resources: [configmaps], resourceNames: [linkerd-config, istio], verbs: [get]}
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [linkerd-config, istio, cilium-config], verbs: [get]}
   - apiGroups: [""]
     resources: [configmaps]
     resourceNames: [coredns, coredns-custom, rke2-coredns-rke2-coredns, dns-default]

@@ -14,7 +14,7 @@ ROUTED_SCENARIOS = [
     Scenario(
         "pods-dropped-in-transit",
         "the network drops what is addressed to a node's pods, as a cloud's check of addresses does",
-        [InTransit("ip daddr $prefix.0/24 drop")],
+        [InTransit("ip daddr $pods drop")],
         [Expect("overlay-broken", "node/$node")],
     ),
     Scenario(
@@ -26,7 +26,7 @@ ROUTED_SCENARIOS = [
     Scenario(
         "large-frames-dropped",
         "the network drops packets of over 1400 bytes on their way to a node's pods",
-        [InTransit("ip daddr $prefix.0/24 ip length > 1400 drop")],
+        [InTransit("ip daddr $pods ip length > 1400 drop")],
         [Expect("mtu-blackhole", "node/$node", "is 1400 bytes")],
     ),
 ]

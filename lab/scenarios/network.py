@@ -9,7 +9,7 @@ GPU_POOL = "label/pool=gpu node/n3 node/n4"
 ALL_NODES = "node/n1 node/n2 node/n3 node/n4"
 ZONES = f"label/topology.kubernetes.io/zone=a label/topology.kubernetes.io/zone=b {ALL_NODES}"
 A_TO_B = "ip saddr { 10.77.0.11, 10.77.0.13 } ip daddr { 10.77.0.12, 10.77.0.14 }"
-TUNNEL_FILTERED = Firewall("input", "udp dport 8472 drop")
+TUNNEL_FILTERED = Firewall("input", "udp dport $tunnel_port drop")
 LOSS = Firewall("prerouting", "iifname eth0 numgen random mod 100 < 20 drop")
 GPU_LOSES_API_CLUSTER_IP = Firewall("prerouting", "ip daddr $api_cluster_ip drop", on="gpu")
 MASQUERADE = "iptables -t nat -%s POSTROUTING -s 10.244.0.0/16 ! -d 10.244.0.0/16 -j MASQUERADE"
@@ -66,8 +66,8 @@ NETWORK_SCENARIOS = [
     Scenario(
         "tunnel-down",
         "a node's tunnel device is down",
-        [Command("ip link set flannel.1 down", "ip link set flannel.1 up")],
-        [Expect("overlay-broken", "node/$node", "flannel.1 is down")],
+        [Command("ip link set $tunnel down", "ip link set $tunnel up")],
+        [Expect("overlay-broken", "node/$node", "$tunnel is down")],
     ),
     Scenario(
         "tunnel-mac-stale",
@@ -84,7 +84,7 @@ NETWORK_SCENARIOS = [
     Scenario(
         "overlay-down-everywhere",
         "every node drops VXLAN, which takes DNS down too",
-        [Firewall("input", "udp dport 8472 drop", on="all")],
+        [Firewall("input", "udp dport $tunnel_port drop", on="all")],
         [Expect("overlay-broken", ALL_NODES, "any two nodes", "service/kube-system/kube-dns")],
     ),
     Scenario(
@@ -193,7 +193,7 @@ NETWORK_SCENARIOS = [
     Scenario(
         "large-packets-dropped",
         "a node drops tunnel packets of over 1400 bytes",
-        [Firewall("input", "udp dport 8472 meta length > 1400 drop")],
+        [Firewall("input", "udp dport $tunnel_port meta length > 1400 drop")],
         [Expect("mtu-blackhole", "node/$node", "is 1350 bytes")],
     ),
     Scenario(
@@ -205,7 +205,7 @@ NETWORK_SCENARIOS = [
     Scenario(
         "underlay-mtu-low",
         "the switch drops every tunnel packet of over 1460 bytes",
-        [InTransit("udp dport 8472 ip length > 1460 drop")],
+        [InTransit("udp dport $tunnel_port ip length > 1460 drop")],
         [Expect("mtu-blackhole", ALL_NODES, "is 1410 bytes")],
         uses="all",
     ),
@@ -213,7 +213,7 @@ NETWORK_SCENARIOS = [
     Scenario(
         "lossy-tunnel",
         "a node loses 20% of the tunnel packets that it sends",
-        [Firewall("postrouting", "udp dport 8472 numgen random mod 100 < 20 drop")],
+        [Firewall("postrouting", "udp dport $tunnel_port numgen random mod 100 < 20 drop")],
         [Expect("packet-loss", "node/$node")],
     ),
     Scenario("slow-cable", "a node's cable adds 30 ms each way", SLOW_CABLE, [Expect("slow-link", "node/$node")]),
@@ -227,7 +227,7 @@ NETWORK_SCENARIOS = [
     Scenario(
         "zones-one-way",
         "one zone can't open connections to the other, which can to it",
-        [InTransit(f"{A_TO_B} tcp flags syn / syn,ack drop; {A_TO_B} udp dport 8472 drop")],
+        [InTransit(f"{A_TO_B} tcp flags syn / syn,ack drop; {A_TO_B} udp dport $tunnel_port drop")],
         [Expect("network-partition", ZONES, "zone=a) can't connect to n2, n4")],
         uses="all",
     ),
@@ -301,7 +301,7 @@ NETWORK_SCENARIOS = [
     Scenario(
         "captured-in-transit",
         "the switch drops VXLAN to a node, and a capture shows that neither end does",
-        [InTransit("ip daddr $address udp dport 8472 drop")],
+        [InTransit("ip daddr $address udp dport $tunnel_port drop")],
         [Expect("overlay-broken", "node/$node", "inside VXLAN, and never on $node")],
         "--capture",
     ),

@@ -46,8 +46,9 @@ class Commands:
     def policy(self, ref: str, editing: bool = False) -> str:
         """By the kind's full name, as several groups have an AuthorizationPolicy or a Server."""
         *namespace, name = refs.short(ref).split("/")
+        kinds = (each for kind in KINDS for each in kind.in_each_group)
         resource = next(
-            (kind.resource for kind in KINDS if refs.kind(kind.ref("", "")) == refs.kind(ref)), refs.kind(ref)
+            (kind.resource for kind in kinds if refs.kind(kind.ref("", "")) == refs.kind(ref)), refs.kind(ref)
         )
         words = ["edit", resource, name] if editing else ["get", resource, name, "-o", "yaml"]
         return self.kubectl(*(["-n", *namespace] if namespace else []), *words)

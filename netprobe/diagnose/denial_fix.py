@@ -59,7 +59,7 @@ def _calls_left_out(case: Case, shut_in: list[Denial]) -> Iterator[str]:
     for ref in dict.fromkeys(ref for denial in shut_in for ref in denial.ruling.by):
         subject = policies[ref].subject
         # An admin policy's subject may be the whole cluster, and it stops only what it names.
-        pods = case.index.pods_in.get(refs.split(ref)[0], ()) if refs.kind(ref) == "networkpolicy" else ()
+        pods = case.index.pods_in.get(subject.home, ()) if ref.count("/") > 1 else ()
         selected.update(pod.workload for pod in pods if subject.labels.matches(pod.labels) and not pod.host_network)
     if not selected:
         return

@@ -8,7 +8,7 @@ from netprobe.diagnose.case import Case
 from netprobe.model import refs
 from netprobe.model.flow import Flow, Ruling, Stage
 from netprobe.model.inventory import Dependency
-from netprobe.model.network_policy import Direction, Tier
+from netprobe.model.network_policy import Direction
 from netprobe.model.report import Cause
 from netprobe.policy.judge import Judgement
 from netprobe.policy.near_misses import NearMiss, NearMissFinder
@@ -68,16 +68,15 @@ def denials_by_policy(case: Case) -> list[tuple[str, list[Denial]]]:
 
 
 def _denials(case: Case) -> Iterator[Denial]:
-    finder, network_policies = NearMissFinder(case.index), case.policies.agents.judge.network.policies
+    finder = NearMissFinder(case.index)
     for call, judged in case.policies.judged.items():
         denied = judged.denied
         for flow, judgement in denied:
             stage = next((stage for stage in Stage if case.policies.denies(call, flow, judgement, stage)), None)
             if not stage:
                 continue
-            denier = network_policies.get(judgement.rulings[stage].by[0])
-            # An admin policy denies by a rule that matches, and a mesh may carry the call on a port of its own.
-            lacks_a_rule = denier and denier.tier is Tier.NAMESPACE
+            lacks_a_rule = judgement.rulings[stage].lacks_a_rule
+            # A mesh may carry the call on a port of its own.
             on_the_wire = flow.port in case.policies.agents.judge.wire_ports(flow)
             misses = finder.find(flow, Direction(stage)) if lacks_a_rule and on_the_wire else []
             yield Denial(call, flow, judgement, stage, len(denied) < len(judged.flows), misses)

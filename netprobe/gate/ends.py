@@ -8,9 +8,9 @@ from netprobe.model import addresses, refs
 from netprobe.model.gate import HOSTS, NODES, PODS, URL, Expectation
 from netprobe.model.index import Index
 from netprobe.model.inventory import Pod, Service, ServicePort, SourceKind
-from netprobe.model.network_policy import Selector
 from netprobe.model.probe import Protocol
 from netprobe.model.question import End
+from netprobe.model.selectors import Selector
 from netprobe.model.snapshot import Network, Vantage
 from netprobe.model.spelling import nearest
 from netprobe.model.url import parse_url

@@ -75,6 +75,8 @@ class Flow:
     dialled_port: int = 0
     dialled_addresses: tuple[str, ...] = ()
     waypoint: str = ""
+    host: str = ""
+    """The name of an outside host."""
 
     def ends(self, direction: Direction) -> tuple[FlowEnd, FlowEnd]:
         """Return the end that policies for this direction select, and then the other end."""
@@ -104,6 +106,8 @@ class Ruling:
     """The deciding objects, the chief one first. Empty where none has a say."""
     wants_identity: bool = False
     """Whether it is a denial of a client that has no mesh identity, by a port that asks for one."""
+    lacks_a_rule: bool = False
+    """Whether it is a denial by network policies of which no rule matches."""
 
     @property
     def denies(self) -> bool:
@@ -118,4 +122,4 @@ def agreed(rulings: list[Ruling], doubt: str) -> Ruling:
         return unknown
     denial = next(ruling for ruling in rulings if ruling.denies)
     by = tuple(dict.fromkeys(ref for ruling in (denial, *rulings) for ref in ruling.by))
-    return replace(denial, answer=Answer.UNKNOWN, why=doubt, by=by, wants_identity=False)
+    return replace(denial, answer=Answer.UNKNOWN, why=doubt, by=by, wants_identity=False, lacks_a_rule=False)

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 
 from netprobe.model import texts
-from netprobe.model.network_policy import Selector
 from netprobe.model.question import End
 from netprobe.model.report import Cause, Severity
+from netprobe.model.selectors import Selector
 
 PODS, NODES, HOSTS, URL = "pods", "nodes", "hosts", "url"
 

@@ -93,6 +93,8 @@ class Node:
     lease_renewed: float | None = None
     tunnel_mac: texts.Mac = ""
     """The address that the CNI has told other nodes to send tunnelled packets to."""
+    tunnel_address: texts.Address = ""
+    """What its host sends from to pods that it reaches through a tunnel, if the CNI says."""
     unfit: Note | None = None
     """Why no agent can run here."""
     edge: texts.Term = ""
@@ -468,5 +470,7 @@ class Inventory:
     logged_failures: tuple[LoggedFailure, ...] = ()
     cluster_dns: ClusterDns = field(default_factory=ClusterDns)
     rules: Rules = field(default_factory=Rules)
+    object_labels: dict[texts.Ref, texts.Labels] = field(default_factory=dict)
+    """Those of service accounts and Services, where some policy selects by them."""
     unlisted: dict[texts.Kind, Note] = field(default_factory=dict)
     """The kinds of object that could not be listed, each with the reason."""

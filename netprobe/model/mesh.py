@@ -8,7 +8,8 @@ from enum import StrEnum
 from typing import Any
 
 from netprobe.model import texts
-from netprobe.model.network_policy import Block, Layer, Pods, Selector
+from netprobe.model.network_policy import Block, Layer
+from netprobe.model.selectors import Pods, Selector
 
 Ranges = tuple[tuple[int, int], ...]
 WITHHELD = "<withheld>"

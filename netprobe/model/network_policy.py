@@ -1,76 +1,12 @@
-"""NetworkPolicy and the two admin kinds in one shape, and the policies of which only the reach is known."""
+"""Network policies of every kind in one shape, what they refer to, and those of which only the reach is known."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import StrEnum
+from itertools import chain
 
 from netprobe.model import texts
-
-NAMESPACE_NAME = "kubernetes.io/metadata.name"
-
-
-class Operator(StrEnum):
-    IN = "In"
-    NOT_IN = "NotIn"
-    EXISTS = "Exists"
-    DOES_NOT_EXIST = "DoesNotExist"
-
-
-@dataclass(frozen=True, slots=True)
-class Requirement:
-    key: texts.LabelKey
-    operator: Operator
-    values: tuple[texts.LabelValue, ...] = ()
-
-    def matches(self, labels: texts.Labels) -> bool:
-        if self.operator in (Operator.EXISTS, Operator.DOES_NOT_EXIST):
-            return (self.key in labels) == (self.operator is Operator.EXISTS)
-        return (labels.get(self.key) in self.values) == (self.operator is Operator.IN)
-
-    def __str__(self) -> str:
-        """As kubectl's --selector takes it."""
-        is_positive = self.operator in (Operator.IN, Operator.EXISTS)
-        if len(self.values) > 1:
-            return f"{self.key} {self.operator.lower()} ({','.join(self.values)})"
-        if self.values:
-            return f"{self.key}{'=' if is_positive else '!='}{self.values[0]}"
-        return self.key if is_positive else f"!{self.key}"
-
-
-@dataclass(frozen=True, slots=True)
-class Selector:
-    """With no requirements, it matches everything."""
-
-    requirements: tuple[Requirement, ...] = ()
-
-    @classmethod
-    def of(cls, labels: texts.Labels) -> "Selector":
-        return cls(tuple(Requirement(key, Operator.IN, (value,)) for key, value in sorted(labels.items())))
-
-    def matches(self, labels: texts.Labels) -> bool:
-        return all(requirement.matches(labels) for requirement in self.requirements)
-
-    def __str__(self) -> str:
-        return ",".join(map(str, self.requirements))
-
-
-@dataclass(frozen=True, slots=True)
-class Pods:
-    namespaces: Selector = field(default_factory=Selector)
-    labels: Selector = field(default_factory=Selector)
-
-    @classmethod
-    def of(cls, namespace: str, labels: Selector) -> "Pods":
-        """No namespace means all of them."""
-        return cls(Selector.of({NAMESPACE_NAME: namespace} if namespace else {}), labels)
-
-    @property
-    def home(self) -> str:
-        """The one namespace that they must be in, if there is such."""
-        for requirement in self.namespaces.requirements:
-            is_equality = requirement.operator is Operator.IN and len(requirement.values) == 1
-            if is_equality and requirement.key == NAMESPACE_NAME:
-                return requirement.values[0]
-        return ""
+from netprobe.model.selectors import Pods, Selector
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,30 +15,73 @@ class Block:
     excepted: tuple[texts.Address, ...] = ()
 
 
+class Entity(StrEnum):
+    """A class of ends that a CNI's own policy can name."""
+
+    OWN_NODE = "own-node"
+    """The node of the pod that the policy selects."""
+    OTHER_NODE = "other-node"
+    API_SERVER = "api-server"
+    OUTSIDE = "outside"
+    NOBODY = "nobody"
+
+
+@dataclass(frozen=True, slots=True)
+class Backends:
+    """What stands behind some Services."""
+
+    namespace: texts.Namespace = ""
+    """Empty for all of them."""
+    name: texts.App = ""
+    """If it is empty, they are chosen by their labels."""
+    labels: Selector = field(default_factory=Selector)
+    on_their_ports: bool = False
+    """Whether it stands only for the ports that those Services lead to."""
+
+
 @dataclass(frozen=True, slots=True)
 class Peer:
-    """One field is set."""
+    """One field is set, but that `block` may stand beside `sets` to leave some of their addresses out."""
 
     pods: Pods | None = None
     block: Block | None = None
     nodes: Selector | None = None
     unevaluated: texts.Term = ""
     """The name of a field that netprobe doesn't evaluate."""
+    sets: Pods | None = None
+    """The address sets that it selects, as if they were pods."""
+    entity: Entity | None = None
+    backends: Backends | None = None
+    domain: texts.Host | None = None
+    """Outside hosts that are this name or under it may match, by what DNS has answered. Empty for any name."""
 
 
 @dataclass(frozen=True, slots=True)
 class Ports:
     protocol: texts.Term = "TCP"
-    """Empty for an admin policy's named port, which takes the container's."""
+    """Empty for any. A named port then takes the container's."""
     first: int = 1
     last: int = 65535
     name: texts.Port = ""
+    is_inspected: bool = False
+    """Whether the rule lets connections in only to a proxy, which judges each request."""
 
 
 class Action(StrEnum):
     ALLOW = "Allow"
     DENY = "Deny"
     PASS = "Pass"
+    LOG = "Log"
+
+
+@dataclass(frozen=True, slots=True)
+class Condition:
+    """That one end is among some peers, or that the server's port is among some ports; or that it isn't."""
+
+    peers: tuple[Peer, ...] = ()
+    ports: tuple[Ports, ...] = ()
+    is_of_client: bool = False
+    is_negated: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,6 +92,14 @@ class Rule:
     ports: tuple[Ports, ...] = ()
     action: Action = Action.ALLOW
     name: texts.Opaque = ""
+    conditions: tuple[Condition, ...] = ()
+    """All of these must hold too."""
+
+    def every_peer(self) -> Iterator[Peer]:
+        return chain(self.peers, *(condition.peers for condition in self.conditions))
+
+    def every_port(self) -> Iterator[Ports]:
+        return chain(self.ports, *(condition.ports for condition in self.conditions))
 
 
 class Direction(StrEnum):
@@ -123,7 +110,13 @@ class Direction(StrEnum):
 class Tier(StrEnum):
     ADMIN = "admin"
     NAMESPACE = "namespace"
+    """Policies that add up, as NetworkPolicies do. A CNI's own kind may have rules that deny, and those win."""
     BASELINE = "baseline"
+    NAMED = "named"
+    """In a `NamedTier`, where the first rule that matches decides."""
+
+
+DEFAULT_TIER = "default"
 
 
 @dataclass(frozen=True, slots=True)
@@ -134,6 +127,48 @@ class NetworkPolicy:
     """It has no say in a direction that is left out."""
     tier: Tier = Tier.NAMESPACE
     priority: int = 0
+    tier_name: texts.Name = ""
+    order: float | None = None
+    """Its place in a named tier. With none, it comes last."""
+    open_by_default: tuple[Direction, ...] = ()
+    """The directions in which it doesn't deny what no rule allows."""
+    api_version: texts.Term = ""
+    """Set where a fix must choose among several."""
+    others: "tuple[NetworkPolicy, ...]" = ()
+    """Of an object that holds several policies, those after the first."""
+
+    def every_rule(self) -> Iterator[Rule]:
+        return (rule for part in (self, *self.others) for rules in part.rules.values() for rule in rules)
+
+
+@dataclass(frozen=True, slots=True)
+class NamedTier:
+    ref: texts.Ref
+    name: texts.Name
+    order: float | None = None
+    passes: bool = False
+    """Whether a flow that none of its rules matches goes on to the next tier. Otherwise it is denied."""
+
+
+@dataclass(frozen=True, slots=True)
+class AddressSet:
+    """Address ranges with labels, by which policies select them."""
+
+    ref: texts.Ref
+    ranges: tuple[texts.Address, ...]
+    labels: texts.Labels = field(default_factory=dict)
+    namespace: texts.Namespace = ""
+
+
+@dataclass(frozen=True, slots=True)
+class EnforcerSettings:
+    """The settings of a CNI that change what its policies mean."""
+
+    ref: texts.Ref
+    denies_by_default: bool = False
+    """Whether it isolates even the pods that no policy selects."""
+    blocks_match_nodes: bool = False
+    blocks_match_pods: bool = False
 
 
 class Layer(StrEnum):

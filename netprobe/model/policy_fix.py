@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 from netprobe.model import refs
 from netprobe.model.flow import Flow, FlowEnd
 from netprobe.model.inventory import Inventory, Pod
-from netprobe.model.network_policy import Operator, Selector
+from netprobe.model.network_policy import Direction, NetworkPolicy, Peer, Ports
+from netprobe.model.selectors import Operator, Pods, Selector
 
 # The endings of label keys whose values change with every rollout, or from pod to pod.
 PER_ROLLOUT = ("hash", "generation", "controller-uid", "pod-name", "-index")
@@ -25,6 +26,19 @@ class ApiKind(NamedTuple):
 class Manifest(NamedTuple):
     purpose: str
     document: dict[str, Any]
+
+
+class Allowance(NamedTuple):
+    """What one manifest must allow."""
+
+    purpose: str
+    name: str
+    denier: NetworkPolicy
+    is_by_rule: bool
+    """Whether one of the denier's rules denies it. Otherwise it is denied for lack of a rule."""
+    subject: Pods
+    direction: Direction
+    rules: list[tuple[tuple[Ports, ...], list[Peer]]]
 
 
 def manifest(purpose: str, kind: ApiKind, namespace: str, name: str, spec: dict[str, Any]) -> Manifest:
@@ -61,12 +75,12 @@ class FixWriter:
         self._mesh_labels = [f"{domain}/" for domain in mesh_label_domains]
         self._given: set[str] = set()
 
-    def free_name(self, kind: ApiKind, namespace: str, wanted: str) -> str:
+    def free_name(self, kind: ApiKind, namespace: str, wanted: str, prefix: str = "") -> str:
         """Return a valid name near the wanted one. Applying a manifest must not replace an object of the user's."""
         taken, group = self.inventory.rules.items(), kind.api_version.partition("/")[0]
         # The references of some kinds carry the group.
         spellings = (kind.kind.lower(), f"{kind.kind.lower()}.{group}")
-        name = wanted = re.sub("[^a-z0-9]+", "-", wanted.lower())[:58].strip("-")
+        name = wanted = prefix + re.sub("[^a-z0-9]+", "-", wanted.lower())[:58].strip("-")
         numbers = count(2)
         while any(
             ref in taken or ref in self._given for ref in (refs.namespaced(word, namespace, name) for word in spellings)

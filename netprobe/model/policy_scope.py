@@ -1,23 +1,14 @@
 """Which pods, addresses and ports a policy's selectors and rules cover."""
 
 from collections.abc import Iterable
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from ipaddress import IPv4Network, IPv6Network, ip_network
 
-from netprobe.model.flow import Answer, Flow, FlowEnd, Maybe, Ruling, all_of
+from netprobe.model import refs
+from netprobe.model.flow import Answer, Flow, FlowEnd, Maybe, Ruling, all_of, any_of, negated
 from netprobe.model.inventory import Inventory, Pod
-from netprobe.model.network_policy import (
-    NAMESPACE_NAME,
-    Block,
-    Direction,
-    Layer,
-    Peer,
-    Pods,
-    Ports,
-    Rule,
-    Selector,
-    Tier,
-)
+from netprobe.model.network_policy import AddressSet, Block, Direction, Layer, Ports, Rule
+from netprobe.model.selectors import NAMESPACE_NAME, Expression, Labelled, Pods, Selector
 
 # Where clusters take their pods' and nodes' addresses from.
 PRIVATE = ("10.0.0.0/8", "100.64.0.0/10", "172.16.0.0/12", "192.168.0.0/16")
@@ -26,36 +17,41 @@ PRIVATE = ("10.0.0.0/8", "100.64.0.0/10", "172.16.0.0/12", "192.168.0.0/16")
 class Scope:
     def __init__(self, inventory: Inventory) -> None:
         self._namespaces = inventory.namespaces
-        self._nodes = inventory.nodes
+        self._object_labels = inventory.object_labels
         self._unevaluated = inventory.rules.unevaluated
 
-    @cached_property
-    def _node_labels(self) -> dict[str, dict[str, str]]:
-        return {node.name: node.labels for node in self._nodes}
-
     def covers(self, pods: Pods, pod: Pod) -> Maybe:
-        return pods.labels.matches(pod.labels) and self.covers_namespace(pods.namespaces, pod.namespace)
+        if not pods.labels.matches(pod.labels):
+            return False
+        in_namespace = self.covers_namespace(pods.namespaces, pod.namespace)
+        if not pods.also:
+            return in_namespace
+        return all_of((in_namespace, self._holds(pods.also, pod.labels, pod.namespace, pod.account)))
 
-    def covers_namespace(self, selector: Selector, name: str) -> Maybe:
-        labels = self._namespaces.get(name, {}) | {NAMESPACE_NAME: name}
-        known = name in self._namespaces
-        return all_of(
-            requirement.matches(labels) if known or requirement.key == NAMESPACE_NAME else None
-            for requirement in selector.requirements
+    def covers_set(self, wanted: Pods, found: AddressSet) -> Maybe:
+        also = self._holds(wanted.also, found.labels, found.namespace, "") if wanted.also else True
+        return wanted.labels.matches(found.labels) and all_of(
+            (self.covers_namespace(wanted.namespaces, found.namespace), also)
         )
 
-    def is_peer(self, peer: Peer, end: FlowEnd, tier: Tier) -> Maybe:
-        if peer.pods:
-            return end.pod is not None and self.covers(peer.pods, end.pod)
-        if peer.block:
-            held = holds([peer.block], end)
-            # An ipBlock is meant for outside addresses. Some CNIs match pods by it, and others don't.
-            return None if held and end.pod and not end.pod.host_network and tier is Tier.NAMESPACE else held
-        if peer.nodes:
-            if end.pod or not end.node:
-                return False
-            return peer.nodes.matches(self._node_labels[end.node]) if end.node in self._node_labels else None
-        return False if end.pod and peer.unevaluated == "domainNames" else None
+    def covers_namespace(self, selector: Selector, name: str) -> Maybe:
+        return _covers_object(selector, name, self._namespaces.get(name))
+
+    def _holds(self, expression: Expression, labels: dict[str, str], namespace: str, account: str) -> Maybe:
+        found: Maybe
+        if not (requirement := expression.requirement):
+            parts = (self._holds(part, labels, namespace, account) for part in expression.parts)
+            found = any_of(parts) if expression.is_any else all_of(parts)
+        elif expression.about is Labelled.POD:
+            found = requirement.matches(labels)
+        elif expression.about is Labelled.NAMESPACE:
+            found = self.covers_namespace(Selector((requirement,)), namespace)
+        elif expression.about is Labelled.ACCOUNT:
+            known = self._object_labels.get(refs.namespaced("serviceaccount", namespace, account))
+            found = _covers_object(Selector((requirement,)), account, known)
+        else:
+            found = None
+        return negated(found) if expression.is_negated else found
 
     def doubt(self, layer: Layer, direction: Direction, pod: Pod) -> Ruling | None:
         """Return an unknown ruling if something that isn't evaluated may have a say."""
@@ -69,11 +65,22 @@ class Scope:
         return Ruling(Answer.UNKNOWN, why, tuple(item.ref for item in found))
 
 
+def _covers_object(selector: Selector, name: str, labels: dict[str, str] | None) -> Maybe:
+    """`labels` is None if only the name is known. With no name there is no such object, and so no label."""
+    if not name:
+        return selector.matches({})
+    known = (labels or {}) | {NAMESPACE_NAME: name}
+    return all_of(
+        requirement.matches(known) if labels is not None or requirement.key == NAMESPACE_NAME else None
+        for requirement in selector.requirements
+    )
+
+
 def has_port(rule: Rule, flow: Flow) -> bool:
-    return not rule.ports or any(_is_port(ports, flow) for ports in rule.ports)
+    return not rule.ports or any(is_port(ports, flow) for ports in rule.ports)
 
 
-def _is_port(ports: Ports, flow: Flow) -> bool:
+def is_port(ports: Ports, flow: Flow) -> bool:
     if ports.protocol not in ("", flow.protocol):
         return False
     if not ports.name:

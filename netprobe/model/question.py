@@ -7,9 +7,9 @@ from enum import StrEnum
 from netprobe.errors import NetprobeError
 from netprobe.model import refs, texts
 from netprobe.model.inventory import Gap
-from netprobe.model.network_policy import Selector
 from netprobe.model.probe import Protocol
 from netprobe.model.report import Basis, Finding, Overview, Verdict
+from netprobe.model.selectors import Selector
 from netprobe.model.spelling import nearest
 from netprobe.model.url import check_target, parse_url
 

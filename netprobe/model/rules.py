@@ -5,11 +5,14 @@ from dataclasses import dataclass, fields
 from typing import Any, get_args
 
 from netprobe.model import mesh
-from netprobe.model.network_policy import NetworkPolicy, Unevaluated
+from netprobe.model.network_policy import AddressSet, EnforcerSettings, NamedTier, NetworkPolicy, Unevaluated
 
 Item = (
     NetworkPolicy
     | Unevaluated
+    | NamedTier
+    | AddressSet
+    | EnforcerSettings
     | mesh.LinkerdSettings
     | mesh.Server
     | mesh.Authentication
@@ -33,6 +36,15 @@ class Rules:
     istio: tuple[mesh.IstioSettings, ...] = ()
     authorizations: tuple[mesh.Authorization, ...] = ()
     peer_authentications: tuple[mesh.PeerAuthentication, ...] = ()
+    tiers: tuple[NamedTier, ...] = ()
+    address_sets: tuple[AddressSet, ...] = ()
+    enforcer: tuple[EnforcerSettings, ...] = ()
+
+    @property
+    def may_deny(self) -> bool:
+        """False if there is at most what policies would refer to."""
+        deciding = (name for name in FIELDS.values() if name not in ("tiers", "address_sets", "enforcer"))
+        return any(getattr(self, name) for name in deciding) or any(each.denies_by_default for each in self.enforcer)
 
     def items(self) -> dict[str, Item]:
         """Return every object, by its reference."""

@@ -1,12 +1,13 @@
 """Typed access to an object's fields. A wrong one is reported with the path to it, and null counts as absent."""
 
+import math
 import re
 from collections.abc import Collection
 from ipaddress import ip_network
 from typing import Any, TypeVar
 
 from netprobe.model.labels import key_fault, value_fault
-from netprobe.model.network_policy import Operator, Requirement, Selector
+from netprobe.model.selectors import OPPOSITES, Operator, Requirement, Selector
 from netprobe.model.spelling import suggestion
 from netprobe.parsing import typos
 
@@ -85,6 +86,12 @@ class Fields:
             raise self.wrong(key, f"must be from {low} to {high}, not {value}")
         return value
 
+    def decimal(self, key: str) -> float | None:
+        value = self.values.get(key)
+        if value is None or (isinstance(value, float) and math.isfinite(value)):
+            return value
+        return float(self.number(key, -(2**63), 2**63))
+
     def choice(self, key: str, choices: Collection[str], default: str = "") -> str:
         if (value := self.text(key, default) or default) not in choices:
             raise self.wrong(key, f"must be one of {', '.join(choices)}, not {value!r}{suggestion(value, choices)}")
@@ -97,14 +104,14 @@ class Fields:
     def parts(self, key: str, shorthand: str = "") -> "list[Fields]":
         """With `shorthand`, an entry that is plain text stands for a mapping with that one key."""
         found = []
-        for path, entry in self._entries(key):
+        for path, entry in self.entries(key):
             if shorthand and isinstance(entry, str):
                 entry = {shorthand: entry}
             found.append(Fields(_checked({} if entry is None else entry, dict, path), path, strict=self.strict))
         return found
 
     def texts(self, key: str) -> tuple[str, ...]:
-        return tuple(_checked(entry, str, path) for path, entry in self._entries(key))
+        return tuple(_checked(entry, str, path) for path, entry in self.entries(key))
 
     def labels(self, key: str) -> dict[str, str]:
         part = self.part(key)
@@ -140,7 +147,7 @@ class Fields:
 
     def cidrs(self, key: str) -> tuple[str, ...]:
         """Unlike the meshes, Kubernetes takes no address without a prefix length."""
-        return tuple(self._cidr(_checked(text, str, path), path) for path, text in self._entries(key))
+        return tuple(self._cidr(_checked(text, str, path), path) for path, text in self.entries(key))
 
     def cidr(self, key: str) -> str:
         return self._cidr(self.required(key), (*self.path, key))
@@ -152,23 +159,25 @@ class Fields:
         return network
 
     def networks(self, key: str) -> tuple[str, ...]:
-        return tuple(checked_network(_checked(entry, str, path), path) for path, entry in self._entries(key))
+        return tuple(checked_network(_checked(entry, str, path), path) for path, entry in self.entries(key))
 
     def network(self, key: str) -> str:
         return checked_network(self.required(key), (*self.path, key))
 
     def selector(self, key: str) -> Selector:
-        part = self.part(key).only("matchLabels", "matchExpressions")
-        expressions = map(_requirement, part.parts("matchExpressions"))
-        return Selector((*Selector.of(part.wanted_labels("matchLabels")).requirements, *expressions))
+        return self.part(key).as_selector()
 
-    def _entries(self, key: str) -> list[tuple[Path, Any]]:
+    def as_selector(self) -> Selector:
+        expressions = map(_requirement, self.only("matchLabels", "matchExpressions").parts("matchExpressions"))
+        return Selector((*Selector.of(self.wanted_labels("matchLabels")).requirements, *expressions))
+
+    def entries(self, key: str) -> list[tuple[Path, Any]]:
         entries = _checked(self.values.get(key, []), list, (*self.path, key))
         return [((*self.path, key, position), entry) for position, entry in enumerate(entries)]
 
 
 def _requirement(entry: Fields) -> Requirement:
-    operator = Operator(entry.only("key", "operator", "values").choice("operator", tuple(Operator)))
+    operator = Operator(entry.only("key", "operator", "values").choice("operator", tuple(OPPOSITES)))
     values = entry.texts("values")
     if bool(values) != (operator in (Operator.IN, Operator.NOT_IN)):
         raise entry.wrong("values", f"must be {'empty' if values else 'given'} with the operator {operator}")

@@ -1,11 +1,12 @@
 """Describes a kind of policy object: its names, and the function that reads it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from netprobe.model import refs
-from netprobe.model.network_policy import Direction, Layer, Pods, Selector, Unevaluated
+from netprobe.model.network_policy import Direction, Layer, Unevaluated
 from netprobe.model.rules import Item
+from netprobe.model.selectors import Pods, Selector
 from netprobe.parsing.fields import Fields
 
 NOT_EVALUATED = "netprobe doesn't evaluate that kind"
@@ -22,6 +23,14 @@ class Heading:
     created: str
     document: Fields
 
+    @property
+    def name(self) -> str:
+        return self.ref.rpartition("/")[2]
+
+    @property
+    def labels(self) -> dict[str, str]:
+        return self.document.part("metadata").labels("labels")
+
 
 @dataclass(frozen=True)
 class Kind:
@@ -35,11 +44,17 @@ class Kind:
     qualified: bool = False
     """Whether references carry the group, to tell it from a kind of the same name that is evaluated beside it."""
     other_group: str = ""
-    """One that files may name in place of `group`."""
+    """One that files may name, and a cluster may serve, in place of `group`."""
     beside_spec: tuple[str, ...] = ()
     """The top-level fields that it has beyond the usual ones."""
     root_namespace: str = ""
     """An object in this namespace applies in every namespace."""
+    is_referred_to: bool = False
+    """Whether it has a say only through the policies of its group, and so needn't be listed without one."""
+
+    @property
+    def in_each_group(self) -> "list[Kind]":
+        return [self, *([replace(self, group=self.other_group)] if self.other_group else [])]
 
     @property
     def plural(self) -> str:
@@ -62,15 +77,10 @@ class Kind:
         return Heading(self.ref(namespace, meta.required("name")), namespace, version, created, document)
 
 
-def unevaluated(heading: Heading, labels: dict[str, str], directions: tuple[Direction, ...]) -> Unevaluated:
-    """Describe a network policy of which only the pods and directions that it may apply to are known."""
-    subject = Pods.of(heading.namespace, Selector.of(labels))
-    return Unevaluated(heading.ref, NOT_EVALUATED, subject=subject, directions=directions)
-
-
 def read_unevaluated(heading: Heading, _spec: Fields) -> Unevaluated:
-    return unevaluated(heading, {}, tuple(Direction))
+    """Describe a network policy of which only the namespace is known."""
+    return Unevaluated(heading.ref, NOT_EVALUATED, subject=Pods.of(heading.namespace, Selector()))
 
 
-def read_unevaluated_egress(heading: Heading, _spec: Fields) -> Unevaluated:
-    return unevaluated(heading, {}, EGRESS_ONLY)
+def read_unevaluated_egress(heading: Heading, spec: Fields) -> Unevaluated:
+    return replace(read_unevaluated(heading, spec), directions=EGRESS_ONLY)

@@ -7,7 +7,7 @@ from netprobe.model import addresses, refs
 from netprobe.model.index import Index
 from netprobe.model.inventory import Service, ServicePort
 from netprobe.model.messages import Order
-from netprobe.model.network_policy import Selector
+from netprobe.model.selectors import Selector
 from netprobe.model.snapshot import NODE_NETWORKS, Check, Network, Role, Vantage
 from netprobe.model.url import parse_url
 from netprobe.plan import checks

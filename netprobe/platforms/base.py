@@ -1,7 +1,7 @@
 """The roles that a product can play. A product is an instance of one, and sets only what applies to it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,10 +9,10 @@ from netprobe.model.flow import AppProtocol, Flow, Ruling
 from netprobe.model.ingress import BackendProtocol
 from netprobe.model.inventory import Inventory, Pod, ServicePort
 from netprobe.model.mesh import Mesh, Proxy
-from netprobe.model.network_policy import Direction, Layer, NetworkPolicy, Rule
+from netprobe.model.network_policy import Layer
 from netprobe.model.note import Note
-from netprobe.model.policy_fix import FixWriter, Manifest
-from netprobe.model.policy_scope import Scope
+from netprobe.model.policy_engine import PolicyEngine
+from netprobe.model.policy_fix import Allowance, FixWriter, Manifest
 from netprobe.model.probe import Probe
 from netprobe.model.rules import Item
 from netprobe.parsing import objects
@@ -47,22 +47,6 @@ class Product:
     """Regular expressions for the names of its network devices."""
 
 
-class PolicyEngine:
-    """Where the enforcement of NetworkPolicy departs from the specification. This one departs nowhere."""
-
-    def __init__(self, inventory: Inventory) -> None:
-        self.inventory = inventory
-        self.scope = Scope(inventory)
-
-    def may_allow(self, policies: Iterable[NetworkPolicy], direction: Direction, flow: Flow) -> str:
-        """Say why a flow might pass although none of the policies that select it allows it. Empty if it can't."""
-        return ""
-
-    def may_deny(self, policy: NetworkPolicy, rule: Rule, direction: Direction, flow: Flow) -> str:
-        """Say why a flow might be dropped although this rule allows it. Empty if it can't."""
-        return ""
-
-
 @dataclass(frozen=True, kw_only=True)
 class PodNetwork(Product):
     """A CNI. One with no name stands for any that netprobe doesn't recognise."""
@@ -76,10 +60,20 @@ class PodNetwork(Product):
     why_policies_may_be_ignored: str = ""
     """Shown when a network policy is seen to have no effect."""
     policy_engine: type[PolicyEngine] = PolicyEngine
+    write_policy: Callable[[FixWriter, Allowance], Manifest | None] = lambda *_: None
+    """Writes a policy of its own kind, where a standard one wouldn't end a denial. None if nothing would."""
+    namespace_selection: str = ""
+    """What a rule of its own policies needs to reach into another namespace, if that is no namespaceSelector."""
+    settings_config_map: str = ""
+    """Beside its DaemonSet, with settings that change what policies mean."""
+    read_settings: Callable[[str, str, Fields], Item | None] = lambda *_: None
+    """Reads them from a ConfigMap, given its namespace and name. None if it is another."""
     enforces_for_others: bool = False
     """Whether it is also run beside another CNI, only to enforce policies."""
     backend: Callable[[dict[str, str]], str] = _nothing
     """Finds in the nodes' annotations how it carries packets between nodes."""
+    tunnel_address: Callable[[dict[str, str]], str] = _nothing
+    """Finds in one node's annotations the address that its host sends from into the tunnel."""
     tunnel_mac: Callable[[dict[str, str]], str] = _nothing
     """Finds in one node's annotations the address that other nodes send its tunnelled packets to."""
 

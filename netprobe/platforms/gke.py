@@ -1,13 +1,18 @@
 """Google Kubernetes Engine."""
 
+from dataclasses import replace
+
 from netprobe.model.ingress import BackendProtocol
 from netprobe.parsing.policy_kinds import Kind, read_unevaluated_egress
-from netprobe.platforms.base import BackendPort, IngressController, PodNetwork, Provider
+from netprobe.platforms.base import BackendPort, IngressController, Provider
+from netprobe.platforms.cilium.pod_network import CILIUM
 
-DATAPLANE_V2 = PodNetwork(
+DATAPLANE_V2 = replace(
+    CILIUM,
     name="GKE Dataplane V2",
     daemon_sets=("anetd",),
-    can_proxy_services=True,
+    node_annotation="",
+    why_policies_may_be_ignored="",
     policy_kinds=(Kind("networking.gke.io", "FQDNNetworkPolicy", read_unevaluated_egress, qualified=True),),
 )
 

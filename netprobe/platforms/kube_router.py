@@ -10,8 +10,9 @@ from functools import cached_property
 from netprobe.model import refs
 from netprobe.model.flow import Flow, FlowEnd
 from netprobe.model.network_policy import Block, Direction, NetworkPolicy, Rule
+from netprobe.model.policy_engine import PolicyEngine
 from netprobe.model.policy_scope import has_port, holds
-from netprobe.platforms.base import PodNetwork, PolicyEngine
+from netprobe.platforms.base import PodNetwork
 
 ONE_CHAIN = "selects both ends, and kube-router then lets a rule for one direction serve for the other too"
 LOOSE_NAMES = "names a port, which kube-router may take for another pod's number, or for every port if no pod has it"
@@ -28,7 +29,7 @@ class KubeRouterEngine(PolicyEngine):
                 if side is not direction and not selects_both_ends:
                     continue
                 for rule in rules:
-                    if not self._may_match_peer(policy, rule, other if side is direction else subject):
+                    if not self._may_match_peer(policy, rule, flow, other if side is direction else subject):
                         continue
                     if side is not direction and has_port(rule, flow):
                         return f"{policy.ref} {ONE_CHAIN}"
@@ -57,8 +58,8 @@ class KubeRouterEngine(PolicyEngine):
             for name, number in pod.ports.items()
         }
 
-    def _may_match_peer(self, policy: NetworkPolicy, rule: Rule, end: FlowEnd) -> bool:
-        return not rule.peers or any(self.scope.is_peer(peer, end, policy.tier) is not False for peer in rule.peers)
+    def _may_match_peer(self, policy: NetworkPolicy, rule: Rule, flow: Flow, end: FlowEnd) -> bool:
+        return not rule.peers or any(self.is_peer(peer, flow, end, policy.tier) is not False for peer in rule.peers)
 
     def _may_open_other_port(self, policy: NetworkPolicy, rule: Rule, flow: Flow) -> bool:
         """Tell whether a rule's named ports may open the flow's port, although on this server they mean another."""

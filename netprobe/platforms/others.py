@@ -2,8 +2,6 @@
 
 from netprobe.platforms.base import PodNetwork, Product, Provider
 
-# flannel's network with Calico's policies.
-CANAL = PodNetwork(name="Canal", daemon_sets=("canal", "rke2-canal"))
 # The CNI of kind and minikube.
 KINDNET = PodNetwork(name="kindnet", daemon_sets=("kindnet",))
 WEAVE = PodNetwork(name="Weave", daemon_sets=("weave-net",), public_interfaces="weave")

@@ -1,13 +1,13 @@
 """Every product that netprobe knows, by role. A new one is added to its role's list here, and nowhere else."""
 
-from netprobe.model.inventory import Node, Platform
+from netprobe.model import refs
+from netprobe.model.inventory import Inventory, Node, Platform
 from netprobe.model.mesh import Mesh
+from netprobe.model.policy_engine import PolicyEngine
 from netprobe.platforms import (
     antrea,
     aws,
     azure,
-    calico,
-    cilium,
     envoy_gateway,
     flannel,
     gke,
@@ -22,6 +22,8 @@ from netprobe.platforms import (
     traefik,
 )
 from netprobe.platforms.base import EdgePlatform, IngressController, PodNetwork, ServiceMesh
+from netprobe.platforms.calico.pod_network import CALICO, CANAL
+from netprobe.platforms.cilium.pod_network import CILIUM
 from netprobe.platforms.istio.gateway import ISTIO_GATEWAY
 from netprobe.platforms.istio.mesh import ISTIO
 from netprobe.platforms.kube_proxy.service_proxy import KUBE_PROXY
@@ -31,9 +33,9 @@ from netprobe.platforms.openyurt.edge import OPENYURT
 # One that sits on top of another comes before it.
 POD_NETWORKS = (
     gke.DATAPLANE_V2,
-    others.CANAL,
-    cilium.CILIUM,
-    calico.CALICO,
+    CANAL,
+    CILIUM,
+    CALICO,
     antrea.ANTREA,
     ovn_kubernetes.OVN_KUBERNETES,
     others.WEAVE,
@@ -73,6 +75,12 @@ NODE_SELECTOR_ANNOTATIONS = (
     "scheduler.alpha.kubernetes.io/node-selector",
     *(provider.node_selector_annotation for provider in PROVIDERS if provider.node_selector_annotation),
 )
+_OWNER_OF_KIND = {
+    refs.kind(each.ref("", "")): network
+    for network in reversed(POD_NETWORKS)
+    for kind in network.policy_kinds
+    for each in kind.in_each_group
+}
 _MESH_BY_MODE = {mode: mesh for mesh in MESHES for mode in mesh.opt_in}
 
 
@@ -84,6 +92,22 @@ def pod_network(platform: Platform) -> PodNetwork:
 def enforcer(platform: Platform) -> PodNetwork:
     """Return the CNI that enforces the cluster's network policies, which needn't be the one that carries packets."""
     return _pod_network_named(platform.enforcer or platform.cni)
+
+
+def owner_of(ref: str) -> PodNetwork | None:
+    """Return the CNI that has this kind of policy as its own."""
+    return _OWNER_OF_KIND.get(refs.kind(ref))
+
+
+def policy_enforcer(inventory: Inventory) -> PodNetwork:
+    """Where the CNI isn't known, as with manifests, the kinds of the policies tell of it."""
+    network = enforcer(inventory.platform)
+    owners = () if network.name else (owner_of(policy.ref) for policy in inventory.rules.network)
+    return next(filter(None, owners), network)
+
+
+def policy_engine(inventory: Inventory) -> PolicyEngine:
+    return policy_enforcer(inventory).policy_engine(inventory)
 
 
 def mesh(mode: Mesh) -> ServiceMesh:

@@ -208,7 +208,8 @@ def _to_address(index: Index, clients: list[FlowEnd], edge: Dependency) -> Itera
     node_ports = (port.node_port for service in index.services.values() for port in service.ports)
     if server.node and not server.pod and edge.port in node_ports:
         return
-    yield [Flow(client, server, edge.port, edge.protocol or "TCP") for client in clients]
+    host = "" if addresses.parse(edge.alias_of or edge.host) else edge.alias_of or edge.host
+    yield [Flow(client, server, edge.port, edge.protocol or "TCP", host=host) for client in clients]
 
 
 def _end_at(index: Index, edge: Dependency) -> FlowEnd:

@@ -38,7 +38,7 @@ class Judgement:
 class Judge:
     def __init__(self, inventory: Inventory) -> None:
         self.inventory = inventory
-        self.has_rules = bool(inventory.rules.items()) or any(pod.proxy for pod in inventory.pods)
+        self.has_rules = inventory.rules.may_deny or any(pod.proxy for pod in inventory.pods)
         self._scope = Scope(inventory)
         self.network = NetworkJudge(inventory)
         self.mesh_engines = {mesh.layer: mesh.engine(inventory) for mesh in registry.MESHES}

@@ -1,7 +1,7 @@
 """Who may reach whom, for every pair of workloads and every range of outside addresses."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from ipaddress import IPv4Address, IPv6Address, summarize_address_range
 from itertools import groupby, pairwise, permutations, product
@@ -10,8 +10,10 @@ from netprobe.model import refs
 from netprobe.model.flow import Answer, Flow, FlowEnd, Ruling, Stage
 from netprobe.model.interception import server_proxy
 from netprobe.model.inventory import Inventory
-from netprobe.model.network_policy import Direction, NetworkPolicy
+from netprobe.model.network_policy import Block, Direction, Ports, Rule
+from netprobe.model.policy_engine import target_ports
 from netprobe.model.policy_scope import network
+from netprobe.model.rules import Rules
 from netprobe.policy.flows import app_protocol_of
 from netprobe.policy.judge import Judge
 from netprobe.policy.reading.network import PROTOCOLS
@@ -66,7 +68,7 @@ def matrix(inventory: Inventory) -> Matrix:
     outcomes = []
     for source, target in permutations(ends, 2):
         outcomes.append((source, target, _outcome(judge, ends[source], ends[target])))
-    pieces = _address_pieces(inventory.rules.network)
+    pieces = _address_pieces(inventory.rules)
     for ref, pods in ends.items():
         outward = [_outcome(judge, pods, [FlowEnd(addresses=(str(first),))]) for first, _ in pieces]
         inward = [_outcome(judge, [FlowEnd(addresses=(str(first),))], pods) for first, _ in pieces]
@@ -118,12 +120,20 @@ def _spans(judge: Judge, client: FlowEnd, server: FlowEnd) -> Iterator[Span]:
     for direction, pod in ((Direction.EGRESS, client.pod), (Direction.INGRESS, server.pod)):
         tiers = judge.network.selecting(direction, pod).values() if pod else ()
         rules = (rule for tier in tiers for policy, _ in tier for rule in policy.rules[direction])
-        for ports in (ports for rule in rules for ports in rule.ports):
+        for ports in (ports for rule in rules for ports in _ports_named_by(rule, judge, server)):
             if not ports.name:
-                edges[ports.protocol] |= {ports.first, ports.last + 1}
+                for protocol in edges.keys() & ({ports.protocol} if ports.protocol else PROTOCOLS):
+                    edges[protocol] |= {ports.first, ports.last + 1}
             elif server.pod and (number := server.pod.ports.get(ports.name)):
                 edges.get(server.pod.protocols.get(ports.name, "TCP"), set()).update((number, number + 1))
     return ((protocol, first, end - 1) for protocol in PROTOCOLS for first, end in pairwise(sorted(edges[protocol])))
+
+
+def _ports_named_by(rule: Rule, judge: Judge, server: FlowEnd) -> Iterator[Ports]:
+    yield from rule.every_port()
+    for backends in (peer.backends for peer in rule.every_peer() if peer.backends):
+        for service in judge.network.engine.services_of(backends):
+            yield from target_ports(service, server)
 
 
 def _merged(spans: list[Span]) -> PortSet:
@@ -140,10 +150,11 @@ def _merged(spans: list[Span]) -> PortSet:
 Piece = tuple[IPv4Address, IPv4Address] | tuple[IPv6Address, IPv6Address]
 
 
-def _address_pieces(policies: Iterable[NetworkPolicy]) -> list[Piece]:
+def _address_pieces(rules: Rules) -> list[Piece]:
     """Cut the addresses into ranges within which no ipBlock starts or ends. IPv6 counts only if one names it."""
-    rules = (rule for policy in policies for side in policy.rules.values() for rule in side)
-    blocks = (peer.block for rule in rules for peer in rule.peers if peer.block)
+    peers = (peer for policy in rules.network for rule in policy.every_rule() for peer in rule.every_peer())
+    blocks = [peer.block for peer in peers if peer.block]
+    blocks += [Block(cidr) for address_set in rules.address_sets for cidr in address_set.ranges]
     edges = {4: {0, 2**32}, 6: set[int]()}
     for cidr in (network(text) for block in blocks for text in (block.cidr, *block.excepted)):
         edges[cidr.version] |= {0, int(cidr.network_address), int(cidr.broadcast_address) + 1, 2**cidr.max_prefixlen}

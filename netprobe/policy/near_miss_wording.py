@@ -4,6 +4,7 @@ from netprobe.model import refs
 from netprobe.model.flow import Flow
 from netprobe.model.network_policy import Direction, Peer, Ports, Rule
 from netprobe.model.policy_fix import name_of
+from netprobe.platforms import registry
 from netprobe.policy.flows import is_lookup
 from netprobe.policy.near_misses import Mismatch, NearMiss
 
@@ -37,6 +38,9 @@ def _port_needed(miss: NearMiss) -> str:
 def _peer_and_contrast(miss: NearMiss, peer: Peer) -> tuple[str, str]:
     """Word what the peer asks for, and how the flow's other end differs."""
     end = miss.flow.ends(miss.direction)[1]
+    if peer.block and miss.mismatch is Mismatch.IN_CLUSTER:
+        what = "a pod" if end.pod and not end.pod.host_network else "a node"
+        return peer.block.cidr, f"{end.addresses[0]} is {what}'s, and this CNI matches only outside hosts by address"
     if peer.block:
         holes = f" except {', '.join(peer.block.excepted)}" if peer.block.excepted else ""
         return (
@@ -50,12 +54,17 @@ def _peer_and_contrast(miss: NearMiss, peer: Peer) -> tuple[str, str]:
         return labels, f"{name}'s pods have {_labels(miss)}"
     if miss.mismatch is Mismatch.OWN_NAMESPACE:
         wanted = f"{labels or 'any pod'} of its own namespace"
-        return wanted, f"{name} is in {end.pod.namespace}, which takes a namespaceSelector"
+        return wanted, f"{name} is in {end.pod.namespace}, which takes {_way_to_name_namespaces(miss)}"
     if miss.mismatch is Mismatch.BOTH_SELECTORS:
         advice = "podSelector and namespaceSelector are in one peer, so both must match, and no pod does"
         return f"{labels} in {namespaces}", f"{advice}. As two peers, they would match {name}"
     wanted = f"{labels} in {namespaces}" if labels else namespaces
     return wanted, f"{name}'s namespace, {end.pod.namespace}, has {_labels(miss)}"
+
+
+def _way_to_name_namespaces(miss: NearMiss) -> str:
+    owner = registry.owner_of(miss.policy.ref)
+    return (owner and owner.namespace_selection) or "a namespaceSelector"
 
 
 def _labels(miss: NearMiss) -> str:
@@ -71,11 +80,11 @@ def _ports(rule: Rule, *, with_tcp: bool = False) -> str:
 def _span(ports: Ports, with_tcp: bool) -> str:
     if ports.name:
         text = f"the port named {ports.name}"
-    elif ports == Ports(ports.protocol):
-        return f"every {ports.protocol} port"
+    elif (ports.first, ports.last) == (1, 65535):
+        return f"every {ports.protocol} port" if ports.protocol else "every port"
     else:
         text = str(ports.first) if ports.first == ports.last else f"{ports.first}-{ports.last}"
-    return f"{text}/{ports.protocol}" if with_tcp or ports.protocol != "TCP" else text
+    return f"{text}/{ports.protocol}" if ports.protocol and (with_tcp or ports.protocol != "TCP") else text
 
 
 def _port_of(flow: Flow) -> str:

@@ -7,22 +7,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from netprobe.model import refs
 from netprobe.model.flow import Flow, FlowEnd
 from netprobe.model.index import Index
 from netprobe.model.inventory import Pod
-from netprobe.model.network_policy import (
-    NAMESPACE_NAME,
-    Block,
-    Direction,
-    NetworkPolicy,
-    Peer,
-    Pods,
-    Requirement,
-    Rule,
-    Selector,
-    Tier,
-)
-from netprobe.model.policy_scope import Scope, has_port, holds
+from netprobe.model.network_policy import Action, Block, Direction, NetworkPolicy, Peer, Rule, Tier
+from netprobe.model.policy_scope import has_port, holds
+from netprobe.model.selectors import NAMESPACE_NAME, Pods, Requirement, Selector
+from netprobe.platforms import registry
 
 
 class Mismatch(Enum):
@@ -40,6 +32,8 @@ class Mismatch(Enum):
     OWN_NAMESPACE = auto()
     """A podSelector matches, but has no namespaceSelector beside it."""
     EXCEPTED = auto()
+    IN_CLUSTER = auto()
+    """An address range holds a pod or a node, and the CNI matches only outside hosts by address."""
     NAMESPACE_LABELS = auto()
     POD_LABELS = auto()
     PORT = auto()
@@ -107,10 +101,12 @@ class _Attempt:
 
 class NearMissFinder:
     def __init__(self, index: Index) -> None:
-        self._index, self._scope = index, Scope(index.inventory)
+        self._index, self._engine = index, registry.policy_engine(index.inventory)
+        self._scope = self._engine.scope
         self._policies_in: dict[str, list[NetworkPolicy]] = {}
         for policy in index.inventory.rules.network:
-            if policy.tier is Tier.NAMESPACE:
+            # One that is a single requirement away can be put into words only if it has plain selectors.
+            if policy.tier in (Tier.NAMESPACE, Tier.NAMED) and not policy.subject.also:
                 self._policies_in.setdefault(policy.subject.home, []).append(policy)
         self._in_use: dict[Pods, bool] = {}
 
@@ -118,8 +114,9 @@ class NearMissFinder:
         """List the near misses of a flow that NetworkPolicies deny in this direction, the most telling first."""
         found: list[NearMiss] = []
         if pod := flow.ends(direction)[0].pod:
-            for policy in self._policies_in.get(pod.namespace, ()):
-                found += self._of_policy(policy, pod, flow, direction)
+            for policy in (*self._policies_in.get(pod.namespace, ()), *self._policies_in.get("", ())):
+                if self._scope.covers_namespace(policy.subject.namespaces, pod.namespace):
+                    found += self._of_policy(policy, pod, flow, direction)
         return sorted(found, key=lambda miss: miss.rank)
 
     def _of_policy(self, policy: NetworkPolicy, pod: Pod, flow: Flow, direction: Direction) -> Iterator[NearMiss]:
@@ -128,22 +125,31 @@ class NearMissFinder:
             return
         other = flow.ends(direction)[1]
         for number, rule in enumerate(policy.rules.get(direction, ()), 1):
+            if rule.action is not Action.ALLOW or rule.conditions:
+                continue
             attempt = _Attempt(flow, direction, policy, number)
-            has_peer = not rule.peers or any(self._scope.is_peer(peer, other, policy.tier) for peer in rule.peers)
+            has_peer = not rule.peers or any(
+                self._engine.is_peer(peer, flow, other, policy.tier) for peer in rule.peers
+            )
             if not applies:
                 if has_peer and has_port(rule, flow):
                     yield attempt.missed(Mismatch.SELECTS_NO_POD, None, policy.subject.labels, pod.labels)
-            elif has_port(rule, flow):
+            elif has_port(rule, flow) and not has_peer:
                 yield from filter(None, (self._of_peer(attempt, peer, other) for peer in rule.peers))
-            elif has_peer:
+            elif has_peer and not has_port(rule, flow):
                 mismatch = _of_ports(rule, flow)
                 yield attempt.missed(mismatch, is_likely_slip=mismatch is not Mismatch.PORT)
 
     def _of_peer(self, attempt: _Attempt, peer: Peer, end: FlowEnd) -> NearMiss | None:
-        if peer.pods and end.pod:
+        if peer.pods and end.pod and not peer.pods.also:
             return self._of_selectors(attempt, peer, peer.pods, end.pod)
-        if not peer.block or not end.addresses or holds([peer.block], end):
+        if not peer.block or peer.sets or not end.addresses:
             return None
+        if holds([peer.block], end):
+            is_passed_over = self._engine.is_in_block([peer.block], attempt.flow, end, attempt.policy.tier) is False
+            # A range as wide as everything is written for outside hosts.
+            is_meant = not peer.block.cidr.endswith("/0")
+            return attempt.missed(Mismatch.IN_CLUSTER, peer, is_likely_slip=is_meant) if is_passed_over else None
         if holds([Block(peer.block.cidr)], end):
             return attempt.missed(Mismatch.EXCEPTED, peer)
         return None if end.pod else attempt.missed(Mismatch.ADDRESS, peer, is_likely_slip=False)
@@ -155,13 +161,20 @@ class NearMissFinder:
         if in_namespace is None or has_labels == in_namespace:
             return None
         is_idle = not self._selects_any(wanted)
-        if is_idle and wanted.home != home and wanted.labels.requirements and wanted.namespaces.requirements:
+        is_standard = refs.kind(attempt.policy.ref) == "networkpolicy"
+        if (
+            is_standard
+            and is_idle
+            and wanted.home != home
+            and wanted.labels.requirements
+            and wanted.namespaces.requirements
+        ):
             is_met_at_home = self._selects_any(Pods.of(home, wanted.labels))
             if is_met_at_home and (in_namespace or pod.namespace == home):
                 return attempt.missed(Mismatch.BOTH_SELECTORS, peer)
         if in_namespace:
             return attempt.missed(Mismatch.POD_LABELS, peer, wanted.labels, pod.labels, is_likely_slip=is_idle)
-        if wanted.home == home:
+        if home and wanted.home == home:
             return attempt.missed(Mismatch.OWN_NAMESPACE, peer, is_likely_slip=is_idle)
         labels = self._index.inventory.namespaces.get(pod.namespace, {}) | {NAMESPACE_NAME: pod.namespace}
         return attempt.missed(Mismatch.NAMESPACE_LABELS, peer, wanted.namespaces, labels, is_likely_slip=is_idle)
@@ -191,9 +204,9 @@ def _of_ports(rule: Rule, flow: Flow) -> Mismatch:
     declared = server.ports if server else {}
     for ports in rule.ports:
         has_number = declared.get(ports.name) == flow.port if ports.name else ports.first <= flow.port <= ports.last
-        if has_number and ports.protocol != flow.protocol:
+        if has_number and ports.protocol not in ("", flow.protocol):
             return Mismatch.PROTOCOL
-    same_protocol = [ports for ports in rule.ports if ports.protocol == flow.protocol]
+    same_protocol = [ports for ports in rule.ports if ports.protocol in ("", flow.protocol)]
     if any(not ports.name and ports.first == ports.last == flow.dialled_port for ports in same_protocol):
         return Mismatch.SERVICE_PORT
     if server and all(ports.name and ports.name not in declared for ports in rule.ports):

@@ -74,17 +74,18 @@ OBJECT_KINDS = POLICY_KINDS.union(
     words("""
         edge url label namespace kind cidr configmap endpointslice event lease replicationcontroller rollout host
         apiservice validatingwebhookconfiguration mutatingwebhookconfiguration customresourcedefinition packet
-        ingress ingressclass gateway gatewayclass referencegrant backendtlspolicy secret
+        ingress ingressclass gateway gatewayclass referencegrant backendtlspolicy secret serviceaccount
     """),
 )
 RESOURCES = frozenset(re.sub("cys$", "cies", re.sub("sss$", "sses", f"{kind}s")) for kind in OBJECT_KINDS)
-GROUPS = frozenset(kind.group for kind in reading.KINDS)
+GROUPS = frozenset(each.group for kind in reading.KINDS for each in kind.in_each_group)
 ID_KEYS = words("every-node network-policies")
 
 # The values of fields that hold a setting or a product, and never a name. Each is compared in lower case, word by word.
 SETTINGS = frozenset().union(
     # Protocols, DNS records, HTTP methods and a probe's phases.
     words("tcp udp sctp tls http https http1 http2 h2c grpc ws wss mysql redis mongo postgresql vxlan geneve ipip"),
+    words("icmp icmpv6 udplite"),
     words("a aaaa cname mx ns ptr soa srv txt get head post put patch delete options trace connect resolve response"),
     words("http_proxy https_proxy"),
     # Kubernetes.

@@ -1,16 +1,19 @@
 """Rebuilds a snapshot with every text in it redacted."""
 
 import hashlib
+from collections.abc import Iterator
 from enum import Enum
 from typing import Any, TypeVar, cast
 
 from netprobe.model.diagnostic import Diagnostic
 from netprobe.model.gate import URL, expectation_id
 from netprobe.model.mesh import Authorization
-from netprobe.model.network_policy import Selector, Unevaluated
+from netprobe.model.network_policy import Unevaluated
 from netprobe.model.probe import Result
 from netprobe.model.question import End
+from netprobe.model.selectors import NAMESPACE_NAME, TEXT_TESTS, Operator, Requirement, Selector
 from netprobe.model.snapshot import Snapshot, Watch
+from netprobe.policy.agents import POD_AGENT_LABELS
 from netprobe.redact import sentences
 from netprobe.redact.authorization_rules import AuthorizationRules
 from netprobe.redact.fields import Shape, Treatment, field_shapes
@@ -24,6 +27,7 @@ HOLDS_NO_TEXT = (int, float, Enum, type(None))
 class Walk:
     def __init__(self, names: Names, snapshot: Snapshot) -> None:
         self._names, self._rules = names, AuthorizationRules(names, snapshot)
+        self._snapshot = snapshot
         self._done: dict[tuple[Treatment, str], str] = {}
         for target, selector in snapshot.gate.origins.items():
             shown = _origin_id(self.over(selector), self.over(target, Names.url))
@@ -69,6 +73,10 @@ class Walk:
             return {"subjects": {kind: named_in_message(self._names, kind, text) for kind, text in named}}
         if isinstance(value, Unevaluated):
             return {"why": sentences.unevaluated_reason(value)}
+        if isinstance(value, Requirement) and value.operator in TEXT_TESTS:
+            # Aliases share no text with their names, so the test gives way to a list of the values that pass it.
+            passing = (text for text in self._label_values(value.key) if value.matches({value.key: text}))
+            return {"operator": Operator.IN, "values": self.over(tuple(sorted(set(passing))), Names.value)}
         if isinstance(value, Watch):
             return {"held": tuple(map(sentences.with_summary, self.over(value.held)))}
         if isinstance(value, Authorization):
@@ -78,6 +86,22 @@ class Walk:
         if isinstance(value, Snapshot):
             return {"kubectl": ("kubectl",)}
         return {}
+
+    def _label_values(self, key: str) -> Iterator[str]:
+        """Yield every value that a policy may find under this key."""
+        inventory = self._snapshot.inventory
+        if key == NAMESPACE_NAME:
+            yield from (name for pod in inventory.pods for name in (pod.namespace, pod.account))
+            yield from (*inventory.namespaces, self._snapshot.agent_namespace, "default")
+        labelled = (
+            *(each.labels for each in inventory.pods),
+            *(each.labels for each in inventory.workloads),
+            *(each.labels for each in inventory.rules.address_sets),
+            *inventory.namespaces.values(),
+            *inventory.object_labels.values(),
+            POD_AGENT_LABELS,
+        )
+        yield from (labels[key] for labels in labelled if key in labels)
 
 
 def _origin_id(selector: Selector, target: str) -> str:

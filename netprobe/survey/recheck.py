@@ -42,7 +42,7 @@ def quiet_between(before: Inventory, after: Inventory) -> list[str]:
 
 def rules_differ(before: Inventory, after: Inventory) -> bool:
     relabelled = any(after.namespaces.get(name, labels) != labels for name, labels in before.namespaces.items())
-    return before.rules != after.rules or (relabelled and bool(after.rules.items()))
+    return before.rules != after.rules or (relabelled and after.rules.may_deny)
 
 
 def judged_otherwise(

@@ -187,7 +187,7 @@ def test_the_evaluator_agrees_with_kube_router(cluster, request):
         objects += idle_pod(home, name, node, labels | {"lab": "matrix"}, {"ports": ports if api else []})
     for node in lab.nodes:
         objects += idle_pod("red", f"marker-{node.name}", node.name, {"app": "marker"})
-        lab.on(None, f"ip route add {node.pod_range} via {node.address}")
+    lab.route_to_pods()
     apply(lab, objects)
     lab.wait_until_settled()
     pods = lab.get("pods -A -l lab=matrix")

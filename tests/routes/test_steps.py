@@ -6,9 +6,10 @@ import pytest
 
 from netprobe.errors import NetprobeError
 from netprobe.model.index import Index
-from netprobe.model.network_policy import Direction, NetworkPolicy, Peer, Pods, Rule, Selector
+from netprobe.model.network_policy import Direction, NetworkPolicy, Peer, Rule
 from netprobe.model.probe import Outcome, Phase, Protocol, ProxyReply, Result
 from netprobe.model.question import read_question
+from netprobe.model.selectors import Pods, Selector
 from netprobe.model.snapshot import Attachment, Network, Observation, Role, Vantage
 from netprobe.why.answer import answer_about
 from netprobe.why.focus import focus_snapshot

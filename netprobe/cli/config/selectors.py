@@ -3,7 +3,7 @@
 import re
 
 from netprobe.model.labels import key_fault, value_fault
-from netprobe.model.network_policy import Operator, Requirement, Selector
+from netprobe.model.selectors import Operator, Requirement, Selector
 from netprobe.parsing.fields import Fields
 
 KEY, VALUE = r"[\w][\w./-]*", r"[\w.-]*"

@@ -9,8 +9,8 @@ from pathlib import Path
 from netprobe.cli.config.selectors import read_selector
 from netprobe.cli.text_files import text_of
 from netprobe.errors import NetprobeError
-from netprobe.model.network_policy import Selector
 from netprobe.model.probe import Probe, Protocol
+from netprobe.model.selectors import Selector
 from netprobe.model.target import HOST_NAME, Hop, Target, certificates_in
 from netprobe.model.url import SCHEMES, check_target, parse_url
 from netprobe.parsing.fields import Fields

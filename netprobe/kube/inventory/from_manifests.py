@@ -37,6 +37,7 @@ class Manifests:
     _namespaces: dict[str, objects.Meta] = field(default_factory=dict)
     _templates: dict[Key, tuple[objects.Meta, objects.Pod]] = field(default_factory=dict)
     _services: dict[str, objects.Service] = field(default_factory=dict)
+    _account_labels: dict[str, dict[str, str]] = field(default_factory=dict)
     _overlays: list[str] = field(default_factory=list)
     _without_template: list[str] = field(default_factory=list)
     _flaws: dict[Key, dict[str, frozenset[str]]] = field(default_factory=dict)
@@ -82,6 +83,8 @@ class Manifests:
             ),
             namespaces={name: meta.labels for name, meta in self._namespaces.items()},
             rules=Rules().applying(item for item in self._items.values() if item),
+            object_labels=self._account_labels
+            | {service.ref_as("service"): service.metadata.labels for service in self._services.values()},
         )
 
     def caveats(self) -> Iterator[str]:
@@ -107,6 +110,11 @@ class Manifests:
         elif (fields.text("apiVersion"), kind) == ("v1", "Namespace"):
             object_checks.check_namespace(fields)
             self._namespaces[fields.part("metadata").required("name")] = _convert(fields, objects.Object).metadata
+        elif (fields.text("apiVersion"), kind) == ("v1", "ServiceAccount"):
+            meta = _convert(fields, objects.Object).metadata
+            self._account_labels[refs.namespaced("serviceaccount", meta.namespace or self.namespace, meta.name)] = (
+                meta.labels
+            )
         elif template := workload_checks.pod_template(fields):
             pod, flaws = template
             meta = _convert(fields, objects.Object).metadata

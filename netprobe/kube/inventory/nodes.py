@@ -40,6 +40,7 @@ def read_node(node: objects.Node, lease: objects.Lease | None, now: float) -> No
         not_ready=None if ready.status == "True" else parse_message(ready.message),
         lease_renewed=objects.seconds(lease.spec.renew_time) if lease else None,
         tunnel_mac=next(filter(None, (cni.tunnel_mac(annotations) for cni in registry.POD_NETWORKS)), ""),
+        tunnel_address=next(filter(None, (cni.tunnel_address(annotations) for cni in registry.POD_NETWORKS)), ""),
         unfit=_unfit(node) or _joining(node, now),
         edge=edge.name if edge else "",
         site=node.metadata.labels.get(edge.site_label, node.metadata.name) if edge else "",

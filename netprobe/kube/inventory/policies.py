@@ -1,4 +1,4 @@
-"""Lists the policies of every kind that the cluster has, and the meshes' settings."""
+"""Lists the policies of every kind that the cluster has, and the settings of the CNI and the meshes."""
 
 import asyncio
 from http import HTTPStatus
@@ -9,8 +9,9 @@ import msgspec
 from netprobe.kube.client.api import Refusal
 from netprobe.kube.inventory.listing import Listing
 from netprobe.kube.inventory.mesh_proxies import mesh_of
-from netprobe.model.network_policy import Layer, Pods, Selector, Unevaluated
+from netprobe.model.network_policy import Layer, Unevaluated
 from netprobe.model.rules import Item, Rules
+from netprobe.model.selectors import NAMESPACE_NAME, Labelled, Pods, Selector
 from netprobe.parsing import objects
 from netprobe.parsing.fields import Fields, Malformed
 from netprobe.parsing.policy_kinds import Kind
@@ -23,15 +24,42 @@ UNLISTED = "netprobe may not list that kind"
 async def read_rules(listing: Listing, pods: list[objects.Pod], agent_namespace: str) -> Rules:
     layers = {Layer.NETWORK, *(mode.layer for mode in set(map(mesh_of, pods)) if mode)}
     versions = {STANDARD_GROUP: ["v1"]} | await listing.api_groups()
-    lists = await asyncio.gather(
-        _settings(listing, pods, layers),
-        *(
-            _of_kind(listing, kind, versions[kind.group], agent_namespace)
-            for kind in KINDS
-            if kind.group in versions and kind.layer in layers
-        ),
-    )
-    return Rules().applying(item for found in lists for item in found)
+    served = [
+        found
+        for kind in KINDS
+        if kind.layer in layers
+        and (found := next((each for each in kind.in_each_group if each.group in versions), None))
+    ]
+
+    async def of_kinds(kinds: list[Kind]) -> list[list[Item]]:
+        return await asyncio.gather(*(_of_kind(listing, kind, versions[kind.group], agent_namespace) for kind in kinds))
+
+    deciding = [kind for kind in served if not kind.is_referred_to]
+    settings, lists = await asyncio.gather(_settings(listing, pods, layers), of_kinds(deciding))
+    in_use = {kind.group for kind, found in zip(deciding, lists, strict=True) if found}
+    lists += await of_kinds([kind for kind in served if kind.is_referred_to and kind.group in in_use])
+    return Rules().applying(item for found in (settings, *lists) for item in found)
+
+
+async def read_object_labels(
+    listing: Listing, rules: Rules, services: list[objects.Service]
+) -> dict[str, dict[str, str]]:
+    """Read the labels of accounts and of Services, each only if some policy selects by them."""
+    peers = [peer for policy in rules.network for rule in policy.every_rule() for peer in rule.every_peer()]
+    selectors = [
+        *(part.subject for policy in rules.network for part in (policy, *policy.others)),
+        *(peer.pods for peer in peers),
+    ]
+    terms = (leaf for pods in selectors if pods and pods.also for leaf in pods.also.leaves())
+    found: dict[str, dict[str, str]] = {}
+    if any(
+        term.about is Labelled.ACCOUNT and term.requirement and term.requirement.key != NAMESPACE_NAME for term in terms
+    ):
+        accounts = await listing.namespaced("/api/v1", "serviceaccounts", objects.Object)
+        found |= {account.ref_as("serviceaccount"): account.metadata.labels for account in accounts}
+    if any(peer.backends and not peer.backends.name for peer in peers):
+        found |= {service.ref_as("service"): service.metadata.labels for service in services}
+    return found
 
 
 async def _of_kind(listing: Listing, kind: Kind, versions: list[str], agent_namespace: str) -> list[Item]:
@@ -71,9 +99,8 @@ async def _serves(listing: Listing, kind: Kind, version: str) -> bool:
 def _read(kind: Kind, version: str, item: objects.Loose) -> Item | None:
     meta = item.metadata
     try:
-        return read_item(
-            Fields(msgspec.to_builtins(item) | {"apiVersion": f"{kind.group}/{version}", "kind": kind.name})
-        )
+        fields = Fields(msgspec.to_builtins(item) | {"apiVersion": f"{kind.group}/{version}", "kind": kind.name})
+        return kind.read(kind.heading(fields, meta.namespace), fields.part("spec"))
     except Malformed as error:
         # A later release of its CRD may have fields that this netprobe doesn't know.
         subject = Pods.of("" if meta.namespace == kind.root_namespace else meta.namespace, Selector())
@@ -83,8 +110,13 @@ def _read(kind: Kind, version: str, item: objects.Loose) -> Item | None:
 
 async def _settings(listing: Listing, pods: list[objects.Pod], layers: set[Layer]) -> list[Item]:
     """Where these can't be read, the pods' own proxies and the meshes' defaults stand in."""
-    found = []
-    for namespace, name in (mesh.find_settings(pods) for mesh in registry.MESHES if mesh.layer in layers):
+    found, places = [], {mesh.find_settings(pods) for mesh in registry.MESHES if mesh.layer in layers}
+    by_daemon_set = {name: cni.settings_config_map for cni in registry.POD_NETWORKS for name in cni.daemon_sets}
+    for pod in pods:
+        for owner in pod.metadata.owner_references if pod.spec.host_network else ():
+            if owner.kind == "DaemonSet" and (name := by_daemon_set.get(owner.name)):
+                places.add((pod.metadata.namespace, name))
+    for namespace, name in sorted(places):
         try:
             settings = await listing.api.get(f"/api/v1/namespaces/{namespace}/configmaps/{name}", objects.ConfigMap)
             found.append(read_item(Fields(msgspec.to_builtins(settings) | {"kind": "ConfigMap"})))

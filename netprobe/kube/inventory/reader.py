@@ -21,7 +21,7 @@ from netprobe.kube.inventory.listing import Listing
 from netprobe.kube.inventory.nodes import allow_for_newcomers, read_node
 from netprobe.kube.inventory.platform import recognise
 from netprobe.kube.inventory.pods import PodReader, workload_of
-from netprobe.kube.inventory.policies import read_rules
+from netprobe.kube.inventory.policies import read_object_labels, read_rules
 from netprobe.model import refs
 from netprobe.model.inventory import Inventory, Node, Service, Workload
 from netprobe.model.message_parser import parse_message
@@ -94,6 +94,7 @@ class InventoryReader:
             listing.webhooks(),
             listing.cluster_wide("/apis/apiregistration.k8s.io/v1", "apiservices", objects.Loose),
         )
+        object_labels = await read_object_labels(listing, rules, raw_services)
         now = self._api.now()
         homes = defaultdict(objects.Meta, {space.metadata.name: space.metadata for space in namespaces})
         lease_of = {lease.metadata.name: lease for lease in leases}
@@ -147,6 +148,7 @@ class InventoryReader:
                 if home.annotations.get(key)
             },
             rules=rules,
+            object_labels=object_labels,
         )
         self._dns = find_dns_pods(inventory, raw_pods)
         skips_dns_logs = in_haste and self._dns and not self._dns.pods[0].trouble

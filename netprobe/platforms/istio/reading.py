@@ -6,7 +6,8 @@ from typing import Any
 
 from netprobe.model import refs
 from netprobe.model.mesh import WITHHELD, Authorization, IstioSettings, PeerAuthentication
-from netprobe.model.network_policy import Direction, Layer, Pods, Selector, Unevaluated
+from netprobe.model.network_policy import Direction, Layer, Unevaluated
+from netprobe.model.selectors import Pods, Selector
 from netprobe.parsing.fields import Fields
 from netprobe.parsing.policy_kinds import EGRESS_ONLY, INGRESS_ONLY, Heading, Kind
 from netprobe.parsing.text import embedded

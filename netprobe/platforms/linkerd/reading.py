@@ -4,7 +4,8 @@ from collections.abc import Callable
 
 from netprobe.model import refs
 from netprobe.model.mesh import Authentication, Clients, Grant, LinkerdSettings, Match, Route, Server
-from netprobe.model.network_policy import Block, Layer, Pods, Selector, Unevaluated
+from netprobe.model.network_policy import Block, Layer, Unevaluated
+from netprobe.model.selectors import Pods, Selector
 from netprobe.parsing.fields import Fields, checked_network
 from netprobe.parsing.policy_kinds import EGRESS_ONLY, INGRESS_ONLY, NOT_EVALUATED, Heading, Kind
 from netprobe.parsing.text import embedded

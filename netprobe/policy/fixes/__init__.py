@@ -4,13 +4,10 @@ from collections.abc import Iterable
 
 from netprobe.model.flow import Flow
 from netprobe.policy.fixes import network
-from netprobe.policy.fixes.repair import Repair
+from netprobe.policy.fixes.repair import MOST_ROUNDS, Repair
 from netprobe.policy.fixes.side_effects import side_effects
 from netprobe.policy.fixes.wording import as_yaml, full_name, some
 from netprobe.policy.judge import Judge
-
-# A mesh's mutual TLS, its route and its authorization, any of which may move the call to another port on the wire.
-MOST_ROUNDS = 6
 
 
 def write_fix(judge: Judge, flows: Iterable[Flow], caveats: Iterable[str] = ()) -> str:

@@ -6,12 +6,12 @@ from dataclasses import replace
 from netprobe.model import refs
 from netprobe.model.flow import Answer, Flow, FlowEnd, Ruling, Stage
 from netprobe.model.index import Index
-from netprobe.model.network_policy import Direction, Tier
+from netprobe.model.network_policy import Direction
 from netprobe.model.policy_fix import FixWriter, name_of
 from netprobe.model.snapshot import Network, Snapshot
 from netprobe.policy.agents import POD_AGENT_LABELS, SHARED_POD_AGENT_LABELS, AgentJudge
 from netprobe.policy.fixes.network import Opening, for_one_call
-from netprobe.policy.fixes.repair import Repair
+from netprobe.policy.fixes.repair import MOST_ROUNDS, Repair
 from netprobe.policy.fixes.wording import as_yaml, full_name, some
 from netprobe.policy.judge import Judge
 
@@ -22,7 +22,10 @@ def write_agent_policy(snapshot: Snapshot) -> str:
     agents = AgentJudge(index, snapshot.agent_namespace or refs.AGENT_NAMESPACE)
     flows, repair = list(_flows(snapshot, index, agents)), Repair(agents.judge)
     flows += [_of_temporary_agents(flow) for flow in flows]
-    repair.open_network(flows, _opening)
+    # One tier's denial can hide the next one's.
+    for _ in range(MOST_ROUNDS):
+        if not repair.open_network(flows, _opening):
+            break
     comments = list(_still_kept_out(repair.judge, flows))
     if not repair.manifests and not comments:
         comments = ["No network policy keeps netprobe's agents from what they probe."]
@@ -59,8 +62,8 @@ def _opening(judge: Judge, writer: FixWriter, flow: Flow, direction: Direction, 
         server = name_of(flow.server)
         purpose = f"Lets netprobe's agents probe {server}, which {opening.denier.ref} denies."
         return replace(opening, name=f"allow-netprobe-to-{server}", purpose=purpose)
-    # An admin policy's Allow overrides the cluster's own guard rails, so that one stays narrow.
-    if opening.denier.tier is not Tier.NAMESPACE:
+    # A rule that denies is one of the cluster's own guard rails, so an exception to it stays narrow.
+    if opening.is_by_rule:
         return opening
     purpose = f"Lets the agents out, which {opening.denier.ref} denies. They probe every node, Service and target."
     return replace(opening, peers=(), ports=(), name="allow-netprobe-agent-egress", purpose=purpose)
@@ -76,7 +79,7 @@ def _still_kept_out(judge: Judge, flows: list[Flow]) -> Iterator[str]:
         if judgement.stage is Stage.MESH:
             reason = "A mesh may still refuse the agents, which have no identity"
         elif ruling.denies:
-            reason = f"No priority is free ahead of {ruling.by[0]}, which still denies the agents"
+            reason = f"No policy can be put ahead of {ruling.by[0]}, which still denies the agents"
         else:
             reason = f"The agents may still be kept out, as {ruling.why}"
         servers.setdefault(reason, []).append(full_name(flow.server))

@@ -5,11 +5,14 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
+from netprobe.model import refs
 from netprobe.model.flow import Flow, FlowEnd, Ruling
 from netprobe.model.inventory import Pod
-from netprobe.model.network_policy import Action, Block, Direction, NetworkPolicy, Peer, Pods, Ports, Selector, Tier
-from netprobe.model.policy_fix import ApiKind, FixWriter, Manifest, as_written, manifest, name_for, name_of
+from netprobe.model.network_policy import Action, Block, Direction, Entity, NetworkPolicy, Peer, Ports, Tier
+from netprobe.model.policy_fix import Allowance, ApiKind, FixWriter, Manifest, as_written, manifest, name_for, name_of
 from netprobe.model.policy_scope import network
+from netprobe.model.selectors import Pods, Selector
+from netprobe.platforms import registry
 from netprobe.policy.fixes.wording import some
 from netprobe.policy.flows import is_lookup
 from netprobe.policy.judge import Judge
@@ -17,9 +20,10 @@ from netprobe.policy.reading.network import PEERS
 
 STANDARD = ApiKind("networking.k8s.io/v1", "NetworkPolicy")
 ADMIN = ApiKind("policy.networking.k8s.io/v1alpha1", "AdminNetworkPolicy")
+CLUSTER = ApiKind("policy.networking.k8s.io/v1alpha2", "ClusterNetworkPolicy")
 LAST_PRIORITY = 1000
-# The API allows an admin policy 100 rules, and a rule 100 peers.
-MOST_ADMIN_ENTRIES = 100
+# How many rules the API allows a policy, and how many peers a rule.
+MOST_ENTRIES = {ADMIN: 100, CLUSTER: 25}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,6 +33,8 @@ class Opening:
     flow: Flow
     direction: Direction
     denier: NetworkPolicy
+    is_by_rule: bool
+    """Whether one of the denier's rules denies it. Otherwise it is denied for lack of a rule."""
     subject: Pods
     peers: tuple[Peer, ...]
     """None means any, as with the ports."""
@@ -40,18 +46,19 @@ class Opening:
 
 def for_one_call(judge: Judge, writer: FixWriter, flow: Flow, direction: Direction, ruling: Ruling) -> Opening:
     subject, other = flow.ends(direction)
-    denier = judge.network.policies[ruling.by[0]]
     assert subject.pod, "network policies select only pods"
-    # A NetworkPolicy shuts off whatever it selects, so this selects nothing that isn't shut off already.
-    within = denier.subject.labels if denier.tier is Tier.NAMESPACE else None
+    denier = _selecting(judge, direction, subject.pod, ruling.by[0])
+    # A policy shuts off whatever it selects, so this selects nothing that isn't shut off already. An admin's doesn't.
+    within = denier.subject if denier.tier in (Tier.NAMESPACE, Tier.NAMED) else Pods()
     # A resolver falls back to TCP for a long answer.
     protocols = ("UDP", "TCP") if is_lookup(flow) else (flow.protocol,)
     return Opening(
         flow=flow,
         direction=direction,
         denier=denier,
-        subject=_workload_of(writer, subject.pod, within),
-        peers=_peers(judge, writer, other),
+        is_by_rule=not ruling.lacks_a_rule,
+        subject=replace(_workload_of(writer, subject.pod, within.labels), also=within.also),
+        peers=_peers(judge, writer, flow, other, denier),
         ports=tuple(Ports(protocol, port, port) for protocol in protocols for port in judge.wire_ports(flow)),
     )
 
@@ -64,10 +71,20 @@ def with_dns_for_all(judge: Judge, writer: FixWriter, flow: Flow, direction: Dir
     if direction is Direction.INGRESS:
         purpose = f"Lets every pod query the cluster's DNS, over UDP and TCP, which {opening.denier.ref} denies."
         return replace(opening, peers=(Peer(Pods()),), name="allow-dns-ingress", purpose=purpose)
-    deniers = (judge.network.policies[ref] for ref in ruling.by)
+    deniers = (_selecting(judge, direction, client, ref) for ref in ruling.by)
     widest = min(deniers, key=lambda policy: len(policy.subject.labels.requirements))
     purpose = f"Lets every pod that {widest.ref} selects query the cluster's DNS, over UDP and TCP."
-    return replace(opening, denier=widest, subject=widest.subject, name="allow-dns-egress", purpose=purpose)
+    subject = widest.subject
+    if not subject.home and widest.tier in (Tier.NAMESPACE, Tier.NAMED):
+        subject = replace(subject, namespaces=opening.subject.namespaces)
+        purpose = purpose.replace("every pod", f"every pod of {subject.home}", 1)
+    return replace(opening, denier=widest, subject=subject, name="allow-dns-egress", purpose=purpose)
+
+
+def _selecting(judge: Judge, direction: Direction, pod: Pod, ref: str) -> NetworkPolicy:
+    """One object may hold several policies, each for other pods."""
+    selected = (policy for tier in judge.network.selecting(direction, pod).values() for policy, _ in tier)
+    return next((policy for policy in selected if policy.ref == ref), judge.network.policies[ref])
 
 
 def is_to_cluster_dns(judge: Judge, flow: Flow) -> bool:
@@ -80,32 +97,64 @@ def _workload_of(writer: FixWriter, pod: Pod, within: Selector | None = None) ->
     return Pods.of(pod.namespace, writer.lasting_selector(pod, within))
 
 
-def _peers(judge: Judge, writer: FixWriter, end: FlowEnd) -> tuple[Peer, ...]:
+def _peers(judge: Judge, writer: FixWriter, flow: Flow, end: FlowEnd, denier: NetworkPolicy) -> tuple[Peer, ...]:
     if end.pod and not end.pod.host_network:
         return (Peer(_workload_of(writer, end.pod)),)
     known = set(end.addresses)
     if end.pod:
         siblings = (pod for pod in judge.inventory.pods if pod.workload == end.pod.workload)
         known.update(address for pod in siblings for address in pod.addresses)
+    engine = judge.network.engine
+    if end.node and not engine.matches_nodes_by_address and denier.tier is Tier.NAMESPACE:
+        host = Peer(entity=Entity.API_SERVER)
+        if engine.is_peer(host, flow, replace(end, pod=None), denier.tier) and end is flow.server:
+            return (host,)
+        return Peer(entity=Entity.OWN_NODE), Peer(entity=Entity.OTHER_NODE)
+    if end is flow.client:
+        tunnels = (node.tunnel_address for node in judge.inventory.nodes if not known.isdisjoint(node.addresses))
+        known.update(filter(None, list(tunnels)))
     return tuple(Peer(block=Block(str(network(address)))) for address in sorted(known))
 
 
 def manifests(judge: Judge, writer: FixWriter, openings: Iterable[Opening]) -> Iterator[Manifest]:
     groups: dict[object, list[Opening]] = defaultdict(list)
     for opening in openings:
-        groups[opening.direction, opening.subject, opening.denier.tier, opening.name].append(opening)
+        denier, is_of_admin = opening.denier, opening.denier.tier in (Tier.ADMIN, Tier.BASELINE)
+        # A CNI's own policy must come ahead of the very one whose rule denies.
+        ahead_of = denier.ref if opening.is_by_rule and not is_of_admin else ""
+        groups[opening.direction, opening.subject, denier.tier, denier.tier_name, ahead_of, opening.name].append(
+            opening
+        )
     priorities = {policy.priority for policy in judge.inventory.rules.network if policy.tier is Tier.ADMIN}
     # The wide ones first, since every other call needs DNS.
     for group in sorted(groups.values(), key=lambda group: not group[0].name):
-        if group[0].denier.tier is Tier.NAMESPACE:
-            yield _standard(writer, group)
-            continue
-        distinct = list({(opening.peers, opening.ports, opening.denier.ref): opening for opening in group}.values())
-        for start in range(0, len(distinct), MOST_ADMIN_ENTRIES):
-            part = distinct[start : start + MOST_ADMIN_ENTRIES]
-            if (priority := _free_priority(judge, part, priorities)) is not None:
-                priorities.add(priority)
-                yield _admin(writer, part, priority)
+        if group[0].denier.tier in (Tier.ADMIN, Tier.BASELINE):
+            yield from _admin_manifests(judge, writer, group, priorities)
+        elif written := _of_one_namespace(judge, writer, group):
+            yield written
+
+
+def _of_one_namespace(judge: Judge, writer: FixWriter, group: list[Opening]) -> Manifest | None:
+    first = group[0]
+    cni = registry.owner_of(first.denier.ref)
+    if not cni and any(peer.entity for opening in group for peer in opening.peers):
+        cni = registry.policy_enforcer(judge.inventory)
+    if not cni:
+        return _standard(writer, group)
+    allowance = Allowance(
+        _purpose(group), _name(group), first.denier, first.is_by_rule, first.subject, first.direction, _rules(group)
+    )
+    return cni.write_policy(writer, allowance)
+
+
+def _admin_manifests(judge: Judge, writer: FixWriter, group: list[Opening], taken: set[int]) -> Iterator[Manifest]:
+    kind = CLUSTER if refs.kind(group[0].denier.ref).startswith(CLUSTER.kind.lower()) else ADMIN
+    distinct = list({(opening.peers, opening.ports, opening.denier.ref): opening for opening in group}.values())
+    for start in range(0, len(distinct), MOST_ENTRIES[kind]):
+        part = distinct[start : start + MOST_ENTRIES[kind]]
+        if (priority := _free_priority(judge, part, taken)) is not None:
+            taken.add(priority)
+            yield _admin(writer, kind, part, priority)
 
 
 def _standard(writer: FixWriter, group: list[Opening]) -> Manifest:
@@ -129,17 +178,22 @@ def _standard_peer(peer: Peer, home: str) -> dict[str, Any]:
     return {"podSelector": as_written(peer.pods.labels)} if peer.pods.home == home else _selectors(peer.pods)
 
 
-def _admin(writer: FixWriter, group: list[Opening], priority: int) -> Manifest:
+def _admin(writer: FixWriter, kind: ApiKind, group: list[Opening], priority: int) -> Manifest:
     """A NetworkPolicy would beat a baseline too, but would shut out every other peer."""
-    direction, rules = group[0].direction, []
+    direction, rules = group[0].direction, list[dict[str, Any]]()
     for ports, peers in _rules(group):
         written: list[dict[str, Any]] = [{"pods": _selectors(peer.pods)} for peer in peers if peer.pods]
         if (ranges := [peer.block.cidr for peer in peers if peer.block]) or not peers:
             written.append({"networks": ranges or ["0.0.0.0/0"]})
-        numbers = [{"portNumber": {"protocol": port.protocol, "port": port.first}} for port in ports]
-        rules.append({"action": "Allow", PEERS[direction]: written, "ports": numbers})
-    spec = {"priority": priority, "subject": {"pods": _selectors(group[0].subject)}, direction.value: rules}
-    return manifest(_purpose(group), ADMIN, "", writer.free_name(ADMIN, "", _name(group)), spec)
+        if kind == CLUSTER:
+            protocols = [{port.protocol.lower(): {"destinationPort": {"number": port.first}}} for port in ports]
+            rules.append({"action": "Accept", PEERS[direction]: written, "protocols": protocols})
+        else:
+            numbers = [{"portNumber": {"protocol": port.protocol, "port": port.first}} for port in ports]
+            rules.append({"action": "Allow", PEERS[direction]: written, "ports": numbers})
+    spec: dict[str, Any] = {"tier": "Admin"} if kind == CLUSTER else {}
+    spec |= {"priority": priority, "subject": {"pods": _selectors(group[0].subject)}, direction.value: rules}
+    return manifest(_purpose(group), kind, "", writer.free_name(kind, "", _name(group)), spec)
 
 
 def _free_priority(judge: Judge, group: list[Opening], taken: set[int]) -> int | None:

@@ -12,6 +12,8 @@ from netprobe.policy.fixes import network
 from netprobe.policy.judge import Judge
 from netprobe.policy.reading import read_item
 
+# Several tiers; a mesh's mutual TLS, its route and its authorization, any of which may move the call to another port.
+MOST_ROUNDS = 6
 Opener = Callable[[Judge, FixWriter, Flow, Direction, Ruling], network.Opening]
 
 
@@ -22,14 +24,16 @@ class Repair:
         self.manifests: dict[str, Manifest] = {}
         self._writer = FixWriter(judge.inventory, [mesh.label_domain for mesh in registry.MESHES])
 
-    def open_network(self, flows: Iterable[Flow], opener: Opener) -> None:
-        """Add the network policies for all the flows in one step, which keeps hundreds of them quick."""
+    def open_network(self, flows: Iterable[Flow], opener: Opener) -> bool:
+        """Add network policies for all the flows at once, which keeps hundreds of them quick. False if none helps."""
         openings = []
         for flow in flows:
             for stage, ruling in self.judge.judge(flow).of_network().rulings.items():
                 if ruling.denies:
                     openings.append(opener(self.judge, self._writer, flow, Direction(stage), ruling))
-        self._apply(list(network.manifests(self.judge, self._writer, openings)))
+        manifests = list(network.manifests(self.judge, self._writer, openings))
+        self._apply(manifests)
+        return bool(manifests)
 
     def open_mesh(self, flows: Iterable[Flow]) -> None:
         """End each flow's first denial by a mesh. They go one by one, since two fixes may rewrite the same object."""

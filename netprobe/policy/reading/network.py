@@ -1,12 +1,25 @@
-"""NetworkPolicy, AdminNetworkPolicy and BaselineAdminNetworkPolicy."""
+"""NetworkPolicy, ClusterNetworkPolicy, and the two admin kinds that it succeeds."""
 
-from netprobe.model.network_policy import Action, Block, Direction, NetworkPolicy, Peer, Pods, Ports, Rule, Tier
+from collections.abc import Callable
+from typing import NamedTuple
+
+from netprobe.model.network_policy import Action, Block, Direction, NetworkPolicy, Peer, Ports, Rule, Tier
 from netprobe.model.policy_scope import inside
+from netprobe.model.selectors import Pods
 from netprobe.parsing.fields import Fields, Malformed
 from netprobe.parsing.policy_kinds import Heading
 
 PROTOCOLS = ("TCP", "UDP", "SCTP")
 PEERS = {Direction.INGRESS: "from", Direction.EGRESS: "to"}
+OLDER_ACTIONS = {"Allow": Action.ALLOW, "Deny": Action.DENY}
+
+
+class _Dialect(NamedTuple):
+    """How the rules of one cluster-wide kind are written."""
+
+    actions: dict[str, Action]
+    ports_key: str
+    read_ports: Callable[[Fields], Ports]
 
 
 def network_policy(heading: Heading, spec: Fields) -> NetworkPolicy:
@@ -27,12 +40,20 @@ def network_policy(heading: Heading, spec: Fields) -> NetworkPolicy:
 
 def admin_policy(heading: Heading, spec: Fields) -> NetworkPolicy:
     spec.only("priority", "subject", "ingress", "egress")
-    return _admin(heading, spec, Tier.ADMIN, spec.number("priority", 0, 1000))
+    dialect = _Dialect(OLDER_ACTIONS | {"Pass": Action.PASS}, "ports", _admin_ports)
+    return _admin(heading, spec, Tier.ADMIN, spec.number("priority", 0, 1000), dialect)
 
 
 def baseline_policy(heading: Heading, spec: Fields) -> NetworkPolicy:
     spec.only("subject", "ingress", "egress")
-    return _admin(heading, spec, Tier.BASELINE, 0)
+    return _admin(heading, spec, Tier.BASELINE, 0, _Dialect(OLDER_ACTIONS, "ports", _admin_ports))
+
+
+def cluster_policy(heading: Heading, spec: Fields) -> NetworkPolicy:
+    spec.only("tier", "priority", "subject", "ingress", "egress")
+    tier = Tier(spec.choice("tier", ("Admin", "Baseline")).lower())
+    dialect = _Dialect({"Accept": Action.ALLOW, "Deny": Action.DENY, "Pass": Action.PASS}, "protocols", _cluster_ports)
+    return _admin(heading, spec, tier, spec.number("priority", 0, 1000), dialect)
 
 
 def _rule(rule: Fields, key: str, namespace: str) -> Rule:
@@ -66,25 +87,24 @@ def _ports(entry: Fields) -> Ports:
     return Ports(protocol, first, entry.number("endPort", first) if "endPort" in entry else first)
 
 
-def _admin(heading: Heading, spec: Fields, tier: Tier, priority: int) -> NetworkPolicy:
+def _admin(heading: Heading, spec: Fields, tier: Tier, priority: int, dialect: _Dialect) -> NetworkPolicy:
     subject = _admin_pods(_single(spec.part("subject").only("namespaces", "pods")))
     if not subject:
         raise spec.wrong("subject", "must have `namespaces` or `pods`")
-    actions = tuple(action for action in Action if tier is Tier.ADMIN or action is not Action.PASS)
     rules = {
-        direction: tuple(_admin_rule(rule, key, actions) for rule in spec.parts(direction))
+        direction: tuple(_admin_rule(rule, key, dialect) for rule in spec.parts(direction))
         for direction, key in PEERS.items()
         if spec.parts(direction)
     }
     return NetworkPolicy(heading.ref, subject, rules, tier, priority)
 
 
-def _admin_rule(rule: Fields, key: str, actions: tuple[Action, ...]) -> Rule:
-    rule.only("name", "action", key, "ports")
+def _admin_rule(rule: Fields, key: str, dialect: _Dialect) -> Rule:
+    rule.only("name", "action", key, dialect.ports_key)
     if not (peers := tuple(peer for entry in rule.parts(key) for peer in _admin_peers(entry))):
         raise rule.wrong(key, "must name at least one peer")
-    ports = tuple(map(_admin_ports, rule.parts("ports")))
-    return Rule(peers, ports, Action(rule.choice("action", actions)), rule.text("name"))
+    ports = tuple(map(dialect.read_ports, rule.parts(dialect.ports_key)))
+    return Rule(peers, ports, dialect.actions[rule.choice("action", dialect.actions)], rule.text("name"))
 
 
 def _admin_pods(entry: Fields) -> Pods | None:
@@ -120,6 +140,19 @@ def _admin_ports(entry: Fields) -> Ports:
         return Ports(span.choice("protocol", PROTOCOLS, "TCP"), first, span.number("end", first))
     port = entry.part("portNumber").only("protocol", "port")
     return Ports(port.choice("protocol", PROTOCOLS, "TCP"), port.number("port"), port.number("port"))
+
+
+def _cluster_ports(entry: Fields) -> Ports:
+    if not _single(entry.only("tcp", "udp", "sctp", "destinationNamedPort")).values:
+        raise Malformed(entry.path, "must name a protocol, as in `tcp: {destinationPort: {number: 80}}`")
+    if "destinationNamedPort" in entry:
+        return Ports("", name=entry.required("destinationNamedPort"))
+    [key] = entry.values
+    port = _single(entry.part(key).only("destinationPort").part("destinationPort").only("number", "range"))
+    if "range" in port:
+        span = port.part("range").only("start", "end")
+        return Ports(key.upper(), span.number("start"), span.number("end", span.number("start")))
+    return Ports(key.upper(), port.number("number"), port.number("number")) if port.values else Ports(key.upper())
 
 
 def _single(entry: Fields) -> Fields:

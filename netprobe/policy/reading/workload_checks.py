@@ -8,7 +8,7 @@ import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
-from netprobe.model.network_policy import Selector
+from netprobe.model.selectors import Selector
 from netprobe.parsing.fields import Fields, Malformed
 from netprobe.policy.reading.network import PROTOCOLS
 from netprobe.policy.reading.object_checks import (

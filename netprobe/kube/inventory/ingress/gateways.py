@@ -12,8 +12,8 @@ from netprobe.kube.inventory.ingress.listing import RoutingObjects
 from netprobe.kube.inventory.ingress.surroundings import Surroundings
 from netprobe.model import refs
 from netprobe.model.ingress import KIND_NAMES, Backend, BackendProtocol, Controller, IngressRule, Obstacle, PathMatch
-from netprobe.model.network_policy import Operator, Requirement, Selector
 from netprobe.model.note import Note, NoteKind
+from netprobe.model.selectors import Operator, Requirement, Selector
 from netprobe.parsing import objects
 from netprobe.parsing.ingress_objects import Gateway, GrpcMethod, Listener, Match, Reference, Route, RouteRule
 from netprobe.platforms.base import ControllerWanted, IngressController

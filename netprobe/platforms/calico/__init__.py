@@ -1,0 +1,1 @@
+"""Calico: its pod network, and its own kinds of policy."""

@@ -1,0 +1,1 @@
+"""Cilium. Written from its documentation, and not run."""
