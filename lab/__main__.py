@@ -74,6 +74,7 @@ def break_it(name: str, node: str) -> None:
     lab, scenario = _lab(), ALL[name]
     if scenario.shape not in (USUAL, lab.shape):
         raise LabError(f"{name} needs a lab that was started by: python -m lab up {scenario.shape.flags}")
+    node = scenario.node or node
     site = Site(lab, lab.node(node))
     # Noted first, so that heal also undoes a fault that only half went in.
     _journal(lab).write_text(json.dumps([*_injected(lab), [name, node]]))

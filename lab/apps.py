@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from lab import layout
+from lab import istio, layout
 from lab.faults import Site
 from lab.inside import pod_networks
 from lab.shell import run, wait_for
@@ -101,9 +101,14 @@ class Apps:
 
     def apply(self, site: Site) -> None:
         anywhere = {"scheduler.alpha.kubernetes.io/node-selector": ""}
+        meshed = istio.NAMESPACE_LABELS.get(site.lab.shape.istio, {})
         code = {"caller.py": (layout.SOURCE / "caller.py").read_text()}
         shared: list[dict[str, object]] = [
-            {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": NAMESPACE, "annotations": anywhere}},
+            {
+                "apiVersion": "v1",
+                "kind": "Namespace",
+                "metadata": {"name": NAMESPACE, "annotations": anywhere, "labels": meshed},
+            },
             {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "code"}, "data": code},
         ]
         self._send(site, "apply", shared + [thing.manifest(site) for thing in self.objects])

@@ -8,8 +8,8 @@ from lab.guest_files import FIREWALL_PROGRAMS, manifest, pack_guest
 
 # confd reloads BIRD through runit's `sv`, and the lab runs no runit.
 RELOAD_BIRD = '#!/bin/sh\n[ "$2" != bird ] || birdcl -s /var/run/calico/bird.ctl configure\n'
-# Calico takes a node's subnet from its address's mask. With this one, n1 is alone and the others share a subnet.
-NARROW_SUBNET_BITS = 30
+# Calico takes a node's subnet from its address's mask. With this one, only n2 and n3 share a subnet.
+NARROW_SUBNET_BITS = 31
 
 
 def pack_image(folder: Path) -> None:

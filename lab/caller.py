@@ -8,6 +8,7 @@ import struct
 import sys
 import threading
 import time
+import urllib.request
 from contextlib import suppress
 from itertools import cycle
 
@@ -29,7 +30,7 @@ def answer(connection: socket.socket, answers: str) -> None:
                 connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
                 return
             if answers == "ok":
-                connection.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
+                connection.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n")
 
 
 def serve_udp(port: int) -> None:
@@ -91,6 +92,10 @@ def request(address: tuple[str, int]) -> None:
         ask(connection)
 
 
+def get(address: tuple[str, int]) -> None:
+    urllib.request.urlopen(f"http://{address[0]}:{address[1]}/", timeout=TIMEOUT_SECONDS).close()
+
+
 def start_tls(address: tuple[str, int]) -> None:
     with socket.create_connection(address, TIMEOUT_SECONDS) as connection:
         ssl.create_default_context().wrap_socket(connection, server_hostname=address[0]).close()
@@ -103,7 +108,14 @@ def long_poll(address: tuple[str, int]) -> None:
         print(f"INFO long poll of {address[0]}:{address[1]} timed out with no news", flush=True)
 
 
-CALLS = {"connect": connect, "request": request, "tls": start_tls, "poll": long_poll, "pool": PooledClient().call}
+CALLS = {
+    "connect": connect,
+    "request": request,
+    "http": get,
+    "tls": start_tls,
+    "poll": long_poll,
+    "pool": PooledClient().call,
+}
 
 
 def keep_calling(options: argparse.Namespace) -> None:

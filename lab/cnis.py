@@ -8,7 +8,7 @@ class Cni:
     product: str = ""
     """Empty for the lab's own."""
     daemons: tuple[str, ...] = ()
-    """Its processes on each node."""
+    """Its processes on each node that would mend a fault."""
     backend: str = ""
     tunnel: str = ""
     """The device that carries pod traffic between nodes, unless that is plainly routed."""
@@ -25,7 +25,8 @@ def _calico(backend: str) -> Cni:
     has_bird = backend == "bgp"
     return Cni(
         "calico",
-        ("calico-node", "bird") if has_bird else ("calico-node",),
+        # Felix is left running, since a new pod has no network without it. The lab turns its periodic repairs off.
+        ("bird",) if has_bird else (),
         backend,
         tunnel="" if has_bird else "vxlan.calico",
         tunnel_port=4789,

@@ -8,7 +8,7 @@ from pathlib import Path
 from string import Template
 from typing import Protocol
 
-from lab import layout
+from lab import calico, layout
 from lab.cluster import Lab
 from lab.shell import LabError, run, start, wait_for
 
@@ -30,6 +30,8 @@ class Site:
             "node": self.node.name,
             "peer": self.peer.name,
             "peer_address": self.peer.address,
+            "calico": calico.api_version(self.lab.shape.network),
+            "calico_group": calico.api_version(self.lab.shape.network).partition("/")[0],
             "tunnel": self.lab.shape.network.tunnel,
             "tunnel_port": str(self.lab.shape.network.tunnel_port),
             "other_addresses": ", ".join(node.address for node in others),

@@ -8,6 +8,7 @@ from lab.guest_files import FIREWALL_PROGRAMS, pack_guest
 
 AMBIENT, SIDECARS = "ambient", "sidecars"
 MODES = (AMBIENT, SIDECARS)
+NAMESPACE_LABELS = {AMBIENT: {"istio.io/dataplane-mode": "ambient"}, SIDECARS: {"istio-injection": "enabled"}}
 SETTINGS = {
     "hub": "localhost",
     "tag": "lab",
@@ -25,11 +26,15 @@ SETTINGS_BY_MODE = {
         "values.ztunnel.resources.requests.cpu": "10m",
     },
     SIDECARS: {
-        "profile": "minimal",
+        "profile": "default",
+        "values.gateways.istio-ingressgateway.type": "NodePort",
+        "values.gateways.istio-ingressgateway.autoscaleEnabled": "false",
         # The agent would otherwise ask each cloud's metadata service where it runs.
         "meshConfig.defaultConfig.proxyMetadata.CLOUD_PLATFORM": "none",
         "values.global.proxy.resources.requests.cpu": "1m",
         "meshConfig.defaultConfig.concurrency": "1",
+        # A connection that is open keeps the policies that it began under for this long.
+        "meshConfig.defaultConfig.drainDuration": "2s",
         # These need extensions that only Istio's own build of Envoy has. None of them decides who may call whom.
         "values.telemetry.enabled": "false",
         "values.pilot.env.PILOT_ENABLE_METADATA_EXCHANGE": "false",

@@ -23,19 +23,24 @@ KINDS = {
 class Policies:
     name: str
     """Of a file in manifests/policies."""
+    namespace: str = "extra"
+    """For the objects that name none."""
 
     def apply(self, site: Site) -> None:
         definitions = []
         for api_version, kinds in KINDS.items():
             group, _, version = api_version.partition("/")
             definitions += [definition(group, [version], *kind) for kind in kinds.items()]
-        items = [namespace(site.lab), *([] if site.lab.shape.linkerd else definitions)]
+        items = [
+            namespace(site.lab),
+            *([] if site.lab.shape.has_mesh or site.lab.shape.network.product == "calico" else definitions),
+        ]
         site.lab.kubectl("apply -f -", json.dumps({"apiVersion": "v1", "kind": "List", "items": items}))
         site.lab.kubectl("wait --for=condition=Established customresourcedefinitions --all")
-        site.lab.kubectl("-n extra apply -f -", self._text())
+        site.lab.kubectl(f"--namespace={self.namespace} apply -f -", self._text(site))
 
     def undo(self, site: Site) -> None:
-        site.lab.kubectl("-n extra delete --ignore-not-found -f -", self._text())
+        site.lab.kubectl(f"--namespace={self.namespace} delete --ignore-not-found -f -", self._text(site))
 
-    def _text(self) -> str:
-        return (layout.SOURCE / f"manifests/policies/{self.name}.yaml").read_text()
+    def _text(self, site: Site) -> str:
+        return site.fill((layout.SOURCE / f"manifests/policies/{self.name}.yaml").read_text())

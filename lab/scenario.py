@@ -73,6 +73,8 @@ class Scenario:
     given: Sequence[Fault] = ()
     """What is set up before the faults, and is healthy without them."""
     calls: Sequence[ExpectCall] = ()
+    node: str = ""
+    """The one node on which it can be staged, if it depends on which."""
     allows_info: bool = False
     """Whether it may have `info` findings beside those that it expects."""
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from netprobe.kube.inventory.from_manifests import Manifests
-from netprobe.model.flow import AppProtocol, Flow, FlowEnd
+from netprobe.model.flow import Answer, AppProtocol, Flow, FlowEnd, Ruling
 from netprobe.model.inventory import Platform
 from netprobe.policy.judge import Judge
 
@@ -21,6 +21,14 @@ def save(name, observed):
 
 def load(name):
     return json.loads(gzip.decompress((FOLDER / f"{name}.json.gz").read_bytes()))
+
+
+def as_it_fares(judge, flow):
+    """A call that its client's proxy is sure to send amiss fails as a denied one does."""
+    if proxy := flow.client.proxy:
+        for misroute in judge.engine_of(proxy).misroutes(flow, flow.client.pod, proxy):
+            return Ruling(Answer.DENY, misroute.why)
+    return judge.judge(flow).ruling
 
 
 def compare(observed, cni=""):
@@ -40,7 +48,9 @@ def compare(observed, cni=""):
         for seen in trial["calls"]:
             ends = parties[seen["from"]], parties[seen["to"]]
             request = AppProtocol(seen.get("speech", "unknown")), seen.get("method", ""), seen.get("path", "")
-            ruling = judge.judge(Flow(*ends, seen["port"], seen.get("protocol", "TCP"), *request)).ruling
+            way = {key: seen[key] for key in ("service", "is_direct") if key in seen}
+            flow = Flow(*ends, seen["port"], seen.get("protocol", "TCP"), *request, **way)
+            ruling = as_it_fares(judge, flow)
             answers[str(ruling.answer)] += 1
             if ruling.answer == ("deny" if seen["arrived"] else "allow"):
                 wrong.append((number, seen, ruling.why))

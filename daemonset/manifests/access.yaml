@@ -30,7 +30,7 @@ rules:
     resources: [adminnetworkpolicies, baselineadminnetworkpolicies, clusternetworkpolicies]
     verbs: [list, watch]
   - apiGroups: [crd.projectcalico.org, projectcalico.org]
-    resources: [networkpolicies, globalnetworkpolicies, tiers, networksets, globalnetworksets, hostendpoints]
+    resources: [networkpolicies, globalnetworkpolicies, tiers, networksets, globalnetworksets, hostendpoints, blockaffinities]
     verbs: [list, watch]
   - apiGroups: [cilium.io]
     resources: [ciliumnetworkpolicies, ciliumclusterwidenetworkpolicies, ciliumcidrgroups]
@@ -53,7 +53,9 @@ rules:
     resources: [httproutes, grpcroutes, gateways, gatewayclasses, referencegrants, backendtlspolicies]
     verbs: [list, watch]
   - {apiGroups: [security.istio.io], resources: [authorizationpolicies, peerauthentications], verbs: [list, watch]}
-  - {apiGroups: [networking.istio.io], resources: [envoyfilters, destinationrules, sidecars], verbs: [list, watch]}
+  - apiGroups: [networking.istio.io]
+    resources: [envoyfilters, destinationrules, sidecars, virtualservices, serviceentries]
+    verbs: [list, watch]
   - {apiGroups: [""], resources: [configmaps], resourceNames: [linkerd-config, istio, cilium-config], verbs: [get]}
   - apiGroups: [""]
     resources: [configmaps]

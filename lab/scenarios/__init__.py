@@ -7,6 +7,7 @@ from lab.scenarios.calls import CALL_SCENARIOS
 from lab.scenarios.cnis import on_cni
 from lab.scenarios.edge import EDGE_SCENARIOS
 from lab.scenarios.ingress import INGRESS_POLICY_SCENARIOS, INGRESS_SCENARIOS
+from lab.scenarios.istio import ISTIO_SCENARIOS
 from lab.scenarios.linkerd import on_linkerd
 from lab.scenarios.look_alikes import LOOK_ALIKES
 from lab.scenarios.network import NETWORK_SCENARIOS
@@ -48,6 +49,7 @@ ELSEWHERE = {
         *(replace(one, name=f"{one.name}@traefik", shape=TRAEFIK) for one in INGRESS_SCENARIOS),
         *(replace(one, name=f"{one.name}@traefik", shape=TRAEFIK_ON_KUBE_ROUTER) for one in INGRESS_POLICY_SCENARIOS),
         *on_linkerd(SCENARIOS),
+        *ISTIO_SCENARIOS,
         *(replace(SCENARIOS[name], name=f"{name}@{OLDEST}", shape=Shape(kubernetes=OLDEST)) for name in MAIN.split()),
     )
 }

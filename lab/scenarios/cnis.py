@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from lab.cnis import CNIS
 from lab.faults import Firewall, InTransit, Site
 from lab.scenario import Expect, Scenario
+from lab.scenarios.calico import on_calico
 from lab.scenarios.network import ALL_NODES
 from lab.scenarios.policies import SHUT_OFF
 from lab.settings import Shape
@@ -70,10 +71,13 @@ def on_cni(cni: str, usual: dict[str, Scenario]) -> list[Scenario]:
     chosen |= {one.name: one for one in ([] if network.tunnel else ROUTED_SCENARIOS)}
     # A real CNI adds rules that accept its pods' traffic.
     chosen["forward-policy-drops"] = replace(usual["forward-policy-drops"], expects=[])
+    if network.routes_by_bgp:
+        chosen[BGP_FILTERED.name] = BGP_FILTERED
     if network.enforces_policies:
         for one in (usual["worker-denied-by-policy"], usual["denied-on-purpose"]):
             chosen[one.name] = replace(one, faults=[fault for fault in one.faults if fault is not SHUT_OFF])
-        chosen[BGP_FILTERED.name] = BGP_FILTERED
     else:
         chosen["policy-not-enforced"] = usual["policy-not-enforced"]
+    if network.product == "calico":
+        chosen = on_calico(network, chosen)
     return [replace(one, name=f"{name}@{cni}", shape=Shape(cni=cni)) for name, one in chosen.items()]

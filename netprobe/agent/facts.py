@@ -9,6 +9,7 @@ from ipaddress import IPv4Address, IPv6Address, ip_network
 from itertools import chain, islice
 from pathlib import Path
 
+from netprobe.agent.kernel_codes import ESTABLISHED, LISTEN, RTF_REJECT
 from netprobe.model import addresses
 from netprobe.model.facts import Facts, Interface, Route
 from netprobe.platforms import agent_registry
@@ -18,9 +19,9 @@ SYSCTLS = ["net/ipv4/ip_forward", "net/ipv6/conf/all/forwarding", "net/bridge/br
 # A host may have a route to each of 5,000 nodes, and with IPVS an address for each Service.
 LONG_TABLE, MOST_ADDRESSES = 512, 256
 IFF_UP, IFF_PROMISC = 0x1, 0x100
-RTF_REJECT = 0x200
 ATF_PERMANENT = 0x4
 NEARLY_FULL = 0.9
+BGP_PORT, MOST_BGP_PEERS, MAX_ROWS = 179, 8, 100_000
 # The bridges of Docker, Podman, nerdctl and LXC, whose containers are no pods.
 OTHER_BRIDGES = ("docker", "br-", "podman", "cni-podman", "nerdctl", "lxcbr", "lxdbr")
 
@@ -46,6 +47,7 @@ def read_facts(*, on_host: bool, about: tuple[str, ...] = ()) -> Facts:
         conntrack=_conntrack() if on_host else (),
         routed_to=about if is_long else None,
         hairpin_off=on_host and _is_hairpin_off(),
+        bgp_peers=_bgp_peers() if on_host and _may_speak_bgp() else None,
     )
 
 
@@ -99,15 +101,31 @@ def _is_hairpin_off() -> bool:
     return False
 
 
-def _ipv4_routes() -> Iterator[Route]:
-    def address(field: str) -> IPv4Address:
-        return IPv4Address(int(field, 16).to_bytes(4, sys.byteorder))
+def _may_speak_bgp() -> bool:
+    """Listing the sockets takes milliseconds, so it is done only under a CNI that may."""
+    return any(name.startswith(agent_registry.BGP_LINK_PREFIXES) for _, name in socket.if_nameindex())
 
+
+def _bgp_peers() -> tuple[str, ...] | None:
+    listens, peers = False, set()
+    for _, local, remote, state, *_ in islice(_rows("/proc/net/tcp", headings=1), MAX_ROWS):
+        if BGP_PORT in (int(local.partition(":")[2], 16), int(remote.partition(":")[2], 16)):
+            listens |= int(state, 16) == LISTEN
+            if int(state, 16) == ESTABLISHED:
+                peers.add(str(_ipv4(remote.partition(":")[0])))
+    return tuple(sorted(peers)[:MOST_BGP_PEERS]) if listens or peers else None
+
+
+def _ipv4(field: str) -> IPv4Address:
+    return IPv4Address(int(field, 16).to_bytes(4, sys.byteorder))
+
+
+def _ipv4_routes() -> Iterator[Route]:
     return (
         Route(
-            f"{address(network)}/{int(mask, 16).bit_count()}",
+            f"{_ipv4(network)}/{int(mask, 16).bit_count()}",
             "" if interface == "*" or int(flags, 16) & RTF_REJECT else interface,
-            str(address(gateway)) if int(gateway, 16) else "",
+            str(_ipv4(gateway)) if int(gateway, 16) else "",
         )
         for interface, network, gateway, flags, _, _, _, mask, *_ in _rows("/proc/net/route", headings=1)
     )

@@ -1,5 +1,7 @@
 """Whether a denied call is really made. Behind a default deny, every unused address in a setting is denied too."""
 
+from collections.abc import Iterable
+
 from netprobe.diagnose.case import Case
 from netprobe.diagnose.denials import Denial
 from netprobe.diagnose.harm import Harm, is_current, logged_as
@@ -11,14 +13,28 @@ from netprobe.routes.clients import RECENT_SECONDS
 
 
 def logged_harm(case: Case, denials: list[Denial]) -> Harm:
-    """Collect the lines of the clients' logs that tell of a call which a network policy denies."""
-    harm = Harm()
+    """Collect the lines of the clients' logs that tell of a denied call."""
+    proxied = (denial.call for denial in denials if denial.stage is Stage.MESH or denial.flow.client.proxy)
+    harm = harm_behind_proxies(case, dict.fromkeys(proxied))
     for call in dict.fromkeys(denial.call for denial in denials if denial.stage is not Stage.MESH):
         for pod in case.index.pods_of.get(call.client, ()):
             if pod.ending and not pod.failed_at:
                 continue
             for logged in case.index.logged_by.get(pod.ref, ()):
                 if _shows_it_blocked(logged, call) and is_current(case, pod, logged):
+                    harm.add(pod, logged_as(case, pod, logged))
+    harm.signs = list(dict.fromkeys(harm.signs))
+    return harm
+
+
+def harm_behind_proxies(case: Case, calls: Iterable[Dependency]) -> Harm:
+    """A proxy accepts the connection, so the client sees its requests fail."""
+    harm = Harm()
+    for call in calls:
+        for pod in case.index.client_pods(call.client):
+            for logged in case.index.logged_by.get(pod.ref, ()):
+                is_this_call = logged.server == call.server and (not logged.port or call.port in (0, logged.port))
+                if is_this_call and logged.symptom is Symptom.OTHER and is_current(case, pod, logged):
                     harm.add(pod, logged_as(case, pod, logged))
     harm.signs = list(dict.fromkeys(harm.signs))
     return harm

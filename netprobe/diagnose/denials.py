@@ -36,7 +36,7 @@ class Denial(NamedTuple):
     @property
     def is_by_default_policy(self) -> bool:
         """Whether a setting of the mesh denies it, and no policy object."""
-        return refs.kind(self.ruling.by[0]) in ("workload", "configmap")
+        return refs.kind(self.ruling.by[0]) in ("workload", "configmap") and not self.ruling.by_client
 
     @property
     def slips(self) -> list[NearMiss]:

@@ -65,6 +65,8 @@ class FailingEndpoints:
         if check.probe.protocol is Protocol.DNS:
             is_answered = self.outcome in (Outcome.NO_SUCH_NAME, Outcome.DNS_ERROR)
             return Cause.DNS_WRONG_ANSWER if is_answered else Cause.DNS_SERVER_FAILING
+        if self.is_of_unused_listener:
+            return Cause.BACKEND_NOT_LISTENING
         if pod and self.is_refused and self._is_a_stranger(pod):
             return Cause.SERVICE_SELECTOR_TOO_WIDE
         if pod and self.is_refused:
@@ -91,6 +93,11 @@ class FailingEndpoints:
     def is_refused(self) -> bool:
         return self.outcome is Outcome.REFUSED and not self.from_own_host
 
+    @property
+    def is_of_unused_listener(self) -> bool:
+        """A mesh's gateway opens a port only once some route uses it, and its stock Service lists 80 and 443 anyhow."""
+        return self.is_refused and bool(self.pod and self.pod.proxy and self.pod.proxy.is_gateway)
+
     def draft(self, *, where: Sequence[str], summary: str, key: str = "", alternatives: Sequence[Cause] = ()) -> Draft:
         case, routes = self._case, explained(self.faults)
         services = sorted({route.check.service for route in self.direct})
@@ -115,7 +122,9 @@ class FailingEndpoints:
             summary=summary if any(fault.loss is None for fault in self.faults) else summary + ONLY_SOMETIMES,
             does_harm=does_harm,
             # Monitoring stacks keep Services that list every port a node might have.
-            severity=Severity.ERROR if does_harm or self.check.pod else Severity.INFO,
+            severity=Severity.ERROR
+            if does_harm or (self.check.pod and not self.is_of_unused_listener)
+            else Severity.INFO,
             faults=self.faults,
             evidence=[
                 found(*api_problems(case, self.where)),

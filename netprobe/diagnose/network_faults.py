@@ -146,7 +146,7 @@ class NetworkFault:
             return text, severity
         text += " Pod traffic, which no tunnel carries here, still passes."
         has_victims = any(route.check.service or route.check.url for route in self.routes)
-        if registry.pod_network(self._case.index.inventory.platform).routes_by_bgp:
+        if registry.routes_by_bgp(self._case.index.inventory.platform):
             text += " Its routes come by BGP between the hosts, and may lapse."
         # Security groups are often drawn around pools, and seldom around a zone, one node or a pair.
         elif len(self.nodes) > 2 and not has_victims and not any("/zone=" in label for label in labels):

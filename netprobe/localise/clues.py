@@ -1,6 +1,6 @@
 """What nodes say of themselves that points at a component. A clue alone is never a fault: clusters differ too much."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from ipaddress import IPv4Network, IPv6Network, ip_network
@@ -10,6 +10,7 @@ from netprobe.model.facts import Facts, Route
 from netprobe.model.index import Index
 from netprobe.model.routing import as_ip_route_shows
 from netprobe.model.snapshot import AgentState, Network, Role, Snapshot
+from netprobe.platforms import registry
 from netprobe.routes.components import Component, Part
 from netprobe.routes.overrides import Diversion, overrides_on
 from netprobe.routes.probe_route import has_failures
@@ -17,6 +18,8 @@ from netprobe.routes.probe_route import has_failures
 IP_FORWARD = "net/ipv4/ip_forward"
 IPV6_FORWARD = "net/ipv6/conf/all/forwarding"
 ALL_PAIRS = 20
+Routes = dict[tuple[str, str, str], Route | None]
+"""By the host that has it, the node that it leads to, and that node's pod range."""
 
 
 @dataclass(frozen=True)
@@ -87,33 +90,66 @@ def _neighbours(snapshot: Snapshot, hosts: dict[str, Facts]) -> dict[str, list[s
 def _routing(hosts: dict[str, Facts], peers: dict[str, list[str]], index: Index) -> Iterator[Clue]:
     """Compares each node's routes to the others' pods with what most nodes have."""
     routes = {
-        (name, peer): _route_to(table, pod_range)
+        (name, peer, pod_range): _route_to(table, pod_range)
         for name in peers
         if (table := {route.network: route for route in reversed(hosts[name].routes)})
         for peer in peers[name]
         if peer != name
-        for pod_range in index.nodes[peer].pod_ranges[:1]
+        for pod_range in _of_first_family(index.nodes[peer].pod_ranges)
         if hosts[name].tells_route_to(pod_range)
     }
-    usual = Counter(route.interface for route in routes.values() if route and route.interface)
-    tunnel = usual.most_common(1)[0][0] if usual else ""
-    direct = {pair for pair, route in routes.items() if route and route.gateway in index.nodes[pair[1]].addresses}
+    # Where only some pairs have a tunnel, each sort of pair has its own usual route.
+    sorts: dict[bool, Routes] = defaultdict(dict)
+    for key, route in routes.items():
+        sorts[index.tunnels.join(*key[:2])][key] = route
+    tunnel = _usual_interface(sorts[True] or sorts[False])
     for name, facts in hosts.items():
         yield from _tunnel(name, facts, tunnel, index.nodes[name].tunnel_mac)
-    for (name, peer), route in routes.items():
-        pods = f"the pods of {peer} ({index.nodes[peer].pod_ranges[0]})"
-        if route and not route.interface:
+    are_usual = sum(bool(route and route.interface) for route in routes.values()) * 2 >= len(routes)
+    # BGP has to bring every one, so it can lose them all.
+    must_be_there = are_usual or (
+        registry.routes_by_bgp(index.inventory.platform) and all(facts.bgp_peers == () for facts in hosts.values())
+    )
+    for alike in sorts.values():
+        yield from _odd_routes(alike, hosts, index, must_be_there)
+
+
+def _of_first_family(ranges: tuple[str, ...]) -> list[str]:
+    return [each for each in ranges if addresses.family(each) == addresses.family(ranges[0])]
+
+
+def _usual_interface(routes: Routes) -> str:
+    counts = Counter(route.interface for route in routes.values() if route and route.interface)
+    return counts.most_common(1)[0][0] if counts else ""
+
+
+def _odd_routes(routes: Routes, hosts: dict[str, Facts], index: Index, must_be_there: bool) -> Iterator[Clue]:
+    counts, usual = (
+        Counter(route.interface for route in routes.values() if route and route.interface),
+        _usual_interface(routes),
+    )
+    direct = {key for key, route in routes.items() if route and route.gateway in index.nodes[key[1]].addresses}
+    for key, route in routes.items():
+        name, peer, pod_range = key
+        pods = f"the pods of {peer} ({pod_range})"
+        if not route:
+            if must_be_there:
+                yield Clue(Part.ROUTE, name, f"{name} has no route to {pods}", peer, is_missing_route=True)
+        elif not route.interface:
             yield Clue(Part.ROUTE, name, f"{name} has a route that discards traffic for {pods}", peer)
-        elif not route and usual.total() * 2 >= len(routes):
-            yield Clue(Part.ROUTE, name, f"{name} has no route to {pods}", peer, is_missing_route=True)
-        elif route and route.interface != tunnel and len(usual) == 2 and usual[route.interface] == 1:
-            yield Clue(Part.ROUTE, name, f"{name} reaches {pods} by {route.interface}, and others by {tunnel}", peer)
-        elif route and (name, peer) not in direct and len(direct) * 2 > len(routes):
+        elif route.interface != usual and len(counts) == 2 and counts[route.interface] == 1:
+            yield Clue(Part.ROUTE, name, f"{name} reaches {pods} by {route.interface}, and others by {usual}", peer)
+        elif key not in direct and len(direct) * 2 > len(routes):
             text = f"{name} has the route {as_ip_route_shows(route)} to the pods of {peer}, which isn't that gateway"
             yield Clue(Part.ROUTE, name, text, peer)
-        elif route and (mac := index.nodes[peer].tunnel_mac) and hosts[name].neighbours.get(route.gateway, mac) != mac:
-            held = hosts[name].neighbours[route.gateway]
+        elif (held := hosts[name].neighbours.get(route.gateway)) and held != (
+            mac := index.nodes[peer].tunnel_mac or _mac_of(route.interface, hosts[peer]) or held
+        ):
             yield Clue(Part.ROUTE, name, f"{name} sends to the tunnel of {peer} at {held}, but it is at {mac}", peer)
+
+
+def _mac_of(name: str, facts: Facts) -> str:
+    return next((interface.mac for interface in facts.interfaces if interface.name == name), "")
 
 
 def _route_to(table: dict[str, Route], pod_range: str) -> Route | None:

@@ -42,6 +42,8 @@ class Facts:
     """Set if the routing table is long. Its routes through gateways are then only those to these addresses."""
     hairpin_off: bool = False
     """Whether the pods' bridge won't send a packet back to the pod that it came from, for at least one pod."""
+    bgp_peers: tuple[texts.Address, ...] | None = None
+    """Some of the hosts that it has a BGP session with. None if nothing listens for one."""
 
     def tells_route_to(self, network: str) -> bool:
         return self.routed_to is None or any(ip.within(address, network) for address in self.routed_to)

@@ -77,6 +77,10 @@ class Flow:
     waypoint: str = ""
     host: str = ""
     """The name of an outside host."""
+    service: str = ""
+    """The Service that was dialled, if that is known."""
+    is_direct: bool = False
+    """Whether it is known to be dialled by an address of the pod's that no headless Service gives out."""
 
     def ends(self, direction: Direction) -> tuple[FlowEnd, FlowEnd]:
         """Return the end that policies for this direction select, and then the other end."""
@@ -108,6 +112,8 @@ class Ruling:
     """Whether it is a denial of a client that has no mesh identity, by a port that asks for one."""
     lacks_a_rule: bool = False
     """Whether it is a denial by network policies of which no rule matches."""
+    by_client: bool = False
+    """Whether it follows from what the client's own proxy is told to do."""
 
     @property
     def denies(self) -> bool:

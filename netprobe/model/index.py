@@ -3,7 +3,6 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from functools import cached_property
-from itertools import islice
 from typing import TypeVar
 
 from netprobe.model import addresses, refs, service_names
@@ -12,8 +11,8 @@ from netprobe.model.inventory import Dependency, Endpoint, Inventory, LoggedFail
 from netprobe.model.mesh import among
 from netprobe.model.routing import Override, RoutingTable
 from netprobe.model.snapshot import NODE_NETWORKS, Agent, AgentState, Check, Network, Role, Vantage
+from netprobe.model.tunnels import Tunnels
 
-ROUTES_COMPARED = 6
 Key = TypeVar("Key")
 
 
@@ -58,6 +57,14 @@ class Index:
         return _grouped((pod.workload, pod) for pod in self.inventory.pods)
 
     @cached_property
+    def headless_in(self) -> dict[str, list[Service]]:
+        found = defaultdict(list)
+        for service in (*self.inventory.services, *self.inventory.other_services):
+            if not service.cluster_ips and not service.stands_for:
+                found[service.namespace].append(service)
+        return found
+
+    @cached_property
     def logged_by(self) -> dict[str, list[LoggedFailure]]:
         """By pod."""
         found: dict[str, list[LoggedFailure]] = {}
@@ -79,23 +86,20 @@ class Index:
         return {address: pod for pod in reversed(pods) if not pod.host_network for address in pod.addresses}
 
     @cached_property
-    def is_routed(self) -> bool:
-        """Whether most hosts send to other nodes' pods as they do to those nodes, and not through a tunnel."""
-        peers = {
-            agent.addresses[0]: vantage.node
+    def tunnels(self) -> Tunnels:
+        pod_on = {
+            vantage.node: agent.addresses[0]
             for vantage, agent in sorted(self.agents.items())
             if vantage.network is Network.POD and agent.addresses and vantage.node in self.nodes
         }
-        hosts = ((name, facts) for name in peers.values() if (facts := self.facts(name, Network.HOST)))
-        votes = [
-            way == facts.way_to_hosts(self.nodes[peers[address]].addresses)
-            for name, facts in islice(
-                ((name, facts) for name, facts in hosts if facts.routed_to != ()), ROUTES_COMPARED
-            )
-            for address in islice((peer for peer in facts.routed_to or peers if peer in peers), ROUTES_COMPARED)
-            if peers[address] != name and (way := facts.way_to_hosts((address,)))
-        ]
-        return sum(votes) * 2 > len(votes)
+        hosts = {name: facts for name in self.nodes if (facts := self.facts(name, Network.HOST))}
+        return Tunnels(self.nodes, pod_on, hosts, self.routing_table)
+
+    def routing_table(self, node: str) -> RoutingTable:
+        if node not in self._routing_tables:
+            facts = self.facts(node, Network.HOST)
+            self._routing_tables[node] = RoutingTable(facts.routes if facts else ())
+        return self._routing_tables[node]
 
     def client_pods(self, workload: str) -> list[Pod]:
         """The pods that make a workload's calls. Between runs, a CronJob has its template, and a Job its last try."""
@@ -140,10 +144,7 @@ class Index:
 
     def override_of(self, node: str, address: str, owner: str) -> Override | None:
         """Find the route on `node` that diverts an address of `owner`'s pods from the pod network's own route."""
-        if node not in self._routing_tables:
-            facts = self.facts(node, Network.HOST)
-            self._routing_tables[node] = RoutingTable(facts.routes if facts else ())
-        override = self._routing_tables[node].override_of(address)
+        override = self.routing_table(node).override_of(address)
         if not override or owner not in self.nodes:
             return None
         # Some CNIs add such routes themselves: to each local pod, or to a node that has borrowed another's address.

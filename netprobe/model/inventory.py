@@ -7,7 +7,7 @@ from netprobe.model import refs, texts
 from netprobe.model.cluster_dns import ClusterDns
 from netprobe.model.diagnostic import Diagnostic, Reason
 from netprobe.model.ingress import Exposure, IngressRule, Obstacle
-from netprobe.model.mesh import Proxy
+from netprobe.model.mesh import Mesh, Proxy
 from netprobe.model.note import Note, NoteKind
 from netprobe.model.rules import Rules
 
@@ -171,6 +171,8 @@ class Pod:
     dns_policy: texts.Term = ""
     """Set if it takes its node's resolver, and adds no servers or names of its own."""
     proxy: Proxy | None = None
+    missed_mesh: Mesh | None = None
+    """The mesh that it or its namespace asks for, if it has no proxy all the same."""
     ready: bool = False
     ending: bool = False
     """Finished, evicted or being deleted."""
@@ -470,6 +472,8 @@ class Inventory:
     logged_failures: tuple[LoggedFailure, ...] = ()
     cluster_dns: ClusterDns = field(default_factory=ClusterDns)
     rules: Rules = field(default_factory=Rules)
+    other_services: tuple[Service, ...] = ()
+    """Those that `why` has set aside. A policy or a mesh's route may still refer to one."""
     object_labels: dict[texts.Ref, texts.Labels] = field(default_factory=dict)
     """Those of service accounts and Services, where some policy selects by them."""
     unlisted: dict[texts.Kind, Note] = field(default_factory=dict)

@@ -40,6 +40,8 @@ class Proxy:
     skip_outbound: Ranges = ()
     skip_subnets: tuple[texts.Address, ...] = ()
     waypoint: texts.Name = ""
+    is_gateway: bool = False
+    """Whether the proxy is the pod's whole program. It then listens only on the ports that it is configured for."""
     # The rest are Linkerd's.
     default_policy: texts.Term = ""
     """From an annotation, which overrides the cluster's."""

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from typing import Any, get_args
 
-from netprobe.model import mesh
+from netprobe.model import mesh, mesh_routing
 from netprobe.model.network_policy import AddressSet, EnforcerSettings, NamedTier, NetworkPolicy, Unevaluated
 
 Item = (
@@ -21,6 +21,10 @@ Item = (
     | mesh.IstioSettings
     | mesh.Authorization
     | mesh.PeerAuthentication
+    | mesh_routing.DestinationRule
+    | mesh_routing.VirtualService
+    | mesh_routing.ServiceEntry
+    | mesh_routing.SidecarScope
 )
 
 
@@ -36,6 +40,10 @@ class Rules:
     istio: tuple[mesh.IstioSettings, ...] = ()
     authorizations: tuple[mesh.Authorization, ...] = ()
     peer_authentications: tuple[mesh.PeerAuthentication, ...] = ()
+    destination_rules: tuple[mesh_routing.DestinationRule, ...] = ()
+    virtual_services: tuple[mesh_routing.VirtualService, ...] = ()
+    service_entries: tuple[mesh_routing.ServiceEntry, ...] = ()
+    sidecars: tuple[mesh_routing.SidecarScope, ...] = ()
     tiers: tuple[NamedTier, ...] = ()
     address_sets: tuple[AddressSet, ...] = ()
     enforcer: tuple[EnforcerSettings, ...] = ()

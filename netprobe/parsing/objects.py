@@ -159,6 +159,7 @@ class HttpGet(Part, frozen=True):
 class HealthCheck(Part, frozen=True):
     grpc: Port | None = None
     http_get: HttpGet | None = None
+    exec: dict[str, list[str]] | None = None
     initial_delay_seconds: int = 0
     period_seconds: int = 10
     failure_threshold: int = 3

@@ -8,6 +8,8 @@ from netprobe.platforms.openyurt import agent as openyurt
 
 # How the host ends of pods' links are named: by most CNIs, then by Calico, Cilium, AWS, Azure and GKE.
 POD_LINK_PREFIXES = ("veth", "cali", "lxc", "eni", "azv", "gke")
+# The links of the CNIs that may route by BGP: Calico and kube-router.
+BGP_LINK_PREFIXES = ("cali", "kube-bridge")
 # Each sums up the lines of one page of Prometheus metrics.
 METRICS_READERS = {
     Protocol.DENIALS: linkerd.denials,

@@ -1,7 +1,7 @@
 """The roles that a product can play. A product is an instance of one, and sets only what applies to it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,6 +9,7 @@ from netprobe.model.flow import AppProtocol, Flow, Ruling
 from netprobe.model.ingress import BackendProtocol
 from netprobe.model.inventory import Inventory, Pod, ServicePort
 from netprobe.model.mesh import Mesh, Proxy
+from netprobe.model.mesh_routing import Misroute
 from netprobe.model.network_policy import Layer
 from netprobe.model.note import Note
 from netprobe.model.policy_engine import PolicyEngine
@@ -19,6 +20,7 @@ from netprobe.parsing import objects
 from netprobe.parsing.fields import Fields
 from netprobe.parsing.policy_kinds import Kind
 
+BGP = "bgp"
 PodMarks = dict[str, dict[str, str]]
 """`labels` or `annotations`, as in a pod's metadata."""
 
@@ -47,6 +49,15 @@ class Product:
     """Regular expressions for the names of its network devices."""
 
 
+class AddressClaims(NamedTuple):
+    """The objects in which a CNI notes the ranges that it has given to each node."""
+
+    groups: tuple[str, ...]
+    plural: str
+    read: Callable[[objects.Loose], list[tuple[str, str]]]
+    """Finds the nodes and ranges in one."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class PodNetwork(Product):
     """A CNI. One with no name stands for any that netprobe doesn't recognise."""
@@ -57,6 +68,10 @@ class PodNetwork(Product):
     can_proxy_services: bool = False
     """Whether it can take the place of the usual Service proxy."""
     routes_by_bgp: bool = False
+    """Whether it always does. One that may do so has BGP in its `backend`."""
+    opens_each_pod: bool = False
+    """Whether a new pod's traffic is dropped until its agent on the node has taken the pod in."""
+    address_claims: AddressClaims | None = None
     why_policies_may_be_ignored: str = ""
     """Shown when a network policy is seen to have no effect."""
     policy_engine: type[PolicyEngine] = PolicyEngine
@@ -70,8 +85,8 @@ class PodNetwork(Product):
     """Reads them from a ConfigMap, given its namespace and name. None if it is another."""
     enforces_for_others: bool = False
     """Whether it is also run beside another CNI, only to enforce policies."""
-    backend: Callable[[dict[str, str]], str] = _nothing
-    """Finds in the nodes' annotations how it carries packets between nodes."""
+    backend: Callable[[dict[str, str], list[objects.Pod]], str] = _nothing
+    """Finds in the nodes' annotations and in its own pods how it carries packets between nodes."""
     tunnel_address: Callable[[dict[str, str]], str] = _nothing
     """Finds in one node's annotations the address that its host sends from into the tunnel."""
     tunnel_mac: Callable[[dict[str, str]], str] = _nothing
@@ -221,6 +236,10 @@ class MeshEngine(ABC):
     @abstractmethod
     def namespaces_with_policies(self) -> set[str]: ...
 
+    def misroutes(self, flow: Flow, pod: Pod, proxy: Proxy) -> Iterable[Misroute]:
+        """Find where the client's proxy is told to send the flow in a way that can't work."""
+        return ()
+
     def ports_in_policies(self, pod: Pod) -> set[int]:
         """Return the pod's ports that the mesh's objects name by number."""
         return set()
@@ -252,6 +271,8 @@ class ServiceMesh(Product):
     engine: Callable[[Inventory], MeshEngine]
     admit: Callable[[FixWriter, Flow, Pod, Proxy, Ruling], list[Manifest]]
     """Writes the objects that end one denial by the server's proxy. A flow may then meet another."""
+    let_out: Callable[[FixWriter, Flow, Pod], list[Manifest]] = lambda *_: []
+    """Writes the objects that end a denial by the client's own proxy."""
     mode_of: Callable[[objects.Pod], Mesh | None]
     """Tells how a running pod is in this mesh, if it is."""
     intended_mode: Callable[[objects.Pod, objects.Meta], Mesh | None]

@@ -7,7 +7,7 @@ from netprobe.platforms.base import PodNetwork
 BACKEND_TYPE = "flannel.alpha.coreos.com/backend-type"
 
 
-def backend(node_annotations: dict[str, str]) -> str:
+def backend(node_annotations: dict[str, str], _pods: object) -> str:
     return node_annotations.get(BACKEND_TYPE, "")
 
 

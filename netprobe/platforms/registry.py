@@ -21,7 +21,7 @@ from netprobe.platforms import (
     ovn_kubernetes,
     traefik,
 )
-from netprobe.platforms.base import EdgePlatform, IngressController, PodNetwork, ServiceMesh
+from netprobe.platforms.base import BGP, EdgePlatform, IngressController, PodNetwork, ServiceMesh
 from netprobe.platforms.calico.pod_network import CALICO, CANAL
 from netprobe.platforms.cilium.pod_network import CILIUM
 from netprobe.platforms.istio.gateway import ISTIO_GATEWAY
@@ -87,6 +87,10 @@ _MESH_BY_MODE = {mode: mesh for mesh in MESHES for mode in mesh.opt_in}
 def pod_network(platform: Platform) -> PodNetwork:
     """Return the cluster's CNI, or a plain PodNetwork if it wasn't recognised."""
     return _pod_network_named(platform.cni)
+
+
+def routes_by_bgp(platform: Platform) -> bool:
+    return pod_network(platform).routes_by_bgp or BGP in platform.cni.partition(" (")[2]
 
 
 def enforcer(platform: Platform) -> PodNetwork:

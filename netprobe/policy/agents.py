@@ -12,7 +12,7 @@ from netprobe.model.inventory import Endpoint, Pod, Service, ServicePort
 from netprobe.model.network_policy import Direction
 from netprobe.model.probe import GRPC_HEALTH, Protocol
 from netprobe.model.snapshot import AGENT_LABELS, Check, Network, Role, Vantage
-from netprobe.policy.flows import app_protocol_of, endpoints_of, one_of_each_kind, to_endpoint
+from netprobe.policy.flows import app_protocol_of, endpoints_of, is_dialled_directly, one_of_each_kind, to_endpoint
 from netprobe.policy.judge import Judge, Judgement
 
 SHARED_POD_AGENT_LABELS = AGENT_LABELS | {"netprobe/network": Network.POD.value}
@@ -67,7 +67,8 @@ class AgentJudge:
             found = [Flow(client, self._end_of(Vantage(check.node, Network.POD)), probe.port)]
         elif check.role is Role.ENDPOINT and service and (port := index.port(service.ref, check.service_port)):
             server = FlowEnd(index.pods.get(check.pod), (probe.host,), check.node)
-            found = [Flow(client, server, probe.port, port.protocol, app_protocol_of(port), waypoint=service.waypoint)]
+            flow = Flow(client, server, probe.port, port.protocol, app_protocol_of(port), waypoint=service.waypoint)
+            found = [replace(flow, is_direct=is_dialled_directly(index, server.pod)) if client.proxy else flow]
         elif service and check.role in (Role.CLUSTER_IP, Role.TARGET):
             found = self._to_service(client, service, check.service_port or f"{probe.port}/TCP")
         else:

@@ -56,6 +56,15 @@ def to_endpoint(index: Index, client: FlowEnd, service: Service, port: ServicePo
         dialled_port=port.port if service.cluster_ips else 0,
         dialled_addresses=service.cluster_ips,
         waypoint=service.waypoint,
+        service="" if service.stands_for else service.ref,
+        is_direct=bool(service.stands_for) and is_dialled_directly(index, pod),
+    )
+
+
+def is_dialled_directly(index: Index, pod: Pod | None) -> bool:
+    """Tell whether a call to the pod's own address goes by no Service. A headless one gives that address out."""
+    return pod is not None and not any(
+        each.selects(pod.namespace, pod.labels) for each in index.headless_in[pod.namespace]
     )
 
 
@@ -161,7 +170,7 @@ def _ways(ends: _Ends, edge: Dependency) -> Iterator[list[Flow]]:
         if service := index.services.get(edge.server):
             ways = _to_service(ends, clients, service, edge)
         elif refs.kind(edge.server) == "workload":
-            ways = _to_pods(clients, index.pods_of.get(edge.server, ()), edge)
+            ways = _to_pods(index, clients, index.pods_of.get(edge.server, ()), edge)
         elif refs.kind(edge.server) == "url":
             ways = _to_address(index, clients, edge)
         else:
@@ -180,10 +189,10 @@ def _to_service(ends: _Ends, clients: list[FlowEnd], service: Service, edge: Dep
     if not ports and not service.cluster_ips:
         # A headless Service gives out its pods' addresses, so it needn't list a port that they serve.
         serving = (pod for pod in ends.index.selected(service) if edge.port in pod.ports.values())
-        yield from _to_pods(clients, (pod for pod in serving if edge.member in ("", pod.name)), edge)
+        yield from _to_pods(ends.index, clients, (pod for pod in serving if edge.member in ("", pod.name)), edge)
 
 
-def _to_pods(clients: list[FlowEnd], pods: Iterable[Pod], edge: Dependency) -> Iterator[list[Flow]]:
+def _to_pods(index: Index, clients: list[FlowEnd], pods: Iterable[Pod], edge: Dependency) -> Iterator[list[Flow]]:
     """Yield the flows to pods that are dialled by their own addresses, for each port that may be meant."""
     servers = _variants(pod for pod in pods if pod.node and not pod.ending and not pod.skip)
     declared = {(number, pod.protocols.get(name, "TCP")) for pod in servers for name, number in pod.ports.items()}
@@ -195,21 +204,41 @@ def _to_pods(clients: list[FlowEnd], pods: Iterable[Pod], edge: Dependency) -> I
     if edge.port and not meant:
         meant = [(edge.port, edge.protocol or "TCP")]
     for number, protocol in meant:
-        yield [Flow(client, FlowEnd.of(server), number, protocol) for client in clients for server in servers]
+        yield [
+            Flow(client, FlowEnd.of(server), number, protocol, is_direct=is_dialled_directly(index, server))
+            for client in clients
+            for server in servers
+        ]
 
 
 def _to_address(index: Index, clients: list[FlowEnd], edge: Dependency) -> Iterator[list[Flow]]:
     """Yield the flows to a host that is no Service: a node, a pod, or something outside the cluster."""
     server = _end_at(index, edge)
     # A setting often names an outside host that is never called. A log or a socket shows that it is.
-    if not edge.port or (server.is_outside and not edge.is_certain):
+    if not edge.port or (server.is_outside and not edge.is_certain and not _fails_behind_a_proxy(index, edge)):
         return
     # The policies see such a call only after its translation to an endpoint, and often from the node's address.
     node_ports = (port.node_port for service in index.services.values() for port in service.ports)
     if server.node and not server.pod and edge.port in node_ports:
         return
-    host = "" if addresses.parse(edge.alias_of or edge.host) else edge.alias_of or edge.host
-    yield [Flow(client, server, edge.port, edge.protocol or "TCP", host=host) for client in clients]
+    host = next((name for name in (edge.alias_of, edge.host) if name and not addresses.parse(name)), "")
+    yield [
+        Flow(
+            client,
+            server,
+            edge.port,
+            edge.protocol or "TCP",
+            host=host,
+            is_direct=is_dialled_directly(index, server.pod),
+        )
+        for client in clients
+    ]
+
+
+def _fails_behind_a_proxy(index: Index, edge: Dependency) -> bool:
+    """A meshed client's connect always succeeds, so its log can tell only of failed requests."""
+    pods = (pod for pod in index.client_pods(edge.client) if pod.proxy)
+    return any(logged.server == edge.server for pod in pods for logged in index.logged_by.get(pod.ref, ()))
 
 
 def _end_at(index: Index, edge: Dependency) -> FlowEnd:

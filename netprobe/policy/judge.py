@@ -62,13 +62,16 @@ class Judge:
         return (flow.port,)
 
     def _in_mesh(self, flow: Flow) -> Ruling:
-        ruling = UNMESHED
+        ruling, outbound = UNMESHED, None
+        if flow.client.pod and (proxy := client_proxy(flow)):
+            outbound = self.engine_of(proxy).outbound(flow, flow.client.pod, proxy)
+        # The flow then doesn't get to this server, or may not.
+        if outbound and outbound.by_client:
+            return outbound
         if flow.server.pod and (proxy := server_proxy(flow)):
             doubt = self._scope.doubt(proxy.mesh.layer, Direction.INGRESS, flow.server.pod)
             ruling = doubt or self.engine_of(proxy).inbound(flow, flow.server.pod, proxy)
-        if not ruling.denies and flow.client.pod and (proxy := client_proxy(flow)):
-            ruling = self.engine_of(proxy).outbound(flow, flow.client.pod, proxy) or ruling
-        return ruling
+        return ruling if ruling.denies else outbound or ruling
 
     def _on_port(self, direction: Direction, flow: Flow, port: int) -> Ruling:
         ruling = self.network.judge(direction, flow if port == flow.port else replace(flow, port=port))

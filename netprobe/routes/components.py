@@ -8,6 +8,7 @@ EVERY_NODE = "*"
 FIRST_HIGH_PORT, LOW_PORTS = 1024, "low ports"
 OWN_ADDRESS = "own address"
 FROM_THE_HOST = "from the host"
+ENCAPSULATED, UNENCAPSULATED = "through a tunnel", "with no tunnel"
 
 
 class Part(IntEnum):

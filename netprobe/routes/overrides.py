@@ -37,6 +37,8 @@ def _sender_addresses(check: Check, index: Index) -> tuple[str, ...]:
     if check.source.network is Network.POD:
         sender = index.pods.get(check.client) or index.agents.get(check.source)
         return sender.addresses if sender else ()
-    # A host sends into a tunnel from the first address of its pod range.
-    node = None if index.is_routed else index.nodes.get(check.source.node)
-    return tuple(pod_range.partition("/")[0] for pod_range in node.pod_ranges) if node else ()
+    node = index.nodes.get(check.source.node)
+    if not node or not index.tunnels.join(node.name, check.node):
+        return ()
+    # Unless the CNI says otherwise, a host sends into a tunnel from the first address of its pod range.
+    return (node.tunnel_address,) if node.tunnel_address else tuple(cidr.partition("/")[0] for cidr in node.pod_ranges)

@@ -14,12 +14,14 @@ from netprobe.model.index import Index
 from netprobe.model.probe import Outcome, Phase, Protocol, Result
 from netprobe.model.snapshot import Check, Network, Role, Vantage
 from netprobe.routes.components import (
+    ENCAPSULATED,
     EVERY_NODE,
     FIRST_HIGH_PORT,
     FROM_THE_HOST,
     LOW_PORTS,
     NETWORK_PARTS,
     OWN_ADDRESS,
+    UNENCAPSULATED,
     Component,
     Part,
 )
@@ -292,12 +294,15 @@ class _Tracer:
         here, there = self._here, self._there
         self._add(Part.HOST, there)
         # With no tunnel, a host sends from its own address, so the answer needs no way to its pods.
-        returns_to_pods = self._from_pod or not self._index.is_routed
+        has_tunnel = self._index.tunnels.join(here, there)
+        returns_to_pods = self._from_pod or has_tunnel
+        # Where only some pairs have a tunnel, either way of carrying pods' traffic can break by itself.
+        scopes = ("", ENCAPSULATED if has_tunnel else UNENCAPSULATED) if self._index.tunnels.are_partial else ("",)
         for node in (here, there, EVERY_NODE):
             self._add(Part.HOST, node, scope="peers")
             # Some CNIs send a pod's packets for another host through the tunnel.
-            if tunnelled or self._from_pod:
-                self._add(Part.TUNNEL, node, required=tunnelled and (returns_to_pods or node != here))
+            for scope in scopes if tunnelled or self._from_pod else ():
+                self._add(Part.TUNNEL, node, scope=scope, required=tunnelled and (returns_to_pods or node != here))
         # Tunnels carry replies as new datagrams, so a one-way block stops tunnelled traffic both ways.
         for near, far, is_outward in ((here, there, True), (there, here, False)):
             self._add(Part.HOST, near, scope="out", required=is_outward)
@@ -306,7 +311,7 @@ class _Tracer:
             if tunnelled:
                 self._add(Part.ROUTE, near, far, required=is_outward or returns_to_pods)
         # With no tunnel, pod traffic is addressed to no host, and passes a firewall that cuts the hosts off.
-        if self._index.is_routed and (not self._from_pod or self._check.probe.host in self._index.node_at):
+        if not has_tunnel and (not self._from_pod or self._check.probe.host in self._index.node_at):
             required = not tunnelled and not self._from_pod
             for node in (here, there):
                 self._add(Part.HOST, node, scope=OWN_ADDRESS, required=required)

@@ -66,6 +66,7 @@ def focus(inventory: Inventory, question: Question, domain: str = "cluster.local
         inventory,
         pods=tuple(pods),
         services=tuple(kept.values()),
+        other_services=tuple(each for each in inventory.services if each.ref not in kept and inventory.rules.may_deny),
         dependencies=(dependency, *behind.dependencies),
         ingress_rules=behind.ingress_rules,
         idle_obstacles=(),

@@ -7,8 +7,9 @@ from dataclasses import replace
 
 import pytest
 
+from netprobe.agent.kernel_codes import SYN_SENT, TIME_WAIT
 from netprobe.agent.sockets.history import SocketHistory
-from netprobe.agent.sockets.tables import SYN_SENT, TIME_WAIT, Address, Socket, SocketTable
+from netprobe.agent.sockets.tables import Address, Socket, SocketTable
 from netprobe.analysis import analyse
 from netprobe.model.index import Index
 from netprobe.model.inventory import Dependency, LoggedFailure, RequestError, Source, SourceKind, Symptom

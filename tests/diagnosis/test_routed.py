@@ -6,8 +6,8 @@ import pytest
 
 from netprobe.diagnose.commands import Commands
 from netprobe.diagnose.diagnosis import diagnose
-from netprobe.model.index import Index
 from netprobe.model.snapshot import HOST_ROLES
+from netprobe.model.tunnels import Tunnels
 from netprobe.report.documents import load_snapshot
 from tests import recorded
 from tests.diagnosis.simulation import cluster, survey
@@ -32,7 +32,7 @@ def test_closed_hosts_are_a_fault_only_where_they_are_the_exception(monkeypatch,
         between_hosts = check.role in HOST_ROLES and check.node != check.source.node
         return between_hosts and not is_open(int(check.source.node[1:]), int(check.node[1:]))
 
-    monkeypatch.setattr(Index, "is_routed", True)
+    monkeypatch.setattr(Tunnels, "are_unusual", True)
     assert [(one.cause, one.severity) for one in diagnose(survey(cluster(size), drops)).findings] == expected
 
 

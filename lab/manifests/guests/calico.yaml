@@ -59,6 +59,7 @@ items:
                 - {name: FELIX_IPTABLESBACKEND, value: nft}
                 - {name: FELIX_LOGFILEPATH, value: none}
                 - {name: FELIX_LOGSEVERITYSYS, value: none}
+                - {name: FELIX_ROUTEREFRESHINTERVAL, value: "0"}
                 # It would otherwise report to its makers, and mount a file system for BPF.
                 - {name: FELIX_USAGEREPORTINGENABLED, value: "false"}
                 - {name: FELIX_XDPENABLED, value: "false"}

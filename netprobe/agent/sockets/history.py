@@ -6,7 +6,8 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from netprobe.agent.sockets.tables import ESTABLISHED, SYN_RECV, SYN_SENT, TIME_WAIT, Socket, SocketTable
+from netprobe.agent.kernel_codes import ESTABLISHED, SYN_RECV, SYN_SENT, TIME_WAIT
+from netprobe.agent.sockets.tables import Socket, SocketTable
 from netprobe.model.addresses import FIRST_EPHEMERAL_PORT
 from netprobe.model.cluster_dns import DNS_PORT
 from netprobe.model.sockets import (

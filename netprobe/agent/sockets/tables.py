@@ -10,14 +10,12 @@ from ipaddress import IPv6Address, ip_address
 from itertools import islice
 from typing import NamedTuple
 
-from netprobe.agent.facts import RTF_REJECT
+from netprobe.agent.kernel_codes import CLOSE, LISTEN, RTF_REJECT, TIME_WAIT
 from netprobe.agent.sockets.procfs import read_file, read_lines
 
 # Of each table. The kernel lists listeners first, and the rest in the order of a hash, so these are a fair sample.
 MAX_ROWS = 4000
 MAX_ROUTES = 1000
-# The states in include/net/tcp_states.h. A UDP socket is ESTABLISHED if it is connected, and CLOSE if not.
-ESTABLISHED, SYN_SENT, SYN_RECV, TIME_WAIT, CLOSE, LISTEN = 0x1, 0x2, 0x3, 0x6, 0x7, 0xA
 TIME_WAIT_TIMER = b"03"
 TIME_WAIT_SECONDS = 60
 TICKS_PER_SECOND = os.sysconf("SC_CLK_TCK")

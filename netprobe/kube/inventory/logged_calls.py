@@ -112,7 +112,9 @@ class LoggedCalls:
             return None if is_noise else _Logged(bare)
         failure = replace(bare, host=mention.host, port=mention.port, server=destination.server)
         is_unknown_name = not is_known and not addresses.parse(mention.host) and mention.host != "localhost"
-        shows_a_call = failed.symptom is not Symptom.OTHER or bool(failed.request_error and destination.service)
+        shows_a_call = failed.symptom is not Symptom.OTHER or bool(
+            failed.request_error and (destination.service or pod.proxy)
+        )
         is_telling = shows_a_call and now - failure.last <= RECENT_SECONDS
         is_of_a_gone_pod = destination.is_outside and mention.host in self._pod_ranges
         if not _is_failing(pod) and (not is_telling or is_of_a_gone_pod):

@@ -10,7 +10,8 @@ from netprobe.platforms.base import PodNetwork
 def recognise(version: str, nodes: list[objects.Node], daemon_sets: set[str], pods: list[objects.Pod]) -> Platform:
     annotations = {key: value for node in nodes for key, value in node.metadata.annotations.items()}
     cni, daemon_set = _find_cni(daemon_sets, annotations)
-    cni_pods = _by_node([pod for pod in pods if daemon_set in _daemon_sets_of(pod)])
+    own_pods = [pod for pod in pods if daemon_set in _daemon_sets_of(pod)]
+    cni_pods = _by_node(own_pods)
     proxy_pods = _by_node([pod for pod in pods if registry.SERVICE_PROXY.runs_in(pod)])
     if proxy_pods or registry.SERVICE_PROXY.name in daemon_sets:
         service_proxy = registry.SERVICE_PROXY.name
@@ -18,7 +19,7 @@ def recognise(version: str, nodes: list[objects.Node], daemon_sets: set[str], po
         service_proxy, proxy_pods = cni.name, cni_pods
     else:
         service_proxy = ""
-    backend = cni.backend(annotations)
+    backend = cni.backend(annotations, own_pods)
     return Platform(
         version=version,
         cni=f"{cni.name} ({backend})" if backend else cni.name,

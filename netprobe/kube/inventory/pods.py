@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from netprobe.kube.inventory.mesh_proxies import SIDECARS, mesh_of, read_proxy
+from netprobe.kube.inventory.mesh_proxies import SIDECARS, intended_mesh, mesh_of, read_proxy
 from netprobe.kube.inventory.pod_troubles import trouble_of
 from netprobe.model import refs
 from netprobe.model.inventory import DnsConfig, Pod
@@ -62,6 +62,7 @@ def read_pod(pod: objects.Pod, events: Sequence[objects.Event], now: float, name
         own_resolver=pod.spec.dns_policy not in cluster_dns,
         dns_policy="" if adds_names or pod.spec.dns_policy in cluster_dns else pod.spec.dns_policy,
         proxy=read_proxy(pod, namespace, mesh),
+        missed_mesh=None if mesh or not pod.status.pod_ips else intended_mesh(pod, namespace),
         ready=status.condition("Ready").status == "True",
         ending=ending,
         is_failed=status.phase == "Failed",

@@ -20,6 +20,7 @@ from netprobe.kube.inventory.ingress.surroundings import Surroundings
 from netprobe.kube.inventory.listing import Listing
 from netprobe.kube.inventory.nodes import allow_for_newcomers, read_node
 from netprobe.kube.inventory.platform import recognise
+from netprobe.kube.inventory.pod_ranges import with_ranges_in_use
 from netprobe.kube.inventory.pods import PodReader, workload_of
 from netprobe.kube.inventory.policies import read_object_labels, read_rules
 from netprobe.model import refs
@@ -100,6 +101,7 @@ class InventoryReader:
         lease_of = {lease.metadata.name: lease for lease in leases}
         nodes = allow_for_newcomers([read_node(node, lease_of.get(node.metadata.name), now) for node in raw_nodes], now)
         platform = recognise(version, raw_nodes, {item.metadata.name for item in workloads["DaemonSet"]}, raw_pods)
+        nodes = await with_ranges_in_use(listing, platform, nodes, raw_pods)
         if any(node.looks_stale(now) for node in nodes):
             platform = replace(
                 platform, lifecycle=await node_lifecycle.signs(self._api, raw_pods, workloads["Deployment"])

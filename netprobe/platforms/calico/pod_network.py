@@ -7,12 +7,16 @@ from netprobe.model.flow import Flow, FlowEnd, Maybe
 from netprobe.model.network_policy import Block, Tier
 from netprobe.model.policy_engine import PolicyEngine
 from netprobe.model.policy_scope import holds
-from netprobe.platforms.base import PodNetwork
+from netprobe.parsing import objects
+from netprobe.platforms.base import BGP, AddressClaims, PodNetwork
 from netprobe.platforms.calico import fixes, reading
 
-TUNNEL_ADDRESSES = tuple(
-    f"projectcalico.org/IPv4{kind}Addr" for kind in ("WireguardInterface", "VXLANTunnel", "IPIPTunnel")
-)
+# Each of these holds a node's address in that tunnel.
+TUNNELS = {
+    "projectcalico.org/IPv4WireguardInterfaceAddr": "wireguard",
+    "projectcalico.org/IPv4VXLANTunnelAddr": "vxlan",
+    "projectcalico.org/IPv4IPIPTunnelAddr": "ipip",
+}
 
 
 class Felix(PolicyEngine):
@@ -32,7 +36,23 @@ class Felix(PolicyEngine):
 
 
 def tunnel_address(annotations: dict[str, str]) -> str:
-    return next((annotations[key] for key in TUNNEL_ADDRESSES if key in annotations), "")
+    return next((annotations[key] for key in TUNNELS if key in annotations), "")
+
+
+def backend(annotations: dict[str, str], pods: list[objects.Pod]) -> str:
+    """Both its manifests and its operator have the readiness probe ask BIRD just where BIRD runs."""
+    probes = (container.readiness_probe for pod in pods[:1] for container in pod.spec.containers)
+    has_bird = any("-bird-ready" in probe.exec.get("command", ()) for probe in probes if probe and probe.exec)
+    return ", ".join([*(name for key, name in TUNNELS.items() if key in annotations), *[BGP] * has_bird])
+
+
+def claimed_block(affinity: objects.Loose) -> list[tuple[str, str]]:
+    """The blocks of load balancers' addresses are claimed for no node."""
+    spec = affinity.spec or {}
+    is_held = spec.get("state") == "confirmed" and str(spec.get("deleted")).lower() != "true"
+    return (
+        [(str(spec.get("node")), str(spec.get("cidr")))] if is_held and spec.get("type", "host") in ("host", "") else []
+    )
 
 
 CALICO = PodNetwork(
@@ -41,12 +61,15 @@ CALICO = PodNetwork(
     node_annotation="projectcalico.org/IPv4Address",
     can_proxy_services=True,
     public_names="calico calico-system kube-admin kube-baseline",
-    public_settings="crd projectcalico org v source ports",
+    public_settings="crd projectcalico org v source ports bgp wireguard",
     public_interfaces=r"vxlan(-v6)?\.calico wireguard\.cali",
     policy_kinds=reading.KINDS,
     policy_engine=Felix,
     write_policy=fixes.write_policy,
     tunnel_address=tunnel_address,
+    backend=backend,
+    opens_each_pod=True,
+    address_claims=AddressClaims((reading.GROUP, reading.API_GROUP), "blockaffinities", claimed_block),
 )
 # flannel's network with Calico's policies.
-CANAL = PodNetwork(name="Canal", daemon_sets=("canal", "rke2-canal"), policy_engine=Felix)
+CANAL = PodNetwork(name="Canal", daemon_sets=("canal", "rke2-canal"), policy_engine=Felix, opens_each_pod=True)

@@ -3,14 +3,15 @@
 from typing import Any
 
 from netprobe.model import refs
-from netprobe.model.flow import Flow, Ruling
+from netprobe.model.flow import AppProtocol, Flow, Ruling
 from netprobe.model.inventory import Pod
 from netprobe.model.mesh import WITHHELD, Authorization, Proxy
 from netprobe.model.policy_fix import ApiKind, FixWriter, Manifest, manifest, name_for, name_of
 from netprobe.platforms.istio.policy import IstioEngine, ways_to_read
-from netprobe.platforms.istio.reading import SECURITY_GROUP
+from netprobe.platforms.istio.reading import NETWORKING_GROUP, SECURITY_GROUP
 from netprobe.platforms.istio.rules import Request, matches
 
+HTTPS_PORT = 443
 SAFER = "Meshing the client is safer."
 
 
@@ -20,6 +21,27 @@ def admit(writer: FixWriter, flow: Flow, pod: Pod, proxy: Proxy, denial: Ruling)
         return _permit_plain_text(policy, writer, flow, pod)
     request = policy.request(flow, pod, proxy)
     return _exempt(request, denier) if denier.action == "DENY" else _allow(writer, request, pod, denier)
+
+
+def let_out(writer: FixWriter, flow: Flow, client: Pod) -> list[Manifest]:
+    """Register an outside host. For a Service of the cluster, it is the user's own object that needs changing."""
+    address = next(iter(flow.server.addresses), "")
+    if flow.service or flow.server.pod or not (flow.host or address):
+        return []
+    kind = ApiKind(f"{NETWORKING_GROUP}/v1", "ServiceEntry")
+    name = writer.free_name(kind, client.namespace, f"{flow.host or address}-{flow.port}")
+    by_port = "TLS" if flow.port == HTTPS_PORT else "TCP"
+    protocol = (
+        {AppProtocol.HTTP: "HTTP", AppProtocol.GRPC: "GRPC"}.get(flow.app_protocol, by_port) if flow.host else "TCP"
+    )
+    spec: dict[str, Any] = {"hosts": [flow.host or f"{name}.invalid"]} | ({"addresses": [address]} if address else {})
+    spec |= {
+        "ports": [{"number": flow.port, "name": protocol.lower(), "protocol": protocol}],
+        "resolution": "NONE" if address else "DNS",
+        "exportTo": ["."],
+    }
+    purpose = f"Lets the sidecars of {client.namespace} reach {flow.host or address} on port {flow.port}."
+    return [manifest(purpose, kind, client.namespace, name, spec)]
 
 
 def _allow(writer: FixWriter, request: Request, pod: Pod, denier: Authorization) -> list[Manifest]:

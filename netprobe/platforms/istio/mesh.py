@@ -13,6 +13,7 @@ INJECT = "sidecar.istio.io/inject"
 DATAPLANE_MODE = "istio.io/dataplane-mode"
 REVISION = "istio.io/rev"
 WAYPOINT = "istio.io/use-waypoint"
+TEMPLATES = "inject.istio.io/templates"
 SIDECAR = "istio-proxy"
 EVERY_PORT: Ranges = ((1, 65535),)
 # The sidecar's own health and metrics.
@@ -28,11 +29,15 @@ def _all_ports_but(ranges: Ranges) -> Ranges:
 def mode_of(pod: objects.Pod) -> Mesh | None:
     if pod.metadata.annotations.get("ambient.istio.io/redirection") == "enabled":
         return Mesh.AMBIENT
-    for container in pod.spec.all_containers:
-        # A gateway's only container has the sidecar's name.
-        if container.name == SIDECAR and "router" not in container.args[:2]:
-            return Mesh.ISTIO
-    return None
+    # A gateway's container has the sidecar's name, and an identity as a sidecar has. ztunnel's has only the name.
+    proxies = (container for container in pod.spec.all_containers if container.name == SIDECAR)
+    return Mesh.ISTIO if any("ztunnel" not in container.args[:2] for container in proxies) else None
+
+
+def _is_gateway(pod: objects.Pod) -> bool:
+    """A chart leaves it to the injector to fill in the container."""
+    roles = {word for container in pod.spec.containers if container.name == SIDECAR for word in container.args[:2]}
+    return bool(roles & {"router", "waypoint"}) or "gateway" in pod.metadata.annotations.get(TEMPLATES, "")
 
 
 def intended_mode(pod: objects.Pod, namespace: objects.Meta) -> Mesh | None:
@@ -49,6 +54,8 @@ def read_proxy(pod: objects.Pod, namespace: objects.Meta, mode: Mesh) -> Proxy:
     identity = f"cluster.local/ns/{pod.metadata.namespace}/sa/{pod.spec.account}"
     if mode is Mesh.AMBIENT:
         return Proxy(mode, identity, waypoint=waypoint_of(pod.metadata, namespace))
+    if _is_gateway(pod):
+        return Proxy(mode, identity, skip_inbound=EVERY_PORT, is_gateway=True)
     annotations = pod.metadata.annotations
     skip_inbound = port_ranges(annotations.get(f"{TRAFFIC}excludeInboundPorts"))
     if (included := annotations.get(f"{TRAFFIC}includeInboundPorts", "*")) != "*":
@@ -88,9 +95,10 @@ ISTIO = ServiceMesh(
     namespace_objects=("istio-ca-root-cert",),
     public_names=f"{reading.CONFIG_MAP} {reading.ROOT_NAMESPACE} istiod ztunnel ns sa",
     public_label_keys=f"istio-injection {REVISION} {DATAPLANE_MODE} {WAYPOINT} {INJECT} security.istio.io/tlsMode",
-    public_settings="ambient allow audit custom deny unset disable permissive strict",
+    public_settings="ambient allow audit custom deny unset disable permissive strict simple mutual",
     engine=IstioEngine,
     admit=fixes.admit,
+    let_out=fixes.let_out,
     read_settings=reading.settings,
     mode_of=mode_of,
     intended_mode=intended_mode,

@@ -1,23 +1,27 @@
 """Istio's PeerAuthentication and AuthorizationPolicy, for sidecars and for ambient mode."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import TypeVar
 
 from netprobe.model import refs
 from netprobe.model.flow import Answer, AppProtocol, Flow, Maybe, Ruling, agreed
-from netprobe.model.interception import client_proxy, identity, who
+from netprobe.model.interception import client_proxy, identity, server_proxy, who
 from netprobe.model.inventory import Inventory, Pod, ServicePort
 from netprobe.model.mesh import Authorization, IstioSettings, Mesh, PeerAuthentication, Proxy
+from netprobe.model.mesh_routing import Misroute, MisrouteKind
 from netprobe.model.network_policy import Direction, Layer
 from netprobe.model.policy_scope import Scope
 from netprobe.platforms.base import MeshEngine
-from netprobe.platforms.istio.rules import Request, asks_identity, matches
+from netprobe.platforms.istio.outbound import ChosenTls, Outbound
+from netprobe.platforms.istio.rules import Request, asks_identity, matches, needs_http
 
 # In ambient mode, the ztunnels carry every connection to each other on this port.
 HBONE_PORT = 15008
 # Istio takes these for plain TCP without being told.
 KNOWN_TCP_PORTS = (25, 3306)
+# A client's TLS mode, and a server's that can't answer it. Plain text to STRICT is a denial.
+CONTRADICTIONS = (("ISTIO_MUTUAL", "DISABLE"), ("SIMPLE", "STRICT"))
 
 Selecting = TypeVar("Selecting", Authorization, PeerAuthentication)
 
@@ -28,6 +32,7 @@ class IstioEngine(MeshEngine):
         self._scope = Scope(inventory)
         self.settings = rules.istio[0] if rules.istio else IstioSettings("")
         self.root_namespace = self.settings.root_namespace
+        self._outbound = Outbound(inventory, self.settings)
         self._authorizations = rules.authorizations
         self._peer_authentications = sorted(
             rules.peer_authentications, key=lambda item: (item.created or "~", item.ref)
@@ -40,8 +45,11 @@ class IstioEngine(MeshEngine):
             why = f"it may go through the waypoint {waypoint}, whose policies netprobe doesn't evaluate"
             return Ruling(Answer.UNKNOWN, why, (refs.namespaced("gateway", pod.namespace, waypoint),))
         if mode == "STRICT" and setter and not request.client:
-            why = f"{setter.ref} makes mutual TLS STRICT on port {flow.port}, and so refuses {who(flow)}"
-            return Ruling(Answer.DENY, why, (setter.ref,), wants_identity=True)
+            why = f"{setter.ref} makes mutual TLS STRICT on port {flow.port}"
+            if identity(flow) and (tls := self._client_tls(flow)).mode == "DISABLE":
+                by = tuple(filter(None, (tls.by, setter.ref)))
+                return Ruling(Answer.DENY, f"{tls.why}, and {why}", by, wants_identity=True, by_client=True)
+            return Ruling(Answer.DENY, f"{why}, and so refuses {who(flow)}", (setter.ref,), wants_identity=True)
         policies = self._selecting(self._authorizations, pod)
         rulings = [_authorize(policies, way) for way in ways_to_read(request)]
         return agreed(
@@ -49,10 +57,30 @@ class IstioEngine(MeshEngine):
         )
 
     def outbound(self, flow: Flow, pod: Pod, proxy: Proxy) -> Ruling | None:
-        if flow.server.is_outside and proxy.mesh is Mesh.ISTIO and self.settings.registry_only:
-            why = "Istio lets out only what a ServiceEntry lists (REGISTRY_ONLY), and netprobe doesn't read those"
-            return Ruling(Answer.UNKNOWN, why, (self.settings.ref,))
-        return self._scope.doubt(Layer.ISTIO, Direction.EGRESS, pod)
+        # Without a waypoint, ztunnel follows none of these objects.
+        if proxy.mesh is Mesh.AMBIENT:
+            return None
+        return self._scope.doubt(Layer.ISTIO, Direction.EGRESS, pod) or self._outbound.ruling(flow, pod)
+
+    def misroutes(self, flow: Flow, pod: Pod, proxy: Proxy) -> Iterator[Misroute]:
+        if proxy.mesh is Mesh.AMBIENT or self._scope.doubt(Layer.ISTIO, Direction.EGRESS, pod):
+            return
+        yield from self._outbound.misroutes(flow, pod)
+        tls, server, far = self._client_tls(flow), flow.server.pod, server_proxy(flow)
+        if not server or not tls.by or (far and far.mesh is not Mesh.ISTIO):
+            return
+        mode, setter = self.mode(server, flow.port) if far else ("", None)
+        sets = f"{tls.by} sets the TLS mode {tls.mode}"
+        if tls.mode == "ISTIO_MUTUAL" and not far:
+            why = f"{sets}, and {server.name} has no sidecar on port {flow.port} to answer it"
+            yield Misroute(MisrouteKind.WRONG_TLS, (tls.by,), why)
+        elif setter and (tls.mode, mode) in CONTRADICTIONS:
+            why = f"{sets}, and {setter.ref} sets the server's to {mode}"
+            yield Misroute(MisrouteKind.WRONG_TLS, (tls.by, setter.ref), why)
+
+    def _client_tls(self, flow: Flow) -> ChosenTls:
+        proxy, pod = client_proxy(flow), flow.client.pod
+        return self._outbound.tls(flow, pod) if pod and proxy and proxy.mesh is Mesh.ISTIO else ChosenTls()
 
     def wire_ports(self, flow: Flow, pod: Pod, proxy: Proxy) -> tuple[int, ...]:
         return (HBONE_PORT if proxy.mesh is Mesh.AMBIENT else flow.port,)
@@ -87,12 +115,13 @@ class IstioEngine(MeshEngine):
 
     def request(self, flow: Flow, pod: Pod, proxy: Proxy) -> Request:
         plain = proxy.mesh is Mesh.ISTIO and self.mode(pod, flow.port)[0] == "DISABLE"
+        plain |= self._client_tls(flow).mode == "DISABLE"
         client = flow.client.pod if identity(flow) and not plain else None
         names = [f"{domain}/ns/{client.namespace}/sa/{client.account}" for domain in self._domains() if client]
         # ztunnel sees connections, and never the requests in them.
-        return Request(
-            replace(flow, app_protocol=AppProtocol.OPAQUE) if proxy.mesh is Mesh.AMBIENT else flow, client, names
-        )
+        if proxy.mesh is Mesh.AMBIENT:
+            return Request(replace(flow, app_protocol=AppProtocol.OPAQUE), client, names, is_by_ztunnel=True)
+        return Request(flow, client, names)
 
     def _domains(self) -> tuple[str, ...]:
         """In a policy, cluster.local always stands for the mesh's own trust domain."""
@@ -132,6 +161,8 @@ def _authorize(policies: list[Authorization], request: Request) -> Ruling:
         by = tuple(policy.ref for policy in sorted(allowing, key=lambda policy: not policy.rules))
         wants_identity = not request.client and any(asks_identity(rule) for policy in allowing for rule in policy.rules)
         why = f"{by[0]} selects the server, and no ALLOW rule there matches {asker}"
+        if request.is_by_ztunnel and any(needs_http(rule, request) for policy in allowing for rule in policy.rules):
+            why += "; ztunnel drops a rule that asks about HTTP, which takes a waypoint"
         return Ruling(Answer.DENY, why, by, wants_identity)
     if found := first("CUSTOM", True) or first("CUSTOM", None):
         return Ruling(Answer.UNKNOWN, f"{found[0].ref} leaves it to an outside authorizer", (found[0].ref,))

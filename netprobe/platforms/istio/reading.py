@@ -1,4 +1,4 @@
-"""Reads Istio's settings and security objects. Of others that can turn a call away, it reads only what they select."""
+"""Reads Istio's settings and security objects. Of an EnvoyFilter, it reads only what it selects."""
 
 import re
 from functools import partial
@@ -6,11 +6,12 @@ from typing import Any
 
 from netprobe.model import refs
 from netprobe.model.mesh import WITHHELD, Authorization, IstioSettings, PeerAuthentication
-from netprobe.model.network_policy import Direction, Layer, Unevaluated
+from netprobe.model.network_policy import Layer, Unevaluated
 from netprobe.model.selectors import Pods, Selector
 from netprobe.parsing.fields import Fields
 from netprobe.parsing.policy_kinds import EGRESS_ONLY, INGRESS_ONLY, Heading, Kind
 from netprobe.parsing.text import embedded
+from netprobe.platforms.istio import reading_routes
 from netprobe.platforms.istio.rules import ADDRESS_KEYS
 
 SECURITY_GROUP, NETWORKING_GROUP = "security.istio.io", "networking.istio.io"
@@ -69,44 +70,9 @@ def envoy_filter(heading: Heading, spec: Fields) -> Unevaluated | None:
     patches = [patch for patch in spec.parts("configPatches") if patch.part("match").text("context") != "GATEWAY"]
     if not any(GATEKEEPERS.search(str(patch.part("patch").values)) for patch in patches):
         return None
-    return _unevaluated(heading, spec, "it adds a filter that can refuse requests", Direction.INGRESS)
-
-
-def destination_rule(heading: Heading, spec: Fields) -> Unevaluated | None:
-    """Only one that takes a client's identity away from its calls to Services of the cluster."""
-    spec.expect("host", "trafficPolicy", "subsets", elsewhere=("tls",))
-    policies = [part.expect("trafficPolicy").part("trafficPolicy") for part in (spec, *spec.parts("subsets"))]
-    policies += [port for policy in policies for port in policy.parts("portLevelSettings")]
-    for policy in policies:
-        policy.expect("tls", "portLevelSettings", elsewhere=("mode",)).part("tls").expect("mode")
-    if all(policy.part("tls").text("mode", "DISABLE") == "ISTIO_MUTUAL" for policy in policies if "tls" in policy):
-        return None
-    match spec.required("host").split("."):
-        case ["*"] | ["*", "local"] | ["*", "svc" | "cluster", *_]:
-            namespace = ""
-        case [_]:
-            namespace = heading.namespace
-        case [_, namespace, "svc", *_]:
-            pass
-        case _:
-            return None
-    why = "it changes the TLS that clients use, which netprobe doesn't evaluate"
-    return Unevaluated(heading.ref, why, Layer.ISTIO, Pods.of(namespace, Selector()), INGRESS_ONLY)
-
-
-def sidecar(heading: Heading, spec: Fields) -> Unevaluated | None:
-    spec.expect("workloadSelector", "ingress", "egress", "outboundTrafficPolicy", elsewhere=("hosts", "mode"))
-    spec.part("outboundTrafficPolicy").expect("mode")
-    hosts = [host for listener in spec.parts("egress") for host in listener.expect("hosts").texts("hosts")]
-    if spec.part("outboundTrafficPolicy").text("mode") != "REGISTRY_ONLY" and (not hosts or "*/*" in hosts):
-        return None
-    return _unevaluated(heading, spec, "it limits the hosts that a client's proxy knows", Direction.EGRESS)
-
-
-def _unevaluated(heading: Heading, spec: Fields, why: str, direction: Direction) -> Unevaluated:
     namespace = "" if heading.namespace == ROOT_NAMESPACE else heading.namespace
     subject = Pods.of(namespace, Selector.of(spec.part("workloadSelector").expect("labels").labels("labels")))
-    return Unevaluated(heading.ref, why, Layer.ISTIO, subject, (direction,))
+    return Unevaluated(heading.ref, "it adds a filter that can refuse requests", Layer.ISTIO, subject, INGRESS_ONLY)
 
 
 def _labels(spec: Fields) -> dict[str, str]:
@@ -140,6 +106,8 @@ KINDS = (
     _kind(SECURITY_GROUP, "AuthorizationPolicy", authorization),
     _kind(SECURITY_GROUP, "PeerAuthentication", peer_authentication),
     _kind(NETWORKING_GROUP, "EnvoyFilter", envoy_filter),
-    _kind(NETWORKING_GROUP, "DestinationRule", destination_rule),
-    _kind(NETWORKING_GROUP, "Sidecar", sidecar, directions=EGRESS_ONLY),
+    _kind(NETWORKING_GROUP, "DestinationRule", reading_routes.destination_rule),
+    _kind(NETWORKING_GROUP, "Sidecar", reading_routes.sidecar, directions=EGRESS_ONLY),
+    _kind(NETWORKING_GROUP, "VirtualService", reading_routes.virtual_service, directions=EGRESS_ONLY),
+    _kind(NETWORKING_GROUP, "ServiceEntry", reading_routes.service_entry, directions=EGRESS_ONLY),
 )

@@ -24,6 +24,7 @@ KEYS = {
     "paths": "request.path",
 }
 IDENTITY_KEYS = ("source.principal", "source.namespace", "source.serviceAccount")
+UNSEEN_BY_ZTUNNEL = ("remote.ip", "connection.", "experimental.")
 ADDRESS_KEYS = ("source.ip", "remote.ip", "destination.ip")
 
 
@@ -32,6 +33,7 @@ class Request(NamedTuple):
     client: Pod | None
     """None without mutual TLS."""
     principals: list[str]
+    is_by_ztunnel: bool = False
 
 
 class Condition(NamedTuple):
@@ -54,7 +56,7 @@ def matches(rule: dict[str, Any], request: Request, policy: Authorization) -> Ma
     written = parts = list(conditions(rule))
     # On a connection that isn't HTTP, Istio fails closed: a DENY loses such conditions, an ALLOW the whole rule.
     if request.flow.app_protocol is AppProtocol.OPAQUE:
-        parts = [[_without_http(entry) for entry in part] for part in parts]
+        parts = [[_of_connections(entry, request) for entry in part] for part in parts]
     if policy.action == "ALLOW" and parts != written:
         return False
     home = refs.split(policy.ref)[0]
@@ -65,8 +67,14 @@ def asks_identity(rule: dict[str, Any]) -> bool:
     return any(term.key in IDENTITY_KEYS for part in conditions(rule) for entry in part for term in entry)
 
 
-def _without_http(entry: list[Condition]) -> list[Condition]:
-    return [condition for condition in entry if not condition.key.startswith("request.")]
+def needs_http(rule: dict[str, Any], request: Request) -> bool:
+    return any(_of_connections(entry, request) != entry for part in conditions(rule) for entry in part)
+
+
+def _of_connections(entry: list[Condition], request: Request) -> list[Condition]:
+    """Keep the conditions that the proxy can check on a plain connection."""
+    unseen = ("request.", *(UNSEEN_BY_ZTUNNEL if request.is_by_ztunnel else ()))
+    return [condition for condition in entry if not condition.key.startswith(unseen)]
 
 
 def _field(name: str, values: list[str]) -> Condition:

@@ -39,7 +39,11 @@ class Repair:
         """End each flow's first denial by a mesh. They go one by one, since two fixes may rewrite the same object."""
         for flow in flows:
             judgement, pod, proxy = self.judge.judge(flow), flow.server.pod, flow.server.proxy
-            if judgement.ruling.denies and judgement.stage is Stage.MESH and pod and proxy:
+            if not judgement.ruling.denies or judgement.stage is not Stage.MESH:
+                continue
+            if judgement.ruling.by_client and (client := flow.client.pod) and client.proxy:
+                self._apply(registry.mesh(client.proxy.mesh).let_out(self._writer, flow, client))
+            elif pod and proxy:
                 self._apply(registry.mesh(proxy.mesh).admit(self._writer, flow, pod, proxy, judgement.ruling))
 
     def _apply(self, manifests: list[Manifest]) -> None:

@@ -10,12 +10,13 @@ from netprobe.diagnose.denial_harm import logged_harm, may_be_harmless, seems_un
 from netprobe.diagnose.denials import Denial, denials_by_policy
 from netprobe.diagnose.draft import Draft, effects
 from netprobe.diagnose.evidence import failed, found, tallies
+from netprobe.diagnose.missed_injection import missed_injection, restart_to_inject
 from netprobe.diagnose.suspect_calls import NOT_SEEN
 from netprobe.diagnose.wording import listed, service_name
 from netprobe.model import refs
 from netprobe.model.flow import Answer, Stage
 from netprobe.model.interception import identity, who
-from netprobe.model.inventory import Dependency, Gap, Source, SourceKind
+from netprobe.model.inventory import Dependency, Gap, Pod, Source, SourceKind
 from netprobe.model.probe import Protocol
 from netprobe.model.report import Basis, Cause, Severity
 from netprobe.model.snapshot import Network, Role, Vantage
@@ -56,13 +57,13 @@ def _draft(case: Case, policy: str, denials: list[Denial]) -> Draft:
         cause=first.cause,
         key=policy,
         where=list(dict.fromkeys((*policies, *clients))),
-        summary=_summary(denials, clients, decider) + (f" {NOT_SEEN}" if is_unused else ""),
+        summary=_summary(case, denials, clients, decider) + (f" {NOT_SEEN}" if is_unused else ""),
         basis=Basis.OBSERVED if proof else Basis.PREDICTED,
         does_harm=bool(proof or suffering) or may_be_made,
         severity=Severity.INFO if is_unused else Severity.ERROR,
         evidence=[
             failed(*proof, *_agents_denied_too(case, first)),
-            found(*_near_misses(denials)),
+            found(*_near_misses(denials), *missed_injection(_unmeshed_clients(denials))),
             found(*(denial.ruling.why for denial in denials[:3]), *(f"then {ruling.why}" for ruling in later)),
             found(*_how_known(calls)[:MOST_CALLS]),
         ],
@@ -77,14 +78,18 @@ def _draft(case: Case, policy: str, denials: list[Denial]) -> Draft:
     )
 
 
-def _summary(denials: list[Denial], clients: list[str], decider: str) -> str:
+def _summary(case: Case, denials: list[Denial], clients: list[str], decider: str) -> str:
     first, callers = denials[0], listed(map(service_name, clients), 2)
     servers = _servers(denials)
     some = ", for some of their pods" if all(denial.is_partial for denial in denials) else ""
-    if first.is_by_default_policy and (proxy := first.flow.server.proxy):
+    if first.ruling.by_client:
+        return f"Calls from {callers} to {servers} fail{some}: {first.ruling.why}."
+    if first.stage is Stage.MESH and first.is_by_default_policy and (proxy := first.flow.server.proxy):
         decider = f"{proxy.mesh}'s default policy"
     if first.cause is Cause.POLICY_DENIED:
-        return f"{decider} blocks the {first.stage} of calls from {callers} to {servers}{some}."
+        port = case.policies.agents.judge.wire_ports(first.flow)[0]
+        carried = f" The mesh carries them on port {port}." if port != first.flow.port else ""
+        return f"{decider} blocks the {first.stage} of calls from {callers} to {servers}{some}.{carried}"
     if first.cause is Cause.MESH_MTLS_REQUIRED:
         return f"{decider} demands a mesh identity for {servers}, and the calls of {callers} carry none{some}."
     refused = listed({who(denial.flow) for denial in denials}, 2)
@@ -177,8 +182,13 @@ def _ruled_out(case: Case, denial: Denial) -> Iterator[str]:
         yield f"the pod network, since pods on {near} reach {'other nodes' if near == far else f'pods on {far}'}"
     if denial.stage is Stage.MESH and denial.judgement.of_network().ruling.answer is Answer.ALLOW:
         yield "network policies, which allow it"
-    if denial.stage is Stage.MESH and pod and pod.ready:
+    if denial.stage is Stage.MESH and pod and pod.ready and not denial.ruling.by_client:
         yield f"the server, {pod.name}, which is Ready: its health check isn't subject to this rule"
+
+
+def _unmeshed_clients(denials: list[Denial]) -> list[Pod]:
+    clients = (denial.flow.client.pod for denial in denials if denial.cause is Cause.MESH_MTLS_REQUIRED)
+    return [pod for pod in clients if pod]
 
 
 def _join_the_mesh(case: Case, denial: Denial) -> list[str]:
@@ -186,12 +196,14 @@ def _join_the_mesh(case: Case, denial: Denial) -> list[str]:
     client, proxy = denial.flow.client.pod, denial.flow.server.proxy
     if denial.cause is not Cause.MESH_MTLS_REQUIRED or not proxy or not client or client.proxy or client.host_network:
         return []
+    if client.missed_mesh:
+        return restart_to_inject(case, [client])
     workload = case.index.workloads.get(client.workload)
     return [case.commands.patch_pods(workload, registry.mesh(proxy.mesh).opt_in[proxy.mesh])] if workload else []
 
 
 def _look_at(case: Case, denial: Denial, policy: str, editing: bool) -> str:
-    if denial.is_by_default_policy and (pod := denial.flow.server.pod):
+    if denial.stage is Stage.MESH and denial.is_by_default_policy and (pod := denial.flow.server.pod):
         return case.commands.about("describe", pod.ref)
     return case.commands.policy(policy, editing)
 

@@ -96,7 +96,11 @@ def _suspect_tunnel(case: Case, failing: list[ProbeRoute]) -> str:
     sources = {route.check.source for route in failing}
     passing = [route for route in case.passing(Role.CLUSTER_IP) if route.check.source in sources]
     is_spared_without = any(not _remote_pods(case, route.check) for route in passing)
-    if case.index.is_routed or not is_spared_without or not all(_remote_pods(case, route.check) for route in failing):
+    if (
+        case.index.tunnels.are_unusual
+        or not is_spared_without
+        or not all(_remote_pods(case, route.check) for route in failing)
+    ):
         return ""
     first = failing[0].check
     facts = case.index.facts(first.source.node, Network.HOST)

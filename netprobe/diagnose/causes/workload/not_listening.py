@@ -22,7 +22,12 @@ NOTHING_THERE = "nothing listens there, or only on loopback"
 def detect(case: Case) -> Iterator[Draft]:
     for pods in failing_endpoints(case, Cause.BACKEND_NOT_LISTENING):
         check = pods.check
-        if pods.is_refused:
+        if pods.is_of_unused_listener:
+            summary = (
+                f"{pods.subject} {pods.verb('refuse')} connections on port {check.probe.port}: "
+                "a gateway opens a port only once some route is configured for it."
+            )
+        elif pods.is_refused:
             same_port = (route.check for route in pods.passing if route.check.probe.port == check.probe.port)
             families = {addresses.family(other.probe.host) for other in same_port if other.pod == check.pod}
             families -= {addresses.family(check.probe.host)}

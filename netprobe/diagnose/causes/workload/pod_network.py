@@ -16,7 +16,8 @@ from netprobe.model import addresses, refs
 from netprobe.model.inventory import Pod, Symptom
 from netprobe.model.question import StepKind
 from netprobe.model.report import Cause
-from netprobe.model.snapshot import DNS_CACHE_SECONDS, Network, Role
+from netprobe.model.snapshot import DNS_CACHE_SECONDS, Network, Role, Vantage
+from netprobe.platforms import registry
 from netprobe.routes.blame import Stop
 from netprobe.routes.components import Part
 
@@ -33,13 +34,13 @@ class Flaw:
     pod: Pod
     clause: str
     signs: list[str] = field(default_factory=list)
-    is_the_nodes: bool = False
-    """Whether the repair is on the node."""
+    on_node: str = ""
+    """If the repair is on the node, a command to run there."""
 
 
 def detect(case: Case) -> Iterator[Draft]:
     flaws: dict[str, list[Flaw]] = defaultdict(list)
-    for flaw in (*_lost_routes(case), *_foreign_addresses(case), *_exhausted_ports(case)):
+    for flaw in (*_lost_routes(case), *_lost_host_routes(case), *_foreign_addresses(case), *_exhausted_ports(case)):
         flaws[flaw.pod.workload].append(flaw)
     faults: dict[str, list[Fault]] = defaultdict(list)
     for fault in case.faults_of(Part.CLIENT):
@@ -77,10 +78,33 @@ def _lost_routes(case: Case) -> Iterator[Flaw]:
             yield Flaw(pod, "has no default route", signs + _signs(case, pod, Symptom.NO_ROUTE, Symptom.LOOKUP_FAILED))
 
 
+def _lost_host_routes(case: Case) -> Iterator[Flaw]:
+    """A CNI with no bridge gives the host a route to each of its pods."""
+    failing = _seen_failing(case)
+    for pod in (pod for pod in _running(case) if pod.ref in failing) if failing else ():
+        facts = case.index.facts(pod.node, Network.HOST)
+        agent = case.index.agents.get(Vantage(pod.node, Network.POD))
+        if not facts or facts.routed_to is not None or not agent or not agent.addresses:
+            continue
+        own = {route.network for route in facts.routes if route.interface and not route.gateway}
+        is_discarded = any(
+            not route.interface for route in case.index.routing_table(pod.node).matching(pod.addresses[0])
+        )
+        if f"{agent.addresses[0]}/32" in own and f"{pod.addresses[0]}/32" not in own and is_discarded:
+            signs = _signs(case, pod, Symptom.CONNECT_TIMEOUT, Symptom.LOOKUP_FAILED)
+            clause = f"has no route on {pod.node}, which discards what is sent to {pod.addresses[0]}"
+            yield Flaw(pod, clause, signs, on_node="ip route")
+
+
+def _seen_failing(case: Case) -> set[str]:
+    """The pods that probes fail to reach, or whose own connections fail."""
+    failing = {route.check.pod for route in explained(case.localised.faults)}
+    return failing | {route.check.client for route in victims_of(case.localised.faults)}
+
+
 def _foreign_addresses(case: Case) -> Iterator[Flaw]:
     """As when a leftover configuration of another CNI comes first in /etc/cni/net.d."""
-    failing = {route.check.pod for route in explained(case.localised.faults)}
-    failing |= {route.check.client for route in victims_of(case.localised.faults)}
+    failing = _seen_failing(case)
     suspects = [pod for pod in _running(case) if pod.ref in failing or pod.ref in case.index.logged_by]
 
     def is_in_range(pod: Pod) -> bool:
@@ -88,6 +112,10 @@ def _foreign_addresses(case: Case) -> Iterator[Flaw]:
         return any(addresses.within(pod.addresses[0], network) for network in ranges)
 
     outside = [pod for pod in suspects if pod.node in case.index.nodes and not is_in_range(pod)]
+    if outside and registry.pod_network(case.index.inventory.platform).address_claims:
+        # Once the pool has no free block, a node borrows addresses from the others' blocks.
+        claimed = addresses.Ranges(cidr for node in case.index.nodes.values() for cidr in node.pod_ranges)
+        outside = [pod for pod in outside if pod.addresses[0] not in claimed]
     everyone = list(_running(case)) if outside else []
     if sum(map(is_in_range, everyone)) < len(everyone) * MOST_IN_RANGE:
         return
@@ -95,7 +123,12 @@ def _foreign_addresses(case: Case) -> Iterator[Flaw]:
         signs = _signs(case, pod, Symptom.NO_ROUTE, Symptom.CONNECT_TIMEOUT, Symptom.LOOKUP_FAILED)
         ranges = listed(case.index.nodes[pod.node].pod_ranges)
         if ranges and (signs or pod.ref in failing):
-            yield Flaw(pod, f"has the address {pod.addresses[0]}, outside its node's range {ranges}", signs, True)
+            yield Flaw(
+                pod,
+                f"has the address {pod.addresses[0]}, outside its node's range {ranges}",
+                signs,
+                "ls /etc/cni/net.d",
+            )
 
 
 def _exhausted_ports(case: Case) -> Iterator[Flaw]:
@@ -116,13 +149,13 @@ def _flawed(case: Case, workload: str, flaws: list[Flaw], faults: list[Fault]) -
     signs = [sign for flaw in flaws for sign in flaw.signs]
     others = f" So do {len(flaws) - 1} more of its pods." if flaws[1:] else ""
     commands = [case.commands.about("delete", first.pod.ref)]
-    if first.is_the_nodes:
-        commands.insert(0, case.commands.on_node(first.pod.node, "ls /etc/cni/net.d"))
+    if first.on_node:
+        commands.insert(0, case.commands.on_node(first.pod.node, first.on_node))
     neighbours = case.passing(Role.POD_AGENT, network=Network.POD, touching=[first.pod.node])
     return Draft(
         cause=Cause.POD_NETWORK_BROKEN,
         key=workload,
-        where=[workload, *sorted({refs.node(flaw.pod.node) for flaw in flaws if flaw.is_the_nodes})],
+        where=[workload, *sorted({refs.node(flaw.pod.node) for flaw in flaws if flaw.on_node})],
         summary=f"{first.pod.name}, a pod of {refs.short(workload)} on {first.pod.node}, {first.clause}.{others}",
         does_harm=bool(signs or faults or calls or any(map(case.clients, services))),
         faults=faults,
