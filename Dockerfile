@@ -1,5 +1,5 @@
 # Any image with Python 3.11 or later and pip. No step needs a shell.
-ARG BASE_IMAGE=python:3.13-slim
+ARG BASE_IMAGE=docker.io/library/python:3.13-slim
 
 # Behind a package mirror, pass --secret id=pip,src=pip.conf. A CA bundle passed as --secret id=ca,src=FILE can be
 # named in that file, as cert = /run/secrets/ca.

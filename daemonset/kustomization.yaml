@@ -15,5 +15,6 @@ resources:
   # - optional/read-config.yaml
   # - optional/expose.yaml
   # - optional/service-monitor.yaml
+  # - optional/openshift.yaml
 patches:
   # - path: optional/no-sockets.yaml

@@ -20,7 +20,12 @@ def manifest(product: str, **values: str) -> str:
 
 
 def pack_guest(
-    folder: Path, name: str, programs: dict[str, str], tools: list[str], others: dict[str, Path] | None = None
+    folder: Path,
+    name: str,
+    programs: dict[str, str],
+    tools: list[str],
+    others: dict[str, Path] | None = None,
+    user: str = "",
 ) -> None:
     """The first program is the entry point. `tools` are this machine's. `others` are any more files."""
     files = {inside: binaries.program(program) for inside, program in programs.items()}
@@ -32,4 +37,4 @@ def pack_guest(
         extensions = Path("/usr/lib", sysconfig.get_config_var("MULTIARCH"), "xtables")
         files[str(extensions.relative_to("/"))] = extensions
         loaded += extensions.iterdir()
-    pack(folder, name, files | (others or {}) | libraries_of(*loaded), [f"/{next(iter(programs))}"])
+    pack(folder, name, files | (others or {}) | libraries_of(*loaded), [f"/{next(iter(programs))}"], user)

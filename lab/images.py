@@ -47,7 +47,7 @@ def libraries_of(*programs: Path) -> dict[str, Path]:
     return {str(path.relative_to("/")): path.resolve() for path in libraries}
 
 
-def pack(folder: Path, name: str, files: dict[str, Path], entrypoint: list[str]) -> None:
+def pack(folder: Path, name: str, files: dict[str, Path], entrypoint: list[str], user: str = "") -> None:
     """As the image localhost/NAME:lab."""
     folder.mkdir(exist_ok=True)
     layer = io.BytesIO()
@@ -57,7 +57,7 @@ def pack(folder: Path, name: str, files: dict[str, Path], entrypoint: list[str])
     config = {
         "architecture": {"x86_64": "amd64", "aarch64": "arm64"}[platform.machine()],
         "os": "linux",
-        "config": {"Env": ["PATH=/usr/local/bin:/usr/sbin"], "Entrypoint": entrypoint},
+        "config": {"Env": ["PATH=/usr/local/bin:/usr/sbin"], "Entrypoint": entrypoint, "User": user},
         "rootfs": {"type": "layers", "diff_ids": [f"sha256:{hashlib.sha256(layer.getbuffer()).hexdigest()}"]},
     }
     manifest = [{"Config": "config.json", "RepoTags": [f"localhost/{name}:lab"], "Layers": ["layer.tar"]}]

@@ -44,7 +44,7 @@ SETTINGS_BY_MODE = {
 
 
 def pack_images(folder: Path, mode: str) -> None:
-    pack_guest(folder, "pilot", {"usr/local/bin/pilot-discovery": "pilot-discovery"}, [])
+    pack_guest(folder, "pilot", {"usr/local/bin/pilot-discovery": "pilot-discovery"}, [], user="1337:1337")
     if mode == AMBIENT:
         pack_guest(folder, "ztunnel", {"usr/local/bin/ztunnel": "ztunnel"}, [])
         programs = {"usr/local/bin/install-cni": "install-cni", "opt/cni/bin/istio-cni": "istio-cni"}

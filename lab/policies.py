@@ -14,7 +14,7 @@ KINDS = {
         "AuthorizationPolicy": "authorizationpolicies",
         "NetworkAuthentication": "networkauthentications",
     },
-    "crd.projectcalico.org/v1": {"NetworkPolicy": "networkpolicies"},
+    "crd.antrea.io/v1beta1": {"NetworkPolicy": "networkpolicies"},
     "policy.networking.k8s.io/v1alpha1": {"AdminNetworkPolicy": "adminnetworkpolicies"},
 }
 

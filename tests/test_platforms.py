@@ -42,6 +42,8 @@ EXCEPTIONS = {
     "redact/authorization_rules.py": {"istio"},
     # Snapshots store the phrases that were recognised in the kubelet's messages.
     "model/problems.py": {"bird", "felix", "cilium"},
+    # The clouds' mirrors of the agents' image.
+    "kube/agents/images.py": {"aws"},
     # A comment says whose metadata addresses no probe may be led to. That guard mustn't depend on a registration.
     "model/addresses.py": {"aws", "azure"},
 }

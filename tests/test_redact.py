@@ -27,7 +27,7 @@ from netprobe.model.note import Note, NoteKind, message_note
 from netprobe.model.policy_scope import PRIVATE
 from netprobe.model.probe import GRPC_HEALTH, Outcome, Phase, Probe, Protocol, Result
 from netprobe.model.question import End
-from netprobe.model.selectors import Selector
+from netprobe.model.selectors import Expression, Requirement, Selector
 from netprobe.model.snapshot import Attachment, Check, Network, Observation, Role, Snapshot, Vantage, Watch
 from netprobe.model.url import parse_url
 from netprobe.platforms.linkerd.policy import CLUSTER_NETWORKS
@@ -140,6 +140,8 @@ def filled(hint, text):
         return [{"source": {"principals": [text], text: [text]}, "key": text, "values": [text]}]
     if hint is Note:
         return Note(NoteKind.TEXT, text, text, text, Note(NoteKind.TEXT, text, text, text), filled(Diagnostic, text))
+    if hint is Expression:
+        return Expression(parts=(Expression(filled(Requirement, text)),))
     if origin in (UnionType, Union):
         return filled(inner[0], text)
     if origin is tuple:
@@ -166,7 +168,7 @@ def unmarked_text_fields(hint, owner=None):
         yield owner
     elif get_origin(hint) is Annotated:
         assert hint in TREATMENTS
-    elif is_dataclass(hint) and owner != (Note, "cause"):
+    elif is_dataclass(hint) and owner not in ((Note, "cause"), (Expression, "parts")):
         hints = get_type_hints(hint, include_extras=True)
         for field in fields(hint):
             yield from unmarked_text_fields(hints[field.name], (hint, field.name))

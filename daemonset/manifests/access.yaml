@@ -33,7 +33,7 @@ rules:
     resources: [networkpolicies, globalnetworkpolicies, tiers, networksets, globalnetworksets, hostendpoints, blockaffinities]
     verbs: [list, watch]
   - apiGroups: [cilium.io]
-    resources: [ciliumnetworkpolicies, ciliumclusterwidenetworkpolicies, ciliumcidrgroups]
+    resources: [ciliumnetworkpolicies, ciliumclusterwidenetworkpolicies, ciliumcidrgroups, ciliumnodes]
     verbs: [list, watch]
   - {apiGroups: [crd.antrea.io], resources: [networkpolicies, clusternetworkpolicies], verbs: [list, watch]}
   - {apiGroups: [networking.k8s.aws], resources: [applicationnetworkpolicies, clusternetworkpolicies], verbs: [list, watch]}

@@ -5,6 +5,7 @@
 {{- range $file, $wanted := dict
       "manifests/namespace" (include "netprobe.ownsNamespace" .)
       "manifests/host-agent" $values.agent.hostNetwork
+      "optional/openshift" (and $values.agent.hostNetwork (.Capabilities.APIVersions.Has "security.openshift.io/v1"))
       "optional/read-config" $values.readConfig
       "optional/expose" $values.expose.type
       "optional/service-monitor" $values.serviceMonitor.enabled -}}
@@ -48,6 +49,9 @@
     {{- $_ := set $object.spec "type" $values.expose.type -}}
     {{- with $values.expose.nodePort }}{{ $_ := set (first $object.spec.ports) "nodePort" (int .) }}{{ end -}}
     {{- with $values.expose.annotations }}{{ $_ := set $meta "annotations" . }}{{ end -}}
+
+  {{- else if $object.users -}}
+    {{- $_ := set $object "users" (fromYamlArray (replace ":netprobe:" (print ":" $namespace ":") (toYaml $object.users))) -}}
 
   {{- else if eq $object.kind "ServiceMonitor" -}}
     {{- $_ := merge $meta.labels $values.serviceMonitor.labels -}}

@@ -77,8 +77,8 @@ POLICY_SCENARIOS = [
     ),
     Scenario(
         "unknown-policy",
-        "no finding: a pod times out under a Calico policy, which may intend that",
-        [Policies("calico"), MASTER, SHUT_OFF],
+        "no finding: a pod times out under an Antrea policy, which may intend that",
+        [Policies("antrea"), MASTER, SHUT_OFF],
         [],
         drawn=False,
     ),

@@ -14,7 +14,6 @@ from netprobe.model.refs import AGENT_NAMESPACE
 from netprobe.model.target import HOST_NAME
 from netprobe.model.url import parse_url
 
-DEFAULT_IMAGE = "python:3.13-slim"
 # In a list, a second URL would be read as part of the first one's path, and the 404 would count as an answer.
 URL_LIST = re.compile(r",\s*[A-Za-z]+://")
 
@@ -115,11 +114,11 @@ targets = click.option(
 image = click.option(
     "--image",
     metavar="IMAGE",
-    default=DEFAULT_IMAGE,
+    default="",
     envvar="NETPROBE_IMAGE",
-    show_default=True,
     show_envvar=True,
-    help="For temporary agents: any image with Python 3.11 or later.",
+    help="For temporary agents: any image with Python 3.11 or later. By default a stock one that the nodes have, "
+    "or else python:3.13-slim from Docker Hub.",
 )
 sockets = click.option(
     "--sockets/--no-sockets",

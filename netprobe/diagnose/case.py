@@ -16,6 +16,7 @@ from netprobe.policy.agents import AgentJudge
 from netprobe.routes.clients import Clients
 from netprobe.routes.components import Part
 from netprobe.routes.enforcement import Policies
+from netprobe.routes.idle_dns import with_idle_dns_set_aside
 from netprobe.routes.ingress.evidence import IngressEvidence
 from netprobe.routes.probe_route import ProbeRoute
 from netprobe.routes.probes import Probes
@@ -37,12 +38,13 @@ class Case:
         self, snapshot: Snapshot, may_fail: Callable[[Check], bool] = lambda _: False, *, unknown_allows: bool = False
     ) -> None:
         """`may_fail` tells the checks whose failure the user intends, and that so accuse nothing."""
+        snapshot = with_idle_dns_set_aside(snapshot)
         self.snapshot, self._may_fail = snapshot, may_fail
         self.index = Index(snapshot.inventory, snapshot.agents)
         self.commands = Commands(snapshot)
         agents = AgentJudge(self.index, snapshot.agent_namespace or refs.AGENT_NAMESPACE)
         self.probes = Probes(snapshot, self.index, agents, may_fail, unknown_allows)
-        self.policies = Policies(self.index, agents, self.probes)
+        self.policies = Policies(self.index, agents, self.probes, snapshot.api_calls)
         self.clients_own = Clients(snapshot, self.index)
         self.clients_own.mark_blocked(self.policies, unknown_allows)
         self.ingress = IngressEvidence(snapshot, self.index, self.probes)

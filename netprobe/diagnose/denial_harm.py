@@ -27,14 +27,15 @@ def logged_harm(case: Case, denials: list[Denial]) -> Harm:
     return harm
 
 
-def harm_behind_proxies(case: Case, calls: Iterable[Dependency]) -> Harm:
+def harm_behind_proxies(case: Case, calls: Iterable[Dependency], *, must_go_on: bool = False) -> Harm:
     """A proxy accepts the connection, so the client sees its requests fail."""
     harm = Harm()
     for call in calls:
         for pod in case.index.client_pods(call.client):
             for logged in case.index.logged_by.get(pod.ref, ()):
                 is_this_call = logged.server == call.server and (not logged.port or call.port in (0, logged.port))
-                if is_this_call and logged.symptom is Symptom.OTHER and is_current(case, pod, logged):
+                counts = logged.is_ongoing if must_go_on else is_current(case, pod, logged)
+                if is_this_call and logged.symptom is Symptom.OTHER and counts:
                     harm.add(pod, logged_as(case, pod, logged))
     harm.signs = list(dict.fromkeys(harm.signs))
     return harm

@@ -16,6 +16,7 @@ from netprobe.model.inventory import Endpoint
 from netprobe.model.probe import Outcome
 from netprobe.model.report import Cause
 from netprobe.model.snapshot import Role
+from netprobe.platforms import registry
 from netprobe.routes.components import Part
 from netprobe.routes.destinations import Destinations
 from netprobe.routes.probe_route import ProbeRoute
@@ -106,7 +107,8 @@ def _draft(case: Case, cause: Cause, faults: list[Fault]) -> Draft:
         draft.alternatives = [
             Cause.SERVICE_PROXY_BROKEN if first.check.role is Role.CLUSTER_IP else Cause.PORT_FILTERED
         ]
-        draft.next = [*map(case.commands.policy, ruling.by[:1]), *draft.next]
+        firewalls = (case.commands.kubectl(*each.find_firewalls) for each in registry.PROVIDERS if each.find_firewalls)
+        draft.next = [*(map(case.commands.policy, ruling.by[:1]) if ruling.by else firewalls), *draft.next]
     elif cause is Cause.WRONG_ADDRESS:
         open_ports = listed(str(listener.port) for listener in case.snapshot.sockets[first.check.pod].listeners)
         summary += f". It dials the pod itself, which listens on {open_ports}."

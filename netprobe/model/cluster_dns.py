@@ -6,6 +6,7 @@ from enum import StrEnum
 from netprobe.model import texts
 
 DNS_PORT = 53
+NODE_CACHE_MARKS = ("local-dns", "localdns")
 
 
 @dataclass(frozen=True, slots=True, order=True)
@@ -63,3 +64,8 @@ class ClusterDns:
         name = name.lower().rstrip(".")
         taking = [forward for forward in self.forwards if not forward.zone or f".{name}".endswith(f".{forward.zone}")]
         return max(taking, key=lambda forward: len(forward.zone), default=None)
+
+
+def is_node_cache(workload: str) -> bool:
+    """Tell by its reference whether a workload is a DNS cache on each node, as NodeLocal DNSCache is."""
+    return any(mark in workload for mark in NODE_CACHE_MARKS)

@@ -171,6 +171,8 @@ class Pod:
     dns_policy: texts.Term = ""
     """Set if it takes its node's resolver, and adds no servers or names of its own."""
     proxy: Proxy | None = None
+    own_firewall: texts.Term = ""
+    """The sort of firewall that it has outside the cluster, whose rules netprobe can't read."""
     missed_mesh: Mesh | None = None
     """The mesh that it or its namespace asks for, if it has no proxy all the same."""
     ready: bool = False

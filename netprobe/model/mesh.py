@@ -42,6 +42,8 @@ class Proxy:
     waypoint: texts.Name = ""
     is_gateway: bool = False
     """Whether the proxy is the pod's whole program. It then listens only on the ports that it is configured for."""
+    admin_port: int = 4191
+    """Read only of Linkerd's proxy and of a gateway."""
     # The rest are Linkerd's.
     default_policy: texts.Term = ""
     """From an annotation, which overrides the cluster's."""
@@ -51,7 +53,6 @@ class Proxy:
     opaque_ports: Ranges = ()
     identity_ports: Ranges = ()
     probe_paths: tuple[tuple[int, texts.Path], ...] = ()
-    admin_port: int = 4191
     inbound_port: int = 4143
 
 

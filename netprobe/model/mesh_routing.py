@@ -4,7 +4,7 @@ A host is a full name, or `*` and the end of one. A Service's always ends in `.s
 """
 
 from dataclasses import dataclass, field
-from enum import Enum, auto
+from enum import Enum, IntEnum, auto
 
 from netprobe.model import texts
 
@@ -101,6 +101,16 @@ class MisrouteKind(Enum):
     WRONG_TLS = auto()
 
 
+class Requests(IntEnum):
+    """Which of a client's requests take a route, from the most to the fewest."""
+
+    ALL = auto()
+    THE_REST = auto()
+    """Those that no earlier route takes."""
+    MATCHING = auto()
+    """Those that meet some condition. There may be none."""
+
+
 @dataclass(frozen=True, slots=True)
 class Misroute:
     """A way in which a client's proxy is told to send a call that can't work."""
@@ -109,8 +119,7 @@ class Misroute:
     by: tuple[str, ...]
     """The objects that tell it so, the chief one first."""
     why: str
-    is_certain: bool = True
-    """False if only the requests that match some condition go that way, and there may be none."""
+    requests: Requests = Requests.ALL
     facts: tuple[str, ...] = ()
     waits_for: tuple[str, ...] = ()
     """The pods that would end it by turning ready."""

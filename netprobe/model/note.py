@@ -33,6 +33,7 @@ class NoteKind(StrEnum):
     NOT_LINUX = "not-linux", "it runs {value}"
     JOINING = "joining", "it is still joining the cluster"
     LEAVING = "leaving", "it is being removed"
+    SHUT_DOWN = "shut-down", "it is shut down, and has no workload"
     NOT_SELECTED = "not-selected", "--node-selector leaves it out"
     NODE_FULL = "node-full", "it has no room for more pods"
     NOT_SAMPLED = "not-sampled", "it is not among the {value} nodes sampled; raise --max-nodes"
@@ -40,6 +41,7 @@ class NoteKind(StrEnum):
     # Why a Service, or a part of one, isn't probed.
     OPTED_OUT = "opted-out", "it is annotated netprobe/skip"
     EXTERNAL_NAME = "external-name", "it is an ExternalName"
+    IDLE_DNS = "idle-dns", "it has no pods, and pods' queries are answered without it"
     NOT_TCP = "not-tcp", "{value} gives no answer without knowing the application's protocol"
     MYSQL = "mysql", "MySQL blocks a host that keeps connecting without logging in"
     UNSAFE_PORT = "unsafe-port", "it isn't TCP, or is MySQL's, which blocks a host that keeps connecting"

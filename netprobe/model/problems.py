@@ -58,6 +58,7 @@ class Problem(StrEnum):
     MALFORMED_HTTP = "malformed HTTP response"
     NO_ENDPOINTS = "no endpoints available"
     NO_TUNNEL = "no agent available"
+    TUNNEL_ERROR = "proxy error from"
     ADDRESS_NOT_ALLOWED = "Address is not allowed"
     NO_HEALTHY_UPSTREAM = "no healthy upstream"
     RBAC_DENIED = "RBAC: access denied"

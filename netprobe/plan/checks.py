@@ -67,7 +67,10 @@ def to_resolver(index: Index, source: Vantage) -> Iterator[Check]:
     facts = index.facts(source.node, source.network)
     dns = index.dns
     # A DNS Service whose endpoints are outside the cluster isn't probed as a Service.
-    is_covered = dns and (dns.skip or any(port.port == DNS_PORT and not port.skip for port in dns.ports))
+    # Nor is one with no endpoints, and a cloud may answer at its address all the same.
+    is_covered = dns and (
+        dns.skip or any(port.port == DNS_PORT and not port.skip and port.endpoints for port in dns.ports)
+    )
     for server in facts.resolvers[:1] if facts else ():
         if not (dns and is_covered and server in dns.cluster_ips):
             check = Check(source, Role.RESOLVER, _query(index, server, DNS_PORT, over_tcp=False), node=source.node)

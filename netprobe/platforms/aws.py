@@ -1,10 +1,12 @@
 """Amazon's VPC CNI, its Application Load Balancers, and EKS."""
 
 from netprobe.model.ingress import BackendProtocol
+from netprobe.parsing import objects
 from netprobe.parsing.policy_kinds import Kind, read_unevaluated
 from netprobe.platforms.base import BackendPort, IngressController, PodNetwork, Provider
 
 GROUP = "networking.k8s.aws"
+POD_ENI = "vpc.amazonaws.com/pod-eni"
 COMPUTE_TYPE = "eks.amazonaws.com/compute-type"
 
 VPC_CNI = PodNetwork(
@@ -22,11 +24,17 @@ def serverless_kind(node_labels: dict[str, str]) -> str:
     return "Fargate" if node_labels.get(COMPUTE_TYPE) == "fargate" else ""
 
 
+def own_firewall(pod: objects.Pod) -> str:
+    return "security group" if POD_ENI in pod.metadata.annotations else ""
+
+
 EKS = Provider(
     name="EKS",
     version_tag="eks",
     public_label_keys=f"eks.amazonaws.com/nodegroup {COMPUTE_TYPE}",
-    public_settings="fargate",
+    public_settings="fargate security group",
+    own_firewall=own_firewall,
+    find_firewalls=("get", "securitygrouppolicies.vpcresources.k8s.aws", "-A", "-o", "yaml"),
     serverless_kind=serverless_kind,
 )
 

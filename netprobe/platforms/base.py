@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from netprobe.model.flow import AppProtocol, Flow, Ruling
@@ -67,6 +67,8 @@ class PodNetwork(Product):
     """Tells of the CNI where no DaemonSet does."""
     can_proxy_services: bool = False
     """Whether it can take the place of the usual Service proxy."""
+    translates_at_sockets: bool = False
+    """Whether it then changes a ClusterIP to an endpoint as the socket connects, so that the socket shows that."""
     routes_by_bgp: bool = False
     """Whether it always does. One that may do so has BGP in its `backend`."""
     opens_each_pod: bool = False
@@ -124,7 +126,15 @@ class Provider(Product):
     """Confines a namespace's pods to some nodes."""
     uid_annotations: tuple[str, ...] = ()
     """On a namespace or a pod, these show that admission picks the user, and refuses a pod that asks for another."""
+    admission_files: dict[str, str] = field(default_factory=dict)
+    """By the API that shows it to be there: the file under daemonset/ that lets the host agent past its admission."""
     leaving_taints: tuple[str, ...] = ()
+    own_resolvers: tuple[str, ...] = ()
+    """The addresses at which it answers for the cluster's names by itself, with no DNS pod."""
+    own_firewall: Callable[[objects.Pod], str] = _nothing
+    """Names the sort of firewall that a pod has outside the cluster, if it has one to itself."""
+    find_firewalls: tuple[str, ...] = ()
+    """The words after `kubectl` that show what gives pods those."""
     version_tag: str = ""
     """What it adds to the version of Kubernetes."""
     serverless_kind: Callable[[dict[str, str]], str] = _nothing

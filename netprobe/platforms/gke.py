@@ -12,6 +12,7 @@ DATAPLANE_V2 = replace(
     name="GKE Dataplane V2",
     daemon_sets=("anetd",),
     node_annotation="",
+    address_claims=None,
     why_policies_may_be_ignored="",
     policy_kinds=(Kind("networking.gke.io", "FQDNNetworkPolicy", read_unevaluated_egress, qualified=True),),
 )
@@ -19,6 +20,8 @@ DATAPLANE_V2 = replace(
 GKE = Provider(
     name="GKE",
     version_tag="gke",
+    # Cloud DNS, by way of the metadata server.
+    own_resolvers=("169.254.169.254",),
     public_label_keys="cloud.google.com/gke-nodepool",
 )
 

@@ -10,6 +10,7 @@ OPENSHIFT = Provider(
     dns_service=DNS_SERVICE,
     node_selector_annotation=NODE_SELECTOR,
     uid_annotations=("openshift.io/sa.scc.uid-range", "openshift.io/scc"),
+    admission_files={"security.openshift.io/v1": "optional/openshift"},
     namespace_objects=("openshift-service-ca.crt",),
     public_names=" ".join(DNS_SERVICE),
     public_label_keys=NODE_SELECTOR,

@@ -93,6 +93,12 @@ def routes_by_bgp(platform: Platform) -> bool:
     return pod_network(platform).routes_by_bgp or BGP in platform.cni.partition(" (")[2]
 
 
+def translates_at_sockets(platform: Platform) -> bool:
+    """Tell whether a socket that was connected to a ClusterIP shows the endpoint."""
+    network = pod_network(platform)
+    return network.translates_at_sockets and platform.service_proxy == network.name
+
+
 def enforcer(platform: Platform) -> PodNetwork:
     """Return the CNI that enforces the cluster's network policies, which needn't be the one that carries packets."""
     return _pod_network_named(platform.enforcer or platform.cni)

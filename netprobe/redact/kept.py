@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 
+from netprobe.model.cluster_dns import NODE_CACHE_MARKS
 from netprobe.model.question import KINDS
 from netprobe.platforms import registry
 from netprobe.platforms.base import Product
@@ -30,7 +31,7 @@ UNITS = words("""
     *(provider.api_server_tunnels for provider in registry.PROVIDERS),
 )
 # Diagnosis looks for these inside a workload's name.
-MARKS = ("local-dns", "localdns")
+MARKS = NODE_CACHE_MARKS
 PATH_UNITS = words("healthz livez readyz ping pinglink metrics grpc health v1 Health Check")
 PORT_WORDS = words("""
     tcp udp tls http https http2 h2c grpc dns mysql redis mongo postgresql
@@ -77,7 +78,7 @@ OBJECT_KINDS = POLICY_KINDS.union(
         ingress ingressclass gateway gatewayclass referencegrant backendtlspolicy secret serviceaccount
     """),
 )
-RESOURCES = frozenset(re.sub("cys$", "cies", re.sub("sss$", "sses", f"{kind}s")) for kind in OBJECT_KINDS)
+RESOURCES = frozenset(re.sub("(?<=[cr])ys$", "ies", re.sub("sss$", "sses", f"{kind}s")) for kind in OBJECT_KINDS)
 GROUPS = frozenset(each.group for kind in reading.KINDS for each in kind.in_each_group)
 ID_KEYS = words("every-node network-policies")
 

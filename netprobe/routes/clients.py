@@ -11,9 +11,11 @@ from netprobe.model.index import Index
 from netprobe.model.inventory import OBSERVED, Dependency
 from netprobe.model.probe import Outcome, Phase, Probe, Protocol, Result
 from netprobe.model.snapshot import Check, Observation, Role, Snapshot
+from netprobe.platforms import registry
 from netprobe.routes.calls import vantage_of
 from netprobe.routes.client_histories import LEAST_FAILING_SHARE, OUTCOMES, CallKey, History, dependencies_of, histories
 from netprobe.routes.enforcement import Policies
+from netprobe.routes.excuses import by_own_firewall
 from netprobe.routes.probe_route import FAILURES_IN_A_ROW, Excuse, ProbeRoute, tally
 from netprobe.routes.socket_calls import MANY_PEERS
 
@@ -81,6 +83,8 @@ class Clients:
                     is_denied = policies.denies(dependency, flow, judgement, judgement.of_network().stage)
                     if is_denied or (ruling.answer is Answer.UNKNOWN and not unknown_allows and not route.blocked_by):
                         route.blocked_by = ruling
+            if route.failures and not route.blocked_by:
+                route.blocked_by = by_own_firewall(route, self._index)
 
     def _route(self, history: History) -> ProbeRoute | None:
         """None if the history says nothing of how the call fares now."""
@@ -126,15 +130,23 @@ class Clients:
 
     def _check(self, history: History) -> Check:
         server, port, node, pod = history.destination
-        if history.address in self._index.service_at:
-            role = Role.CLUSTER_IP
-        else:
-            role = Role.ENDPOINT if node or pod else Role.TARGET
+        address, number, service = history.address, history.port, self._index.services.get(server)
+        if (
+            service
+            and service.cluster_ips
+            and not (node or pod)
+            and registry.translates_at_sockets(self._index.inventory.platform)
+        ):
+            # An endpoint that the API doesn't know is the fault of the ClusterIP that led to it.
+            known = {*service.cluster_ips, *(end.address for each in service.ports for end in each.endpoints)}
+            address, number = (address, number) if address in known else (service.cluster_ips[0], port)
+        elsewhere = Role.ENDPOINT if node or pod else Role.TARGET
+        role = Role.CLUSTER_IP if address in self._index.service_at else elsewhere
         is_service = server in self._index.services
         return Check(
             source=vantage_of(history.pod),
             role=role,
-            probe=Probe(Protocol.TCP, history.address, history.port),
+            probe=Probe(Protocol.TCP, address, number),
             node=node,
             service=server if is_service else "",
             service_port=f"{port}/TCP" if is_service else "",
@@ -164,6 +176,9 @@ def calls_itself(route: ProbeRoute, index: Index) -> bool:
 def _is_one_of_many(history: History, snapshot: Snapshot, index: Index) -> bool:
     sockets = snapshot.sockets.get(history.pod.ref)
     if not sockets or not history.failed or history.address in index.service_at:
+        return False
+    # The Service proxy chose that endpoint, and the client can't turn to another.
+    if history.destination.server in index.services and registry.translates_at_sockets(index.inventory.platform):
         return False
     if any(call.seen_in.kind not in OBSERVED for call in dependencies_of(index, history.key)):
         return False

@@ -1,13 +1,15 @@
 """Tells what an address that a pod has dialled belongs to."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from functools import cached_property
 from typing import NamedTuple
 
 from netprobe.model import addresses, refs
 from netprobe.model.index import Index
-from netprobe.model.inventory import Endpoint, Pod, Service, ServicePort
+from netprobe.model.inventory import Dependency, Endpoint, Pod, Service, ServicePort
 from netprobe.model.probe import host_port
+from netprobe.platforms import registry
 
 # The API server accepts no wider IPv4 range for Services.
 WIDEST_SERVICE_RANGE = 12
@@ -47,6 +49,8 @@ class Destinations:
                 return Destination(dependency.server, port, node, pod_ref)
         if pod:
             return Destination(pod.workload, port, node, pod_ref)
+        if not node and address in self._pod_ranges and (led_there := self._with_endpoints_on(known, port, protocol)):
+            return led_there
         if not node and not self._is_partial and self.is_in_the_cluster(address):
             return Destination("", port)
         named = {
@@ -56,6 +60,19 @@ class Destinations:
         if len(named) == 1 and port not in WEB_PORTS and not node:
             return Destination(named.pop(), port)
         return Destination(refs.url(host_port(address, port)), port, node)
+
+    def _with_endpoints_on(self, calls: Iterable[Dependency], port: int, protocol: str) -> Destination | None:
+        """Where sockets show endpoints, find the one called Service that may have led to a pod that has gone."""
+        if not registry.translates_at_sockets(self._index.inventory.platform):
+            return None
+        services = filter(None, (self._index.services.get(call.server) for call in calls))
+        fitting = {
+            Destination(service.ref, each.port)
+            for service in services
+            for each in service.ports
+            if service.cluster_ips and each.protocol == protocol and any(end.port == port for end in each.endpoints)
+        }
+        return fitting.pop() if len(fitting) == 1 else None
 
     def is_in_the_cluster(self, address: str) -> bool:
         return self.is_in_service_range(address) or address in self._pod_ranges

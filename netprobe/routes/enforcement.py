@@ -1,6 +1,7 @@
 """What the policies predict for the known calls, held against whether they were seen to be enforced."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -8,7 +9,7 @@ from netprobe.model import refs
 from netprobe.model.flow import Flow, FlowEnd, Ruling, Stage
 from netprobe.model.index import Index
 from netprobe.model.inventory import Dependency
-from netprobe.model.snapshot import Network, Role
+from netprobe.model.snapshot import ApiCall, Network, Role
 from netprobe.platforms import registry
 from netprobe.policy.agents import AgentJudge
 from netprobe.policy.flows import Judged, judge_dependencies, judge_dependency
@@ -34,8 +35,9 @@ class Enforcement:
 
 
 class Policies:
-    def __init__(self, index: Index, agents: AgentJudge, probes: Probes) -> None:
+    def __init__(self, index: Index, agents: AgentJudge, probes: Probes, api_calls: Iterable[ApiCall]) -> None:
         self._index, self._probes = index, probes
+        self._api_server_reached = {(call.service, call.port) for call in api_calls if not call.failures}
         self.agents = agents
         self.exist = agents.judge.has_rules
         self.judged = {judged.dependency: judged for judged in judge_dependencies(index, agents.judge)}
@@ -113,7 +115,9 @@ class Policies:
         return registry.mesh(pod.proxy.mesh).fetches_policy_late
 
     def _client_got_through(self, dependency: Dependency, flow: Flow, stage: Stage) -> bool:
-        """Whether the client itself, a node or a pod that was attached to, got past the stage to the flow's server."""
+        """Whether the client itself, a node, the API server or a pod that was attached to, got past the stage."""
+        if dependency.client == refs.API_SERVICE:
+            return (dependency.server, dependency.port) in self._api_server_reached and stage is not Stage.MESH
         if refs.kind(dependency.client) == "node":
             ways = ((refs.short(dependency.client), address, flow.port) for address in flow.server.addresses)
             own = [route for way in ways for route in self._passed_from_hosts.get(way, ())]

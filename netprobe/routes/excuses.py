@@ -6,7 +6,7 @@ about a node. Where the policies' answer is unknown, a failure counts only if an
 
 from netprobe.model.flow import Answer, Ruling, Stage
 from netprobe.model.index import Index
-from netprobe.model.probe import Phase, Protocol, host_port
+from netprobe.model.probe import Outcome, Phase, Protocol, host_port
 from netprobe.model.snapshot import Check, Network, Role
 from netprobe.policy.agents import AgentJudge
 from netprobe.routes.probe_route import Excuse, ProbeRoute
@@ -29,10 +29,12 @@ def mark_blocked(routes: list[ProbeRoute], index: Index, agents: AgentJudge, unk
     reached = {(check.source, check.probe.address, check.service_port) for check in passing}
     blocked_addresses = {}
     for route in failing:
-        check, ruling = route.check, _ruling_against(route, agents)
+        check, ruling = route.check, _ruling_against(route, agents) or by_own_firewall(route, index)
         if not ruling:
             continue
-        is_assumed_open = unknown_allows and check.source.network is Network.POD and not _fails_by_refusal(route)
+        is_assumed_open = (
+            unknown_allows and ruling.by and check.source.network is Network.POD and not _fails_by_refusal(route)
+        )
         # A policy sees a ClusterIP's packets only once they are addressed to an endpoint.
         backends = _backends(check, index)
         reaches_backends = backends and all(
@@ -45,6 +47,18 @@ def mark_blocked(routes: list[ProbeRoute], index: Index, agents: AgentJudge, unk
             # A policy that keeps other hosts out still admits the backend's own.
             if not route.blocked_by and (route.check.source, backend, route.check.service_port) not in reached:
                 route.blocked_by = blocked_addresses.get((backend, route.check.source.network))
+
+
+def by_own_firewall(route: ProbeRoute, index: Index) -> Ruling | None:
+    """Return a doubt if the connection is dropped, and a pod at either end has a firewall to itself."""
+    check = route.check
+    if not all(failure.outcome is Outcome.TIMEOUT and not failure.connected for failure in route.failures):
+        return None
+    servers = [end.pod for end in index.backends_of(check)] if check.role is Role.CLUSTER_IP else [check.pod]
+    for pod in filter(None, map(index.pods.get, (check.client, *servers))):
+        if pod.own_firewall:
+            return Ruling(Answer.UNKNOWN, f"{pod.name} has a {pod.own_firewall} of its own, which netprobe can't read")
+    return None
 
 
 def mark_excused(routes: list[ProbeRoute], index: Index) -> None:

@@ -97,7 +97,8 @@ class CallJudge:
             probes = [probe for aim in aims for probe in self._probes.to(aim)]
             answered = next((probe for probe in probes if probe.passes and not probe.was_kept_out), None)
             # In a mesh nothing else may answer an agent. Only ready pods are probed, and a refusal comes from the pod.
-            self._witnesses[aims] = answered or next((probe for probe in probes if probe.was_refused_by_mesh), None)
+            refused = (probe for probe in probes if probe.was_refused_by_mesh or probe.was_hung_up_on_by_mesh)
+            self._witnesses[aims] = answered or next(refused, None)
         return self._witnesses[aims]
 
     def _name_step(self, evidence: CallEvidence) -> Step:

@@ -66,6 +66,13 @@ class ProbeRoute:
         return any(is_refusal(self.check, result) for result in self.results)
 
     @property
+    def was_hung_up_on_by_mesh(self) -> bool:
+        """Whether the server's proxy took the connection and closed it, as one that wants mutual TLS does."""
+        is_denied = self.check.meshed and self.blocked_by is not None and self.blocked_by.denies
+        # A client's own proxy takes any connection.
+        return is_denied and not self.check.client and all(failure.connected for failure in self.failures)
+
+    @property
     def was_kept_out(self) -> bool:
         return bool(self.blocked_by) or self.was_refused_by_mesh
 

@@ -10,6 +10,7 @@ from itertools import product
 from typing import NamedTuple
 
 from netprobe.model import addresses, refs
+from netprobe.model.cluster_dns import DNS_PORT
 from netprobe.model.index import Index
 from netprobe.model.probe import Outcome, Phase, Protocol, Result
 from netprobe.model.snapshot import Check, Network, Role, Vantage
@@ -189,7 +190,8 @@ class _Tracer:
             self._add(Part.PORT, node, self._port(), scope, required)
             # Unless it is tried from its own node too, one dead pod with two such ports would look the same.
             if probe.port < FIRST_HIGH_PORT and (node != self._there or self._index.answers_on(node)):
-                self._add(Part.PORT, node, LOW_PORTS, scope, required)
+                # A firewall that closes the others often has a rule for DNS, so an answer there clears none.
+                self._add(Part.PORT, node, LOW_PORTS, scope, required and (failed or probe.port != DNS_PORT))
         # A rule may name one other node's pods. Only a port with no server on it shows that no Service is to blame.
         for action in actions if self._here != self._there else ():
             is_proven = self._check.role is Role.SPARE_PORT or not failed

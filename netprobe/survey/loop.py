@@ -13,6 +13,7 @@ from netprobe.errors import BadUsage, NetprobeError
 from netprobe.gate import probing
 from netprobe.kube.agents import manifests
 from netprobe.kube.agents.fleet import KUBELET_UNREACHED, Fleet
+from netprobe.kube.agents.images import image_for
 from netprobe.kube.agents.installed import Installed, find_installed
 from netprobe.kube.agents.temporary import Temporary
 from netprobe.kube.client.api import Api, Refusal
@@ -66,6 +67,7 @@ CLIENT_POLL_SECONDS = 1.5
 @dataclass(frozen=True)
 class Options:
     image: str
+    """Empty to leave the choice to netprobe."""
     agent_namespace: str = "netprobe"
     namespaces: tuple[str, ...] = ()
     targets: tuple[str, ...] = ()
@@ -285,6 +287,10 @@ class Survey:
             targets, gaps = await self._installed.targets()
             self._options = replace(options, targets=tuple(dict.fromkeys((*options.targets, *targets))))
             self._gaps += gaps
+        if not options.image:
+            # Installed agents need none, but a capture or an attachment may.
+            sample = nodes[:1] if self._installed else nodes
+            self._options = replace(self._options, image=await image_for(self._api, [node.name for node in sample]))
         self._fleet = Fleet(self._api, self._installed or self._deploy(nodes), nodes, sockets=options.sockets)
         await self._fleet.start(options.timeout * SHARE_FOR_STARTING, self._progress)
         return self._fleet

@@ -6,6 +6,7 @@ from dataclasses import replace
 from netprobe.agent.runner import run_batch
 from netprobe.errors import NetprobeError
 from netprobe.kube.agents.attach import probe_from_inside
+from netprobe.kube.agents.images import DEFAULT_IMAGE
 from netprobe.kube.client.api import Api
 from netprobe.kube.inventory.reader import InventoryReader
 from netprobe.model import refs
@@ -72,7 +73,9 @@ class CallSurvey(Survey):
             raise NetprobeError(f"can't attach to {pod.name}, which {why}")
         self._warn_of_attaching(STAYS.format(pod=refs.short(pod.ref)))
         self._progress(f"probing from inside {pod.name}")
-        reply, caveat = await probe_from_inside(self._api, pod, self._options.image, Request(list(orders.values())))
+        reply, caveat = await probe_from_inside(
+            self._api, pod, self._options.image or DEFAULT_IMAGE, Request(list(orders.values()))
+        )
         seen = (Observation(check, tuple(results)) for check, results in zip(orders, reply.results, strict=True))
         self._attachment = Attachment(pod.ref, tuple(seen), caveat)
 

@@ -29,7 +29,7 @@ from tests.policy.world import app, thing
 
 DENY = thing("NetworkPolicy", "app/deny", {"podSelector": {}})
 NO_EGRESS = thing("NetworkPolicy", "app/out", {"podSelector": app("s0"), "policyTypes": ["Egress"]})
-CALICO = thing("GlobalNetworkPolicy", "all", {"selector": "all()"}, "projectcalico.org/v3")
+NOT_EVALUATED = thing("ClusterNetworkPolicy", "all", {}, "crd.antrea.io/v1beta1")
 CALLS = Dependency("workload/app/s0", "service/app/s1", Source(SourceKind.ARGUMENTS), 80)
 DENIED = ("policy-denied", "networkpolicy/app/deny", "workload/app/s0")
 
@@ -111,10 +111,10 @@ def test_a_policy_that_comes_during_the_survey_is_not_called_unenforced():
 
 
 def test_under_a_kind_that_is_not_evaluated_a_time_out_needs_other_evidence():
-    report = diagnose(survey(ruled(CALICO, calls=[CALLS]), enforced))
+    report = diagnose(survey(ruled(NOT_EVALUATED, calls=[CALLS]), enforced))
     assert report.verdict == "inconclusive"
-    assert any("globalnetworkpolicy" in gap.why for gap in report.untested)
-    assert findings(survey(ruled(CALICO), sim.tunnel_cut("m2"))) == {("overlay-broken", "node/m2")}
+    assert any("clusternetworkpolicy.crd.antrea.io" in gap.why for gap in report.untested)
+    assert findings(survey(ruled(NOT_EVALUATED), sim.tunnel_cut("m2"))) == {("overlay-broken", "node/m2")}
 
 
 def with_dns():
@@ -127,7 +127,7 @@ def with_dns():
 
 
 def test_dns_that_a_policy_may_hide_is_not_called_healthy():
-    assert diagnose(survey(ruled(CALICO, inventory=with_dns()), enforced)).verdict == "inconclusive"
+    assert diagnose(survey(ruled(NOT_EVALUATED, inventory=with_dns()), enforced)).verdict == "inconclusive"
 
 
 @pytest.mark.parametrize("by_name", [True, False])

@@ -16,12 +16,13 @@ from netprobe.report.documents import load_snapshot
 from netprobe.survey.recheck import changed_between
 from tests import recorded
 from tests.diagnosis import simulation as sim
-from tests.diagnosis.test_policies import CALICO, CALLS, enforced, ruled
+from tests.diagnosis.test_policies import CALLS, NOT_EVALUATED, enforced, ruled
 from tests.policy.world import app, thing
 
-ALLOW_ALL = CALICO | {"spec": {"selector": "all()", "ingress": [{"action": "Allow"}], "egress": [{"action": "Allow"}]}}
+ALLOWING = {"selector": "all()", "ingress": [{"action": "Allow"}], "egress": [{"action": "Allow"}]}
+ALLOW_ALL = thing("GlobalNetworkPolicy", "all", ALLOWING, "projectcalico.org/v3")
 UNKNOWN = [
-    [read_item(Fields(ALLOW_ALL))],
+    [read_item(Fields(NOT_EVALUATED))],
     [Unevaluated(f"kind/{layer.lower()}", "netprobe may not list that kind", layer) for layer in Layer],
 ]
 
@@ -41,18 +42,24 @@ def test_adding_one_to_a_recording_erases_no_error_and_adds_none(name):
         assert before.verdict == "healthy" or after.verdict != "healthy"
         if before.verdict == "healthy" and any(finding.severity == "warning" for finding in before.findings):
             assert analyse(replace(snapshot, inventory=inventory), Severity.WARNING).report.verdict != "healthy"
+    if not snapshot.inventory.rules.may_deny:
+        inventory = replace(snapshot.inventory, rules=snapshot.inventory.rules.applying([read_item(Fields(ALLOW_ALL))]))
+        after = analyse(replace(snapshot, inventory=inventory)).report
+        assert (after.verdict, errors_of(after)) == (before.verdict, errors_of(before)), "an allow-all policy counted"
 
 
 def test_a_weakened_finding_names_the_policy_as_the_other_explanation():
-    report = diagnose(sim.survey(ruled(CALICO, calls=[CALLS]), lambda check: enforced(check) and "s1-0" in check.pod))
+    report = diagnose(
+        sim.survey(ruled(NOT_EVALUATED, calls=[CALLS]), lambda check: enforced(check) and "s1-0" in check.pod)
+    )
     [finding] = report.findings
     assert (report.verdict, finding.cause, finding.severity) == ("inconclusive", "endpoint-unreachable", "warning")
     assert "policy-denied" in finding.alternatives
-    assert "globalnetworkpolicy.crd.projectcalico.org/all" in finding.summary
+    assert "clusternetworkpolicy.crd.antrea.io/all" in finding.summary
 
 
 def test_no_policy_explains_a_dead_cluster_ip_whose_endpoints_answer():
-    snapshot = sim.survey(ruled(CALICO), lambda check: check.role is Role.CLUSTER_IP)
+    snapshot = sim.survey(ruled(NOT_EVALUATED), lambda check: check.role is Role.CLUSTER_IP)
     [finding] = diagnose(snapshot).findings
     assert (finding.cause, finding.severity) == ("service-proxy-broken", "error")
 
@@ -82,4 +89,4 @@ def test_an_edited_policy_sets_aside_only_the_pods_that_it_treats_otherwise(befo
 
 
 def test_a_denial_that_may_be_intended_is_no_error():
-    assert errors_of(diagnose(sim.survey(ruled(CALICO, calls=[CALLS]), enforced))) == set()
+    assert errors_of(diagnose(sim.survey(ruled(NOT_EVALUATED, calls=[CALLS]), enforced))) == set()

@@ -16,7 +16,7 @@ from netprobe.policy.fixes.agents import write_agent_policy
 from netprobe.policy.judge import Judge
 from tests import recorded
 from tests.diagnosis.simulation import agents_of, cluster, survey
-from tests.diagnosis.test_policies import CALICO, DENY, enforced, ruled
+from tests.diagnosis.test_policies import DENY, NOT_EVALUATED, enforced, ruled
 from tests.policy.world import app, thing
 from tests.running import netprobe
 
@@ -64,8 +64,11 @@ def test_it_needs_no_probes():
     ("documents", "comment"),
     [
         ([], "No network policy keeps"),
-        ([CALICO], "may still be kept out"),
-        ([thing("AdminNetworkPolicy", "first", REFUSING | {"priority": 0})], "No priority is free"),
+        ([NOT_EVALUATED], "may still be kept out"),
+        (
+            [thing("AdminNetworkPolicy", "first", REFUSING | {"priority": 0})],
+            "No policy can be put ahead of adminnetworkpolicy/first",
+        ),
     ],
 )
 def test_with_no_manifest_it_says_why(documents, comment):

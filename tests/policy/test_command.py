@@ -95,10 +95,10 @@ def test_objects_with_no_namespace_take_the_given_one():
 
 
 def test_doubt_and_the_mesh_are_shown_apart():
-    calico = thing("NetworkPolicy", "c", {"selector": "app == 'db'"}, "projectcalico.org/v3")
-    found = answer(yaml.safe_dump_all([*THINGS, calico]))
+    antrea = thing("NetworkPolicy", "c", {}, "crd.antrea.io/v1beta1")
+    found = answer(yaml.safe_dump_all([*THINGS, antrea]))
     assert not any("workload/shop/db" in pair.values() for pair in found["allowed"])
-    assert {tuple(pair["by"]) for pair in found["unknown"]} == {("networkpolicy.crd.projectcalico.org/shop/c",)}
+    assert {tuple(pair["by"]) for pair in found["unknown"]} == {("networkpolicy.crd.antrea.io/shop/c",)}
     meshed = yaml.safe_dump_all([pod("web"), pod("db", LINKERD), thing("Server", "s", {"port": "api"})])
     assert [(one["from"], one["to"], one["port"], one["answer"]) for one in answer(meshed)["mesh"]] == [
         ("workload/shop/web", "workload/shop/db", 8080, "deny"),

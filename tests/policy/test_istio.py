@@ -1,4 +1,4 @@
-"""Istio's rules, as its API's documentation gives them. No real Istio runs here."""
+"""Istio's rules. test_observed.py holds the evaluator against what the real proxies did with random ones."""
 
 import pytest
 
@@ -131,9 +131,6 @@ def test_a_headers_value_is_not_kept_and_so_its_policy_is_not_rewritten():
     [
         ("EnvoyFilter", {"configPatches": [{"patch": {"value": {"name": "envoy.filters.http.ext_authz"}}}]}, "unknown"),
         ("EnvoyFilter", {"configPatches": [{"patch": {"value": {"name": "istio.stats"}}}]}, "allow"),
-        ("DestinationRule", {"host": "db", "trafficPolicy": {"tls": {"mode": "DISABLE"}}}, "unknown"),
-        ("DestinationRule", {"host": "db", "trafficPolicy": {"tls": {"mode": "ISTIO_MUTUAL"}}}, "allow"),
-        ("Sidecar", {"egress": [{"hosts": ["./*"]}]}, "unknown"),
     ],
 )
 def test_other_objects_that_may_decide_make_it_unknown(kind, spec, answer):

@@ -134,18 +134,15 @@ def test_a_node_reaches_its_own_pods_alone():
 
 
 @pytest.mark.parametrize(
-    ("version", "kind", "spec", "in_doubt"),
+    ("kind", "name", "in_doubt"),
     [
-        ("projectcalico.org/v3", "NetworkPolicy", {"selector": "app == 'db'", "types": ["Ingress"]}, {"db"}),
-        ("projectcalico.org/v3", "NetworkPolicy", {"selector": "app == 'db' || has(x)"}, {"db", "web"}),
-        ("crd.projectcalico.org/v1", "GlobalNetworkPolicy", {"selector": "all()"}, {"db", "web"}),
-        ("cilium.io/v2", "CiliumNetworkPolicy", {"endpointSelector": {"matchLabels": {"k8s:app": "db"}}}, {"db"}),
-        ("cilium.io/v2", "CiliumNetworkPolicy", {"endpointSelector": {}, "egress": [{}]}, set()),
-        ("crd.antrea.io/v1beta1", "ClusterNetworkPolicy", {}, {"db", "web"}),
+        ("NetworkPolicy", "shop/theirs", {"db", "web"}),
+        ("NetworkPolicy", "elsewhere/theirs", set()),
+        ("ClusterNetworkPolicy", "theirs", {"db", "web"}),
     ],
 )
-def test_a_kind_that_is_not_evaluated_is_named_wherever_it_may_apply(version, kind, spec, in_doubt):
-    world = World(*PODS, DENY, thing(kind, "theirs", spec, version))
+def test_a_kind_that_is_not_evaluated_is_named_wherever_it_may_apply(kind, name, in_doubt):
+    world = World(*PODS, DENY, thing(kind, name, {}, "crd.antrea.io/v1beta1"))
     rulings = {server: world.ruling("scraper", server) for server in ("db", "web")}
     assert {name for name, one in rulings.items() if one.answer == "unknown" and "theirs" in one.by[0]} == in_doubt
 

@@ -93,9 +93,9 @@ def test_names_and_order_change_nothing(found):
 
 
 @fixed
-@given(policies(), selectors)
-def test_a_kind_that_is_not_evaluated_only_ever_adds_doubt(found, selector):
-    theirs = thing("CiliumNetworkPolicy", "c", {"endpointSelector": selector}, "cilium.io/v2")
+@given(policies())
+def test_a_kind_that_is_not_evaluated_only_ever_adds_doubt(found):
+    theirs = thing("NetworkPolicy", "c", {}, "crd.antrea.io/v1beta1")
     before, after = answers(World(*PLAIN, *found)), answers(World(*PLAIN, *found, theirs))
     assert all(after[call] in (answer, "unknown") for call, answer in before.items())
 

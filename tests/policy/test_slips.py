@@ -243,11 +243,11 @@ def test_no_field_that_the_kubernetes_package_knows_is_taken_for_a_slip(model, p
 
 def test_the_other_kinds_of_the_same_groups_are_skipped():
     kinds = {
-        "v1": "ConfigMap Secret ServiceAccount Endpoints Event Node PodTemplate LimitRange ResourceQuota Binding",
+        "v1": "ConfigMap Secret Endpoints Event Node PodTemplate LimitRange ResourceQuota Binding",
         "apps/v1": "ControllerRevision",
         "networking.k8s.io/v1": "Ingress IngressClass IPAddress ServiceCIDR",
         "gateway.networking.k8s.io/v1": "TCPRoute TLSRoute UDPRoute",
-        "projectcalico.org/v3": "NetworkSet GlobalNetworkSet StagedNetworkPolicy",
+        "projectcalico.org/v3": "IPPool StagedNetworkPolicy",
     }
     objects = [{"apiVersion": version, "kind": kind} for version, names in kinds.items() for kind in names.split()]
     assert read(json.dumps(objects)).skipped.total() == len(objects)

@@ -22,6 +22,8 @@ PROTOCOLS = ["v5.channel.k8s.io", "v4.channel.k8s.io"]
 STDIN, STDOUT, STDERR, STATUS = b"\0", b"\1", b"\2", b"\3"
 FRAME_BYTES = 32 * 1024
 CLOSE_SECONDS = 1
+# A load balancer before the API server cuts a connection that is idle, often after a minute.
+PING_SECONDS = 15
 MAX_REPLY_BYTES = 32 * 1024 * 1024
 # The last line of a traceback. The rest of that line may quote the environment of a pod that was attached to.
 EXCEPTION = re.compile(r"^([A-Z][A-Za-z]{1,40}Error)(?::|$)", re.MULTILINE)
@@ -42,6 +44,7 @@ class Channel:
     def __init__(self, socket: aiohttp.ClientWebSocketResponse) -> None:
         self._socket = socket
         self._stderr = b""
+        self._pinging = asyncio.create_task(self._keep_alive())
 
     @classmethod
     async def open(cls, api: Api, namespace: str, pod: str, command: list[str], container: str = "agent") -> "Channel":
@@ -74,6 +77,7 @@ class Channel:
                 await self._socket.send_bytes(STDIN + data[start : start + FRAME_BYTES])
 
     async def close(self) -> None:
+        self._pinging.cancel()
         with suppress(*TRANSPORT_ERRORS):
             await asyncio.wait_for(self._socket.close(), CLOSE_SECONDS)
 
@@ -86,6 +90,13 @@ class Channel:
         if len(reply.results) != len(request.orders) or not all(reply.results):
             raise ChannelError(Note(NoteKind.WRONG_ANSWER))
         return replace(reply, results=[list(map(upgrade_result, results)) for results in reply.results])
+
+    async def _keep_alive(self) -> None:
+        """aiohttp's own heartbeat would close a socket that nothing is reading from, for want of the pong."""
+        with suppress(*TRANSPORT_ERRORS):
+            while not self._socket.closed:
+                await asyncio.sleep(PING_SECONDS)
+                await self._socket.ping()
 
     async def _line(self) -> bytes:
         line = bytearray()

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from http import HTTPStatus
 from typing import Any
 
@@ -55,7 +55,9 @@ async def plan(api: Api, settings: Settings) -> Plan:
     if (other := await _installed_namespace(api)) not in ("", settings.namespace):
         fix = f"Pass --namespace {other} to upgrade it, or first run: netprobe uninstall"
         raise NetprobeError(f"netprobe is already installed in the namespace {other}", fix)
-    namespace, *wanted = render(settings)
+    by_api = {version: file for provider in registry.PROVIDERS for version, file in provider.admission_files.items()}
+    files = [file for version, file in by_api.items() if await api.find(f"/apis/{version}", objects.Object)]
+    namespace, *wanted = render(replace(settings, admission_files=tuple(files)))
     if settings.service_monitor and not await api.find("/apis/monitoring.coreos.com/v1", objects.Object):
         fix = "Install the Prometheus Operator first, or leave out --service-monitor"
         raise NetprobeError("the cluster doesn't know the kind ServiceMonitor", fix)

@@ -12,6 +12,7 @@ import yaml
 from netprobe.kube.agents.manifests import Manifest
 from netprobe.kube.install import names
 from netprobe.model.refs import AGENT_NAMESPACE
+from netprobe.platforms import registry
 
 PACKAGE = Path(__file__).parents[2]
 # The wheel carries a copy. A checkout has only the original.
@@ -37,6 +38,8 @@ class Settings:
     expose: str = ""
     node_port: int = 0
     expose_annotations: dict[str, str] = field(default_factory=dict)
+    admission_files: tuple[str, ...] = ()
+    """The optional files that this cluster's own admission needs, to let the host agent in."""
     service_monitor: bool = False
     service_monitor_labels: dict[str, str] = field(default_factory=dict)
 
@@ -51,6 +54,7 @@ def render(settings: Settings) -> list[Manifest]:
         "manifests/timeline": True,
         "manifests/aggregator": True,
         "manifests/pod-agent": True,
+        **dict.fromkeys(settings.admission_files, settings.host_agent),
         "manifests/host-agent": settings.host_agent,
         "optional/expose": bool(settings.expose),
         "optional/service-monitor": settings.service_monitor,
@@ -66,13 +70,17 @@ def render(settings: Settings) -> list[Manifest]:
 
 def all_manifests(namespace: str) -> list[Manifest]:
     """Every object that any settings can give."""
-    return render(Settings("", namespace, read_config=True, expose="NodePort", service_monitor=True))
+    files = tuple(file for provider in registry.PROVIDERS for file in provider.admission_files.values())
+    return render(
+        Settings("", namespace, read_config=True, expose="NodePort", admission_files=files, service_monitor=True)
+    )
 
 
 def path_of(manifest: Manifest) -> str:
     version, meta = manifest["apiVersion"], manifest["metadata"]
     scope = f"/namespaces/{meta['namespace']}" if "namespace" in meta else ""
-    return f"/{'apis' if '/' in version else 'api'}/{version}{scope}/{manifest['kind'].lower()}s/{meta['name']}"
+    plural = f"{manifest['kind'].lower().removesuffix('s')}s"
+    return f"/{'apis' if '/' in version else 'api'}/{version}{scope}/{plural}/{meta['name']}"
 
 
 def has_host_pid(manifest: Manifest) -> bool:
@@ -94,6 +102,10 @@ def _adjust(manifest: Manifest, settings: Settings) -> None:
     for holder in (meta, *manifest.get("subjects", ())):
         if "namespace" in holder:
             holder["namespace"] = settings.namespace
+    if "users" in manifest:
+        manifest["users"] = [
+            user.replace(f":{AGENT_NAMESPACE}:", f":{settings.namespace}:") for user in manifest["users"]
+        ]
     match manifest["kind"], meta["name"]:
         case "Namespace", _:
             meta["name"] = settings.namespace

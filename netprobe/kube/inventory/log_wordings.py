@@ -45,6 +45,8 @@ NO_FREE_PORT = re.compile(r"(cannot|can't) assign requested address|eaddrnotavai
 REFUSED = re.compile(
     r"connection ?refused|econnrefused|actively refused|connection to \S+ refused|couldn't connect to server"
     r"|after \d+ ms: could not connect to server|server on '\S+' \(111\)"
+    # A Service proxy that works at the socket says this of a Service with no endpoints.
+    r"|connect: operation not permitted|connect eperm"
 )
 NO_ROUTE = re.compile(r"no ?route ?to ?host|(network|host) (is )?unreachable|e(host|net)unreach")
 CONNECT_TIMEOUT = re.compile(

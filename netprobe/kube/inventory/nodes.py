@@ -12,6 +12,7 @@ LEAVING_TAINTS = {
     "ToBeDeletedByClusterAutoscaler",
     *(taint for provider in registry.PROVIDERS for taint in provider.leaving_taints),
 }
+SHUT_DOWN_TAINT = "node.cloudprovider.kubernetes.io/shutdown"
 JOINING_SECONDS, NEW_SECONDS = 300, 60
 AUTONOMY = [key for platform in registry.EDGE_PLATFORMS for key in platform.autonomy_annotations]
 VIRTUAL_TAINTS = {"virtual-kubelet.io/provider", registry.VIRTUAL_KUBELET.taint}
@@ -58,6 +59,20 @@ def allow_for_newcomers(nodes: list[Node], now: float) -> tuple[Node, ...]:
         if not node.unfit and now - node.created < NEW_SECONDS < node.created - first
         else node
         for node in nodes
+    )
+
+
+def allow_for_parked(nodes: tuple[Node, ...], listed: list[objects.Node], pods: list[objects.Pod]) -> tuple[Node, ...]:
+    """An autoscaler may stop a machine and keep its Node. One that stops under its workloads is still a fault."""
+    stopped = {node.metadata.name for node in listed if any(taint.key == SHUT_DOWN_TAINT for taint in node.spec.taints)}
+    for pod in pods if stopped else ():
+        stays = any(owner.kind in ("DaemonSet", "Node") for owner in pod.metadata.owner_references)
+        if not stays and pod.status.phase not in ("Succeeded", "Failed"):
+            stopped.discard(pod.spec.node_name)
+    is_parked = (node.name in stopped and node.ready != "True" and not node.unfit for node in nodes)
+    return tuple(
+        replace(node, unfit=Note(NoteKind.SHUT_DOWN)) if parked else node
+        for node, parked in zip(nodes, is_parked, strict=True)
     )
 
 

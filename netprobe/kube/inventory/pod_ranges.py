@@ -38,11 +38,10 @@ async def _blocks(listing: Listing, platform: Platform) -> dict[str, list[str]]:
     """Without the right to list them, findings only lack the evidence of routes."""
     found: dict[str, list[str]] = defaultdict(list)
     if claims := registry.pod_network(platform).address_claims:
-        versions = await listing.api_groups()
-        if group := next((group for group in claims.groups if group in versions), None):
-            for claim in await listing.cluster_wide(
-                f"/apis/{group}/{versions[group][0]}", claims.plural, objects.Loose, False
-            ):
+        served = await listing.api_groups()
+        group = next((group for group in claims.groups if group in served), "")
+        if prefix := (await listing.prefixes_in(group)).get(claims.plural):
+            for claim in await listing.cluster_wide(prefix, claims.plural, objects.Loose, False):
                 for node, cidr in claims.read(claim):
                     found[node] += [cidr] if addresses.is_range(cidr) else []
     return found

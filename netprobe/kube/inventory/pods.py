@@ -9,6 +9,9 @@ from netprobe.model import refs
 from netprobe.model.inventory import DnsConfig, Pod
 from netprobe.model.proxy_settings import PROXIES
 from netprobe.parsing import objects
+from netprobe.platforms import registry
+
+WITH_FIREWALLS = [provider for provider in registry.PROVIDERS if provider.find_firewalls]
 
 
 class PodReader:
@@ -62,6 +65,7 @@ def read_pod(pod: objects.Pod, events: Sequence[objects.Event], now: float, name
         own_resolver=pod.spec.dns_policy not in cluster_dns,
         dns_policy="" if adds_names or pod.spec.dns_policy in cluster_dns else pod.spec.dns_policy,
         proxy=read_proxy(pod, namespace, mesh),
+        own_firewall=next(filter(None, (provider.own_firewall(pod) for provider in WITH_FIREWALLS)), ""),
         missed_mesh=None if mesh or not pod.status.pod_ips else intended_mesh(pod, namespace),
         ready=status.condition("Ready").status == "True",
         ending=ending,

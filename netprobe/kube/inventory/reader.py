@@ -18,7 +18,7 @@ from netprobe.kube.inventory.ingress.listing import list_routing
 from netprobe.kube.inventory.ingress.rules import read_routing, with_routing
 from netprobe.kube.inventory.ingress.surroundings import Surroundings
 from netprobe.kube.inventory.listing import Listing
-from netprobe.kube.inventory.nodes import allow_for_newcomers, read_node
+from netprobe.kube.inventory.nodes import allow_for_newcomers, allow_for_parked, read_node
 from netprobe.kube.inventory.platform import recognise
 from netprobe.kube.inventory.pod_ranges import with_ranges_in_use
 from netprobe.kube.inventory.pods import PodReader, workload_of
@@ -100,6 +100,7 @@ class InventoryReader:
         homes = defaultdict(objects.Meta, {space.metadata.name: space.metadata for space in namespaces})
         lease_of = {lease.metadata.name: lease for lease in leases}
         nodes = allow_for_newcomers([read_node(node, lease_of.get(node.metadata.name), now) for node in raw_nodes], now)
+        nodes = allow_for_parked(nodes, raw_nodes, raw_pods)
         platform = recognise(version, raw_nodes, {item.metadata.name for item in workloads["DaemonSet"]}, raw_pods)
         nodes = await with_ranges_in_use(listing, platform, nodes, raw_pods)
         if any(node.looks_stale(now) for node in nodes):

@@ -32,6 +32,8 @@ NOT_DIALLED = (
     Problem.HOST_UNREACHABLE,
     Problem.REFUSED,
     Problem.NO_TUNNEL,
+    Problem.TUNNEL_ERROR,
+    Problem.ADDRESS_NOT_ALLOWED,
 )
 
 

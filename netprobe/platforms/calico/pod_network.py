@@ -60,6 +60,7 @@ CALICO = PodNetwork(
     daemon_sets=("calico-node",),
     node_annotation="projectcalico.org/IPv4Address",
     can_proxy_services=True,
+    translates_at_sockets=True,
     public_names="calico calico-system kube-admin kube-baseline",
     public_settings="crd projectcalico org v source ports bgp wireguard",
     public_interfaces=r"vxlan(-v6)?\.calico wireguard\.cali",

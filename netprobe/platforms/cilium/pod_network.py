@@ -4,7 +4,8 @@ from netprobe.model.flow import Flow, FlowEnd, Maybe
 from netprobe.model.network_policy import Block, Direction, NetworkPolicy, Rule, Tier
 from netprobe.model.policy_engine import PolicyEngine
 from netprobe.model.policy_scope import holds
-from netprobe.platforms.base import PodNetwork
+from netprobe.parsing import objects
+from netprobe.platforms.base import AddressClaims, PodNetwork
 from netprobe.platforms.cilium import fixes, reading
 
 # These differ from pod to pod or from rollout to rollout, so by default Cilium leaves them out of a pod's identity.
@@ -50,11 +51,19 @@ class CiliumEngine(PolicyEngine):
         )
 
 
+def claimed_ranges(node: objects.Loose) -> list[tuple[str, str]]:
+    """There are none where a cloud gives out the addresses one by one."""
+    ipam = (node.spec or {}).get("ipam") or {}
+    return [(node.metadata.name, str(cidr)) for cidr in ipam.get("podCIDRs") or ()]
+
+
 CILIUM = PodNetwork(
     name="Cilium",
     daemon_sets=("cilium",),
     node_annotation="network.cilium.io/ipv4-cilium-host",
     can_proxy_services=True,
+    translates_at_sockets=True,
+    address_claims=AddressClaims((reading.GROUP,), "ciliumnodes", claimed_ranges),
     why_policies_may_be_ignored="Cilium enforces none if cilium-config has `enable-policy: never` or policy-audit-mode",
     public_names=reading.CONFIG_MAP,
     public_settings="groups vrrp igmp",

@@ -16,6 +16,7 @@ WAYPOINT = "istio.io/use-waypoint"
 TEMPLATES = "inject.istio.io/templates"
 SIDECAR = "istio-proxy"
 EVERY_PORT: Ranges = ((1, 65535),)
+HEALTH_PORT = 15021
 # The sidecar's own health and metrics.
 SIDECAR_PORTS: Ranges = ((15020, 15021), (15090, 15090))
 
@@ -55,7 +56,7 @@ def read_proxy(pod: objects.Pod, namespace: objects.Meta, mode: Mesh) -> Proxy:
     if mode is Mesh.AMBIENT:
         return Proxy(mode, identity, waypoint=waypoint_of(pod.metadata, namespace))
     if _is_gateway(pod):
-        return Proxy(mode, identity, skip_inbound=EVERY_PORT, is_gateway=True)
+        return Proxy(mode, identity, skip_inbound=EVERY_PORT, is_gateway=True, admin_port=HEALTH_PORT)
     annotations = pod.metadata.annotations
     skip_inbound = port_ranges(annotations.get(f"{TRAFFIC}excludeInboundPorts"))
     if (included := annotations.get(f"{TRAFFIC}includeInboundPorts", "*")) != "*":
@@ -95,7 +96,7 @@ ISTIO = ServiceMesh(
     namespace_objects=("istio-ca-root-cert",),
     public_names=f"{reading.CONFIG_MAP} {reading.ROOT_NAMESPACE} istiod ztunnel ns sa",
     public_label_keys=f"istio-injection {REVISION} {DATAPLANE_MODE} {WAYPOINT} {INJECT} security.istio.io/tlsMode",
-    public_settings="ambient allow audit custom deny unset disable permissive strict simple mutual",
+    public_settings="ambient allow audit custom deny unset disable permissive strict simple mutual istio_mutual",
     engine=IstioEngine,
     admit=fixes.admit,
     let_out=fixes.let_out,

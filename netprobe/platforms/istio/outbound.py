@@ -12,6 +12,7 @@ from netprobe.model.mesh_routing import (
     DestinationRule,
     Misroute,
     MisrouteKind,
+    Requests,
     SidecarScope,
     Subset,
     VirtualRoute,
@@ -100,9 +101,12 @@ class Outbound:
         for routes in alternatives:
             for taken in routes:
                 # Of several VirtualServices for one host, a sidecar follows only one.
-                is_certain = taken.takes_the_rest and len(routes) == len(alternatives) == 1
+                if len(alternatives) > 1 or not taken.takes_the_rest:
+                    requests = Requests.MATCHING
+                else:
+                    requests = Requests.ALL if len(routes) == 1 else Requests.THE_REST
                 yield from filter(
-                    None, (self._dead_end(taken, to, client, is_certain) for to in taken.route.destinations)
+                    None, (self._dead_end(taken, to, client, requests) for to in taken.route.destinations)
                 )
 
     def _by_service_entries(self, flow: Flow, client: Pod, setter: str) -> Ruling | None:
@@ -125,19 +129,14 @@ class Outbound:
         why = f"{setter} sets the mode REGISTRY_ONLY, and no ServiceEntry lists {what} on port {flow.port}"
         return Ruling(Answer.DENY, why, (setter,), by_client=True)
 
-    def _dead_end(self, taken: Taken, to: WeightedHost, client: Pod, is_certain: bool) -> Misroute | None:
+    def _dead_end(self, taken: Taken, to: WeightedHost, client: Pod, requests: Requests) -> Misroute | None:
         ref, route = taken.service.ref, taken.route
         share = to.weight / sum(each.weight for each in route.destinations)
         sends = f"{'http' if route.is_http else 'tcp'} route {route.number} of {ref} sends "
-        sends += (
-            f"{share:.0%} of {'the' if is_certain else 'its'} requests"
-            if share < 1
-            else "them"
-            if is_certain
-            else "its requests"
-        )
+        which = "the requests" if requests is Requests.ALL else "its requests"
+        sends += f"{share:.0%} of {which}" if share < 1 else which
         if not (service := self._services.get(to.host)):
-            return self._unknown_host(ref, sends, to, is_certain)
+            return self._unknown_host(ref, sends, to, requests)
         if not to.subset:
             return None
         rules = self._destination_rules(client, to.host)
@@ -148,7 +147,7 @@ class Outbound:
             facts = (f"{rules[0].ref} defines {defined}",) if defined else ()
             by = (ref, *(rule.ref for rule in rules[:1]))
             return Misroute(
-                MisrouteKind.NO_ENDPOINTS, by, f"{sends}, which no DestinationRule defines", is_certain, facts
+                MisrouteKind.NO_ENDPOINTS, by, f"{sends}, which no DestinationRule defines", requests, facts
             )
         rule, subset = found
         pods = [pod for pod in self._pods_in(service.namespace) if service.selects(pod.namespace, pod.labels)]
@@ -159,9 +158,9 @@ class Outbound:
         why = f"{sends}, which has no {'ready pod' if members else 'pods'}"
         facts = () if members else (f"{rule.ref} selects {_labels(subset.labels)} for it; {_contrast(subset, pods)}",)
         waiting = tuple(pod.ref for pod in members)
-        return Misroute(MisrouteKind.NO_ENDPOINTS, (ref, rule.ref), why, is_certain, facts, waiting)
+        return Misroute(MisrouteKind.NO_ENDPOINTS, (ref, rule.ref), why, requests, facts, waiting)
 
-    def _unknown_host(self, ref: str, sends: str, to: WeightedHost, is_certain: bool) -> Misroute | None:
+    def _unknown_host(self, ref: str, sends: str, to: WeightedHost, requests: Requests) -> Misroute | None:
         if any(fits(host, to.host) for entry in self._rules.service_entries for host in entry.hosts):
             return None
         name, _, rest = to.host.partition(".")
@@ -176,7 +175,7 @@ class Outbound:
             why = f"{sends} to {to.host}, which Istio doesn't complete to {to.host}.{SERVICE_DOMAIN}"
         else:
             why = f'{sends} to {name}, and there is no Service "{name}" in {namespace}'
-        return Misroute(MisrouteKind.NO_SUCH_SERVICE, (ref,), why, is_certain)
+        return Misroute(MisrouteKind.NO_SUCH_SERVICE, (ref,), why, requests)
 
     def _routes(self, flow: Flow, client: Pod) -> list[list[Taken]]:
         """For each VirtualService that the sidecar may follow, the routes that the call may take."""

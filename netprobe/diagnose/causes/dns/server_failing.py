@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from netprobe.diagnose.case import Case
 from netprobe.diagnose.coredns import fatal_errors
 from netprobe.diagnose.definition import Definition
-from netprobe.diagnose.draft import Draft, effects
+from netprobe.diagnose.draft import Draft, all_calls_to, effects
 from netprobe.diagnose.evidence import Fails, Works
 from netprobe.diagnose.failing_endpoints import failing_endpoints
 from netprobe.diagnose.wording import commonest, given, listed
@@ -48,6 +48,7 @@ def _node_resolver(case: Case, faults: list[Fault]) -> Draft:
         ruled_out=given(behind, "the cluster's DNS Service"),
         next=[case.commands.kubectl("get", "pods", "-A", "-o", "wide", "--field-selector", on_the_node)],
         effects=effects(breaks={(dns, node) for node in nodes}),
+        follows_from=[effects(breaks=all_calls_to(dns))] if dns else [],
     )
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from netprobe.diagnose.case import Case
 from netprobe.diagnose.definition import Definition, SeverityRule
+from netprobe.diagnose.dns_caches import faults_of_caches
 from netprobe.diagnose.draft import Draft, calls_of, effects
 from netprobe.diagnose.evidence import Callers, Fails, Works
 from netprobe.diagnose.wording import given, listed, service_name, verb
@@ -20,7 +21,8 @@ WIDER_FAULTS = (Part.ENDPOINT, Part.TARGET, Part.PORT, Part.API_PATH, Part.RESOL
 
 
 def detect(case: Case) -> Iterator[Draft]:
-    faults = case.faults_of(Part.HOST_INPUT)
+    of_caches = faults_of_caches(case)
+    faults = [fault for fault in case.faults_of(Part.HOST_INPUT) if fault not in of_caches]
     accounted_for = set(explained(case.faults_of(*WIDER_FAULTS))) if faults else set()
     # Hosts often close the ports that only netprobe's follow-ups ask for.
     victims = [

@@ -13,7 +13,7 @@ from netprobe.diagnose.wording import listed, service_name
 from netprobe.model.flow import Flow
 from netprobe.model.interception import client_proxy
 from netprobe.model.inventory import Dependency
-from netprobe.model.mesh_routing import Misroute, MisrouteKind
+from netprobe.model.mesh_routing import Misroute, MisrouteKind, Requests
 from netprobe.model.question import StepKind
 from netprobe.model.report import Basis, Cause, Severity
 from netprobe.routes.blame import Stop
@@ -36,7 +36,9 @@ def detect(case: Case) -> Iterator[Draft]:
     groups: dict[tuple[MisrouteKind, str], list[Misrouted]] = defaultdict(list)
     for each in _misrouted(case):
         groups[each.misroute.kind, each.misroute.by[0]].append(each)
-    return (_draft(case, sorted(group, key=lambda each: not each.misroute.is_certain)) for group in groups.values())
+    failing = {each.call for group in groups.values() for each in group if each.misroute.requests < Requests.MATCHING}
+    for group in groups.values():
+        yield _draft(case, sorted(group, key=lambda each: each.misroute.requests), failing)
 
 
 def _misrouted(case: Case) -> Iterator[Misrouted]:
@@ -50,12 +52,16 @@ def _misrouted(case: Case) -> Iterator[Misrouted]:
                 yield from (Misrouted(call, flow, misroute) for misroute in misroutes)
 
 
-def _draft(case: Case, group: list[Misrouted]) -> Draft:
+def _draft(case: Case, group: list[Misrouted], failing: set[Dependency]) -> Draft:
     first, calls = group[0].misroute, list(dict.fromkeys(each.call for each in group))
     clients, servers = sorted({call.client for call in calls}), sorted({call.server for call in calls})
-    harm = harm_behind_proxies(case, calls)
-    fails = first.is_certain or bool(harm)
-    which = "Calls" if first.is_certain else "Some calls"
+    if first.requests is Requests.MATCHING:
+        # Errors show nothing of a route that may never be taken, if they have another cause or came only at the start.
+        harm = harm_behind_proxies(case, [call for call in calls if call not in failing], must_go_on=True)
+    else:
+        harm = harm_behind_proxies(case, calls)
+    fails = first.requests is not Requests.MATCHING or bool(harm)
+    which = "Calls" if first.requests is Requests.ALL else "Some calls"
     called = f"{listed(map(service_name, clients), 2)} to {listed(map(service_name, servers), 2)}"
     unmeshed = [each.flow.server.pod for each in group if each.flow.server.pod and first.kind is MisrouteKind.WRONG_TLS]
     return Draft(

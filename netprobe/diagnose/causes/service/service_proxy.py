@@ -8,6 +8,7 @@ from netprobe.diagnose.case import Case
 from netprobe.diagnose.causes.service.bridge_netfilter import unfiltered_nodes
 from netprobe.diagnose.commands import FIREWALL_RULES
 from netprobe.diagnose.definition import Definition
+from netprobe.diagnose.dns_caches import faults_of_caches
 from netprobe.diagnose.draft import Draft, calls_of, effects
 from netprobe.diagnose.evidence import Fails, Works, failed, found, worked
 from netprobe.diagnose.failing_calls import could_stop
@@ -30,8 +31,9 @@ LOST_IN_THE_TUNNEL = (
 
 
 def detect(case: Case) -> Iterator[Draft]:
-    unfiltered = unfiltered_nodes(case)
-    if faults := [fault for fault in case.faults_of(Part.SERVICE_PROXY) if fault.component.node not in unfiltered]:
+    unfiltered, of_caches = unfiltered_nodes(case), faults_of_caches(case)
+    own = (fault for fault in case.faults_of(Part.SERVICE_PROXY) if fault not in of_caches)
+    if faults := [fault for fault in own if fault.component.node not in unfiltered]:
         yield _cluster_ips(case, faults)
     if faults := [fault for fault in _closed_node_ports(case) if _is_unintended(case, fault.explains[0].check)]:
         yield _node_ports(case, faults)

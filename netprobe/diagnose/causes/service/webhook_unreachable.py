@@ -9,11 +9,18 @@ from netprobe.diagnose.evidence import Works, failed
 from netprobe.diagnose.wording import given, listed
 from netprobe.model import refs
 from netprobe.model.inventory import Gap
+from netprobe.model.problems import Problem
 from netprobe.model.question import StepKind
 from netprobe.model.report import Cause
 from netprobe.model.snapshot import AgentState, ApiCall, Network, Role
 from netprobe.routes.blame import Stop
 from netprobe.routes.probe_route import ProbeRoute
+
+HINTS = {
+    Problem.ADDRESS_NOT_ALLOWED: "the managed control plane dials only addresses of the cloud's own network, "
+    "so run those pods with hostNetwork",
+    Problem.TUNNEL_ERROR: "its tunnel to the nodes doesn't get through, so see its own log and those nodes'",
+}
 
 
 def detect(case: Case) -> Iterator[Draft]:
@@ -62,6 +69,8 @@ def _draft(case: Case, calls: list[ApiCall], working: list[ProbeRoute]) -> Draft
     rulings = (route.blocked_by for route in case.probes.blocked if route.check.service in services)
     if policies := [ref for ruling in rulings if ruling for ref in ruling.by]:
         hint = f"{listed(policies)} may keep it out too"
+    said = calls[0].detail.diagnostic if calls[0].detail else None
+    hint = next((HINTS[problem] for problem in said.problems if problem in HINTS), hint) if said else hint
     namespace, name = refs.split(calls[0].service)
     port_name = ports[0].name if ports[0] and ports[0].name else calls[0].port
     proxy_path = f"/api/v1/namespaces/{namespace}/services/https:{name}:{port_name}/proxy/"

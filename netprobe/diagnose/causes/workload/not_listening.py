@@ -6,7 +6,7 @@ from netprobe.diagnose.case import Case
 from netprobe.diagnose.definition import Definition, SeverityRule
 from netprobe.diagnose.draft import Draft
 from netprobe.diagnose.evidence import Callers, failed
-from netprobe.diagnose.failing_endpoints import failing_endpoints
+from netprobe.diagnose.failing_endpoints import FailingEndpoints, failing_endpoints
 from netprobe.diagnose.wording import listed
 from netprobe.model import addresses, refs
 from netprobe.model.probe import host_port
@@ -40,8 +40,16 @@ def detect(case: Case) -> Iterator[Draft]:
                 f"The mesh proxy of {pods.subject} accepts connections on port {check.probe.port}, and can't pass "
                 f"them on ({pods.direct[0].failures[0].detail}): {NOTHING_THERE}."
             )
-        yield pods.draft(where=[pods.owner], summary=summary)
+        draft = pods.draft(where=[pods.owner], summary=summary)
+        # A gateway that serves nothing at all is worth a note. A spare port of one that does isn't.
+        draft.is_only_a_symptom = pods.is_of_unused_listener and not draft.does_harm and _serves_another_port(pods)
+        yield draft
     yield from _udp(case)
+
+
+def _serves_another_port(pods: FailingEndpoints) -> bool:
+    health_port = pods.pod.proxy.admin_port if pods.pod and pods.pod.proxy else 0
+    return any(route.check.pod == pods.check.pod and route.check.probe.port != health_port for route in pods.passing)
 
 
 def _by_its_sockets(case: Case, check: Check) -> str:

@@ -1,0 +1,34 @@
+"""Sets aside a cluster DNS Service that pods don't depend on, as where a cloud answers their queries itself."""
+
+from dataclasses import replace
+
+from netprobe.model.inventory import Inventory, Service
+from netprobe.model.note import Note, NoteKind
+from netprobe.model.snapshot import Role, Snapshot
+from netprobe.platforms import registry
+
+CLOUD_RESOLVERS = {address for provider in registry.PROVIDERS for address in provider.own_resolvers}
+
+
+def with_idle_dns_set_aside(snapshot: Snapshot) -> Snapshot:
+    """A cache goes on answering for a while without its upstream. So that a resolver answers isn't enough by itself."""
+    inventory = snapshot.inventory
+    dns = next((service for service in inventory.services if service.is_dns), None)
+    asked = [seen for seen in snapshot.observations if seen.check.role is Role.RESOLVER] if dns else []
+    if not dns or not asked:
+        return snapshot
+    is_empty = _is_meant_to_be_empty(dns, inventory)
+    is_of_the_cloud = all(seen.check.probe.host in CLOUD_RESOLVERS for seen in asked)
+    if not is_of_the_cloud and not (is_empty and any(result.ok for seen in asked for result in seen.results)):
+        return snapshot
+    idle = replace(dns, is_dns=False, skip=Note(NoteKind.IDLE_DNS) if is_empty else dns.skip)
+    services = tuple(idle if service is dns else service for service in inventory.services)
+    return replace(snapshot, inventory=replace(inventory, services=services))
+
+
+def _is_meant_to_be_empty(dns: Service, inventory: Inventory) -> bool:
+    has_pods = any(dns.selects(pod.namespace, pod.labels) and not pod.ending for pod in inventory.pods)
+    wants_pods = any(
+        workload.wanted and dns.selects(workload.namespace, workload.labels) for workload in inventory.workloads
+    )
+    return not has_pods and not wants_pods and not any(port.endpoints for port in dns.ports)
