@@ -131,6 +131,8 @@ class Provider(Product):
     leaving_taints: tuple[str, ...] = ()
     own_resolvers: tuple[str, ...] = ()
     """The addresses at which it answers for the cluster's names by itself, with no DNS pod."""
+    dns_on_node_label: tuple[str, str] | None = None
+    """The label of nodes that run the cluster's DNS themselves, at the DNS Service's address."""
     own_firewall: Callable[[objects.Pod], str] = _nothing
     """Names the sort of firewall that a pod has outside the cluster, if it has one to itself."""
     find_firewalls: tuple[str, ...] = ()

@@ -8,6 +8,7 @@ from netprobe.model.snapshot import Role, Snapshot
 from netprobe.platforms import registry
 
 CLOUD_RESOLVERS = {address for provider in registry.PROVIDERS for address in provider.own_resolvers}
+DNS_ON_NODE = {provider.dns_on_node_label for provider in registry.PROVIDERS if provider.dns_on_node_label}
 
 
 def with_idle_dns_set_aside(snapshot: Snapshot) -> Snapshot:
@@ -19,7 +20,9 @@ def with_idle_dns_set_aside(snapshot: Snapshot) -> Snapshot:
         return snapshot
     is_empty = _is_meant_to_be_empty(dns, inventory)
     is_of_the_cloud = all(seen.check.probe.host in CLOUD_RESOLVERS for seen in asked)
-    if not is_of_the_cloud and not (is_empty and any(result.ok for seen in asked for result in seen.results)):
+    is_on_nodes = all(not DNS_ON_NODE.isdisjoint(node.labels.items()) for node in inventory.nodes)
+    is_answered = any(result.ok for seen in asked for result in seen.results)
+    if not is_of_the_cloud and not (is_empty and (is_on_nodes or is_answered)):
         return snapshot
     idle = replace(dns, is_dns=False, skip=Note(NoteKind.IDLE_DNS) if is_empty else dns.skip)
     services = tuple(idle if service is dns else service for service in inventory.services)

@@ -38,7 +38,7 @@ class Probes:
                 route.excuse = Excuse.CHANGED
             elif route.attempts:
                 (self.from_edge if check.source.network is Network.EDGE else self.from_nodes).append(route)
-        if agents.judge.has_rules:
+        if agents.judge.has_rules or any(pod.own_firewall for pod in index.pods.values()):
             mark_blocked(self.from_nodes, index, agents, unknown_allows)
         mark_excused(self.from_nodes, index)
         for route in self.from_nodes:

@@ -142,7 +142,8 @@ class _Tracer:
         is_refused = _are_refusals(failures)
         actions = (DROPS, REJECTS) if not failures else (REJECTS,) if is_refused else (DROPS,)
         if not self._arrived:
-            yield self._network(tunnelled=to_pod, to_pod=to_pod)
+            network = self._network(tunnelled=to_pod, to_pod=to_pod)
+            yield network.as_optional() if failures and self._is_to_lone_dns_server() else network
             if to_pod and is_remote and not self._from_pod:
                 self._add_here_and_everywhere(Part.TUNNEL, scope=FROM_THE_HOST)
                 yield self._end_segment()
@@ -169,6 +170,10 @@ class _Tracer:
             self._add(Part.ENDPOINT, what=listener, scope="from other nodes", required=is_remote)
         yield self._end_segment()
 
+    def _is_to_lone_dns_server(self) -> bool:
+        """With no agent beside a silent DNS server, nothing shows that it is up and only the way to it is broken."""
+        return self._check.probe.protocol is Protocol.DNS and not self._index.answers_on(self._there)
+
     def _has_host_agent(self) -> bool:
         return self._index.answers(Vantage(self._there, Network.HOST))
 
@@ -182,8 +187,7 @@ class _Tracer:
         if not self._wants_any([Part.PORT]):
             return Segment()
         probe = self._check.probe
-        # With no agent beside a silent DNS server, nothing shows that it is up and only its port is filtered.
-        is_unproven = failed and probe.protocol is Protocol.DNS and not self._index.answers_on(self._there)
+        is_unproven = failed and self._is_to_lone_dns_server()
         places = [(self._here, "out"), (self._here, "both ways"), (self._there, "in"), (self._there, "both ways")]
         for (node, direction), action in product([*places, (EVERY_NODE, "both ways")], actions):
             required, scope = node == self._here or not is_unproven, f"{action} {direction}"

@@ -18,7 +18,11 @@ PODS = (
     namespace("ops", team="sre"),
     namespace("shop"),
     *(
-        {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": name, "namespace": "shop", "labels": labels}}
+        {
+            "apiVersion": "v1",
+            "kind": "ServiceAccount",
+            "metadata": {"name": name, "namespace": "shop", "labels": labels},
+        }
         for name, labels in {"web": {}, "job": {"a": "b"}}.items()
     ),
 )

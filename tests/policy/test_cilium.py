@@ -61,7 +61,9 @@ def test_whom_a_rule_lets_in(rule, chosen):
 
 
 def test_a_cluster_wide_policy_reaches_every_namespace():
-    assert let_in(policy(kind="CiliumClusterwideNetworkPolicy", ingress=[{"fromEndpoints": [{}]}])) == OTHERS - {OUTSIDE}
+    assert let_in(policy(kind="CiliumClusterwideNetworkPolicy", ingress=[{"fromEndpoints": [{}]}])) == OTHERS - {
+        OUTSIDE
+    }
 
 
 def test_it_adds_to_a_network_policy():
@@ -70,7 +72,9 @@ def test_it_adds_to_a_network_policy():
 
 
 def test_a_deny_rule_wins_and_no_fix_pretends_otherwise():
-    world = World(*PODS, policy(ingress=[{"fromEntities": ["all"]}]), policy("q", ingressDeny=[{"fromEndpoints": [{}]}]))
+    world = World(
+        *PODS, policy(ingress=[{"fromEntities": ["all"]}]), policy("q", ingressDeny=[{"fromEndpoints": [{}]}])
+    )
     assert allowed({client: world.ruling(client).answer for client in OTHERS}) == {"scraper", OUTSIDE}
     assert (world.ruling().by, world.fix()) == (("ciliumnetworkpolicy.cilium.io/shop/q",), "")
 
