@@ -452,3 +452,15 @@ def test_a_proxy_that_its_own_application_refuses_is_no_unknown_caller():
     refused = PodSockets(lately=FailureCounts(failed_connects=9), ever=FailureCounts(failed_connects=9))
     report, _ = told(with_sockets(snapshot, {meshed.node: NodeSockets({meshed.uid: refused})}))
     assert (report.verdict, len(report.findings)) == ("healthy", 1)
+
+
+def test_where_sockets_show_endpoints_one_that_is_gone_counts_against_its_cluster_ip():
+    """Simulated: Cilium translates a ClusterIP in connect(), so a socket never shows it."""
+    [port] = INDEX.services["service/shop/catalog"].ports
+    gone = f"{CATALOG.addresses[0].rpartition('.')[0]}.249"
+    sockets = [(WEB, dialling(stuck(gone, port.endpoints[0].port)))]
+    on_cilium = edited(platform=replace(HEALTHY.inventory.platform, cni="Cilium", service_proxy="Cilium"))
+    report, causes = told(reading(sockets, on_cilium))
+    assert causes == told(reading([(WEB, dialling(stuck(CATALOG_IP, port.port)))]))[1]
+    assert call_to(report, "service/shop/catalog")["state"] == "broken"
+    assert call_to(told(reading(sockets))[0], "service/shop/catalog")["state"] == "open"
