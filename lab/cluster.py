@@ -222,6 +222,8 @@ class Lab:
         (self.state / "cni-plugins").mkdir()
         plugins = {plugin.name: plugin for plugin in (layout.DEBS / "usr/lib/cni").iterdir()}
         plugins |= {name: binaries.program(program) for name, program in shape.network.plugins}
+        if shape.istio == istio.AMBIENT:
+            plugins["istio-cni"] = binaries.program("istio-cni")
         for name, plugin in plugins.items():
             (self.state / "cni-plugins" / name).symlink_to(plugin)
         unshare = ["unshare", "--net", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"]
@@ -270,7 +272,7 @@ class Lab:
         if self.shape.istio:
             self.kubectl("create namespace istio-system")
             self.kubectl("annotate namespace istio-system scheduler.alpha.kubernetes.io/node-selector=")
-            self._define(self.on(None, istio.manifests_command(self.shape.istio, self.state)))
+            self._define(self.on(None, istio.manifests_command(self.shape.istio)))
             self.wait_until_settled()
         if self.shape.traefik:
             traefik.deploy(self)

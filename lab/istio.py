@@ -21,6 +21,8 @@ SETTINGS_BY_MODE = {
     AMBIENT: {
         "profile": "ambient",
         "values.cni.cniConfDir": layout.CNI_CONFIG,
+        # The nodes share their folder of plugins, where the installers would race. The lab puts this one there itself.
+        "values.cni.cniBinDir": "/var/lib",
         "values.cni.resources.requests.cpu": "10m",
         "values.cni.useAppArmorAnnotation": "false",
         "values.ztunnel.resources.requests.cpu": "10m",
@@ -55,9 +57,7 @@ def pack_images(folder: Path, mode: str) -> None:
         pack_guest(folder, "proxyv2", programs, FIREWALL_PROGRAMS, template)
 
 
-def manifests_command(mode: str, state: Path) -> str:
+def manifests_command(mode: str) -> str:
     settings = SETTINGS | SETTINGS_BY_MODE[mode]
-    if mode == AMBIENT:
-        settings["values.cni.cniBinDir"] = str(state / "cni-plugins")
     flags = (f"--set={key}={value}" for key, value in settings.items())
     return shlex.join([str(binaries.program("istioctl")), "manifest", "generate", "--cluster-specific", *flags])

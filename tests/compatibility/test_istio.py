@@ -23,7 +23,7 @@ from tests.compatibility.istio_policies import HOME, PORTS, REQUESTS
 from tests.compatibility.staging import apply, idle_pod, namespace, places_of, trimmed
 
 pytestmark = pytest.mark.lab
-ROUNDS, SETTLING_SECONDS = 25, 4
+ROUNDS, SETTLING_SECONDS = 40, 4
 SERVERS = [f"server-{letter}" for letter in "abcdef"]
 OPTED_OUT = {"sidecar.istio.io/inject": "false", "istio.io/dataplane-mode": "none"}
 CLIENTS = {"web": (HOME, "n1", {}), "scraper": ("ops", "n2", {}), "plain": (HOME, "n1", OPTED_OUT)}

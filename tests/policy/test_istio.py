@@ -78,7 +78,26 @@ def test_authorization(things, let_in, mode):
 )
 def test_conditions_on_a_request_fail_closed_on_plain_tcp(rule, as_http, as_tcp):
     assert (world(rule).answer(**GET), world(rule).answer(app_protocol=AppProtocol.OPAQUE)) == (as_http, as_tcp)
-    assert world(rule, mode=AMBIENT).answer(**GET) == as_tcp
+
+
+@pytest.mark.parametrize(
+    ("rule", "answer"),
+    [
+        (policy("ALLOW", operation(methods=["GET"])), "deny"),
+        (policy("DENY", operation(methods=["POST"], ports=["8080"])), "deny"),
+        (policy("DENY", operation(methods=["POST"])), "allow"),
+        (policy("CUSTOM", {}), "allow"),
+    ],
+)
+def test_ztunnel_sees_no_request_and_skips_an_entry_that_asks_for_nothing_else(rule, answer):
+    assert world(rule, mode=AMBIENT).answer(**GET) == answer
+
+
+@pytest.mark.parametrize(("mode", "answer"), [(SIDECAR, "deny"), (AMBIENT, "unknown")])
+def test_an_exception_for_one_port_leaves_the_others_in_doubt_in_ambient_mode(mode, answer):
+    own = peers("own", "UNSET", selector=app("db"), portLevelMtls={"9000": {"mode": "PERMISSIVE"}})
+    place = world(peers("all", "STRICT"), own, mode=mode)
+    assert [place.answer("plain"), place.answer("plain", port=9000), place.answer()] == [answer, "allow", "allow"]
 
 
 def test_an_undeclared_protocol_is_unknown_where_it_matters():

@@ -22,6 +22,7 @@ HBONE_PORT = 15008
 KNOWN_TCP_PORTS = (25, 3306)
 # A client's TLS mode, and a server's that can't answer it. Plain text to STRICT is a denial.
 CONTRADICTIONS = (("ISTIO_MUTUAL", "DISABLE"), ("SIMPLE", "STRICT"))
+LAX_MODES = ("PERMISSIVE", "DISABLE")
 
 Selecting = TypeVar("Selecting", Authorization, PeerAuthentication)
 
@@ -44,7 +45,8 @@ class IstioEngine(MeshEngine):
         if waypoint and proxy.mesh is Mesh.AMBIENT and client_proxy(flow):
             why = f"it may go through the waypoint {waypoint}, whose policies netprobe doesn't evaluate"
             return Ruling(Answer.UNKNOWN, why, (refs.namespaced("gateway", pod.namespace, waypoint),))
-        if mode == "STRICT" and setter and not request.client:
+        in_doubt = self._misread_by_ambient(pod, flow.port) if request.is_by_ztunnel and not request.client else None
+        if mode == "STRICT" and setter and not request.client and not in_doubt:
             why = f"{setter.ref} makes mutual TLS STRICT on port {flow.port}"
             if identity(flow) and (tls := self._client_tls(flow)).mode == "DISABLE":
                 by = tuple(filter(None, (tls.by, setter.ref)))
@@ -52,9 +54,15 @@ class IstioEngine(MeshEngine):
             return Ruling(Answer.DENY, f"{why}, and so refuses {who(flow)}", (setter.ref,), wants_identity=True)
         policies = self._selecting(self._authorizations, pod)
         rulings = [_authorize(policies, way) for way in ways_to_read(request)]
-        return agreed(
+        ruling = agreed(
             rulings, "Istio's rules differ for HTTP and for plain TCP, and the port's protocol isn't declared"
         )
+        if in_doubt and not ruling.denies:
+            why = (
+                f"in ambient mode, istiod doesn't reliably merge the ports of {in_doubt.ref} with a wider STRICT policy"
+            )
+            return Ruling(Answer.UNKNOWN, why, (in_doubt.ref,))
+        return ruling
 
     def outbound(self, flow: Flow, pod: Pod, proxy: Proxy) -> Ruling | None:
         # Without a waypoint, ztunnel follows none of these objects.
@@ -77,6 +85,16 @@ class IstioEngine(MeshEngine):
         elif setter and (tls.mode, mode) in CONTRADICTIONS:
             why = f"{sets}, and {setter.ref} sets the server's to {mode}"
             yield Misroute(MisrouteKind.WRONG_TLS, (tls.by, setter.ref), why)
+
+    def _misread_by_ambient(self, pod: Pod, port: int) -> PeerAuthentication | None:
+        """Return the workload's policy, if what ztunnel makes of it may depend on which object was created first."""
+        own, *wider = self.peer_authentications(pod)
+        if not own or own.mode == "STRICT" or not any(each and each.mode == "STRICT" for each in wider):
+            return None
+        if own.mode in LAX_MODES:
+            return own if own.port_modes.get(port) == "STRICT" else None
+        has_exception = any(mode in LAX_MODES for mode in own.port_modes.values())
+        return own if has_exception and own.port_modes.get(port) != "PERMISSIVE" else None
 
     def _client_tls(self, flow: Flow) -> ChosenTls:
         proxy, pod = client_proxy(flow), flow.client.pod
@@ -164,7 +182,7 @@ def _authorize(policies: list[Authorization], request: Request) -> Ruling:
         if request.is_by_ztunnel and any(needs_http(rule, request) for policy in allowing for rule in policy.rules):
             why += "; ztunnel drops a rule that asks about HTTP, which takes a waypoint"
         return Ruling(Answer.DENY, why, by, wants_identity)
-    if found := first("CUSTOM", True) or first("CUSTOM", None):
+    if not request.is_by_ztunnel and (found := first("CUSTOM", True) or first("CUSTOM", None)):
         return Ruling(Answer.UNKNOWN, f"{found[0].ref} leaves it to an outside authorizer", (found[0].ref,))
     if found := first("DENY", None) or (None if allowed else first("ALLOW", None)):
         why = f"rule {found[1]} of {found[0].ref} depends on parts of the request that aren't known"

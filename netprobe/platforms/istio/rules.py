@@ -57,6 +57,11 @@ def matches(rule: dict[str, Any], request: Request, policy: Authorization) -> Ma
     # On a connection that isn't HTTP, Istio fails closed: a DENY loses such conditions, an ALLOW the whole rule.
     if request.flow.app_protocol is AppProtocol.OPAQUE:
         parts = [[_of_connections(entry, request) for entry in part] for part in parts]
+    # But to ztunnel, an entry that is left with no condition matches nothing.
+    if request.is_by_ztunnel:
+        if any(when["key"] == "source.serviceAccount" for when in rule.get("when", ())):
+            return False
+        parts = [[entry for entry in part if entry] for part in parts]
     if policy.action == "ALLOW" and parts != written:
         return False
     home = refs.split(policy.ref)[0]
