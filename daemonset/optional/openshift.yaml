@@ -4,10 +4,8 @@ kind: SecurityContextConstraints
 metadata:
   name: netprobe-host-agent
   labels: {app.kubernetes.io/name: netprobe}
-# The installed agents' account, and the one that a survey's temporary agents run as.
 users:
   - system:serviceaccount:netprobe:netprobe-agent
-  - system:serviceaccount:netprobe:default
 allowHostNetwork: true
 allowHostPorts: true
 allowHostPID: true

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from functools import lru_cache
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
 
+EVERY_ADDRESS = {4: "0.0.0.0/0", 6: "::/0"}
+"""By family."""
 # Of AWS over IPv6, Alibaba, Azure and Oracle. The usual one, 169.254.169.254, is link-local.
 METADATA = {"fd00:ec2::254", "100.100.100.200", "168.63.129.16", "192.0.0.192"}
 # Linux gives a client its source port from here up.

@@ -16,6 +16,10 @@ def client_proxy(flow: Flow) -> Proxy | None:
     if not proxy or flow.protocol != "TCP" or among(flow.dialled_port or flow.port, proxy.skip_outbound):
         return None
     dialled = FlowEnd(addresses=flow.dialled_addresses) if flow.dialled_addresses else flow.server
+    # A ClusterIP that isn't known is taken to be among them, since that is what they are set for.
+    is_known = flow.dialled_addresses or flow.is_direct or flow.server.is_outside
+    if proxy.only_subnets and is_known and not holds(map(Block, proxy.only_subnets), dialled):
+        return None
     return None if holds(map(Block, proxy.skip_subnets), dialled) else proxy
 
 

@@ -39,6 +39,8 @@ class Proxy:
     skip_inbound: Ranges = ()
     skip_outbound: Ranges = ()
     skip_subnets: tuple[texts.Address, ...] = ()
+    only_subnets: tuple[texts.Address, ...] = ()
+    """If there are any, a call to any other address passes it by."""
     waypoint: texts.Name = ""
     is_gateway: bool = False
     """Whether the proxy is the pod's whole program. It then listens only on the ports that it is configured for."""

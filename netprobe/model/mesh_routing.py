@@ -98,6 +98,7 @@ class SidecarScope:
 class MisrouteKind(Enum):
     NO_ENDPOINTS = auto()
     NO_SUCH_SERVICE = auto()
+    NO_SUCH_PORT = auto()
     WRONG_TLS = auto()
 
 

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from ipaddress import IPv4Network, IPv6Network
 
 from netprobe.model import refs
 from netprobe.model.flow import Flow, FlowEnd, Maybe, all_of, any_of
 from netprobe.model.inventory import Inventory, Service
 from netprobe.model.network_policy import Backends, Block, Direction, Entity, NetworkPolicy, Peer, Ports, Rule, Tier
-from netprobe.model.policy_scope import Scope, holds, is_port
-from netprobe.model.selectors import Pods
+from netprobe.model.policy_scope import Scope, holds, is_port, network, ranges_around
+from netprobe.model.selectors import NAMESPACE_NAME, Pods
 
 # The fields that netprobe doesn't evaluate, and that can name no pod.
 OUTSIDE_ONLY = ("domainNames", "groups")
@@ -24,6 +25,7 @@ class PolicyEngine:
         self.inventory = inventory
         self.scope = Scope(inventory)
         self._sets: dict[Pods, list[tuple[Maybe, list[Block]]]] = {}
+        self._ranges: dict[Pods, list[tuple[Maybe, set[IPv4Network | IPv6Network]]]] = {}
 
     def may_allow(self, policies: Iterable[NetworkPolicy], direction: Direction, flow: Flow) -> str:
         """Say why a flow might pass although none of the policies that select it allows it. Empty if it can't."""
@@ -45,6 +47,13 @@ class PolicyEngine:
         if peer.sets:
             is_kept = holds([peer.block], end) if peer.block else True
             sets = self._selected_sets(peer.sets)
+            is_by_name = any(each.key == NAMESPACE_NAME for each in peer.sets.labels.requirements)
+            # Manifests may leave out a set that they name.
+            if not sets and is_by_name and end.is_outside and not self.inventory.taken:
+                return all_of((is_kept, None))
+            # A set may be a long list of threats. A host may also send from an address that isn't among these.
+            if sets and end.addresses and (end.pod or not end.node):
+                sets = self._narrowed_to(peer.sets, end.addresses)
             return all_of(
                 (is_kept, any_of(all_of((sure, self.is_in_block(blocks, flow, end, tier))) for sure, blocks in sets))
             )
@@ -120,6 +129,14 @@ class PolicyEngine:
                 if (sure := self.scope.covers_set(wanted, each)) is not False
             ]
         return self._sets[wanted]
+
+    def _narrowed_to(self, wanted: Pods, addresses: tuple[str, ...]) -> list[tuple[Maybe, list[Block]]]:
+        """Keep only the ranges that hold one of the addresses."""
+        around = {span for address in addresses for span in ranges_around(address)}
+        if wanted not in self._ranges:
+            sets = self._selected_sets(wanted)
+            self._ranges[wanted] = [(sure, {network(block.cidr) for block in blocks}) for sure, blocks in sets]
+        return [(sure, [Block(str(span)) for span in around & spans]) for sure, spans in self._ranges[wanted]]
 
     @cached_property
     def _node_labels(self) -> dict[str, dict[str, str]]:

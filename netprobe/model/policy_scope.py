@@ -95,6 +95,12 @@ def network(text: str) -> IPv4Network | IPv6Network:
     return ip_network(text, strict=False)
 
 
+@lru_cache(maxsize=4096)
+def ranges_around(address: str) -> list[IPv4Network | IPv6Network]:
+    narrowest = network(address)
+    return [narrowest.supernet(new_prefix=length) for length in range(narrowest.prefixlen + 1)]
+
+
 def inside(inner: str, outer: str) -> bool:
     small, large = network(inner), network(outer)
     return small.version == large.version and small.prefixlen >= large.prefixlen and small.network_address in large

@@ -140,7 +140,11 @@ class Pods:
         for term in expression.terms():
             wanted = term.requirement
             # Kubernetes has no way to say `in` of no values.
-            is_plain = wanted and wanted.operator in OPPOSITES and (wanted.values or "In" not in wanted.operator)
+            is_plain = (
+                wanted
+                and wanted.operator in OPPOSITES
+                and (wanted.values or wanted.operator not in (Operator.IN, Operator.NOT_IN))
+            )
             if wanted and is_plain and term.about in plain and not term.is_negated:
                 plain[term.about].append(wanted)
             else:

@@ -13,6 +13,8 @@ DATAPLANE_V2 = replace(
     daemon_sets=("anetd",),
     node_annotation="",
     address_claims=None,
+    # It serves no CiliumNetworkPolicy.
+    write_policy=lambda *_: None,
     why_policies_may_be_ignored="",
     policy_kinds=(Kind("networking.gke.io", "FQDNNetworkPolicy", read_unevaluated_egress, qualified=True),),
 )

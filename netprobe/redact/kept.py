@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable
 
-from netprobe.model.cluster_dns import NODE_CACHE_MARKS
 from netprobe.model.question import KINDS
 from netprobe.platforms import registry
 from netprobe.platforms.base import Product
@@ -30,8 +29,6 @@ UNITS = words("""
     *(cni.daemon_sets for cni in registry.POD_NETWORKS),
     *(provider.api_server_tunnels for provider in registry.PROVIDERS),
 )
-# Diagnosis looks for these inside a workload's name.
-MARKS = NODE_CACHE_MARKS
 PATH_UNITS = words("healthz livez readyz ping pinglink metrics grpc health v1 Health Check")
 PORT_WORDS = words("""
     tcp udp tls http https http2 h2c grpc dns mysql redis mongo postgresql

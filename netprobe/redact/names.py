@@ -5,6 +5,7 @@ from functools import cache
 from ipaddress import ip_address
 
 from netprobe.model import refs
+from netprobe.model.cluster_dns import NODE_CACHE_MARKS
 from netprobe.model.report import Cause
 from netprobe.model.url import RECORDS, SCHEMES
 from netprobe.redact import kept
@@ -41,7 +42,7 @@ class Names:
             own = Kind.DOMAIN if kind in (Kind.NODE, Kind.POD) and found.start() else kind
             # With the next character, as `web-2.a` sorts before `web.a`.
             alias = self.aliases.unit(unit, own, text[found.start() : found.end() + 1])
-            return "-".join((alias, *(mark for mark in kept.MARKS if mark in unit)))
+            return "-".join((alias, *(mark for mark in NODE_CACHE_MARKS if mark in unit)))
 
         return self.aliases.addresses.of(text) or self._reverse(text) or UNIT.sub(of_unit, text)
 

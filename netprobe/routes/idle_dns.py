@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from netprobe.model.cluster_dns import is_node_cache
 from netprobe.model.inventory import Inventory, Service
 from netprobe.model.note import Note, NoteKind
 from netprobe.model.snapshot import Role, Snapshot
@@ -12,7 +13,6 @@ DNS_ON_NODE = {provider.dns_on_node_label for provider in registry.PROVIDERS if 
 
 
 def with_idle_dns_set_aside(snapshot: Snapshot) -> Snapshot:
-    """A cache goes on answering for a while without its upstream. So that a resolver answers isn't enough by itself."""
     inventory = snapshot.inventory
     dns = next((service for service in inventory.services if service.is_dns), None)
     asked = [seen for seen in snapshot.observations if seen.check.role is Role.RESOLVER] if dns else []
@@ -21,12 +21,19 @@ def with_idle_dns_set_aside(snapshot: Snapshot) -> Snapshot:
     is_empty = _is_meant_to_be_empty(dns, inventory)
     is_of_the_cloud = all(seen.check.probe.host in CLOUD_RESOLVERS for seen in asked)
     is_on_nodes = all(not DNS_ON_NODE.isdisjoint(node.labels.items()) for node in inventory.nodes)
-    is_answered = any(result.ok for seen in asked for result in seen.results)
+    is_answered = any(result.ok for seen in asked for result in seen.results) and not _may_be_from_a_cache(inventory)
     if not is_of_the_cloud and not (is_empty and (is_on_nodes or is_answered)):
         return snapshot
     idle = replace(dns, is_dns=False, skip=Note(NoteKind.IDLE_DNS) if is_empty else dns.skip)
     services = tuple(idle if service is dns else service for service in inventory.services)
     return replace(snapshot, inventory=replace(inventory, services=services))
+
+
+def _may_be_from_a_cache(inventory: Inventory) -> bool:
+    """A cache goes on answering for a while without its upstream. But that may be the cloud, if it has a resolver."""
+    tags = (provider.version_tag for provider in registry.PROVIDERS if provider.own_resolvers)
+    has_cache = any(is_node_cache(workload.ref) for workload in inventory.workloads)
+    return has_cache and not any(tag in inventory.platform.version for tag in tags)
 
 
 def _is_meant_to_be_empty(dns: Service, inventory: Inventory) -> bool:

@@ -135,3 +135,20 @@ def test_the_agents_take_a_stock_image_that_the_nodes_have(images, chosen):
         held = [{"names": [image]} for image, count in images.items() if number < count]
         model.objects["nodes"]["", name]["status"]["images"] = [*held, {"names": None}]
     assert asyncio.run(image_for(model, WORKERS)) == chosen
+
+
+def test_a_stopped_node_of_the_control_plane_is_never_taken_for_parked():
+    model = clusters.aks()
+    model.objects["nodes"]["", "parked"]["metadata"]["labels"]["node-role.kubernetes.io/control-plane"] = ""
+    model.silent["parked"] = AgentState.UNSEEN
+    assert "node/parked" in report_of(model).findings[0].where
+
+
+@pytest.mark.parametrize(
+    ("platform", "verdict"), [(lambda: clusters.eks(dns_on=()), "broken"), (clusters.gke_with_cloud_dns, "healthy")]
+)
+def test_a_caches_answer_clears_a_dns_service_without_pods_only_where_the_cloud_resolves(platform, verdict):
+    model = platform()
+    model.on_each_node("kube-system/node-local-dns")
+    model.resolver = "169.254.20.10"
+    assert report_of(model).verdict == verdict

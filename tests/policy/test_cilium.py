@@ -4,6 +4,7 @@ import pytest
 
 from netprobe.errors import NetprobeError
 from netprobe.model.flow import Flow, FlowEnd
+from netprobe.policy.fixes import write_fix
 from tests.policy.world import World, app, namespace, pod, thing
 
 OUTSIDE = "203.0.113.9"
@@ -104,7 +105,8 @@ def test_a_policy_for_hosts_selects_no_pod():
 def test_a_cidr_group():
     group = thing("CiliumCIDRGroup", "partners", {"externalCIDRs": ["203.0.113.0/24"]}, "cilium.io/v2")
     assert let_out(group, policy(egress=[{"toCIDRSet": [{"cidrGroupRef": "partners"}]}])) == {OUTSIDE}
-    assert let_out(group, policy(egress=[{"toCIDRSet": [{"cidrGroupRef": "others"}]}])) == set()
+    without = World(*PODS, policy(egress=[{"toCIDRSet": [{"cidrGroupRef": "partners"}]}]))
+    assert (without.answer("db", OUTSIDE), without.answer("db", "web")) == ("unknown", "deny")
 
 
 def test_a_service_stands_for_its_pods():
@@ -135,6 +137,14 @@ def test_a_label_that_cilium_ignores_leaves_a_doubt():
     member = {"statefulset.kubernetes.io/pod-name": "web-0"}
     rule = {"fromEndpoints": [{"matchLabels": member}]}
     assert "ignores" in World(pod("web", {"labels": member}), pod("db"), policy(ingress=[rule])).ruling().why
+    assert "ignores" in World(pod("web", {"labels": member}), pod("db"), policy(ingressDeny=[rule])).ruling().why
+
+
+def test_the_fix_for_an_outside_name_opens_nothing_in_the_cluster():
+    world = World(*PODS, policy(egress=[{}]))
+    call = Flow(world.parties["db"], FlowEnd(), 443, host="api.example.com")
+    fixed = World(*world.documents, more=write_fix(world.judge, [call]))
+    assert (fixed.ruling("db", OUTSIDE, 443).answer, fixed.ruling("db", "web", 443).answer) == ("allow", "deny")
 
 
 @pytest.mark.parametrize(

@@ -120,3 +120,66 @@ def test_registry_only_needs_a_service_entry(entries, answer):
     call = {"server": "203.0.113.9", "port": 443, "host": "api.example.com"}
     assert world(only, *entries).answer(**call) == answer
     assert (world(*entries).answer(**call), world(only, *entries).answer(**TO_DB)) == ("allow", "allow")
+
+
+def to(host, **more):
+    return {"route": [{"destination": {"host": host, **more}}]}
+
+
+@pytest.mark.parametrize(
+    ("written", "kinds"),
+    [
+        (to("db", port={"number": 80}), [MisrouteKind.NO_SUCH_PORT]),
+        (to("db", port={"number": 8080}), []),
+        (to("db.shop"), [MisrouteKind.NO_SUCH_SERVICE]),
+        (to("db.shop.svc"), [MisrouteKind.NO_SUCH_SERVICE]),
+        (to("db.elsewhere.svc.cluster.local"), []),
+        (to("db.example.com"), []),
+    ],
+)
+def test_a_routes_host_and_port_must_exist(written, kinds):
+    assert [each.kind for each in misroutes(world(istio("VirtualService", hosts=["db"], http=[written])))] == kinds
+
+
+@pytest.mark.parametrize(
+    ("routes", "failing"),
+    [
+        ([route(("v2", 100)), route(("v2", 100))], [Requests.ALL] * 2),
+        ([route(("v2", 100)), route(("v1", 100))], [Requests.MATCHING]),
+        ([route(("v2", 100), match=BY_HEADER)], [Requests.ALL]),
+    ],
+)
+def test_a_call_fails_if_no_route_of_any_virtual_service_leads_anywhere(routes, failing):
+    rivals = [istio("VirtualService", f"x{number}", hosts=["db"], http=[each]) for number, each in enumerate(routes)]
+    assert [each.requests for each in misroutes(world(SUBSETS, *rivals))] == failing
+
+
+def test_a_subset_may_select_by_the_labels_that_istiod_adds():
+    subsets = istio(
+        "DestinationRule", host="db", subsets=[{"name": "v1", "labels": {"topology.istio.io/cluster": "a"}}]
+    )
+    assert misroutes(world(subsets, istio("VirtualService", hosts=["db"], http=[route(("v1", 100))]))) == []
+
+
+def test_a_sidecar_learns_of_the_hosts_that_its_routes_lead_to():
+    narrow = istio("Sidecar", egress=[{"hosts": ["routes/*"]}])
+    host = "db.shop.svc.cluster.local"
+    imported = istio("VirtualService", "routes/x", hosts=[host], http=[to(host)])
+    assert [world(narrow, STRICT, *more).ruling(**TO_DB).answer for more in ([], [imported])] == ["deny", "allow"]
+
+
+@pytest.mark.parametrize(
+    ("web", "answer"),
+    [
+        (pod("web", SIDECAR), "deny"),
+        (pod("web", SIDECAR, {"traffic.sidecar.istio.io/includeOutboundIPRanges": "10.96.0.0/12"}), "allow"),
+        (
+            pod("web", SIDECAR, initContainers=[{"name": "istio-init", "args": ["-i", "10.96.0.0/12", "-x", ""]}]),
+            "allow",
+        ),
+        (pod("web", SIDECAR, initContainers=[{"name": "istio-init", "args": ["-i", "*", "-x", ""]}]), "deny"),
+    ],
+)
+def test_a_call_that_passes_the_sidecar_by_needs_no_service_entry(web, answer):
+    only = istio("Sidecar", outboundTrafficPolicy={})
+    assert World(web, only).ruling(server="203.0.113.9", port=443).answer == answer

@@ -13,6 +13,7 @@ LEAVING_TAINTS = {
     *(taint for provider in registry.PROVIDERS for taint in provider.leaving_taints),
 }
 SHUT_DOWN_TAINT = "node.cloudprovider.kubernetes.io/shutdown"
+CONTROL_PLANE_LABELS = [f"node-role.kubernetes.io/{role}" for role in ("control-plane", "master", "etcd")]
 JOINING_SECONDS, NEW_SECONDS = 300, 60
 AUTONOMY = [key for platform in registry.EDGE_PLATFORMS for key in platform.autonomy_annotations]
 VIRTUAL_TAINTS = {"virtual-kubelet.io/provider", registry.VIRTUAL_KUBELET.taint}
@@ -64,7 +65,10 @@ def allow_for_newcomers(nodes: list[Node], now: float) -> tuple[Node, ...]:
 
 def allow_for_parked(nodes: tuple[Node, ...], listed: list[objects.Node], pods: list[objects.Pod]) -> tuple[Node, ...]:
     """An autoscaler may stop a machine and keep its Node. One that stops under its workloads is still a fault."""
-    stopped = {node.metadata.name for node in listed if any(taint.key == SHUT_DOWN_TAINT for taint in node.spec.taints)}
+    workers = (node for node in listed if node.metadata.labels.keys().isdisjoint(CONTROL_PLANE_LABELS))
+    stopped = {
+        node.metadata.name for node in workers if any(taint.key == SHUT_DOWN_TAINT for taint in node.spec.taints)
+    }
     for pod in pods if stopped else ():
         stays = any(owner.kind in ("DaemonSet", "Node") for owner in pod.metadata.owner_references)
         if not stays and pod.status.phase not in ("Succeeded", "Failed"):

@@ -1,6 +1,7 @@
 """Lists the policies of every kind that the cluster has, and the settings of the CNI and the meshes."""
 
 import asyncio
+from dataclasses import replace
 from http import HTTPStatus
 from typing import Any
 
@@ -9,7 +10,9 @@ import msgspec
 from netprobe.kube.client.api import Refusal
 from netprobe.kube.inventory.listing import Listing
 from netprobe.kube.inventory.mesh_proxies import mesh_of
-from netprobe.model.network_policy import Layer, Unevaluated
+from netprobe.model.inventory import Platform
+from netprobe.model.network_policy import Layer, NetworkPolicy, Unevaluated
+from netprobe.model.policy_engine import PolicyEngine
 from netprobe.model.rules import Item, Rules
 from netprobe.model.selectors import NAMESPACE_NAME, Labelled, Pods, Selector
 from netprobe.parsing import objects
@@ -19,26 +22,47 @@ from netprobe.platforms import registry
 from netprobe.policy.reading import KINDS, STANDARD_GROUP, read_item
 
 UNLISTED = "netprobe may not list that kind"
+TWO_ENFORCERS = "two CNIs that enforce policies are running"
 
 
 async def read_rules(listing: Listing, pods: list[objects.Pod], agent_namespace: str) -> Rules:
     layers = {Layer.NETWORK, *(mode.layer for mode in set(map(mesh_of, pods)) if mode)}
     versions = {STANDARD_GROUP: ["v1"]} | await listing.api_groups()
     served = [
-        found
-        for kind in KINDS
-        if kind.layer in layers
-        and (found := next((each for each in kind.in_each_group if each.group in versions), None))
+        kind for kind in KINDS if kind.layer in layers and any(each.group in versions for each in kind.in_each_group)
     ]
 
-    async def of_kinds(kinds: list[Kind]) -> list[list[Item]]:
-        return await asyncio.gather(*(_of_kind(listing, kind, versions[kind.group], agent_namespace) for kind in kinds))
+    async def of_kind(kind: Kind) -> list[Item]:
+        offers = [(each, version) for each in kind.in_each_group for version in versions.get(each.group, ())]
+        offers = [offer for offer in offers if await _serves(listing, *offer)]
+        items = await _of_kind(listing, *offers[0], agent_namespace) if offers else []
+        # A kind that is in two groups is stored in the first, and users should write it in the second.
+        written_as = next((f"{each.group}/{version}" for each, version in offers if each.group == kind.other_group), "")
+        return [
+            replace(item, api_version=written_as) if written_as and isinstance(item, NetworkPolicy) else item
+            for item in items
+        ]
 
     deciding = [kind for kind in served if not kind.is_referred_to]
-    settings, lists = await asyncio.gather(_settings(listing, pods, layers), of_kinds(deciding))
+    settings, *lists = await asyncio.gather(_settings(listing, pods, layers), *map(of_kind, deciding))
     in_use = {kind.group for kind, found in zip(deciding, lists, strict=True) if found}
-    lists += await of_kinds([kind for kind in served if kind.is_referred_to and kind.group in in_use])
+    lists += await asyncio.gather(*(of_kind(kind) for kind in served if kind.is_referred_to and kind.group in in_use))
     return Rules().applying(item for found in (settings, *lists) for item in found)
+
+
+def without_leftovers(rules: Rules, platform: Platform, daemon_sets: set[str]) -> Rules:
+    """Drop the policies of a CNI that another has replaced. While both run, which one has a say isn't known."""
+    enforcer = registry.enforcer(platform)
+    if enforcer.policy_engine is PolicyEngine:
+        return rules
+    kept, doubts = [], []
+    for policy in rules.network:
+        owner = registry.owner_of(policy.ref)
+        if not owner or owner.policy_engine is enforcer.policy_engine:
+            kept.append(policy)
+        elif not daemon_sets.isdisjoint(owner.daemon_sets):
+            doubts.append(Unevaluated(policy.ref, TWO_ENFORCERS, subject=Pods.of(policy.subject.home, Selector())))
+    return replace(rules, network=tuple(kept), unevaluated=(*rules.unevaluated, *doubts))
 
 
 async def read_object_labels(
@@ -62,11 +86,7 @@ async def read_object_labels(
     return found
 
 
-async def _of_kind(listing: Listing, kind: Kind, versions: list[str], agent_namespace: str) -> list[Item]:
-    """A group's kinds needn't share a version, and a kind may be missing from it altogether."""
-    version = next(iter([version for version in versions if await _serves(listing, kind, version)]), None)
-    if not version:
-        return []
+async def _of_kind(listing: Listing, kind: Kind, version: str, agent_namespace: str) -> list[Item]:
     prefix, own = f"/apis/{kind.group}/{version}", Listing(listing.api, listing.namespaces)
     found = await own.cluster_wide(prefix, kind.plural, objects.Loose)
     refused = [""] if own.unlisted else []
@@ -87,6 +107,7 @@ async def _of_kind(listing: Listing, kind: Kind, versions: list[str], agent_name
 
 
 async def _serves(listing: Listing, kind: Kind, version: str) -> bool:
+    """A group's kinds needn't share a version, and a kind may be missing from it altogether."""
     if kind.group == STANDARD_GROUP:
         return True
     try:

@@ -22,7 +22,7 @@ from netprobe.kube.inventory.nodes import allow_for_newcomers, allow_for_parked,
 from netprobe.kube.inventory.platform import recognise
 from netprobe.kube.inventory.pod_ranges import with_ranges_in_use
 from netprobe.kube.inventory.pods import PodReader, workload_of
-from netprobe.kube.inventory.policies import read_object_labels, read_rules
+from netprobe.kube.inventory.policies import read_object_labels, read_rules, without_leftovers
 from netprobe.model import refs
 from netprobe.model.inventory import Inventory, Node, Service, Workload
 from netprobe.model.message_parser import parse_message
@@ -101,7 +101,9 @@ class InventoryReader:
         lease_of = {lease.metadata.name: lease for lease in leases}
         nodes = allow_for_newcomers([read_node(node, lease_of.get(node.metadata.name), now) for node in raw_nodes], now)
         nodes = allow_for_parked(nodes, raw_nodes, raw_pods)
-        platform = recognise(version, raw_nodes, {item.metadata.name for item in workloads["DaemonSet"]}, raw_pods)
+        daemon_sets = {item.metadata.name for item in workloads["DaemonSet"]}
+        platform = recognise(version, raw_nodes, daemon_sets, raw_pods)
+        rules = without_leftovers(rules, platform, daemon_sets)
         nodes = await with_ranges_in_use(listing, platform, nodes, raw_pods)
         if any(node.looks_stale(now) for node in nodes):
             platform = replace(

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from netprobe.model import addresses
+from netprobe.model.addresses import EVERY_ADDRESS
 from netprobe.model.network_policy import (
     DEFAULT_TIER,
     Action,
@@ -54,7 +55,6 @@ END = (
     "notPorts",
 )
 PROTOCOLS = {1: "ICMP", 6: "TCP", 17: "UDP", 58: "ICMPv6", 132: "SCTP", 136: "UDPLite"}
-EVERY_ADDRESS = {4: "0.0.0.0/0", 6: "::/0"}
 FIRST_SOURCE_PORT = 1024
 PORT_RANGE = re.compile(r"(\d{1,5})(?::(\d{1,5}))?", re.ASCII)
 PORT_NAME = re.compile(r"[\w.-]{1,128}", re.ASCII)

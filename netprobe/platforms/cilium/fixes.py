@@ -20,7 +20,9 @@ def write_policy(writer: FixWriter, allowance: Allowance) -> Manifest | None:
         numbers = [{"port": str(each.first), "protocol": each.protocol} for each in ports]
         on_ports = {"toPorts": [{"ports": numbers}]} if ports else {}
         # A rule may name only one sort of peer.
-        rules += [{PREPOSITIONS[allowance.direction] + key: found} | on_ports for key, found in _by_sort(peers).items()]
+        # With ports and no peer, it is for an outside host whose address isn't known.
+        sorts = _by_sort(peers) or {"Entities": ["world" if ports else "all"]}
+        rules += [{PREPOSITIONS[allowance.direction] + key: found} | on_ports for key, found in sorts.items()]
     spec = {"endpointSelector": write_selector(allowance.subject, is_subject=True), allowance.direction.value: rules}
     home = allowance.subject.home
     return manifest(allowance.purpose, KIND, home, writer.free_name(KIND, home, allowance.name), spec)
@@ -29,7 +31,7 @@ def write_policy(writer: FixWriter, allowance: Allowance) -> Manifest | None:
 def _by_sort(peers: list[Peer]) -> dict[str, list[Any]]:
     found: dict[str, list[Any]] = {
         "Endpoints": [write_selector(peer.pods) for peer in peers if peer.pods],
-        "Entities": [ENTITY_NAMES[peer.entity] for peer in peers if peer.entity] if peers else ["all"],
+        "Entities": [ENTITY_NAMES[peer.entity] for peer in peers if peer.entity],
         "CIDR": [peer.block.cidr for peer in peers if peer.block],
     }
     return {key: entries for key, entries in found.items() if entries}

@@ -7,18 +7,7 @@ from netprobe.model.policy_scope import holds
 from netprobe.parsing import objects
 from netprobe.platforms.base import AddressClaims, PodNetwork
 from netprobe.platforms.cilium import fixes, reading
-
-# These differ from pod to pod or from rollout to rollout, so by default Cilium leaves them out of a pod's identity.
-IGNORED_LABELS = (
-    "statefulset.kubernetes.io/pod-name",
-    "apps.kubernetes.io/pod-index",
-    "batch.kubernetes.io/job-completion-index",
-    "batch.kubernetes.io/controller-uid",
-    "controller-uid",
-    "controller-revision-hash",
-    "pod-template-hash",
-    "pod-template-generation",
-)
+from netprobe.platforms.cilium.selectors import ignored_label
 
 
 class CiliumEngine(PolicyEngine):
@@ -38,12 +27,7 @@ class CiliumEngine(PolicyEngine):
     def may_deny(self, policy: NetworkPolicy, rule: Rule, direction: Direction, flow: Flow) -> str:
         other = flow.ends(direction)[1]
         matching = [peer for peer in rule.peers if self.is_peer(peer, flow, other, policy.tier)]
-        ignored = [
-            next((each.key for each in peer.pods.labels.requirements if each.key in IGNORED_LABELS), "")
-            if peer.pods
-            else ""
-            for peer in matching
-        ]
+        ignored = [ignored_label(peer.pods) for peer in matching]
         return (
             f"{policy.ref} selects by {ignored[0]}, a label that Cilium ignores by default"
             if ignored and all(ignored)

@@ -6,6 +6,7 @@ from functools import partial
 from itertools import takewhile
 
 from netprobe.model import addresses, refs
+from netprobe.model.addresses import EVERY_ADDRESS
 from netprobe.model.network_policy import (
     Action,
     AddressSet,
@@ -23,7 +24,7 @@ from netprobe.model.network_policy import (
 from netprobe.model.selectors import NAMESPACE_NAME, Pods, Selector
 from netprobe.parsing.fields import Fields, Malformed
 from netprobe.parsing.policy_kinds import Heading, Kind
-from netprobe.platforms.cilium.selectors import RESERVED, read_selector
+from netprobe.platforms.cilium.selectors import RESERVED, ignored_label, read_selector
 
 GROUP, CONFIG_MAP = "cilium.io", "cilium-config"
 SECTIONS = {
@@ -37,7 +38,6 @@ EGRESS_PEER_FIELDS = ("toServices", "toFQDNs")
 PORT_RULE = ("ports", "rules", "terminatingTLS", "originatingTLS", "serverNames", "listener")
 NOBODY = Peer(entity=Entity.NOBODY)
 IN_CLUSTER = (Peer(Pods()), *(Peer(entity=each) for each in (Entity.OWN_NODE, Entity.OTHER_NODE, Entity.API_SERVER)))
-EVERY_ADDRESS = {4: "0.0.0.0/0", 6: "::/0"}
 ENTITIES = {
     **{name: (Peer(entity=entity),) for name, entity in RESERVED.items()},
     **{f"world-ipv{family}": (Peer(block=Block(cidr)),) for family, cidr in EVERY_ADDRESS.items()},
@@ -52,9 +52,13 @@ def policy(heading: Heading, spec: Fields) -> NetworkPolicy | Unevaluated | None
     if not (parts := [part for each in specs if (part := _one_spec(heading, each))]):
         return None
     rules = (rule for each in specs for keys in SECTIONS.values() for key in keys for rule in each.parts(key))
+    subject = Pods.of(heading.namespace, Selector()) if parts[1:] else parts[0].subject
     if any(rule.parts("fromRequires") or rule.parts("toRequires") for rule in rules):
-        subject = Pods.of(heading.namespace, Selector()) if parts[1:] else parts[0].subject
         return Unevaluated(heading.ref, "netprobe doesn't evaluate fromRequires or toRequires", subject=subject)
+    denying = (rule for part in parts for rule in part.every_rule() if rule.action is Action.DENY)
+    deciding = (*(part.subject for part in parts), *(peer.pods for rule in denying for peer in rule.peers))
+    if any(map(ignored_label, deciding)):
+        return Unevaluated(heading.ref, "it selects by a label that Cilium ignores by default", subject=subject)
     return replace(parts[0], others=tuple(parts[1:]))
 
 

@@ -22,6 +22,21 @@ RESERVED = {
     "world": Entity.OUTSIDE,
 }
 """The reserved identities that stand for some end of a call. The others are Cilium's own endpoints."""
+# These differ from pod to pod or from rollout to rollout, so by default Cilium leaves them out of a pod's identity.
+IGNORED_LABELS = (
+    "statefulset.kubernetes.io/pod-name",
+    "apps.kubernetes.io/pod-index",
+    "batch.kubernetes.io/job-completion-index",
+    "batch.kubernetes.io/controller-uid",
+    "controller-uid",
+    "controller-revision-hash",
+    "pod-template-hash",
+    "pod-template-generation",
+)
+
+
+def ignored_label(pods: Pods | None) -> str:
+    return next((each.key for each in pods.labels.requirements if each.key in IGNORED_LABELS), "") if pods else ""
 
 
 def read_selector(written: Fields, namespace: str, *, is_subject: bool = False) -> Pods | Entity:

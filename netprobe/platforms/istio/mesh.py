@@ -1,5 +1,7 @@
 """Recognises Istio's sidecar or ambient redirection on a pod, and reads what it intercepts."""
 
+from itertools import pairwise
+
 from netprobe.model.mesh import Mesh, Proxy, Ranges
 from netprobe.model.network_policy import Layer
 from netprobe.parsing import objects
@@ -15,6 +17,8 @@ REVISION = "istio.io/rev"
 WAYPOINT = "istio.io/use-waypoint"
 TEMPLATES = "inject.istio.io/templates"
 SIDECAR = "istio-proxy"
+HELPERS = ("istio-init", "istio-validation")
+RANGE_FLAGS = {"-i": "includeOutboundIPRanges", "-x": "excludeOutboundIPRanges"}
 EVERY_PORT: Ranges = ((1, 65535),)
 HEALTH_PORT = 15021
 # The sidecar's own health and metrics.
@@ -57,7 +61,7 @@ def read_proxy(pod: objects.Pod, namespace: objects.Meta, mode: Mesh) -> Proxy:
         return Proxy(mode, identity, waypoint=waypoint_of(pod.metadata, namespace))
     if _is_gateway(pod):
         return Proxy(mode, identity, skip_inbound=EVERY_PORT, is_gateway=True, admin_port=HEALTH_PORT)
-    annotations = pod.metadata.annotations
+    annotations = _mesh_wide_ranges(pod) | pod.metadata.annotations
     skip_inbound = port_ranges(annotations.get(f"{TRAFFIC}excludeInboundPorts"))
     if (included := annotations.get(f"{TRAFFIC}includeInboundPorts", "*")) != "*":
         skip_inbound = _all_ports_but(port_ranges(included))
@@ -70,7 +74,15 @@ def read_proxy(pod: objects.Pod, namespace: objects.Meta, mode: Mesh) -> Proxy:
         skip_inbound=(*skip_inbound, *SIDECAR_PORTS),
         skip_outbound=skip_outbound,
         skip_subnets=networks(annotations.get(f"{TRAFFIC}excludeOutboundIPRanges")),
+        only_subnets=networks(annotations.get(f"{TRAFFIC}includeOutboundIPRanges")),
     )
+
+
+def _mesh_wide_ranges(pod: objects.Pod) -> dict[str, str]:
+    """The injector passes them to the container that sets up the redirection. They are returned as annotations."""
+    helpers = (container for container in pod.spec.all_containers if container.name in HELPERS)
+    flags = {flag: value for container in helpers for flag, value in pairwise(container.args)}
+    return {TRAFFIC + name: flags[flag] for flag, name in RANGE_FLAGS.items() if flag in flags}
 
 
 def find_settings(pods: list[objects.Pod]) -> tuple[str, str]:
@@ -89,7 +101,7 @@ ISTIO = ServiceMesh(
     layer=Layer.ISTIO,
     policy_kinds=reading.KINDS,
     sidecar=SIDECAR,
-    helper_containers=("istio-init", "istio-validation"),
+    helper_containers=HELPERS,
     label_domain="istio.io",
     opt_in={Mesh.ISTIO: {"labels": {INJECT: "true"}}, Mesh.AMBIENT: {"labels": {DATAPLANE_MODE: "ambient"}}},
     opt_out={"labels": {INJECT: "false", DATAPLANE_MODE: "none"}},

@@ -1,8 +1,8 @@
 """What a client's sidecar does with a call: whether it knows the host, where it sends it, and with which TLS."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from netprobe.model import refs
 from netprobe.model.flow import Answer, AppProtocol, Flow, Ruling
@@ -24,6 +24,8 @@ from netprobe.model.policy_scope import holds
 from netprobe.platforms.istio.reading_routes import SERVICE_DOMAIN
 
 MOST_LABELS_SHOWN = 3
+
+Dated = TypeVar("Dated", DestinationRule, SidecarScope)
 
 
 class ChosenTls(NamedTuple):
@@ -55,6 +57,8 @@ def fits(pattern: str, host: str) -> bool:
 class Outbound:
     def __init__(self, inventory: Inventory, settings: IstioSettings) -> None:
         self._inventory, self._rules, self._settings = inventory, inventory.rules, settings
+        self._destination_rules_in = _oldest_first_by_namespace(inventory.rules.destination_rules)
+        self._sidecars_in = _oldest_first_by_namespace(inventory.rules.sidecars)
 
     def tls(self, flow: Flow, client: Pod) -> ChosenTls:
         if flow.is_direct:
@@ -98,16 +102,23 @@ class Outbound:
 
     def misroutes(self, flow: Flow, client: Pod) -> Iterator[Misroute]:
         alternatives = self._routes(flow, client)
+        # A request that matches no route fails too.
+        has_no_way = not any(self._leads_somewhere(taken, client) for routes in alternatives for taken in routes)
         for routes in alternatives:
             for taken in routes:
                 # Of several VirtualServices for one host, a sidecar follows only one.
-                if len(alternatives) > 1 or not taken.takes_the_rest:
-                    requests = Requests.MATCHING
+                is_default = taken.takes_the_rest and len(alternatives) == 1
+                if len(routes) == 1 and (is_default or has_no_way):
+                    requests = Requests.ALL
                 else:
-                    requests = Requests.ALL if len(routes) == 1 else Requests.THE_REST
+                    requests = Requests.THE_REST if is_default or has_no_way else Requests.MATCHING
                 yield from filter(
                     None, (self._dead_end(taken, to, client, requests) for to in taken.route.destinations)
                 )
+
+    def _leads_somewhere(self, taken: Taken, client: Pod) -> bool:
+        ends = taken.route.destinations
+        return not ends or not all(self._dead_end(taken, to, client, Requests.ALL) for to in ends)
 
     def _by_service_entries(self, flow: Flow, client: Pod, setter: str) -> Ruling | None:
         on_the_port = [
@@ -137,6 +148,10 @@ class Outbound:
         sends += f"{share:.0%} of {which}" if share < 1 else which
         if not (service := self._services.get(to.host)):
             return self._unknown_host(ref, sends, to, requests)
+        numbers = [port.port for port in service.ports]
+        if to.port and numbers and to.port not in numbers and not self._is_registered(to.host):
+            why = f"{sends} to port {to.port} of {service.name}, and that Service has {', '.join(map(str, numbers))}"
+            return Misroute(MisrouteKind.NO_SUCH_PORT, (ref,), why, requests)
         if not to.subset:
             return None
         rules = self._destination_rules(client, to.host)
@@ -161,21 +176,27 @@ class Outbound:
         return Misroute(MisrouteKind.NO_ENDPOINTS, (ref, rule.ref), why, requests, facts, waiting)
 
     def _unknown_host(self, ref: str, sends: str, to: WeightedHost, requests: Requests) -> Misroute | None:
-        if any(fits(host, to.host) for entry in self._rules.service_entries for host in entry.hosts):
+        if self._is_registered(to.host):
             return None
         name, _, rest = to.host.partition(".")
-        namespace = rest.removesuffix(f".{SERVICE_DOMAIN}")
-        # A survey of some namespaces knows nothing of the others' Services, but for these two.
-        listed = (
-            service for service in self._services.values() if not service.is_dns and service.ref != refs.API_SERVICE
-        )
-        if not any(service.namespace == namespace for service in listed):
+        namespace, _, domain = rest.partition(".")
+        is_complete = domain == SERVICE_DOMAIN
+        if not (is_complete or domain in ("", "svc")):
             return None
-        if namespace == rest:
-            why = f"{sends} to {to.host}, which Istio doesn't complete to {to.host}.{SERVICE_DOMAIN}"
-        else:
+        # Manifests may leave a namespace out.
+        existing = self._inventory.namespaces if self._inventory.taken else {}
+        if is_complete and existing and namespace not in existing:
+            why = f'{sends} to {name} in "{namespace}", and there is no such namespace'
+        elif namespace not in self._namespaces_with_services:
+            return None
+        elif is_complete:
             why = f'{sends} to {name}, and there is no Service "{name}" in {namespace}'
+        else:
+            why = f"{sends} to {to.host}, which Istio doesn't complete to {name}.{namespace}.{SERVICE_DOMAIN}"
         return Misroute(MisrouteKind.NO_SUCH_SERVICE, (ref,), why, requests)
+
+    def _is_registered(self, host: str) -> bool:
+        return any(fits(pattern, host) for entry in self._rules.service_entries for pattern in entry.hosts)
 
     def _routes(self, flow: Flow, client: Pod) -> list[list[Taken]]:
         """For each VirtualService that the sidecar may follow, the routes that the call may take."""
@@ -183,12 +204,14 @@ class Outbound:
             return []
         host = host_of(flow.service)
         visible = [
-            (max((len(each) for each in service.hosts if fits(each, host)), default=0), service)
+            (length, service)
             for service in self._rules.virtual_services
-            if _is_exported(service.exported_to, client) and self._knows(client, refs.split(service.ref)[0], host)
+            if (length := max((len(each) for each in service.hosts if fits(each, host)), default=0))
+            and _is_exported(service.exported_to, client)
+            and self._lists(client, refs.split(service.ref)[0], host)
         ]
         closest = max((length for length, _ in visible), default=0)
-        found = (list(_taken(service, flow, client)) for length, service in visible if length == closest > 0)
+        found = (list(_taken(service, flow, client)) for length, service in visible if length == closest)
         return [routes for routes in found if routes]
 
     def _subsets_to_server(
@@ -226,14 +249,24 @@ class Outbound:
         if not self._rules.sidecars or (client.proxy and client.proxy.is_gateway):
             return None
         oldest: dict[tuple[str, bool], SidecarScope] = {}
-        for scope in sorted(self._rules.sidecars, key=lambda scope: (scope.created or "~", scope.ref)):
+        nearby = (client.namespace, self._settings.root_namespace)
+        for scope in (scope for namespace in nearby for scope in self._sidecars_in.get(namespace, ())):
             if scope.clients.items() <= client.labels.items():
                 oldest.setdefault((refs.split(scope.ref)[0], bool(scope.clients)), scope)
         levels = ((client.namespace, True), (client.namespace, False), (self._settings.root_namespace, False))
         return next((oldest[level] for level in levels if level in oldest), None)
 
     def _knows(self, client: Pod, namespace: str, host: str) -> bool:
-        """Tell whether the client's sidecar is told of a host that is defined in that namespace."""
+        """Tell whether the client's sidecar is told of a host. It also learns those that its routes lead to."""
+        return self._lists(client, namespace, host) or any(
+            _is_exported(service.exported_to, client)
+            and any(to.host == host for route in service.routes for to in route.destinations)
+            and any(self._lists(client, refs.split(service.ref)[0], each) for each in service.hosts)
+            for service in self._rules.virtual_services
+        )
+
+    def _lists(self, client: Pod, namespace: str, host: str) -> bool:
+        """Tell whether the client's Sidecar takes in a host that is defined in that namespace."""
         scope = self._scope_of(client)
         if not scope or scope.hosts is None:
             return True
@@ -257,11 +290,16 @@ class Outbound:
         return {host_of(service.ref): service for service in services if not service.stands_for}
 
     @cached_property
-    def _destination_rules_in(self) -> dict[str, list[DestinationRule]]:
-        found: dict[str, list[DestinationRule]] = {}
-        for rule in sorted(self._rules.destination_rules, key=lambda rule: (rule.created or "~", rule.ref)):
-            found.setdefault(refs.split(rule.ref)[0], []).append(rule)
-        return found
+    def _namespaces_with_services(self) -> set[str]:
+        """A survey of some namespaces knows nothing of the others' Services, but for these two."""
+        return {each.namespace for each in self._services.values() if not each.is_dns and each.ref != refs.API_SERVICE}
+
+
+def _oldest_first_by_namespace(objects: Iterable[Dated]) -> dict[str, list[Dated]]:
+    found: dict[str, list[Dated]] = {}
+    for each in sorted(objects, key=lambda each: (each.created or "~", each.ref)):
+        found.setdefault(refs.split(each.ref)[0], []).append(each)
+    return found
 
 
 def _is_exported(namespaces: tuple[str, ...] | None, client: Pod) -> bool:

@@ -16,10 +16,14 @@ from netprobe.parsing.policy_kinds import Heading
 
 SERVICE_DOMAIN = "svc.cluster.local"
 TLS_MODES = ("DISABLE", "SIMPLE", "MUTUAL", "ISTIO_MUTUAL")
+OUTBOUND_MODES = ("REGISTRY_ONLY", "ALLOW_ANY")
 EVERY_SIDECAR = "mesh"
 # The proxy finds the host of these in the request or in the TLS greeting.
 NAMING_PROTOCOLS = ("HTTP", "HTTPS", "HTTP2", "GRPC", "TLS")
 OF_THE_CLIENT = ("name", "port", "sourceLabels", "sourceNamespace", "gateways", "ignoreUriCase", "statPrefix")
+EVERY_REQUEST = ({}, *({"uri": uri} for uri in ({"prefix": "/"}, {"prefix": ""}, {"regex": ".*"}, {"regex": "/.*"})))
+# istiod adds these to each endpoint, from its node and its cluster. A pod's own labels don't show them.
+ADDED_LABELS = ("topology.istio.io/", "topology.kubernetes.io/", "kubernetes.io/hostname")
 
 
 def destination_rule(heading: Heading, spec: Fields) -> DestinationRule:
@@ -29,7 +33,7 @@ def destination_rule(heading: Heading, spec: Fields) -> DestinationRule:
         heading.ref,
         _host(spec.required("host"), heading.namespace),
         _tls(spec) if "trafficPolicy" in spec else None,
-        tuple(Subset(subset.required("name"), subset.wanted_labels("labels"), _tls(subset)) for subset in subsets),
+        tuple(Subset(subset.required("name"), _pod_labels(subset), _tls(subset)) for subset in subsets),
         spec.part("workloadSelector").expect("matchLabels").wanted_labels("matchLabels"),
         _exported_to(spec, heading.namespace),
         heading.created,
@@ -67,7 +71,8 @@ def service_entry(heading: Heading, spec: Fields) -> ServiceEntry:
 
 def sidecar(heading: Heading, spec: Fields) -> SidecarScope:
     spec.expect("workloadSelector", "ingress", "egress", "outboundTrafficPolicy", elsewhere=("hosts", "mode"))
-    outbound = spec.part("outboundTrafficPolicy").expect("mode")
+    # A client that is generated from the API's definition leaves out its first value.
+    mode = spec.part("outboundTrafficPolicy").expect("mode").choice("mode", OUTBOUND_MODES, OUTBOUND_MODES[0])
     hosts = []
     for listener in spec.parts("egress"):
         for text in listener.expect("hosts").texts("hosts"):
@@ -79,9 +84,13 @@ def sidecar(heading: Heading, spec: Fields) -> SidecarScope:
         heading.ref,
         spec.part("workloadSelector").expect("labels").wanted_labels("labels"),
         tuple(hosts) if spec.parts("egress") else None,
-        outbound.choice("mode", ("REGISTRY_ONLY", "ALLOW_ANY")) == "REGISTRY_ONLY" if "mode" in outbound else None,
+        mode == "REGISTRY_ONLY" if "outboundTrafficPolicy" in spec else None,
         heading.created,
     )
+
+
+def _pod_labels(subset: Fields) -> dict[str, str]:
+    return {key: value for key, value in subset.wanted_labels("labels").items() if not key.startswith(ADDED_LABELS)}
 
 
 def _host(written: str, namespace: str) -> str:
@@ -140,5 +149,5 @@ def _match(match: Fields) -> RequestMatch:
         match.number("port", 0) if "port" in match else 0,
         match.labels("sourceLabels"),
         match.text("sourceNamespace"),
-        is_for_some_requests=asked not in ({}, {"uri": {"prefix": "/"}}),
+        is_for_some_requests=asked not in EVERY_REQUEST,
     )

@@ -49,7 +49,8 @@ class Repair:
     def _apply(self, manifests: list[Manifest]) -> None:
         if not manifests:
             return
-        items = [item for manifest in manifests if (item := read_item(Fields(manifest.document)))]
-        self.manifests |= {item.ref: manifest for item, manifest in zip(items, manifests, strict=True)}
+        read = [(item, manifest) for manifest in manifests if (item := read_item(Fields(manifest.document)))]
+        items = [item for item, _ in read]
+        self.manifests |= {item.ref: manifest for item, manifest in read}
         inventory = replace(self.judge.inventory, rules=self.judge.inventory.rules.applying(items))
         self.judge, self._writer.inventory = Judge(inventory), inventory

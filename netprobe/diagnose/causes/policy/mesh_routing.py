@@ -21,6 +21,7 @@ from netprobe.routes.blame import Stop
 CAUSE_OF = {
     MisrouteKind.NO_ENDPOINTS: Cause.NO_ENDPOINTS,
     MisrouteKind.NO_SUCH_SERVICE: Cause.SERVICE_MISSING,
+    MisrouteKind.NO_SUCH_PORT: Cause.WRONG_ADDRESS,
     MisrouteKind.WRONG_TLS: Cause.BACKEND_PROTOCOL_MISMATCH,
 }
 MOST_LOGS = 2
