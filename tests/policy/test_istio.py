@@ -100,6 +100,10 @@ def test_an_exception_for_one_port_leaves_the_others_in_doubt_in_ambient_mode(mo
     assert [place.answer("plain"), place.answer("plain", port=9000), place.answer()] == [answer, "allow", "allow"]
 
 
+def test_a_sidecar_sends_plain_text_where_the_namespace_turns_mutual_tls_off():
+    assert world(peers("all", "DISABLE"), peers("own", "STRICT", selector=app("db"))).ruling().denies
+
+
 def test_an_undeclared_protocol_is_unknown_where_it_matters():
     assert world(policy("ALLOW", operation(paths=["*"]))).answer() == "unknown"
 

@@ -1,4 +1,4 @@
-"""The evaluators, against what the real kube-router and Linkerd were seen to do."""
+"""The evaluators, against what the real CNIs and meshes were seen to do."""
 
 from pathlib import Path
 
@@ -8,15 +8,25 @@ from netprobe.model.flow import Answer
 from tests import observed
 
 
-@pytest.mark.parametrize(("name", "cni"), [("kube-router", "kube-router"), ("linkerd", "")])
-def test_no_answer_goes_against_what_was_seen(name, cni):
+@pytest.mark.parametrize(
+    ("name", "cni", "most_unknown"),
+    [
+        ("kube-router", "kube-router", 0.04),
+        ("calico-vxlan", "Calico", 0.02),
+        ("calico-bgp", "Calico", 0.02),
+        ("linkerd", "", 0.02),
+        ("istio-ambient", "", 0.02),
+        ("istio-sidecars", "", 0.02),
+    ],
+)
+def test_no_answer_goes_against_what_was_seen(name, cni, most_unknown):
     seen = observed.load(name)
     assert seen["version"].lstrip("v") in (Path(__file__).parents[2] / "docs/compatibility.md").read_text()
     assert seen["version"]
     answers, wrong = observed.compare(seen, cni)
     assert wrong == []
     # Agreeing by saying nothing would be easy.
-    assert answers[Answer.UNKNOWN] < answers.total() / 25
+    assert answers[Answer.UNKNOWN] <= answers.total() * most_unknown
 
 
 def test_kube_routers_departures_cast_no_doubt_under_another_cni():

@@ -98,7 +98,16 @@ class IstioEngine(MeshEngine):
 
     def _client_tls(self, flow: Flow) -> ChosenTls:
         proxy, pod = client_proxy(flow), flow.client.pod
-        return self._outbound.tls(flow, pod) if pod and proxy and proxy.mesh is Mesh.ISTIO else ChosenTls()
+        if not (pod and proxy and proxy.mesh is Mesh.ISTIO):
+            return ChosenTls()
+        chosen, server = self._outbound.tls(flow, pod), flow.server.pod
+        # Left to itself, a sidecar goes by the namespace's or the mesh's mode, whatever the workload's own is.
+        wider = self.peer_authentications(server)[1:] if server and not chosen.mode else []
+        setter = next((each for each in wider if each and each.mode not in ("", "UNSET")), None)
+        if setter and setter.mode == "DISABLE":
+            why = f"{setter.ref} turns mutual TLS off, so the client's sidecar sends plain text"
+            return ChosenTls("DISABLE", setter.ref, why)
+        return chosen
 
     def wire_ports(self, flow: Flow, pod: Pod, proxy: Proxy) -> tuple[int, ...]:
         return (HBONE_PORT if proxy.mesh is Mesh.AMBIENT else flow.port,)
