@@ -8,7 +8,7 @@ from netprobe.model import addresses, refs
 from netprobe.model.flow import Answer, Flow, FlowEnd, Maybe, Ruling, agreed, all_of, any_of, negated
 from netprobe.model.inventory import Inventory, Pod
 from netprobe.model.network_policy import Action, Condition, Direction, Layer, NetworkPolicy, Peer, Rule, Tier
-from netprobe.model.policy_scope import has_port, is_port
+from netprobe.model.policy_scope import Scope, has_port, is_port
 from netprobe.model.selectors import Pods
 from netprobe.platforms import registry
 from netprobe.policy.tiers import Round, Selection, rounds_of
@@ -172,7 +172,7 @@ class NetworkJudge:
             if not match:
                 condition, end = parts[held.index(None)]
                 unsure = (peer for peer in condition.peers if self.engine.is_peer(peer, flow, end, policy.tier) is None)
-                doubt = f"{name} {_doubt(next(unsure), end)}"
+                doubt = f"{name} {_doubt(next(unsure), end, self._scope)}"
             elif not selects:
                 doubt = _unsure_selection(policy)
             elif policy.tier is Tier.NAMESPACE and rule.action is Action.ALLOW:
@@ -235,7 +235,7 @@ def _unknown_labels(pods: Pods | None) -> str:
     return f"{' or '.join(about) or 'namespace'} labels that aren't known"
 
 
-def _doubt(peer: Peer, end: FlowEnd) -> str:
+def _doubt(peer: Peer, end: FlowEnd, scope: Scope) -> str:
     whose = refs.short(end.pod.workload) if end.pod else end.node or "the other end"
     if peer.sets:
         return f"selects sets of addresses, and whether those hold {whose} isn't known"
@@ -254,4 +254,6 @@ def _doubt(peer: Peer, end: FlowEnd) -> str:
         return f"names Services, and whether {whose} is behind one isn't known"
     if peer.entity:
         return f"names the entity {peer.entity}, and whether that includes {whose} isn't known"
+    if peer.pods and not (end.pod and scope.covers(peer.pods, end.pod) is None):
+        return f"selects namespaces, and the CNI may take a set of addresses that holds {whose} to be in one"
     return "selects by node labels that aren't known" if peer.nodes else f"selects by {_unknown_labels(peer.pods)}"

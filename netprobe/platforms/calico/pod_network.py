@@ -4,12 +4,14 @@ from dataclasses import replace
 from functools import cached_property
 
 from netprobe.model.flow import Flow, FlowEnd, Maybe
-from netprobe.model.network_policy import Block, Tier
+from netprobe.model.network_policy import Block, Peer, Tier
 from netprobe.model.policy_engine import PolicyEngine
 from netprobe.model.policy_scope import holds
+from netprobe.model.selectors import Pods
 from netprobe.parsing import objects
 from netprobe.platforms.base import BGP, AddressClaims, PodNetwork
 from netprobe.platforms.calico import fixes, reading
+from netprobe.platforms.calico.selectors import IS_NAMESPACED
 
 # Each of these holds a node's address in that tunnel.
 TUNNELS = {
@@ -21,6 +23,14 @@ TUNNELS = {
 
 class Felix(PolicyEngine):
     may_select_host_network_pods = False
+
+    def is_peer(self, peer: Peer, flow: Flow, end: FlowEnd, tier: Tier) -> Maybe:
+        """An admin policy's `namespaces` takes in network sets too. Its `pods` doesn't, and may read just the same."""
+        found = super().is_peer(peer, flow, end, tier)
+        if found is False and tier in (Tier.ADMIN, Tier.BASELINE) and peer.pods and not peer.pods.labels.requirements:
+            sets = peer.pods if peer.pods.namespaces.requirements else Pods.matching(IS_NAMESPACED)
+            return False if super().is_peer(Peer(sets=sets), flow, end, tier) is False else None
+        return found
 
     def is_in_block(self, blocks: list[Block], flow: Flow, end: FlowEnd, tier: Tier) -> Maybe:
         """Any address matches, a pod's too. A host sends from its tunnel's address to pods that it reaches by that."""
