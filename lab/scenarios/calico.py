@@ -83,7 +83,7 @@ FELIX_HUNG = Scenario(
     "felix-hung",
     "a node's Felix has hung, so its pods carry on and a new one gets no network",
     [Freeze("calico-node"), Kubectl("version", "version", FELIX_IS_UNREADY)],
-    [Expect("forwarding-broken", "node/$node", "isn't ready, and new pods")],
+    [Expect("forwarding-broken", "node/$node", "New pods on $node get no network")],
 )
 NO_POOL = Scenario(
     "no-address-pool",

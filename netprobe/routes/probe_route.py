@@ -24,6 +24,8 @@ class Excuse(Enum):
     CHURN = auto()
     """Its ClusterIP leads to an endpoint that is coming or going."""
     WANTS_TLS = auto()
+    NEW_POD = auto()
+    """The agent at one end is on a node whose CNI takes in no new pod."""
 
 
 @dataclass(eq=False, slots=True)

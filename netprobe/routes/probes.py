@@ -10,6 +10,7 @@ from netprobe.model.probe import Protocol
 from netprobe.model.snapshot import Check, Network, Role, Snapshot, Vantage
 from netprobe.policy.agents import AgentJudge
 from netprobe.routes.excuses import mark_blocked, mark_excused
+from netprobe.routes.new_pods import nodes_shut_to_new_pods
 from netprobe.routes.probe_route import Excuse, ProbeRoute, destination, tally
 
 Aim = tuple[str, str]
@@ -41,6 +42,10 @@ class Probes:
         if agents.judge.has_rules or any(pod.own_firewall for pod in index.pods.values()):
             mark_blocked(self.from_nodes, index, agents, unknown_allows)
         mark_excused(self.from_nodes, index)
+        counted = (route for route in self.from_nodes if not route.blocked_by and not route.excuse)
+        self.shut_to_new_pods = {} if snapshot.installed else nodes_shut_to_new_pods(counted, index)
+        for route in (route for shut in self.shut_to_new_pods.values() for route in shut.routes):
+            route.excuse = Excuse.NEW_POD
         for route in self.from_nodes:
             if route.failures and may_fail(route.check):
                 route.excuse = Excuse.INTENDED

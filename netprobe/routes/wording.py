@@ -14,6 +14,7 @@ EXCUSES = {
     Excuse.CHANGED: "one of its ends changed during the survey",
     Excuse.INTENDED: "it is closed, as an expectation demands",
     Excuse.CHURN: "an endpoint is coming or going",
+    Excuse.NEW_POD: "the CNI hasn't given netprobe's own pod its network",
     Excuse.WANTS_TLS: "the server wants TLS",
     None: "no finding accounts for the failures",
 }

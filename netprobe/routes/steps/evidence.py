@@ -65,7 +65,7 @@ class CallEvidence:
         """Whether the probe's failure is beyond chance: a finding accounts for it, or it failed every retest."""
         if probe in self._probes.attached:
             return True
-        if probe.blocked_by or probe.excuse in (Excuse.CHANGED, Excuse.CHURN):
+        if probe.blocked_by or probe.excuse in (Excuse.CHANGED, Excuse.CHURN, Excuse.NEW_POD):
             return False
         return probe.check in self.blame.probes or probe.always_fails
 

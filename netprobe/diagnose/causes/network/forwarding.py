@@ -11,11 +11,9 @@ from netprobe.diagnose.evidence import found
 from netprobe.diagnose.network_faults import BY_OWN_ADDRESS, NetworkFault, dead
 from netprobe.diagnose.wording import given, listed
 from netprobe.localise.clues import IP_FORWARD
-from netprobe.model import refs
 from netprobe.model.facts import Facts
 from netprobe.model.report import Cause
 from netprobe.model.snapshot import Network, Role
-from netprobe.platforms import registry
 from netprobe.routes.components import Part
 
 PARTS = (Part.FORWARDING,)
@@ -48,13 +46,6 @@ def _still_broken(case: Case, fault: NetworkFault) -> Draft:
     else:
         suspects, summary = [fault.first_node], f"Pod traffic reaches {fault.place.text} and isn't forwarded"
     command = "sysctl -a --pattern 'forward(ing)?$'" if facts else "sudo iptables -nvL FORWARD; sudo nft list ruleset"
-    commands, later = (
-        [case.commands.on_node(node, command) for node in suspects],
-        case.commands.cni_logs(fault.first_node),
-    )
-    if not facts and (unready := _unready_enforcer(case, fault.first_node)):
-        facts = [f"{unready} isn't ready, and new pods there, such as netprobe's, get no network until it is"]
-        commands, later = later, commands
     return fault.draft(
         Cause.FORWARDING_BROKEN,
         summary=summary + (f": {facts[0]}." if facts else "."),
@@ -65,16 +56,11 @@ def _still_broken(case: Case, fault: NetworkFault) -> Draft:
             *given(through_overlay, "the overlay"),
             BY_OWN_ADDRESS,
         ],
-        commands=[*commands, *later],
+        commands=[
+            *(case.commands.on_node(node, command) for node in suspects),
+            *case.commands.cni_logs(fault.first_node),
+        ],
     )
-
-
-def _unready_enforcer(case: Case, node: str) -> str:
-    """Name the CNI's pod on a node, if it is in trouble and has to open the way for each new pod."""
-    platform = case.index.inventory.platform
-    ref = platform.cni_pods.get(node, "")
-    is_unready = ref in case.index.pods and not case.index.pods[ref].ready
-    return refs.short(ref) if is_unready and registry.pod_network(platform).opens_each_pod else ""
 
 
 def _repairs(case: Case, node: str, before: Facts, after: Facts) -> Iterator[tuple[str, str]]:
