@@ -76,7 +76,7 @@ POD_ROUTE_LOST = Scenario(
     "pod-route-lost",
     "a node has lost its route to one of its pods",
     [Command("ip route del $pod_address")],
-    [Expect("pod-network-broken", "workload/extra/extra node/$node", "has no route on $node")],
+    [Expect("pod-network-broken", "workload/extra/extra node/$node", "has no route on $node", severity="warning")],
     given=[Extra()],
 )
 FELIX_HUNG = Scenario(

@@ -1,4 +1,4 @@
 apiVersion: $calico
 kind: GlobalNetworkSet
 metadata: {name: feed, labels: {banned: "true"}}
-spec: {nets: [$peer_pods]}
+spec: {nets: [$pods]}

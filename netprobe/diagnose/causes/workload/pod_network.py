@@ -16,7 +16,7 @@ from netprobe.model import addresses, refs
 from netprobe.model.inventory import Pod, Symptom
 from netprobe.model.question import StepKind
 from netprobe.model.report import Cause
-from netprobe.model.snapshot import DNS_CACHE_SECONDS, Network, Role, Vantage
+from netprobe.model.snapshot import DNS_CACHE_SECONDS, Network, Role
 from netprobe.platforms import registry
 from netprobe.routes.blame import Stop
 from netprobe.routes.components import Part
@@ -80,17 +80,14 @@ def _lost_routes(case: Case) -> Iterator[Flaw]:
 
 def _lost_host_routes(case: Case) -> Iterator[Flaw]:
     """A CNI with no bridge gives the host a route to each of its pods."""
-    failing = _seen_failing(case)
-    for pod in (pod for pod in _running(case) if pod.ref in failing) if failing else ():
+    failing = filter(None, map(case.index.pods.get, sorted(_seen_failing(case) - set(case.snapshot.changed))))
+    for pod in (pod for pod in failing if pod.ready and pod.addresses and not pod.host_network):
         facts = case.index.facts(pod.node, Network.HOST)
-        agent = case.index.agents.get(Vantage(pod.node, Network.POD))
-        if not facts or facts.routed_to is not None or not agent or not agent.addresses:
+        if not facts or facts.routed_to is not None:
             continue
-        own = {route.network for route in facts.routes if route.interface and not route.gateway}
-        is_discarded = any(
-            not route.interface for route in case.index.routing_table(pod.node).matching(pod.addresses[0])
-        )
-        if f"{agent.addresses[0]}/32" in own and f"{pod.addresses[0]}/32" not in own and is_discarded:
+        # What is left is the route that discards the unused addresses of the node's own block.
+        routes = case.index.routing_table(pod.node).matching(pod.addresses[0])
+        if len(routes) == 1 and not routes[0].interface and routes[0].network in case.index.nodes[pod.node].pod_ranges:
             signs = _signs(case, pod, Symptom.CONNECT_TIMEOUT, Symptom.LOOKUP_FAILED)
             clause = f"has no route on {pod.node}, which discards what is sent to {pod.addresses[0]}"
             yield Flaw(pod, clause, signs, on_node="ip route")
