@@ -23,6 +23,7 @@ from netprobe.model.gate import HOSTS, NODES, PODS, URL, Expectation, Gate, Waiv
 from netprobe.model.inventory import Dependency, Inventory, Node, Platform, Source, SourceKind, Trouble, TroubleKind
 from netprobe.model.mesh import Mesh, Proxy
 from netprobe.model.message_parser import parse_message
+from netprobe.model.network_policy import NetworkPolicy
 from netprobe.model.note import Note, NoteKind, message_note
 from netprobe.model.policy_scope import PRIVATE
 from netprobe.model.probe import GRPC_HEALTH, Outcome, Phase, Probe, Protocol, Result
@@ -148,6 +149,9 @@ def filled(hint, text):
         return tuple(filled(one, text) for one in inner if one is not ...)
     if origin is dict:
         return {filled(inner[0], text): filled(inner[1], text)}
+    if hint is NetworkPolicy:
+        own = {name: filled(one, text) for name, one in get_type_hints(hint).items() if name != "others"}
+        return hint(**own, others=(hint(**own),))
     if is_dataclass(hint):
         return hint(**{name: filled(one, text) for name, one in get_type_hints(hint).items()})
     return next(iter(hint)) if issubclass(hint, Enum) else hint(1)
@@ -168,7 +172,7 @@ def unmarked_text_fields(hint, owner=None):
         yield owner
     elif get_origin(hint) is Annotated:
         assert hint in TREATMENTS
-    elif is_dataclass(hint) and owner not in ((Note, "cause"), (Expression, "parts")):
+    elif is_dataclass(hint) and owner not in ((Note, "cause"), (Expression, "parts"), (NetworkPolicy, "others")):
         hints = get_type_hints(hint, include_extras=True)
         for field in fields(hint):
             yield from unmarked_text_fields(hints[field.name], (hint, field.name))

@@ -140,6 +140,10 @@ def on_calico(network: Cni, usual: dict[str, Scenario]) -> dict[str, Scenario]:
         [lapsed] = usual["bgp-filtered"].expects
         said = replace(lapsed, says="no BGP session is established on $node")
         chosen["bgp-filtered"] = replace(usual["bgp-filtered"], expects=[said])
+        # With neither a bridge nor a tunnel, a node has no address among its pods' to show how far their packets get.
+        for name in ("pods-dropped-in-transit", "pods-dropped-everywhere"):
+            expects = [replace(each, or_else="forwarding-broken") for each in usual[name].expects]
+            chosen[name] = replace(usual[name], expects=expects)
     # With BGP, the policies are in the other API group. Two scenarios show that it is read.
     policies = POLICY_SCENARIOS if network.tunnel else POLICY_SCENARIOS[:2]
     return chosen | {one.name: one for one in (POD_ROUTE_LOST, FELIX_HUNG, NO_POOL, *policies)}

@@ -44,7 +44,8 @@ class Walk:
         if isinstance(value, str):
             return self._text(value, shape if callable(shape) else Names.whole)
         if isinstance(value, tuple):
-            if callable(shape):
+            # A pair of treatments is for one pair, or for each in a list of them.
+            if callable(shape) or all(isinstance(part, tuple) for part in value):
                 return tuple([self.over(part, shape) for part in value])
             return tuple(self.over(part, half) for part, half in zip(value, shape, strict=True))
         if isinstance(value, dict):

@@ -4,8 +4,11 @@ from dataclasses import replace
 
 import pytest
 
+from netprobe.model.flow import Flow, FlowEnd
 from netprobe.model.mesh_routing import MisrouteKind, Requests
+from netprobe.model.snapshot import Snapshot
 from netprobe.policy.judge import Judge
+from netprobe.redact import redacted
 from tests.policy.test_istio import peers
 from tests.policy.world import AMBIENT, SIDECAR, World, pod, thing
 
@@ -183,3 +186,21 @@ def test_a_sidecar_learns_of_the_hosts_that_its_routes_lead_to():
 def test_a_call_that_passes_the_sidecar_by_needs_no_service_entry(web, answer):
     only = istio("Sidecar", outboundTrafficPolicy={})
     assert World(web, only).ruling(server="203.0.113.9", port=443).answer == answer
+
+
+@pytest.mark.parametrize(
+    ("hosts", "answer"),
+    [
+        (["./*"], "allow"),
+        (["*/*", "a/*"], "allow"),
+        (["a/*", "b/*", "shop/db.shop.svc.cluster.local"], "allow"),
+        (["*/*.shop.svc.cluster.local"], "allow"),
+        (["a/*", "./web.shop.svc.cluster.local"], "deny"),
+    ],
+)
+def test_a_redacted_sidecar_takes_in_what_it_did(hosts, answer):
+    inventory = redacted(Snapshot(2, world(STRICT, istio("Sidecar", egress=[{"hosts": hosts}])).inventory)).inventory
+    [service] = inventory.services
+    client, server = sorted(inventory.pods, key=lambda each: service.selects(each.namespace, each.labels))
+    flow = Flow(FlowEnd.of(client), FlowEnd.of(server), 8080, service=service.ref)
+    assert Judge(inventory).judge(flow).ruling.answer == answer
