@@ -255,6 +255,7 @@ class Freeze:
             # Inside a node's PID namespace, only its own processes are seen.
             found = site.lab.on(node, "sh -c " + shlex.quote(f"grep -lsx {self.program} /proc/[0-9]*/comm || true"))
             for path in found.split():
-                site.lab.on(node, f"sh -c 'kill -{name} {path.split('/')[2]}'")
+                # One that is a readiness probe may have ended meanwhile.
+                site.lab.on(node, f"sh -c 'kill -{name} {path.split('/')[2]} || true'")
                 count += 1
         return count

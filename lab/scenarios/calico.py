@@ -1,11 +1,11 @@
 """What differs on the real Calico: its address blocks, its route to each pod, and its own kinds of policy."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from lab.apps import Apps
 from lab.cnis import Cni
 from lab.extra import Extra
-from lab.faults import Command, Fault, Firewall, Freeze, InTransit, Kubectl
+from lab.faults import Command, Fault, Firewall, Freeze, InTransit, Kubectl, Site
 from lab.policies import Policies
 from lab.scenario import Expect, ExpectCall, Scenario
 from lab.scenarios.network import ALL_NODES
@@ -19,6 +19,20 @@ FELIX_IS_UNREADY = (
     "-n kube-system wait pods -l lab=cni --field-selector spec.nodeName=$node --for=condition=Ready=false"
 )
 POOL = "patch ippools default-ipv4-ippool --type=merge --patch "
+
+
+@dataclass(frozen=True)
+class SessionsExpire:
+    """Restarts every BGP session. BIRD would take minutes to give up on one that is filtered."""
+
+    def apply(self, site: Site) -> None:
+        for pod in site.lab.get("-n kube-system pods -l lab=cni"):
+            birdcl = """birdcl -s /var/run/calico/bird.ctl restart '"Mesh*"'"""
+            site.lab.kubectl(f"-n kube-system exec {pod['metadata']['name']} -- {birdcl}")
+
+    def undo(self, site: Site) -> None:
+        """They come back by themselves."""
+
 
 POLICY_SCENARIOS = [
     Scenario(
@@ -139,7 +153,10 @@ def on_calico(network: Cni, usual: dict[str, Scenario]) -> dict[str, Scenario]:
     if network.routes_by_bgp:
         [lapsed] = usual["bgp-filtered"].expects
         said = replace(lapsed, says="no BGP session is established on $node")
-        chosen["bgp-filtered"] = replace(usual["bgp-filtered"], expects=[said])
+        *filters, wait = usual["bgp-filtered"].faults
+        chosen["bgp-filtered"] = replace(
+            usual["bgp-filtered"], faults=[*filters, SessionsExpire(), wait], expects=[said]
+        )
         # With neither a bridge nor a tunnel, a node has no address among its pods' to show how far their packets get.
         for name in ("pods-dropped-in-transit", "pods-dropped-everywhere"):
             expects = [replace(each, or_else="forwarding-broken") for each in usual[name].expects]

@@ -108,10 +108,11 @@ class Outbound:
             for taken in routes:
                 # Of several VirtualServices for one host, a sidecar follows only one.
                 is_default = taken.takes_the_rest and len(alternatives) == 1
-                if len(routes) == 1 and (is_default or has_no_way):
-                    requests = Requests.ALL
+                is_last_resort = has_no_way and taken.takes_the_rest == routes[-1].takes_the_rest
+                if is_default or is_last_resort:
+                    requests = Requests.ALL if len(routes) == 1 else Requests.THE_REST
                 else:
-                    requests = Requests.THE_REST if is_default or has_no_way else Requests.MATCHING
+                    requests = Requests.MATCHING
                 yield from filter(
                     None, (self._dead_end(taken, to, client, requests) for to in taken.route.destinations)
                 )
