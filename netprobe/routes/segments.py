@@ -317,11 +317,15 @@ class _Tracer:
             if tunnelled:
                 self._add(Part.ROUTE, near, far, required=is_outward or returns_to_pods)
         # With no tunnel, pod traffic is addressed to no host, and passes a firewall that cuts the hosts off.
-        if not has_tunnel and (not self._from_pod or self._check.probe.host in self._index.node_at):
-            required = not tunnelled and not self._from_pod
+        is_between_hosts = not tunnelled and not self._from_pod
+        # Any other host's answer clears that firewall, whether or not a tunnel leads to that host.
+        if has_tunnel and is_between_hosts and self._index.tunnels.are_partial:
             for node in (here, there):
-                self._add(Part.HOST, node, scope=OWN_ADDRESS, required=required)
-            self._add(Part.LINK, min(here, there), max(here, there), OWN_ADDRESS, required)
+                self._add(Part.HOST, node, scope=OWN_ADDRESS)
+        if not has_tunnel and (not self._from_pod or self._check.probe.host in self._index.node_at):
+            for node in (here, there):
+                self._add(Part.HOST, node, scope=OWN_ADDRESS, required=is_between_hosts)
+            self._add(Part.LINK, min(here, there), max(here, there), OWN_ADDRESS, is_between_hosts)
 
     def _forwarding(self, node: str, direction: str, tunnelled: bool, required: bool) -> None:
         scopes = ["", direction]
