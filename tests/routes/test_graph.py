@@ -46,4 +46,7 @@ def test_every_localised_fault_has_a_finding_that_keeps_its_probes(name):
     # Healthy clusters close these, and a measurement's cause has rules of its own for when it counts.
     to_name = [fault for fault in faults if fault.component.part not in (Part.CLOSED_PORT, Part.EDGE_SITE)]
     connections = {route.check for route in explained(to_name) if not route.tests}
-    assert connections <= diagnosis.blame.probes.keys()
+    # A mesh's gateway refuses on the ports that no route uses.
+    gateways = {pod.workload for pod in diagnosis.case.index.pods.values() if pod.proxy and pod.proxy.is_gateway}
+    unnamed = connections - diagnosis.blame.probes.keys()
+    assert {check.service.replace("service/", "workload/") for check in unnamed} <= gateways

@@ -52,8 +52,12 @@ def test_with_fewer_flags_it_names_each_that_goes(install):
         "dropping --target https://pay.example.com/up?token=WITHHELD",
         "dropping --toleration gpu=yes:NoSchedule",
         "removed clusterrole/netprobe-read-config",
+        "removed clusterrole/netprobe-scraper",
         "removed clusterrolebinding/netprobe-read-config",
+        "removed clusterrolebinding/netprobe-scraper",
+        "removed secret/netprobe-scraper",
         "removed service/netprobe-edge",
+        "removed serviceaccount/netprobe-scraper",
         "removed servicemonitor/netprobe",
     ]
 

@@ -80,8 +80,12 @@ def _lost_routes(case: Case) -> Iterator[Flaw]:
 
 def _lost_host_routes(case: Case) -> Iterator[Flaw]:
     """A CNI with no bridge gives the host a route to each of its pods."""
-    failing = filter(None, map(case.index.pods.get, sorted(_seen_failing(case) - set(case.snapshot.changed))))
-    for pod in (pod for pod in failing if pod.ready and pod.addresses and not pod.host_network):
+    if not registry.pod_network(case.index.inventory.platform).address_claims:
+        return
+    # An installed agent's routes may be older than the pod.
+    suspects = _seen_failing(case) if case.snapshot.installed else case.index.pods.keys()
+    pods = filter(None, map(case.index.pods.get, sorted(suspects - set(case.snapshot.changed))))
+    for pod in (pod for pod in pods if pod.ready and pod.addresses and not (pod.host_network or pod.ending)):
         facts = case.index.facts(pod.node, Network.HOST)
         if not facts or facts.routed_to is not None:
             continue
