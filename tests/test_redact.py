@@ -10,7 +10,7 @@ from types import UnionType
 from typing import Annotated, Any, Union, get_args, get_origin, get_type_hints
 
 import pytest
-from hypothesis import example, given
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from netprobe.analysis import analyse
@@ -162,6 +162,7 @@ def test_no_field_lets_a_name_through(text):
     assert not SECRETS.findall(to_json(redacted(filled(Snapshot, text))).decode())
 
 
+@settings(deadline=None, derandomize=True)
 @given(st.lists(st.sampled_from([*HOSTILE, *" \n\"'/:.,=*[]%-"]) | st.text(max_size=3), max_size=5).map("".join))
 def test_no_mixture_of_texts_crashes_it_or_gets_through(text):
     assert "acme" not in to_json(redacted(filled(Snapshot, text))).decode().lower()

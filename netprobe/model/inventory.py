@@ -376,6 +376,9 @@ class RequestError(StrEnum):
     CUT_OFF = "cut-off"
     SERVER_ERROR = "server-error"
     NO_ANSWER = "no-answer"
+    DENIED_BY_PROXY = "denied-by-proxy"
+    FORBIDDEN = "forbidden"
+    NOT_FOUND = "not-found"
 
 
 # Which of these a blocked call shows depends on whether the CNI or the Service proxy drops it or rejects it.

@@ -63,6 +63,8 @@ class VirtualRoute:
     """Any one is enough."""
     destinations: tuple[WeightedHost, ...]
     """None if it answers by itself, or hands over to another object."""
+    can_fail_by: tuple[texts.Term, ...] = ()
+    """Those of its fields that make the proxy itself fail requests, such as `timeout`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -124,3 +126,11 @@ class Misroute:
     facts: tuple[str, ...] = ()
     waits_for: tuple[str, ...] = ()
     """The pods that would end it by turning ready."""
+
+
+@dataclass(frozen=True, slots=True)
+class Suspect:
+    """An object that fails some requests, and may fail a client's."""
+
+    ref: str
+    why: str

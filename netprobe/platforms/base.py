@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from netprobe.model.flow import AppProtocol, Flow, Ruling
 from netprobe.model.ingress import BackendProtocol
-from netprobe.model.inventory import Inventory, Pod, ServicePort
+from netprobe.model.inventory import Inventory, Pod, RequestError, ServicePort
 from netprobe.model.mesh import Mesh, Proxy
-from netprobe.model.mesh_routing import Misroute
+from netprobe.model.mesh_routing import Misroute, Suspect
 from netprobe.model.network_policy import Layer
 from netprobe.model.note import Note
 from netprobe.model.policy_engine import PolicyEngine
@@ -250,6 +250,10 @@ class MeshEngine(ABC):
 
     def misroutes(self, flow: Flow, pod: Pod, proxy: Proxy) -> Iterable[Misroute]:
         """Find where the client's proxy is told to send the flow in a way that can't work."""
+        return ()
+
+    def suspects(self, flow: Flow, pod: Pod, proxy: Proxy, error: RequestError) -> Iterable[Suspect]:
+        """Find what makes the client's own proxy give this error for some requests."""
         return ()
 
     def ports_in_policies(self, pod: Pod) -> set[int]:

@@ -7,7 +7,17 @@ from dataclasses import dataclass, field, replace
 from netprobe.model import addresses, refs
 from netprobe.model.flow import Answer, Flow, FlowEnd, Maybe, Ruling, agreed, all_of, any_of, negated
 from netprobe.model.inventory import Inventory, Pod
-from netprobe.model.network_policy import Action, Condition, Direction, Layer, NetworkPolicy, Peer, Rule, Tier
+from netprobe.model.network_policy import (
+    DEFAULT_TIER,
+    Action,
+    Condition,
+    Direction,
+    Layer,
+    NetworkPolicy,
+    Peer,
+    Rule,
+    Tier,
+)
 from netprobe.model.policy_scope import Scope, has_port, is_port
 from netprobe.model.selectors import Pods
 from netprobe.platforms import registry
@@ -210,6 +220,8 @@ def _at_the_end(outcomes: _Outcomes, policies: Selection, direction: Direction) 
     others = f", nor has any of the {len(by) - 1} others that do" if by[2:] else f", nor has {by[-1]}"
     side = "client" if direction is Direction.EGRESS else "server"
     why = f"{by[0]} selects the {side} and has no {direction} rule that allows it{others if by[1:] else ''}"
+    if ranked[0].tier is Tier.NAMED and ranked[0].tier_name != DEFAULT_TIER:
+        why += f"; the tier {ranked[0].tier_name} denies whatever no rule in it allows or passes on"
     return outcomes.add(Ruling(Answer.DENY, why, by, lacks_a_rule=True), "" if surely else _unsure_selection(ranked[0]))
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from netprobe.model.cluster_dns import DNS_PORT
 from netprobe.model.index import Index
-from netprobe.model.inventory import Dependency, LoggedFailure, Pod, Symptom
+from netprobe.model.inventory import Dependency, LoggedFailure, Pod, RequestError, Symptom
 from netprobe.model.snapshot import Snapshot
 from netprobe.policy.flows import dialled_ports, judge_dependency
 from netprobe.policy.judge import Judge
@@ -98,7 +98,8 @@ def _with_failed_requests(index: Index) -> Iterator[str]:
     for logged in index.inventory.logged_failures:
         is_recent = index.inventory.taken - logged.last < RECENT_LOG_SECONDS
         is_open = logged.lines > 1 and not (logged.is_ongoing and logged.lines >= FEWEST_FAILED_REQUESTS)
-        if logged.request_error and logged.server and is_recent and is_open:
+        may_count = logged.request_error is not RequestError.FORBIDDEN or index.inventory.platform.mesh
+        if logged.request_error and may_count and logged.server and is_recent and is_open:
             yield logged.pod
 
 

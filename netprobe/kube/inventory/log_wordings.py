@@ -96,6 +96,11 @@ REQUEST_ERRORS = {
         r"timed out|i/o timeout|deadline ?exceeded|etimedout|timeout ?(error|exception)"
         r"|client\.timeout exceeded|handshake timeout|timeout of \d+ ?ms exceeded"
     ),
+    RequestError.DENIED_BY_PROXY: re.compile(r"rbac: access denied"),
+    RequestError.FORBIDDEN: re.compile(
+        r"(http error|returned error:|status code:?) 403\b|\b403 (client error|forbidden)"
+    ),
+    RequestError.NOT_FOUND: re.compile(r"(http error|returned error:|status code:?) 404\b|\b404 client error"),
 }
 # A line's level: a field, which is a number in pino; or else Glog's letter and date, or a word near the start.
 LEVEL_WORD = r"info|inf|debug|dbg|trace|trc|(?P<grave>warn(?:ing)?|wrn|err(?:or)?|erro|fatal|critical)"

@@ -17,7 +17,17 @@ from netprobe.kube.inventory.pod_logs import WINDOW_SECONDS, PodLogs
 from netprobe.kube.inventory.pod_settings import Settings, own_containers
 from netprobe.model import addresses
 from netprobe.model.index import Index
-from netprobe.model.inventory import Dependency, Inventory, LoggedFailure, Pod, Service, Source, SourceKind, Symptom
+from netprobe.model.inventory import (
+    Dependency,
+    Inventory,
+    LoggedFailure,
+    Pod,
+    RequestError,
+    Service,
+    Source,
+    SourceKind,
+    Symptom,
+)
 
 ONGOING_SECONDS = 30
 RECENT_SECONDS = 120
@@ -66,6 +76,9 @@ class LoggedCalls:
         merged: dict[tuple[str, int, Symptom, str], _Logged] = {}
         for log in self.logs.of(client):
             for failed, (lines, last) in log.parsed.failures.items():
+                # Only a client's own proxy gives a 404 that is a fault of the way.
+                if failed.request_error is RequestError.NOT_FOUND and not client.pod.proxy:
+                    continue
                 is_ongoing = last > log.first_read_to and now - last <= ONGOING_SECONDS
                 bare = LoggedFailure(
                     pod=client.pod.ref,

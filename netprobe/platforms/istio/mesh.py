@@ -108,7 +108,8 @@ ISTIO = ServiceMesh(
     namespace_objects=("istio-ca-root-cert",),
     public_names=f"{reading.CONFIG_MAP} {reading.ROOT_NAMESPACE} istiod ztunnel ns sa",
     public_label_keys=f"istio-injection {REVISION} {DATAPLANE_MODE} {WAYPOINT} {INJECT} security.istio.io/tlsMode",
-    public_settings="ambient allow audit custom deny unset disable permissive strict simple mutual istio_mutual",
+    public_settings="ambient allow audit custom deny unset disable permissive strict simple mutual istio_mutual "
+    "timeout fault directresponse",
     engine=IstioEngine,
     admit=fixes.admit,
     let_out=fixes.let_out,

@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeVar
 
 from netprobe.model import refs
 from netprobe.model.flow import Answer, AppProtocol, Flow, Ruling
-from netprobe.model.inventory import Inventory, Pod, Service
+from netprobe.model.inventory import Inventory, Pod, RequestError, Service
 from netprobe.model.mesh import IstioSettings
 from netprobe.model.mesh_routing import (
     DestinationRule,
@@ -15,6 +15,7 @@ from netprobe.model.mesh_routing import (
     Requests,
     SidecarScope,
     Subset,
+    Suspect,
     VirtualRoute,
     VirtualService,
     WeightedHost,
@@ -116,6 +117,18 @@ class Outbound:
                 yield from filter(
                     None, (self._dead_end(taken, to, client, requests) for to in taken.route.destinations)
                 )
+
+    def suspects(self, flow: Flow, client: Pod, error: RequestError) -> Iterator[Suspect]:
+        for routes in self._routes(flow, client):
+            ref = routes[0].service.ref
+            if error is RequestError.NOT_FOUND and not routes[-1].takes_the_rest:
+                yield Suspect(
+                    ref, f"{ref} has no default route, so a request that matches none of its routes gets a 404"
+                )
+            for route in (taken.route for taken in routes if error is RequestError.SERVER_ERROR):
+                yield from (Suspect(ref, f"http route {route.number} of {ref} sets {key}") for key in route.can_fail_by)
+        if error is RequestError.SERVER_ERROR and (tls := self.tls(flow, client)).mode in ("SIMPLE", "MUTUAL"):
+            yield Suspect(tls.by, f"{tls.by} sets the TLS mode {tls.mode}, which needs a server that itself speaks TLS")
 
     def _leads_somewhere(self, taken: Taken, client: Pod) -> bool:
         ends = taken.route.destinations

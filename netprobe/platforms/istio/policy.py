@@ -7,9 +7,9 @@ from typing import TypeVar
 from netprobe.model import refs
 from netprobe.model.flow import Answer, AppProtocol, Flow, Maybe, Ruling, agreed
 from netprobe.model.interception import client_proxy, identity, server_proxy, who
-from netprobe.model.inventory import Inventory, Pod, ServicePort
+from netprobe.model.inventory import Inventory, Pod, RequestError, ServicePort
 from netprobe.model.mesh import Authorization, IstioSettings, Mesh, PeerAuthentication, Proxy
-from netprobe.model.mesh_routing import Misroute, MisrouteKind
+from netprobe.model.mesh_routing import Misroute, MisrouteKind, Suspect
 from netprobe.model.network_policy import Direction, Layer
 from netprobe.model.policy_scope import Scope
 from netprobe.platforms.base import MeshEngine
@@ -85,6 +85,9 @@ class IstioEngine(MeshEngine):
         elif setter and (tls.mode, mode) in CONTRADICTIONS:
             why = f"{sets}, and {setter.ref} sets the server's to {mode}"
             yield Misroute(MisrouteKind.WRONG_TLS, (tls.by, setter.ref), why)
+
+    def suspects(self, flow: Flow, pod: Pod, proxy: Proxy, error: RequestError) -> Iterable[Suspect]:
+        return self._outbound.suspects(flow, pod, error) if proxy.mesh is Mesh.ISTIO else ()
 
     def _misread_by_ambient(self, pod: Pod, port: int) -> PeerAuthentication | None:
         """Return the workload's policy, if what ztunnel makes of it may depend on which object was created first."""

@@ -17,6 +17,7 @@ from netprobe.parsing.policy_kinds import Heading
 SERVICE_DOMAIN = "svc.cluster.local"
 TLS_MODES = ("DISABLE", "SIMPLE", "MUTUAL", "ISTIO_MUTUAL")
 OUTBOUND_MODES = ("REGISTRY_ONLY", "ALLOW_ANY")
+CAN_FAIL = ("timeout", "fault", "directResponse")
 EVERY_SIDECAR = "mesh"
 # The proxy finds the host of these in the request or in the TLS greeting.
 NAMING_PROTOCOLS = ("HTTP", "HTTPS", "HTTP2", "GRPC", "TLS")
@@ -140,7 +141,7 @@ def _route(route: Fields, number: int, namespace: str, *, is_http: bool) -> Virt
         match for match in route.parts("match") if EVERY_SIDECAR in (match.texts("gateways") or (EVERY_SIDECAR,))
     )
     found = tuple(map(_match, matches)) if route.parts("match") else (RequestMatch(),)
-    return VirtualRoute(number, is_http, found, tuple(destinations))
+    return VirtualRoute(number, is_http, found, tuple(destinations), tuple(key for key in CAN_FAIL if key in route))
 
 
 def _match(match: Fields) -> RequestMatch:

@@ -8,7 +8,8 @@ from netprobe.diagnose.behind_targets import failures_behind_pods
 from netprobe.diagnose.case import Case
 from netprobe.diagnose.definition import Definition
 from netprobe.diagnose.draft import ANYWHERE, Draft, Effects, effects
-from netprobe.diagnose.evidence import failed
+from netprobe.diagnose.evidence import failed, found
+from netprobe.diagnose.mesh_suspects import mesh_suspects
 from netprobe.diagnose.suspect_calls import edit_setting
 from netprobe.diagnose.wording import listed, service_name
 from netprobe.model import refs
@@ -19,7 +20,7 @@ from netprobe.routes.blame import Stop
 from netprobe.routes.client_histories import History, dependencies_of
 from netprobe.routes.clients import FEWEST_FAILED_REQUESTS
 
-MOST_PODS = 3
+MOST_PODS, MOST_SUSPECTS = 3, 3
 
 
 class Meaning(NamedTuple):
@@ -39,7 +40,12 @@ MEANINGS = {
     RequestError.CUT_OFF: Meaning(Cause.ENDPOINT_UNREACHABLE, StepKind.ANSWER, "is cut off before it gets an answer"),
     RequestError.NO_ANSWER: Meaning(Cause.ENDPOINT_UNREACHABLE, StepKind.ANSWER, "its requests time out"),
     RequestError.SERVER_ERROR: Meaning(Cause.HTTP_ERROR, StepKind.ANSWER, "is answered with 5xx errors"),
+    RequestError.DENIED_BY_PROXY: Meaning(Cause.MESH_DENIED, StepKind.ANSWER, "the server's proxy denies its requests"),
+    RequestError.FORBIDDEN: Meaning(Cause.MESH_DENIED, StepKind.ANSWER, "is answered with 403s, perhaps by the mesh"),
+    RequestError.NOT_FOUND: Meaning(Cause.HTTP_ERROR, StepKind.ANSWER, "is answered with 404s, perhaps by the mesh"),
 }
+# Applications give these all the time, and are none the worse.
+ONLY_IF_A_MESH_MAY_GIVE_THEM = (RequestError.FORBIDDEN, RequestError.NOT_FOUND)
 
 
 def detect(case: Case) -> Iterator[Draft]:
@@ -62,6 +68,8 @@ def detect(case: Case) -> Iterator[Draft]:
 def _is_to_be_judged(case: Case, pod: Pod, logged: LoggedFailure) -> bool:
     """Programs check for updates and send telemetry, so an outside server counts only if a setting names it."""
     calls = dependencies_of(case.index, (pod.workload, logged.server, logged.port))
+    if logged.request_error in ONLY_IF_A_MESH_MAY_GIVE_THEM and not mesh_suspects(case, pod, logged):
+        return False
     # A log may say "timed out" of a connect too, and that is judged from the sockets.
     if any(route.failures for route in case.clients_own.of(pod.workload, logged.server, logged.port)):
         return False
@@ -90,6 +98,8 @@ def _draft(case: Case, error: RequestError, logs: list[LoggedFailure], histories
     elif meaning.cause is Cause.BACKEND_PROTOCOL_MISMATCH:
         settings = dependencies_of(case.index, (clients[0], server, port))
         commands[:0] = [edit_setting(case, call) for call in settings[:1]]
+    suspects = mesh_suspects(case, pods[0], logs[0])[:MOST_SUSPECTS]
+    commands[:0] = dict.fromkeys(case.commands.policy(suspect.ref) for suspect in suspects)
     is_sure = bool(stalled) or _fails_every_request(case, server, error, pods, histories)
     behind = failures_behind_pods(case.index, serving)
     # What may be no fault at all is put down to any error at either end.
@@ -97,11 +107,11 @@ def _draft(case: Case, error: RequestError, logs: list[LoggedFailure], histories
     return Draft(
         cause=meaning.cause,
         key=f"{server}:{port}" if refs.kind(server) != "url" else server,
-        where=[*clients, server] if stalled else [server, *clients],
+        where=[*clients, server] if stalled else [server, *clients, *dict.fromkeys(each.ref for each in suspects)],
         summary=summary,
         severity=Severity.ERROR if is_sure else Severity.WARNING,
         doubt="" if is_sure else f"Requests from {subject} to {name} keep failing, and a log doesn't tell what share.",
-        evidence=[failed(*evidence[:MOST_PODS])],
+        evidence=[failed(*evidence[:MOST_PODS]), found(*(suspect.why for suspect in suspects))],
         next=commands,
         stopped_calls=[Stop(client, server, meaning.step, port) for client in clients] if is_sure else [],
         effects=effects(stops=[(client, server) for client in clients]),
@@ -114,7 +124,11 @@ def _fails_every_request(
     case: Case, server: str, error: RequestError, pods: list[Pod], histories: list[History]
 ) -> bool:
     """A busy client logs a timeout or a reset now and then, and is none the worse. A handshake fails every time."""
-    if refs.kind(server) == "url" or error in (RequestError.NO_ANSWER, RequestError.SERVER_ERROR):
+    if refs.kind(server) == "url" or error in (
+        RequestError.NO_ANSWER,
+        RequestError.SERVER_ERROR,
+        *ONLY_IF_A_MESH_MAY_GIVE_THEM,
+    ):
         return False
     if error is not RequestError.CUT_OFF:
         return True
