@@ -33,6 +33,10 @@ def api_version(network: Cni) -> str:
     return "projectcalico.org/v3" if network.routes_by_bgp else "crd.projectcalico.org/v1"
 
 
+def api_group(network: Cni) -> str:
+    return api_version(network).partition("/")[0]
+
+
 def definitions(network: Cni) -> str:
     return binaries.program("calico-v3-crds.yaml" if network.routes_by_bgp else "calico-crds.yaml").read_text()
 

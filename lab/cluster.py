@@ -302,7 +302,7 @@ class Lab:
             self.kubectl("-n kube-system delete pod first")
 
     def _blocks(self) -> dict[str, str]:
-        group = calico.api_version(self.shape.network).partition("/")[0]
+        group = calico.api_group(self.shape.network)
         return {claim["spec"]["node"]: claim["spec"]["cidr"] for claim in self.get(f"blockaffinities.{group}")}
 
     def _world_pid(self) -> int:

@@ -31,7 +31,7 @@ class Site:
             "peer": self.peer.name,
             "peer_address": self.peer.address,
             "calico": calico.api_version(self.lab.shape.network),
-            "calico_group": calico.api_version(self.lab.shape.network).partition("/")[0],
+            "calico_group": calico.api_group(self.lab.shape.network),
             "tunnel": self.lab.shape.network.tunnel,
             "tunnel_port": str(self.lab.shape.network.tunnel_port),
             "other_addresses": ", ".join(node.address for node in others),

@@ -33,9 +33,8 @@ def harm_behind_proxies(case: Case, calls: Iterable[Dependency], *, must_go_on: 
     for call in calls:
         for pod in case.index.client_pods(call.client):
             for logged in case.index.logged_by.get(pod.ref, ()):
-                is_this_call = logged.server == call.server and (not logged.port or call.port in (0, logged.port))
                 counts = logged.is_ongoing if must_go_on else is_current(case, pod, logged)
-                if is_this_call and logged.symptom is Symptom.OTHER and counts:
+                if _is_of(logged, call) and logged.symptom is Symptom.OTHER and counts:
                     harm.add(pod, logged_as(case, pod, logged))
     harm.signs = list(dict.fromkeys(harm.signs))
     return harm
@@ -72,5 +71,8 @@ def seems_unused(case: Case, denial: Denial) -> bool:
 def _shows_it_blocked(logged: LoggedFailure, call: Dependency) -> bool:
     if call.seen_in.kind is SourceKind.NAME_LOOKUP:
         return logged.symptom is Symptom.LOOKUP_FAILED
-    is_same_port = not logged.port or call.port in (0, logged.port)
-    return logged.symptom in NEVER_CONNECTED and logged.server == call.server and is_same_port
+    return logged.symptom in NEVER_CONNECTED and _is_of(logged, call)
+
+
+def _is_of(logged: LoggedFailure, call: Dependency) -> bool:
+    return logged.server == call.server and (not logged.port or call.port in (0, logged.port))

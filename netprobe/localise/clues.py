@@ -102,10 +102,10 @@ def _routing(hosts: dict[str, Facts], peers: dict[str, list[str]], index: Index)
     sorts: dict[bool, Routes] = defaultdict(dict)
     for key, route in routes.items():
         sorts[index.tunnels.join(*key[:2])][key] = route
-    tunnel = _usual_interface(sorts[True] or sorts[False])
+    tunnel = _commonest(_by_interface(sorts[True] or sorts[False]))
     for name, facts in hosts.items():
         yield from _tunnel(name, facts, tunnel, index.nodes[name].tunnel_mac)
-    are_usual = sum(bool(route and route.interface) for route in routes.values()) * 2 >= len(routes)
+    are_usual = _by_interface(routes).total() * 2 >= len(routes)
     # BGP has to bring every one, so it can lose them all.
     must_be_there = are_usual or (
         registry.routes_by_bgp(index.inventory.platform) and all(facts.bgp_peers == () for facts in hosts.values())
@@ -118,16 +118,17 @@ def _of_first_family(ranges: tuple[str, ...]) -> list[str]:
     return [each for each in ranges if addresses.family(each) == addresses.family(ranges[0])]
 
 
-def _usual_interface(routes: Routes) -> str:
-    counts = Counter(route.interface for route in routes.values() if route and route.interface)
+def _by_interface(routes: Routes) -> Counter[str]:
+    return Counter(route.interface for route in routes.values() if route and route.interface)
+
+
+def _commonest(counts: Counter[str]) -> str:
     return counts.most_common(1)[0][0] if counts else ""
 
 
 def _odd_routes(routes: Routes, hosts: dict[str, Facts], index: Index, must_be_there: bool) -> Iterator[Clue]:
-    counts, usual = (
-        Counter(route.interface for route in routes.values() if route and route.interface),
-        _usual_interface(routes),
-    )
+    counts = _by_interface(routes)
+    usual = _commonest(counts)
     direct = {key for key, route in routes.items() if route and route.gateway in index.nodes[key[1]].addresses}
     for key, route in routes.items():
         name, peer, pod_range = key

@@ -59,7 +59,7 @@ class Index:
     @cached_property
     def headless_in(self) -> dict[str, list[Service]]:
         found = defaultdict(list)
-        for service in (*self.inventory.services, *self.inventory.other_services):
+        for service in self.inventory.every_service:
             if not service.cluster_ips and not service.stands_for:
                 found[service.namespace].append(service)
         return found

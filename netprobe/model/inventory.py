@@ -483,3 +483,8 @@ class Inventory:
     """Those of service accounts and Services, where some policy selects by them."""
     unlisted: dict[texts.Kind, Note] = field(default_factory=dict)
     """The kinds of object that could not be listed, each with the reason."""
+
+    @property
+    def every_service(self) -> tuple[Service, ...]:
+        """Those that a policy or a mesh's route may refer to."""
+        return (*self.services, *self.other_services)

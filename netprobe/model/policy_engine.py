@@ -145,7 +145,7 @@ class PolicyEngine:
     @cached_property
     def _services_in(self) -> dict[str, list[Service]]:
         found: dict[str, list[Service]] = {}
-        for service in (*self.inventory.services, *self.inventory.other_services):
+        for service in self.inventory.every_service:
             found.setdefault(service.namespace, []).append(service)
         return found
 

@@ -203,11 +203,12 @@ def _to_pods(index: Index, clients: list[FlowEnd], pods: Iterable[Pod], edge: De
     ]
     if edge.port and not meant:
         meant = [(edge.port, edge.protocol or "TCP")]
+    ends = [(FlowEnd.of(server), is_dialled_directly(index, server)) for server in servers]
     for number, protocol in meant:
         yield [
-            Flow(client, FlowEnd.of(server), number, protocol, is_direct=is_dialled_directly(index, server))
+            Flow(client, server, number, protocol, is_direct=is_direct)
             for client in clients
-            for server in servers
+            for server, is_direct in ends
         ]
 
 
@@ -222,16 +223,9 @@ def _to_address(index: Index, clients: list[FlowEnd], edge: Dependency) -> Itera
     if server.node and not server.pod and edge.port in node_ports:
         return
     host = next((name for name in (edge.alias_of, edge.host) if name and not addresses.parse(name)), "")
+    is_direct = is_dialled_directly(index, server.pod)
     yield [
-        Flow(
-            client,
-            server,
-            edge.port,
-            edge.protocol or "TCP",
-            host=host,
-            is_direct=is_dialled_directly(index, server.pod),
-        )
-        for client in clients
+        Flow(client, server, edge.port, edge.protocol or "TCP", host=host, is_direct=is_direct) for client in clients
     ]
 
 

@@ -44,7 +44,7 @@ def rounds_of(selected: dict[Tier, Selection], tiers: tuple[NamedTier, ...]) -> 
     ]
 
 
-def order_of(policy: NetworkPolicy) -> float:
+def _order_of(policy: NetworkPolicy) -> float:
     """Return its place within its tier."""
     if policy.tier is Tier.NAMED:
         return math.inf if policy.order is None else policy.order
@@ -72,4 +72,4 @@ def _by_named_tiers(selected: dict[Tier, Selection], tiers: tuple[NamedTier, ...
 
 def _place(policy: NetworkPolicy) -> tuple[float, str]:
     """Policies of the same order go by name."""
-    return order_of(policy), "/".join(reversed(refs.short(policy.ref).split("/"))) + "/"
+    return _order_of(policy), "/".join(reversed(refs.short(policy.ref).split("/"))) + "/"

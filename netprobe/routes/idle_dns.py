@@ -5,7 +5,7 @@ from dataclasses import replace
 from netprobe.model.cluster_dns import is_node_cache
 from netprobe.model.inventory import Inventory, Service
 from netprobe.model.note import Note, NoteKind
-from netprobe.model.snapshot import Role, Snapshot
+from netprobe.model.snapshot import Observation, Role, Snapshot
 from netprobe.platforms import registry
 
 CLOUD_RESOLVERS = {address for provider in registry.PROVIDERS for address in provider.own_resolvers}
@@ -20,13 +20,17 @@ def with_idle_dns_set_aside(snapshot: Snapshot) -> Snapshot:
         return snapshot
     is_empty = _is_meant_to_be_empty(dns, inventory)
     is_of_the_cloud = all(seen.check.probe.host in CLOUD_RESOLVERS for seen in asked)
-    is_on_nodes = all(not DNS_ON_NODE.isdisjoint(node.labels.items()) for node in inventory.nodes)
-    is_answered = any(result.ok for seen in asked for result in seen.results) and not _may_be_from_a_cache(inventory)
-    if not is_of_the_cloud and not (is_empty and (is_on_nodes or is_answered)):
+    if not is_of_the_cloud and not (is_empty and _is_served_otherwise(inventory, asked)):
         return snapshot
     idle = replace(dns, is_dns=False, skip=Note(NoteKind.IDLE_DNS) if is_empty else dns.skip)
     services = tuple(idle if service is dns else service for service in inventory.services)
     return replace(snapshot, inventory=replace(inventory, services=services))
+
+
+def _is_served_otherwise(inventory: Inventory, asked: list[Observation]) -> bool:
+    if all(not DNS_ON_NODE.isdisjoint(node.labels.items()) for node in inventory.nodes):
+        return True
+    return any(result.ok for seen in asked for result in seen.results) and not _may_be_from_a_cache(inventory)
 
 
 def _may_be_from_a_cache(inventory: Inventory) -> bool:
@@ -37,8 +41,10 @@ def _may_be_from_a_cache(inventory: Inventory) -> bool:
 
 
 def _is_meant_to_be_empty(dns: Service, inventory: Inventory) -> bool:
+    if any(port.endpoints for port in dns.ports):
+        return False
     has_pods = any(dns.selects(pod.namespace, pod.labels) and not pod.ending for pod in inventory.pods)
     wants_pods = any(
         workload.wanted and dns.selects(workload.namespace, workload.labels) for workload in inventory.workloads
     )
-    return not has_pods and not wants_pods and not any(port.endpoints for port in dns.ports)
+    return not has_pods and not wants_pods

@@ -28,13 +28,19 @@ TWO_ENFORCERS = "two CNIs that enforce policies are running"
 async def read_rules(listing: Listing, pods: list[objects.Pod], agent_namespace: str) -> Rules:
     layers = {Layer.NETWORK, *(mode.layer for mode in set(map(mesh_of, pods)) if mode)}
     versions = {STANDARD_GROUP: ["v1"]} | await listing.api_groups()
-    served = [
-        kind for kind in KINDS if kind.layer in layers and any(each.group in versions for each in kind.in_each_group)
-    ]
+    kinds = [kind for kind in KINDS if kind.layer in layers]
+    groups = {each.group for kind in kinds for each in kind.in_each_group}
+    apis = [(group, version) for group in sorted(groups) for version in versions.get(group, ())]
+    plurals = dict(zip(apis, await asyncio.gather(*(_plurals_in(listing, *api) for api in apis)), strict=True))
 
     async def of_kind(kind: Kind) -> list[Item]:
-        offers = [(each, version) for each in kind.in_each_group for version in versions.get(each.group, ())]
-        offers = [offer for offer in offers if await _serves(listing, *offer)]
+        # A group's kinds needn't share a version, and a kind may be missing from it altogether.
+        offers = [
+            (each, version)
+            for each in kind.in_each_group
+            for version in versions.get(each.group, ())
+            if (served := plurals[each.group, version]) is None or each.plural in served
+        ]
         items = await _of_kind(listing, *offers[0], agent_namespace) if offers else []
         # A kind that is in two groups is stored in the first, and users should write it in the second.
         written_as = next((f"{each.group}/{version}" for each, version in offers if each.group == kind.other_group), "")
@@ -43,10 +49,10 @@ async def read_rules(listing: Listing, pods: list[objects.Pod], agent_namespace:
             for item in items
         ]
 
-    deciding = [kind for kind in served if not kind.is_referred_to]
+    deciding = [kind for kind in kinds if not kind.is_referred_to]
     settings, *lists = await asyncio.gather(_settings(listing, pods, layers), *map(of_kind, deciding))
     in_use = {kind.group for kind, found in zip(deciding, lists, strict=True) if found}
-    lists += await asyncio.gather(*(of_kind(kind) for kind in served if kind.is_referred_to and kind.group in in_use))
+    lists += await asyncio.gather(*(of_kind(kind) for kind in kinds if kind.is_referred_to and kind.group in in_use))
     return Rules().applying(item for found in (settings, *lists) for item in found)
 
 
@@ -106,15 +112,15 @@ async def _of_kind(listing: Listing, kind: Kind, version: str, agent_namespace: 
     return [item for item in items if item]
 
 
-async def _serves(listing: Listing, kind: Kind, version: str) -> bool:
-    """A group's kinds needn't share a version, and a kind may be missing from it altogether."""
-    if kind.group == STANDARD_GROUP:
-        return True
+async def _plurals_in(listing: Listing, group: str, version: str) -> set[str] | None:
+    """List the resources that a version of a group serves. None if any may be there."""
+    if group == STANDARD_GROUP:
+        return None
     try:
-        offered = await listing.api.get(f"/apis/{kind.group}/{version}", dict[str, Any])
+        offered = await listing.api.get(f"/apis/{group}/{version}", dict[str, Any])
     except Refusal as refusal:
-        return refusal.status != HTTPStatus.NOT_FOUND
-    return any(resource["name"] == kind.plural for resource in offered.get("resources", ()))
+        return set() if refusal.status == HTTPStatus.NOT_FOUND else None
+    return {resource["name"] for resource in offered.get("resources", ())}
 
 
 def _read(kind: Kind, version: str, item: objects.Loose) -> Item | None:

@@ -22,6 +22,7 @@ from netprobe.model.mesh_routing import (
 )
 from netprobe.model.network_policy import Block
 from netprobe.model.policy_scope import holds
+from netprobe.model.selectors import Selector
 from netprobe.platforms.istio.reading_routes import SERVICE_DOMAIN
 
 MOST_LABELS_SHOWN = 3
@@ -68,9 +69,7 @@ class Outbound:
             )
         if not flow.service:
             return ChosenTls()
-        if (scope := self._scope_of(client)) and not self._knows(
-            client, refs.split(flow.service)[0], host_of(flow.service)
-        ):
+        if scope := self._scope_leaving_out(client, flow.service):
             why = f"{scope.ref} leaves {refs.short(flow.service)} out, so the client's sidecar sends it plain text"
             return ChosenTls("DISABLE", scope.ref, why)
         rules, mode, by = self._destination_rules(client, host_of(flow.service)), "", ""
@@ -94,7 +93,7 @@ class Outbound:
         if not (scope.registry_only if scope and is_own else self._settings.registry_only):
             return None
         setter = scope.ref if scope and is_own else self._settings.ref
-        if flow.service and scope and not self._knows(client, refs.split(flow.service)[0], host_of(flow.service)):
+        if flow.service and (scope := self._scope_leaving_out(client, flow.service)):
             why = f"{scope.ref} leaves {refs.short(flow.service)} out, and the mode REGISTRY_ONLY lets nothing else out"
             return Ruling(Answer.DENY, why, (scope.ref,), by_client=True)
         if flow.service or (flow.server.pod and not flow.is_direct):
@@ -179,13 +178,15 @@ class Outbound:
                 MisrouteKind.NO_ENDPOINTS, by, f"{sends}, which no DestinationRule defines", requests, facts
             )
         rule, subset = found
-        pods = [pod for pod in self._pods_in(service.namespace) if service.selects(pod.namespace, pod.labels)]
+        pods = [pod for pod in self._live_pods.get(service.namespace, ()) if service.selects(pod.namespace, pod.labels)]
         members = [pod for pod in pods if subset.labels.items() <= pod.labels.items()]
         # With no pod at all, the Service has a finding of its own.
         if not pods or any(pod.ready for pod in members):
             return None
         why = f"{sends}, which has no {'ready pod' if members else 'pods'}"
-        facts = () if members else (f"{rule.ref} selects {_labels(subset.labels)} for it; {_contrast(subset, pods)}",)
+        facts = (
+            () if members else (f"{rule.ref} selects {Selector.of(subset.labels)} for it; {_contrast(subset, pods)}",)
+        )
         waiting = tuple(pod.ref for pod in members)
         return Misroute(MisrouteKind.NO_ENDPOINTS, (ref, rule.ref), why, requests, facts, waiting)
 
@@ -270,6 +271,9 @@ class Outbound:
         levels = ((client.namespace, True), (client.namespace, False), (self._settings.root_namespace, False))
         return next((oldest[level] for level in levels if level in oldest), None)
 
+    def _scope_leaving_out(self, client: Pod, service: str) -> SidecarScope | None:
+        return None if self._knows(client, refs.split(service)[0], host_of(service)) else self._scope_of(client)
+
     def _knows(self, client: Pod, namespace: str, host: str) -> bool:
         """Tell whether the client's sidecar is told of a host. It also learns those that its routes lead to."""
         return self._lists(client, namespace, host) or any(
@@ -287,9 +291,6 @@ class Outbound:
         spellings = ("*", namespace, *["."] * (namespace == client.namespace))
         return any(home in spellings and (fits(pattern, host) or fits(host, pattern)) for home, pattern in scope.hosts)
 
-    def _pods_in(self, namespace: str) -> list[Pod]:
-        return self._live_pods.get(namespace, [])
-
     @cached_property
     def _live_pods(self) -> dict[str, list[Pod]]:
         found: dict[str, list[Pod]] = {}
@@ -300,8 +301,7 @@ class Outbound:
 
     @cached_property
     def _services(self) -> dict[str, Service]:
-        services = (*self._inventory.services, *self._inventory.other_services)
-        return {host_of(service.ref): service for service in services if not service.stands_for}
+        return {host_of(service.ref): service for service in self._inventory.every_service if not service.stands_for}
 
     @cached_property
     def _namespaces_with_services(self) -> set[str]:
@@ -338,12 +338,8 @@ def _taken(service: VirtualService, flow: Flow, client: Pod) -> Iterator[Taken]:
                 return
 
 
-def _labels(labels: dict[str, str]) -> str:
-    return ",".join(f"{key}={value}" for key, value in labels.items())
-
-
 def _contrast(subset: Subset, pods: list[Pod]) -> str:
     seen = sorted(
-        {_labels({key: pod.labels[key] for key in subset.labels if key in pod.labels}) for pod in pods} - {""}
+        {str(Selector.of({key: pod.labels[key] for key in subset.labels if key in pod.labels})) for pod in pods} - {""}
     )
     return f"the Service's pods have {' and '.join(seen[:MOST_LABELS_SHOWN]) or 'no such label'}"
