@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from netprobe.diagnose.case import Case
 from netprobe.diagnose.diagnosis import Diagnosis
+from netprobe.gate.baseline import since_baseline
 from netprobe.gate.decision import decide, with_expectations
 from netprobe.gate.ends import resolve
 from netprobe.gate.expectations import result_of, results_of_origins
@@ -36,11 +37,12 @@ def analyse(snapshot: Snapshot, fail_on: Severity = Severity.ERROR) -> Analysis:
     routes = _routes(diagnosis)
     links = _renamed_links(_links(diagnosis, routes), names)
     report = _renamed_report(with_expectations(diagnosis.report, results), names)
-    report = decide(report, [result.checked for result in results], snapshot.gate, fail_on)
     breaches = _renamed_links([link for result in results for link in result.breaches], names)
     summaries = summaries_of(routes, index)
     calls = tuple(call | {"to": names.get(call["to"], call["to"])} for call in summaries)
     report = replace(report, paths=reaches(links), calls=calls, redacted=snapshot.redacted)
+    report = replace(report, changes=since_baseline(report, snapshot))
+    report = decide(report, [result.checked for result in results], snapshot.gate, fail_on)
     return Analysis(snapshot, report, _with_breaches(links, breaches))
 
 

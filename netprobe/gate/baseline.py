@@ -1,12 +1,16 @@
-"""Whether a finding is one that an earlier report had. Its id alone won't do: that stays the same as it spreads."""
+"""What has changed since an earlier report. A finding's id alone won't tell: that stays the same as it spreads."""
 
 from collections.abc import Iterable
 
 from netprobe.diagnose.precedence import SEVERITY_ORDER
 from netprobe.diagnose.registry import DEFINITIONS
+from netprobe.gate.call_changes import call_changes, calls_of
+from netprobe.gate.pair_changes import bounded, changed_pairs, policy_inventory
 from netprobe.model import refs
+from netprobe.model.call_changes import Comparison
 from netprobe.model.gate import Known
 from netprobe.model.report import Checked, Finding, Report, Standing
+from netprobe.model.snapshot import Snapshot
 
 
 def as_known(finding: Finding, checked: Iterable[Checked]) -> Known:
@@ -21,6 +25,14 @@ def baseline_of(report: Report) -> tuple[Known, ...]:
     """A waived finding is left out, or it would outlive its waiver."""
     kept = (finding for finding in report.findings if finding.standing is not Standing.WAIVED)
     return tuple(as_known(finding, report.gate.expectations) for finding in kept)
+
+
+def since_baseline(report: Report, snapshot: Snapshot) -> Comparison | None:
+    if not (earlier := snapshot.gate.earlier):
+        return None
+    calls = None if earlier.calls is None else call_changes(earlier.calls, calls_of(report) or ())
+    pairs = earlier.policies and changed_pairs(earlier.policies, policy_inventory(snapshot))
+    return Comparison(calls, bounded(pairs) if pairs else None)
 
 
 def is_new(now: Known, before: Known | None) -> bool:

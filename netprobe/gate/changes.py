@@ -4,14 +4,16 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from netprobe.gate.baseline import as_known, is_new
+from netprobe.gate.call_changes import call_changes, calls_of, findings_behind
 from netprobe.model import refs
+from netprobe.model.call_changes import PairChanges
 from netprobe.model.changes import DIFF_FORMAT, Changes, Turn
 from netprobe.model.report import Finding, Mark, Report
 
 STATES = ("open", "broken", "denied")
 
 
-def changes(old: Report, new: Report) -> Changes:
+def changes(old: Report, new: Report, pairs: PairChanges | None = None) -> Changes:
     before = {finding.id: as_known(finding, old.gate.expectations) for finding in old.findings}
     remaining, gaps = {finding.id for finding in new.findings}, {gap.what for gap in new.untested}
     tested = {ref for reach in new.paths if reach.open for ref in (reach.to, *reach.open)}
@@ -24,7 +26,14 @@ def changes(old: Report, new: Report) -> Changes:
         return not any(ref in gaps or _is_out_of_sight(ref, new) for ref in finding.where if ref not in tested)
 
     gone = [finding for finding in old.findings if finding.id not in remaining]
-    broke = [each for each in new.findings if is_new(as_known(each, new.gate.expectations), before.get(each.id))]
+    old_calls, new_calls = calls_of(old), calls_of(new)
+    calls = None if old_calls is None or new_calls is None else call_changes(old_calls, new_calls)
+    spread = findings_behind(calls)
+    broke = [
+        finding
+        for finding in new.findings
+        if finding.id in spread or is_new(as_known(finding, new.gate.expectations), before.get(finding.id))
+    ]
     turns = list(_turns(old, new))
     return Changes(
         format=DIFF_FORMAT,
@@ -38,6 +47,8 @@ def changes(old: Report, new: Report) -> Changes:
         closed=tuple(turn for turn in turns if turn.now in ("broken", "denied")),
         untested=tuple(turn for turn in turns if turn.now == "untested"),
         incomplete=new.incomplete,
+        calls=calls,
+        pairs=pairs,
     )
 
 

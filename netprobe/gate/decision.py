@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from netprobe.diagnose.precedence import in_order
 from netprobe.gate.baseline import as_known, is_new
+from netprobe.gate.call_changes import findings_behind
 from netprobe.gate.expectations import ExpectationResult
 from netprobe.model.gate import Gate
 from netprobe.model.report import (
@@ -31,11 +32,13 @@ def decide(report: Report, checked: list[Checked], gate: Gate, fail_on: Severity
     """The verdict stays the cluster's own. A fault that is accepted is still a fault, and only the gate lets it by."""
     waived = {waiver.id for waiver in gate.waivers if waiver.expires >= gate.today}
     baseline = {known.id: known for known in gate.baseline or ()}
+    spread = findings_behind(report.changes.calls if report.changes else None)
 
     def standing(finding: Finding) -> Standing:
         if finding.id in waived:
             return Standing.WAIVED
-        return Standing.NEW if is_new(as_known(finding, checked), baseline.get(finding.id)) else Standing.KNOWN
+        is_news = finding.id in spread or is_new(as_known(finding, checked), baseline.get(finding.id))
+        return Standing.NEW if is_news else Standing.KNOWN
 
     findings = tuple(replace(finding, standing=standing(finding)) for finding in report.findings)
     unknown = {expectation.id: expectation.name for expectation in checked if expectation.result is Mark.UNKNOWN}

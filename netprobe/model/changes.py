@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from netprobe.model.call_changes import CallChanges, PairChanges
 from netprobe.model.report import Finding, Verdict
 
 DIFF_FORMAT = 1
@@ -33,3 +34,7 @@ class Changes:
     """Tested only in the old report."""
     incomplete: str
     """Why the new report can't vouch for the cluster, if it can't."""
+    calls: CallChanges | None
+    """None if a report doesn't list its calls."""
+    pairs: PairChanges | None
+    """None unless both runs' snapshots are at hand."""

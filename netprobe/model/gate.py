@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 
 from netprobe.model import texts
+from netprobe.model.call_changes import ComparedCall
+from netprobe.model.inventory import Inventory
 from netprobe.model.question import End
 from netprobe.model.report import Cause, Severity
 from netprobe.model.selectors import Selector
@@ -51,6 +53,16 @@ class Known:
 
 
 @dataclass(frozen=True, slots=True)
+class Earlier:
+    """What the baseline had beside its findings, so that a replay needs no other file."""
+
+    calls: tuple[ComparedCall, ...] | None = None
+    """None if its report doesn't list them."""
+    policies: Inventory | None = None
+    """Its policies, and one pod of each kind. None if its snapshot wasn't at hand."""
+
+
+@dataclass(frozen=True, slots=True)
 class Gate:
     expectations: tuple[Expectation, ...] = ()
     origins: dict[texts.Url, Selector] = field(default_factory=dict)
@@ -59,6 +71,7 @@ class Gate:
     today: texts.Term = ""
     """The day in UTC that waivers are judged by, so that a replay doesn't change when one expires."""
     baseline: tuple[Known, ...] | None = None
+    earlier: Earlier | None = None
 
 
 def expectation_id(name: str) -> str:

@@ -20,6 +20,8 @@ class PolicyEngine:
     """Kubernetes lets a CNI see such a pod, or only its node."""
     matches_nodes_by_address = True
     """False if a rule must name nodes as entities to be sure of them."""
+    departs_from_rules = False
+    """True if a flow may be let by through a rule that doesn't match it: one for another port, or direction."""
 
     def __init__(self, inventory: Inventory) -> None:
         self.inventory = inventory

@@ -6,6 +6,7 @@ from enum import StrEnum
 from typing import Literal, TypedDict
 
 from netprobe.model import texts
+from netprobe.model.call_changes import Comparison
 from netprobe.model.inventory import Gap, SourceKind
 
 REPORT_FORMAT = 1
@@ -213,6 +214,8 @@ class Report:
     gate: GateResult = GateResult(Mark.UNKNOWN, Severity.ERROR)
     paths: tuple[Reach, ...] = ()
     calls: tuple[KnownCall, ...] = ()
+    changes: Comparison | None = None
+    """Since the baseline, if there is one."""
     redacted: bool = False
     snapshot_format: int = 1
     """That of the snapshot it was made from. With 1, its sentences may quote the cluster's messages."""

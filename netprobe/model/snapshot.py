@@ -312,3 +312,9 @@ class Snapshot:
     from_outside: tuple[Result, ...] = ()
     """What the machine that ran netprobe got from that URL."""
     redacted: bool = False
+
+    @property
+    def inventories(self) -> tuple[Inventory, ...]:
+        """Its own, and what it keeps of its baseline's."""
+        earlier = self.gate.earlier and self.gate.earlier.policies
+        return (self.inventory, earlier) if earlier else (self.inventory,)

@@ -221,6 +221,13 @@ class IngressController(Product):
     """The port name by which a backend stands for something that an annotation describes, and for no Service."""
 
 
+class ClientName(NamedTuple):
+    """One way in which a mesh's policies can name a client. In a policy, the text may start or end with `*`."""
+
+    kind: str
+    text: str
+
+
 class MeshEngine(ABC):
     """Evaluates one mesh's policies in one cluster. In each method, `proxy` is the proxy of `pod`."""
 
@@ -247,6 +254,14 @@ class MeshEngine(ABC):
 
     @abstractmethod
     def namespaces_with_policies(self) -> set[str]: ...
+
+    @abstractmethod
+    def names_of(self, pod: Pod, proxy: Proxy) -> list[ClientName]:
+        """List the names that a client goes by. The first is the identity that rulings quote."""
+
+    @abstractmethod
+    def clients_named(self, pod: Pod) -> Iterable[ClientName]:
+        """List the names by which `inbound` may tell one meshed client of this server from another."""
 
     def misroutes(self, flow: Flow, pod: Pod, proxy: Proxy) -> Iterable[Misroute]:
         """Find where the client's proxy is told to send the flow in a way that can't work."""

@@ -21,6 +21,8 @@ OWN_NAMES = "names a port but no peer, and kube-router looks that name up only i
 
 
 class KubeRouterEngine(PolicyEngine):
+    departs_from_rules = True
+
     def may_allow(self, policies: Iterable[NetworkPolicy], direction: Direction, flow: Flow) -> str:
         subject, other = flow.ends(direction)
         for policy in policies:

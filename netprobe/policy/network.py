@@ -19,6 +19,7 @@ from netprobe.model.network_policy import (
     Tier,
 )
 from netprobe.model.policy_scope import Scope, has_port, is_port
+from netprobe.model.selector_index import SelectorIndex
 from netprobe.model.selectors import Pods
 from netprobe.platforms import registry
 from netprobe.policy.tiers import Round, Selection, rounds_of
@@ -54,7 +55,7 @@ class NetworkJudge:
         self._by_home: dict[str, list[NetworkPolicy]] = defaultdict(list)
         for policy in (part for whole in self.policies.values() for part in (whole, *whole.others)):
             self._by_home[policy.subject.home].append(policy)
-        self._in_namespace: dict[str, list[NetworkPolicy]] = {}
+        self._in_namespace: dict[str, SelectorIndex[NetworkPolicy]] = {}
         self._selections: dict[object, tuple[dict[Tier, Selection], list[Round]]] = {}
 
     def judge(self, direction: Direction, flow: Flow) -> Ruling:
@@ -75,20 +76,21 @@ class NetworkJudge:
         key = (direction, pod.namespace, pod.account, *pod.labels.items())
         if key not in self._selections:
             found = defaultdict[Tier, Selection](list)
-            for policy in self._near(pod.namespace):
+            for policy in self._near(pod.namespace).candidates(pod.labels):
                 if direction in policy.rules and (sure := self._scope.covers(policy.subject, pod)) is not False:
                     found[policy.tier].append((policy, sure))
             self._selections[key] = found, rounds_of(found, self._tiers)
         return self._selections[key]
 
-    def _near(self, namespace: str) -> list[NetworkPolicy]:
+    def _near(self, namespace: str) -> SelectorIndex[NetworkPolicy]:
         if namespace not in self._in_namespace:
             found = [
                 policy
                 for policy in (*self._by_home.get(namespace, ()), *self._by_home.get("", ()))
                 if self._scope.covers_namespace(policy.subject.namespaces, namespace) is not False
             ]
-            self._in_namespace[namespace] = sorted(found, key=lambda policy: (policy.priority, policy.ref))
+            found.sort(key=lambda policy: (policy.priority, policy.ref))
+            self._in_namespace[namespace] = SelectorIndex((policy.subject.labels, policy) for policy in found)
         return self._in_namespace[namespace]
 
     def _judge(self, direction: Direction, flow: Flow) -> Ruling:

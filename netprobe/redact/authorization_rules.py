@@ -82,10 +82,16 @@ class AuthorizationRules:
     def _known(self) -> dict[str, list[str]]:
         """All that the judge may hold a pattern against."""
         snapshot, inventory = self._snapshot, self._snapshot.inventory
-        accounts = {(pod.namespace, pod.account) for pod in inventory.pods} | {(snapshot.agent_namespace, "default")}
+        pods = (pod for each in snapshot.inventories for pod in each.pods)
+        accounts = {(pod.namespace, pod.account) for pod in pods} | {(snapshot.agent_namespace, "default")}
         domains = {
             "cluster.local",
-            *(domain for settings in inventory.rules.istio for domain in settings.trust_domains),
+            *(
+                domain
+                for each in snapshot.inventories
+                for settings in each.rules.istio
+                for domain in settings.trust_domains
+            ),
         }
         urls = [expectation.target.name for expectation in snapshot.gate.expectations if expectation.target.kind == URL]
         paths = {

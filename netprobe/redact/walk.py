@@ -7,6 +7,7 @@ from typing import Any, TypeVar, cast
 
 from netprobe.model.diagnostic import Diagnostic
 from netprobe.model.gate import URL, expectation_id
+from netprobe.model.inventory import Inventory
 from netprobe.model.mesh import Authorization
 from netprobe.model.network_policy import Unevaluated
 from netprobe.model.probe import Result
@@ -90,7 +91,10 @@ class Walk:
 
     def _label_values(self, key: str) -> Iterator[str]:
         """Yield every value that a policy may find under this key."""
-        inventory = self._snapshot.inventory
+        for inventory in self._snapshot.inventories:
+            yield from self._label_values_in(inventory, key)
+
+    def _label_values_in(self, inventory: Inventory, key: str) -> Iterator[str]:
         if key == NAMESPACE_NAME:
             yield from (name for pod in inventory.pods for name in (pod.namespace, pod.account))
             yield from (*inventory.namespaces, self._snapshot.agent_namespace, "default")

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from netprobe.model.report import Finding, Mark, Report, Severity, Verdict
-from netprobe.report import wording
+from netprobe.model.report import Finding, GateResult, Mark, Report, Severity, Verdict
+from netprobe.report import call_changes, wording
 from netprobe.report.markdown_text import MOST_ROWS, code_block, escaped, table
 from netprobe.report.text import some_of
 
@@ -33,14 +33,21 @@ def _blocks(report: Report) -> Iterator[str]:
         yield f"And {len(report.findings) - MOST_FINDINGS:,} more findings, in `report.json`."
     if (gate := report.gate).is_set:
         yield f"### {MARK_SIGNS[gate.result]} Gate {gate.result}: {wording.gate(report)}"
-        marked = (
-            (f"{MARK_SIGNS[judged.result]} {judged.result}", judged.name, f"{judged.detail} ({judged.basis})")
-            for judged in gate.expectations
-        )
-        yield table(("Result", "Expectation", "Evidence"), marked)
-        yield table(("Waiver", "State"), ((use.id, wording.waiver(use)) for use in gate.waivers))
+        yield from gate_tables(gate, "report.json")
+    if report.changes:
+        yield "### Since the baseline"
+        yield from call_changes.markdown_blocks(report.changes, "report.json")
     yield table(("Not tested", "Why"), ((some_of(whats), why) for why, whats in wording.gaps(report)))
     yield escaped(". ".join(filter(None, (wording.totals(report), wording.platform(report)))) + ".")
+
+
+def gate_tables(gate: GateResult, full_list: str) -> Iterator[str]:
+    marked = (
+        (f"{MARK_SIGNS[judged.result]} {judged.result}", judged.name, f"{judged.detail} ({judged.basis})")
+        for judged in gate.expectations
+    )
+    yield table(("Result", "Expectation", "Evidence"), marked, full_list)
+    yield table(("Waiver", "State"), ((use.id, wording.waiver(use)) for use in gate.waivers), full_list)
 
 
 def _finding(finding: Finding) -> Iterator[str]:

@@ -14,11 +14,16 @@ LINKED = re.compile(
 )
 
 
-def table(headings: tuple[str, ...], rows: Iterable[tuple[str, ...]]) -> str:
+def document(*blocks: str) -> str:
+    return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def table(headings: tuple[str, ...], rows: Iterable[tuple[str, ...]], full_list: str = "report.json") -> str:
+    """`full_list` says where the rows are that don't fit."""
     if not (body := list(rows)):
         return ""
     lines = [headings, ("---",) * len(headings), *(tuple(map(escaped, row)) for row in body[:MOST_ROWS])]
-    rest = f"\n\nAnd {len(body) - MOST_ROWS:,} more, in `report.json`." if body[MOST_ROWS:] else ""
+    rest = f"\n\nAnd {len(body) - MOST_ROWS:,} more, in `{full_list}`." if body[MOST_ROWS:] else ""
     return "\n".join(f"| {' | '.join(line)} |" for line in lines) + rest
 
 

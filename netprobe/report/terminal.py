@@ -7,8 +7,8 @@ from io import StringIO
 from rich.console import Console
 from rich.text import Text
 
-from netprobe.model.report import Finding, Mark, Report, Severity, Verdict, WaiverState
-from netprobe.report import wording
+from netprobe.model.report import Finding, GateResult, Mark, Report, Severity, Verdict, WaiverState
+from netprobe.report import call_changes, wording
 from netprobe.report.text import printable, some_of
 
 HEADING_STYLES = {Severity.ERROR: "bold red", Severity.WARNING: "bold yellow", Severity.INFO: "bold blue"}
@@ -44,6 +44,9 @@ def _lines(report: Report, width: int, footer: str) -> Iterator[Text]:
         heading = "INCONCLUSIVE" if report.verdict is Verdict.INCONCLUSIVE else "INCOMPLETE"
         yield labelled(f"{heading}  ", "bold yellow", report.incomplete, width)
     yield from _gaps(report, width)
+    if report.changes:
+        yield from section_lines(call_changes.sections(report.changes, "report.json"), width)
+        yield labelled("BASELINE".ljust(12), "bold", call_changes.summary(report.changes), width)
     yield from _gate(report, width)
     yield Text(printable(wording.platform(report)), "dim")
     yield Text(printable(f"{wording.totals(report)}. {footer}".strip()))
@@ -77,7 +80,14 @@ def _gate(report: Report, width: int) -> Iterator[Text]:
     gate = report.gate
     if not gate.is_set:
         return
-    yield labelled(f"GATE {gate.result.upper()}  ", f"bold {MARK_STYLES[gate.result]}", wording.gate(report), width)
+    yield from gate_lines(gate, wording.gate(report), width)
+    # Show the ids, since a waiver has to name one.
+    for finding in filter(gate.stops, report.findings):
+        yield labelled("  stopped by".ljust(LABEL_WIDTH), "red", finding.id, 10_000)
+
+
+def gate_lines(gate: GateResult, summary: str, width: int) -> Iterator[Text]:
+    yield labelled(f"GATE {gate.result.upper()}  ", f"bold {MARK_STYLES[gate.result]}", summary, width)
     for expectation in gate.expectations:
         yield labelled(
             f"  {expectation.result}".ljust(LABEL_WIDTH), MARK_STYLES[expectation.result], expectation.name, width
@@ -86,9 +96,13 @@ def _gate(report: Report, width: int) -> Iterator[Text]:
     for use in gate.waivers:
         style = "dim" if use.state is WaiverState.APPLIED else "yellow"
         yield labelled("  waiver".ljust(LABEL_WIDTH), style, f"{use.id} {wording.waiver(use)}", width)
-    # Show the ids, since a waiver has to name one.
-    for finding in filter(gate.stops, report.findings):
-        yield labelled("  stopped by".ljust(LABEL_WIDTH), "red", finding.id, 10_000)
+
+
+def section_lines(sections: list[call_changes.Section], width: int) -> Iterator[Text]:
+    for label, style, rows in sections:
+        heading = f"{label} ".ljust(12)
+        for position, row in enumerate(rows):
+            yield labelled(" " * len(heading) if position else heading, style, row, width)
 
 
 def labelled(label: str, style: str, text: str, width: int) -> Text:

@@ -25,7 +25,6 @@ from netprobe.model.messages import Packet
 from netprobe.model.probe import Probe, Protocol
 from netprobe.model.proxy_settings import proxy_for
 from netprobe.model.question import read_end
-from netprobe.policy.matrix import matrix
 from netprobe.report import terminal
 from netprobe.report.documents import read_snapshot
 from netprobe.survey.captures import sightings
@@ -33,6 +32,7 @@ from tests import recorded
 from tests.bad_input.damage import altered, seeded, spliced
 from tests.compatibility import linkerd_policies, test_network_policies
 from tests.compatibility.staging import idle_pod
+from tests.policy.world import matrix
 
 CONFIG = (Path(__file__).parents[2] / "examples/netprobe.yaml").read_text()
 KUBECONFIG = {
@@ -69,7 +69,7 @@ def test_a_manifest_with_an_odd_value(document):
     manifests.add("sound.json", json.dumps(MANIFESTS[1]))
     with suppress(NetprobeError):
         manifests.add("odd.json", json.dumps(document))
-        assert matrix(manifests.inventory()).workloads
+        assert matrix(manifests.inventory())["workloads"]
 
 
 @seeded(200)

@@ -8,8 +8,8 @@ import pytest
 
 from netprobe.errors import NetprobeError
 from netprobe.kube.inventory.from_manifests import Manifests
-from netprobe.policy.matrix import matrix
 from tests.policy.mutations import SOUND, mutations
+from tests.policy.world import matrix
 
 pytestmark = pytest.mark.lab
 # kubectl drops every key whose value is null before it sends an object, and so lets these widen a policy.

@@ -5,8 +5,7 @@ from itertools import pairwise, permutations, product
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from netprobe.policy.matrix import matrix
-from tests.policy.world import LINKERD, SIDECAR, World, app, namespace, pod, thing
+from tests.policy.world import LINKERD, SIDECAR, World, app, matrix, namespace, pod, thing
 
 fixed = settings(max_examples=60, deadline=None, derandomize=True, database=None)
 
@@ -104,7 +103,7 @@ def test_a_kind_that_is_not_evaluated_only_ever_adds_doubt(found):
 @given(policies())
 def test_the_ranges_of_the_matrix_agree_with_each_port_judged_alone(found):
     world = World(*PLAIN, *found)
-    allowed = {(one.source, one.target): one.ports.get("TCP", []) for one in matrix(world.inventory).allowed}
+    allowed = {(one["from"], one["to"]): one["ports"].get("TCP", []) for one in matrix(world.unplaced)["allowed"]}
     for (client, server, port), answer in answers(world).items():
         call = world.call(client, server, port)
         ranges = allowed.get((call.client.pod.workload, call.server.pod.workload), [])

@@ -10,10 +10,10 @@ from kubernetes.client import models
 from netprobe.errors import NetprobeError
 from netprobe.kube.inventory.from_manifests import Manifests
 from netprobe.parsing.fields import Fields
-from netprobe.policy.matrix import matrix
 from netprobe.policy.reading import read_item
 from tests import running
 from tests.policy.mutations import SOUND, at
+from tests.policy.world import matrix
 
 SHOP = """\
 apiVersion: v1

@@ -7,6 +7,8 @@ from netprobe.kube.inventory.from_manifests import Manifests
 from netprobe.model.flow import Flow, FlowEnd
 from netprobe.policy.fixes import write_fix
 from netprobe.policy.judge import Judge
+from netprobe.policy.matrix import Matrix
+from netprobe.report.matrix import as_json
 
 VERSIONS = {
     "NetworkPolicy": "networking.k8s.io/v1",
@@ -44,13 +46,19 @@ def app(name):
     return {"matchLabels": {"app": name}}
 
 
+def matrix(inventory):
+    """As `policy --format json` lists it."""
+    found = Matrix(inventory)
+    return json.loads("".join(as_json(found, {"workloads": found.workloads}, {"caveats": []})))
+
+
 class World:
     def __init__(self, *documents, more=""):
         self.documents, self.more = documents, more
         manifests = Manifests()
         manifests.add("world.json", json.dumps(documents))
         manifests.add("more.yaml", more)
-        inventory = manifests.inventory()
+        self.unplaced = inventory = manifests.inventory()
         pods = tuple(
             replace(one, addresses=(f"10.1.0.{number}",), node=f"n{number}")
             for number, one in enumerate(sorted(inventory.pods, key=lambda one: one.name), 1)

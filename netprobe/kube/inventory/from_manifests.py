@@ -5,25 +5,44 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import PurePath
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
 from netprobe.errors import NetprobeError
+from netprobe.kube.inventory.clients import Client
 from netprobe.kube.inventory.mesh_proxies import intended_mesh, mesh_of, read_proxy
 from netprobe.kube.inventory.pods import read_pod
 from netprobe.kube.inventory.services import ServiceReader
 from netprobe.model import refs
-from netprobe.model.inventory import Inventory, Pod
+from netprobe.model.inventory import Inventory
 from netprobe.model.rules import Item, Rules
 from netprobe.parsing import objects
 from netprobe.parsing.fields import Fields, Malformed
+from netprobe.parsing.ingress_objects import ControllerClass, Ingress
 from netprobe.parsing.text import Document, Unreadable, documents
 from netprobe.policy.reading import kind_of, object_checks, read_item, workload_checks
 from netprobe.policy.reading.unpacking import objects_in
 
 Key = tuple[str, str, str]
 """Namespace, kind and name."""
+# The kinds that tell only of calls, with their API versions. A mistake in one matters only once calls are asked for.
+CALL_KINDS: dict[str, tuple[str, type[objects.Object]]] = {
+    "ConfigMap": ("v1", objects.ConfigMap),
+    "Ingress": ("networking.k8s.io/v1", Ingress),
+    "IngressClass": ("networking.k8s.io/v1", ControllerClass),
+}
+
+
+class Template(NamedTuple):
+    """A workload's pod."""
+
+    client: Client
+    kind: str
+    """Its topmost owner's."""
+    service_name: str = ""
+    """Of a StatefulSet: the Service under which its members have names, which end in `ordinals`."""
+    ordinals: range = range(0)
 
 
 @dataclass
@@ -33,10 +52,16 @@ class Manifests:
     namespace: str = "default"
     skipped: Counter[str] = field(default_factory=Counter)
     """How many objects of each other kind there were."""
+    services: dict[str, objects.Service] = field(default_factory=dict)
+    """By reference."""
+    headless: set[str] = field(default_factory=set)
+    """The Services that get no ClusterIP."""
+    _of_calls: dict[Key, objects.Object | NetprobeError] = field(default_factory=dict)
+    _members: dict[Key, tuple[str, range]] = field(default_factory=dict)
+    _read: list[Template] | None = None
     _items: dict[str, Item | None] = field(default_factory=dict)
     _namespaces: dict[str, objects.Meta] = field(default_factory=dict)
     _templates: dict[Key, tuple[objects.Meta, objects.Pod]] = field(default_factory=dict)
-    _services: dict[str, objects.Service] = field(default_factory=dict)
     _account_labels: dict[str, dict[str, str]] = field(default_factory=dict)
     _overlays: list[str] = field(default_factory=list)
     _without_template: list[str] = field(default_factory=list)
@@ -46,6 +71,7 @@ class Manifests:
 
     def add(self, name: str, text: str) -> None:
         """`name` is what errors call the file."""
+        self._read = None
         if PurePath(name).stem.lower() == "kustomization":
             self._overlays.append(name)
         follows_object = False
@@ -69,23 +95,35 @@ class Manifests:
             raise NetprobeError(self._without_template[0])
         for key, flaws in self._flaws.items():
             for message, words in flaws.items():
-                if words & self._policy_words or self._pod(key).proxy:
+                if words & self._policy_words or self._client(key).pod.proxy:
                     raise NetprobeError(message)
-        owners = {self._owner(key) for key in self._templates if key[1] == "Pod"}
         reader = ServiceReader({}, {}, {}, self._namespaces)
         return Inventory(
-            services=tuple(reader.read(service, []) for service in self._services.values()),
-            pods=tuple(
-                self._pod(key)
-                for key in self._templates
-                # An old ReplicaSet's template is no longer what runs.
-                if self._owner(key) == key or key[1] == "Pod" or self._owner(key) not in {*owners, *self._templates}
-            ),
+            services=tuple(reader.read(service, []) for service in self.services.values()),
+            pods=tuple(template.client.pod for template in self.templates()),
             namespaces={name: meta.labels for name, meta in self._namespaces.items()},
             rules=Rules().applying(item for item in self._items.values() if item),
             object_labels=self._account_labels
-            | {service.ref_as("service"): service.metadata.labels for service in self._services.values()},
+            | {service.ref_as("service"): service.metadata.labels for service in self.services.values()},
         )
+
+    def templates(self) -> list[Template]:
+        if self._read is None:
+            known = {*self._templates, *(self._owner(key) for key in self._templates if key[1] == "Pod")}
+            self._read = [
+                Template(self._client(key), self._owner(key)[1], *self._members.get(key, ("", range(0))))
+                for key in self._templates
+                # An old ReplicaSet's template is no longer what runs.
+                if self._owner(key) == key or key[1] == "Pod" or self._owner(key) not in known
+            ]
+        return self._read
+
+    def of_kind(self, kind: type[objects.T]) -> list[objects.T]:
+        """List the objects of one of `CALL_KINDS`. Raises NetprobeError if any of those has a mistake."""
+        for found in self._of_calls.values():
+            if isinstance(found, NetprobeError):
+                raise found
+        return [found for found in self._of_calls.values() if isinstance(found, kind)]
 
     def caveats(self) -> Iterator[str]:
         for name in self._overlays[:1]:
@@ -106,7 +144,11 @@ class Manifests:
             workload_checks.check_service(fields)
             service = _convert(fields, objects.Service)
             placed = msgspec.structs.replace(service.metadata, namespace=service.metadata.namespace or self.namespace)
-            self._services[f"{placed.namespace}/{placed.name}"] = objects.Service(placed, service.spec)
+            ref, spec = refs.namespaced("service", placed.namespace, placed.name), fields.part("spec")
+            self.services[ref] = objects.Service(placed, service.spec)
+            self.headless.discard(ref)
+            if "None" in (spec.text("clusterIP"), *service.spec.cluster_ips) or service.spec.type == "ExternalName":
+                self.headless.add(ref)
         elif (fields.text("apiVersion"), kind) == ("v1", "Namespace"):
             object_checks.check_namespace(fields)
             self._namespaces[fields.part("metadata").required("name")] = _convert(fields, objects.Object).metadata
@@ -122,6 +164,8 @@ class Manifests:
             if (key := (meta.namespace or self.namespace, kind, name)) in self._templates:
                 workload_checks.check_replacement(fields)
             self._templates[key] = meta, _convert(pod, objects.Pod)
+            if kind == "StatefulSet":
+                self._members[key] = _members_of(fields.part("spec").values)
             self._flaws[key] = {
                 f"{file}:{document.line_of(flaw.error.path)}: {flaw.error}": flaw.words for flaw in flaws
             }
@@ -134,6 +178,18 @@ class Manifests:
             self._items[item.ref] = item
         else:
             self.skipped[kind or "object with no kind"] += 1
+            if kind in CALL_KINDS and fields.text("apiVersion") == CALL_KINDS[kind][0]:
+                self._add_of_calls(fields, file, document)
+
+    def _add_of_calls(self, fields: Fields, file: str, document: Document) -> None:
+        kind = fields.text("kind")
+        try:
+            found = _convert(fields, CALL_KINDS[kind][1])
+        except Malformed as error:
+            self._of_calls[file, kind, ""] = NetprobeError(f"{file}:{document.line_of(error.path)}: {error}")
+            return
+        meta = msgspec.structs.replace(found.metadata, namespace=found.metadata.namespace or self.namespace)
+        self._of_calls[meta.namespace, kind, meta.name] = msgspec.structs.replace(found, metadata=meta)
 
     def _owner(self, key: Key) -> Key:
         """The topmost that the manifests hold or name."""
@@ -147,15 +203,24 @@ class Manifests:
             seen.add(key := above)
         return key
 
-    def _pod(self, key: Key) -> Pod:
+    def _client(self, key: Key) -> Client:
         (namespace, _, name), raw = key, self._templates[key][1]
         meta = msgspec.structs.replace(raw.metadata, namespace=namespace, name=name, uid="")
         raw, home = objects.Pod(meta, raw.spec), self._namespaces.get(namespace, objects.Meta())
-        return replace(
+        pod = replace(
             read_pod(raw, (), 0, home),
             workload=refs.namespaced("workload", namespace, self._owner(key)[2]),
             proxy=read_proxy(raw, home, mesh_of(raw) or intended_mesh(raw, home)),
         )
+        return Client(pod, raw)
+
+
+def _members_of(spec: dict[str, Any]) -> tuple[str, range]:
+    """Read a StatefulSet's Service and its members' numbers. No policy depends on them, so a mistake is passed over."""
+    replicas, ordinals = spec.get("replicas"), spec.get("ordinals")
+    start = ordinals.get("start") if isinstance(ordinals, dict) else 0
+    first = start if isinstance(start, int) else 0
+    return str(spec.get("serviceName") or ""), range(first, first + (replicas if isinstance(replicas, int) else 1))
 
 
 def _texts_in(value: object) -> Iterator[str]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 from netprobe.model import refs
 from netprobe.model.flow import Answer, AppProtocol, Flow, Maybe, Ruling, agreed
@@ -12,9 +12,11 @@ from netprobe.model.mesh import Authorization, IstioSettings, Mesh, PeerAuthenti
 from netprobe.model.mesh_routing import Misroute, MisrouteKind, Suspect
 from netprobe.model.network_policy import Direction, Layer
 from netprobe.model.policy_scope import Scope
-from netprobe.platforms.base import MeshEngine
+from netprobe.model.selector_index import SelectorIndex
+from netprobe.model.selectors import Selector
+from netprobe.platforms.base import ClientName, MeshEngine
 from netprobe.platforms.istio.outbound import ChosenTls, Outbound
-from netprobe.platforms.istio.rules import Request, asks_identity, matches, needs_http
+from netprobe.platforms.istio.rules import IDENTITY_KEYS, Request, asks_identity, conditions, matches, needs_http
 
 # In ambient mode, the ztunnels carry every connection to each other on this port.
 HBONE_PORT = 15008
@@ -27,6 +29,22 @@ LAX_MODES = ("PERMISSIVE", "DISABLE")
 Selecting = TypeVar("Selecting", Authorization, PeerAuthentication)
 
 
+class _Selecting(Generic[Selecting]):
+    """Finds the objects that select a pod, in its own namespace and in the root one."""
+
+    def __init__(self, objects: Iterable[Selecting], root_namespace: str) -> None:
+        self._objects: list[tuple[str, Selecting]] = [(refs.split(item.ref)[0], item) for item in objects]
+        self._root_namespace = root_namespace
+        self._near: dict[str, SelectorIndex[Selecting]] = {}
+
+    def of(self, pod: Pod) -> list[Selecting]:
+        if pod.namespace not in self._near:
+            nearby = (item for home, item in self._objects if home in (pod.namespace, self._root_namespace))
+            self._near[pod.namespace] = SelectorIndex((Selector.of(item.labels), item) for item in nearby)
+        candidates = self._near[pod.namespace].candidates(pod.labels)
+        return [item for item in candidates if item.labels.items() <= pod.labels.items()]
+
+
 class IstioEngine(MeshEngine):
     def __init__(self, inventory: Inventory) -> None:
         rules = inventory.rules
@@ -34,10 +52,10 @@ class IstioEngine(MeshEngine):
         self.settings = rules.istio[0] if rules.istio else IstioSettings("")
         self.root_namespace = self.settings.root_namespace
         self._outbound = Outbound(inventory, self.settings)
-        self._authorizations = rules.authorizations
-        self._peer_authentications = sorted(
-            rules.peer_authentications, key=lambda item: (item.created or "~", item.ref)
-        )
+        self._rules = rules
+        self._authorizations = _Selecting(rules.authorizations, self.root_namespace)
+        oldest_first = sorted(rules.peer_authentications, key=lambda item: (item.created or "~", item.ref))
+        self._peer_authentications = _Selecting(oldest_first, self.root_namespace)
 
     def inbound(self, flow: Flow, pod: Pod, proxy: Proxy) -> Ruling:
         request, (mode, setter) = self.request(flow, pod, proxy), self.mode(pod, flow.port)
@@ -52,7 +70,7 @@ class IstioEngine(MeshEngine):
                 by = tuple(filter(None, (tls.by, setter.ref)))
                 return Ruling(Answer.DENY, f"{tls.why}, and {why}", by, wants_identity=True, by_client=True)
             return Ruling(Answer.DENY, f"{why}, and so refuses {who(flow)}", (setter.ref,), wants_identity=True)
-        policies = self._selecting(self._authorizations, pod)
+        policies = self._authorizations.of(pod)
         rulings = [_authorize(policies, way) for way in ways_to_read(request)]
         ruling = agreed(
             rulings, "Istio's rules differ for HTTP and for plain TCP, and the port's protocol isn't declared"
@@ -121,8 +139,26 @@ class IstioEngine(MeshEngine):
         return proxy.mesh is Mesh.ISTIO and app_protocol is AppProtocol.UNKNOWN and port.port not in KNOWN_TCP_PORTS
 
     def namespaces_with_policies(self) -> set[str]:
-        policies: list[Authorization | PeerAuthentication] = [*self._authorizations, *self._peer_authentications]
+        policies: list[Authorization | PeerAuthentication] = [
+            *self._rules.authorizations,
+            *self._rules.peer_authentications,
+        ]
         return {refs.split(item.ref)[0] for item in policies}
+
+    def names_of(self, pod: Pod, proxy: Proxy) -> list[ClientName]:
+        return [
+            *(ClientName("source.principal", principal) for principal in self._principals(pod)),
+            ClientName("source.namespace", pod.namespace),
+            ClientName("source.serviceAccount", f"{pod.namespace}/{pod.account}"),
+        ]
+
+    def clients_named(self, pod: Pod) -> Iterator[ClientName]:
+        for policy in self._authorizations.of(pod):
+            terms = (term for rule in policy.rules for part in conditions(rule) for entry in part for term in entry)
+            for term in (term for term in terms if term.key in IDENTITY_KEYS):
+                for value in term.values:
+                    is_local = term.key == "source.serviceAccount" and "/" not in value
+                    yield ClientName(term.key, f"{refs.split(policy.ref)[0]}/{value}" if is_local else value)
 
     def mode(self, pod: Pod, port: int) -> tuple[str, PeerAuthentication | None]:
         """The port's mutual TLS mode, and the object that sets it."""
@@ -136,7 +172,7 @@ class IstioEngine(MeshEngine):
         """The workload's, the namespace's and the mesh's. Of several at one level, the oldest counts."""
         root = self.root_namespace
         oldest: dict[tuple[str, bool], PeerAuthentication] = {}
-        for item in self._selecting(self._peer_authentications, pod):
+        for item in self._peer_authentications.of(pod):
             namespace, has_selector = refs.split(item.ref)[0], bool(item.labels)
             # Istio ignores one with a selector in the root namespace.
             if not (has_selector and namespace == root):
@@ -147,20 +183,16 @@ class IstioEngine(MeshEngine):
         plain = proxy.mesh is Mesh.ISTIO and self.mode(pod, flow.port)[0] == "DISABLE"
         plain |= self._client_tls(flow).mode == "DISABLE"
         client = flow.client.pod if identity(flow) and not plain else None
-        names = [f"{domain}/ns/{client.namespace}/sa/{client.account}" for domain in self._domains() if client]
+        names = self._principals(client) if client else []
         # ztunnel sees connections, and never the requests in them.
         if proxy.mesh is Mesh.AMBIENT:
             return Request(replace(flow, app_protocol=AppProtocol.OPAQUE), client, names, is_by_ztunnel=True)
         return Request(flow, client, names)
 
-    def _domains(self) -> tuple[str, ...]:
+    def _principals(self, client: Pod) -> list[str]:
         """In a policy, cluster.local always stands for the mesh's own trust domain."""
-        return tuple(dict.fromkeys((*self.settings.trust_domains, "cluster.local")))
-
-    def _selecting(self, objects: Iterable[Selecting], pod: Pod) -> list[Selecting]:
-        namespaces = (pod.namespace, self.root_namespace)
-        nearby = (item for item in objects if refs.split(item.ref)[0] in namespaces)
-        return [item for item in nearby if item.labels.items() <= pod.labels.items()]
+        domains = dict.fromkeys((*self.settings.trust_domains, "cluster.local"))
+        return [f"{domain}/ns/{client.namespace}/sa/{client.account}" for domain in domains]
 
 
 def ways_to_read(request: Request) -> list[Request]:

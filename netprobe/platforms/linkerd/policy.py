@@ -1,6 +1,7 @@
 """Linkerd's inbound policy, as its policy controller works it out for one port of one pod."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import replace
 
 from netprobe.model import refs
@@ -10,7 +11,8 @@ from netprobe.model.inventory import Inventory, Pod, ServicePort
 from netprobe.model.mesh import Clients, Grant, LinkerdSettings, Proxy, Route, Server, among
 from netprobe.model.network_policy import Block, Direction, Layer
 from netprobe.model.policy_scope import Scope, holds
-from netprobe.platforms.base import MeshEngine
+from netprobe.model.selector_index import SelectorIndex
+from netprobe.platforms.base import ClientName, MeshEngine
 from netprobe.platforms.linkerd.reading import SHIPPED_POLICY
 from netprobe.platforms.linkerd.routes import possible_routes
 
@@ -35,6 +37,11 @@ class LinkerdEngine(MeshEngine):
         for route in rules.routes:
             for ref in route.servers:
                 self._routes[ref].append(route)
+        self._servers_by_label = {
+            namespace: SelectorIndex((server.subject.labels, server) for server in servers)
+            for namespace, servers in self._servers.items()
+        }
+        self._grants_for: dict[tuple[str, str], list[Grant]] = {}
 
     def inbound(self, flow: Flow, pod: Pod, proxy: Proxy) -> Ruling:
         server, opaque = self.server_of(pod, flow.port), self._takes_bytes(flow, pod, proxy)
@@ -74,16 +81,43 @@ class LinkerdEngine(MeshEngine):
         return {namespace for namespace, servers in self._servers.items() if servers}
 
     def ports_in_policies(self, pod: Pod) -> set[int]:
-        numbers = (int(server.port) for server in self._servers[pod.namespace] if server.port.isdecimal())
-        return {number for number in numbers if self.server_of(pod, number)}
+        numbers = (int(server.port) for server in self._servers_selecting(pod) if server.port.isdecimal())
+        return set(numbers)
+
+    def names_of(self, pod: Pod, proxy: Proxy) -> list[ClientName]:
+        return [ClientName("identity", proxy.identity), ClientName("account", f"{pod.namespace}/{pod.account}")]
+
+    def clients_named(self, pod: Pod) -> Iterator[ClientName]:
+        for server in self._servers_selecting(pod):
+            routes = ("", *(route.ref for route in self._routes[server.ref]))
+            for grant in (grant for route in routes for grant in self._grants_of(server, route)):
+                named = (self._authentications.get(ref, Clients()) for ref in grant.authentications)
+                for name in (name for clients in (grant.clients, *named) for name in clients.identities or ()):
+                    yield ClientName("account" if "/" in name else "identity", name)
 
     def server_of(self, pod: Pod, port: int) -> Server | None:
         """Find the Server that selects the port. Of several that claim it, the oldest has it."""
-        for server in self._servers[pod.namespace]:
+        for server in self._servers_selecting(pod):
             claimed = int(server.port) if server.port.isdecimal() else pod.ports.get(server.port)
-            if claimed == port and server.subject.labels.matches(pod.labels):
+            if claimed == port:
                 return server
         return None
+
+    def _servers_selecting(self, pod: Pod) -> list[Server]:
+        nearby = self._servers_by_label.get(pod.namespace)
+        candidates = nearby.candidates(pod.labels) if nearby else []
+        return [server for server in candidates if server.subject.labels.matches(pod.labels)]
+
+    def _grants_of(self, server: Server, route: str) -> list[Grant]:
+        if (server.ref, route) not in self._grants_for:
+            namespace = refs.split(server.ref)[0]
+            targets = {server.ref, f"namespace/{namespace}", route} - {""}
+            self._grants_for[server.ref, route] = [
+                grant
+                for grant in self._grants[namespace]
+                if grant.target in targets or (grant.servers and grant.servers.matches(server.labels))
+            ]
+        return self._grants_for[server.ref, route]
 
     def is_opaque(self, pod: Pod, proxy: Proxy, port: int) -> bool:
         """Tell whether clients' proxies send plain bytes. The list of opaque ports decides even beside a Server."""
@@ -149,16 +183,11 @@ class LinkerdEngine(MeshEngine):
         return Ruling(Answer.DENY, f"{what} refuses {who(flow)}", (by,), wants_identity)
 
     def _by_server(self, flow: Flow, proxy: Proxy, server: Server, route: str = "") -> Ruling:
-        namespace = refs.split(server.ref)[0]
-        targets = {server.ref, f"namespace/{namespace}", route} - {""}
-        grants = [
-            grant
-            for grant in self._grants[namespace]
-            if grant.target in targets or (grant.servers and grant.servers.matches(server.labels))
-        ]
-        void = {
-            grant.ref: lost for grant in grants if (lost := set(grant.authentications) - set(self._authentications))
+        grants = self._grants_of(server, route)
+        missing = {
+            grant.ref: [ref for ref in grant.authentications if ref not in self._authentications] for grant in grants
         }
+        void = {ref: lost for ref, lost in missing.items() if lost}
         ways = {grant.ref: self._conditions(grant, proxy) for grant in grants if grant.ref not in void}
         if clients := self._named_policy(server.access_policy, proxy):
             ways[f"its accessPolicy {server.access_policy}"] = [clients]

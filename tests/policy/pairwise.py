@@ -1,4 +1,4 @@
-"""Who may reach whom, for every pair of workloads and every range of outside addresses."""
+"""The oracle for the matrix: every pair of pods is judged by itself, on every range of ports and of addresses."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from ipaddress import IPv4Address, IPv6Address, summarize_address_range
 from itertools import groupby, pairwise, permutations, product
 
-from netprobe.model import refs
 from netprobe.model.flow import Answer, Flow, FlowEnd, Ruling, Stage
 from netprobe.model.interception import server_proxy
 from netprobe.model.inventory import Inventory
@@ -16,9 +15,9 @@ from netprobe.model.policy_scope import network
 from netprobe.model.rules import Rules
 from netprobe.policy.flows import app_protocol_of
 from netprobe.policy.judge import Judge
+from netprobe.policy.matrix.sides import stand_in
 from netprobe.policy.reading.network import PROTOCOLS
 
-MATRIX_FORMAT = 1
 LAST_PORT = 65535
 ANY_ADDRESS = "cidr/0.0.0.0/0"
 PortSet = dict[str, list[tuple[int, int]]]
@@ -59,11 +58,11 @@ class _Outcome:
     doubt: Ruling | None
 
 
-def matrix(inventory: Inventory) -> Matrix:
+def pair_by_pair(inventory: Inventory) -> Matrix:
     judge = Judge(inventory)
     variants: dict[str, dict[object, FlowEnd]] = defaultdict(dict)
     for pod in inventory.pods:
-        variants[pod.workload][pod.account, pod.proxy, *pod.labels.items()] = FlowEnd(pod)
+        variants[pod.workload][id(pod)] = FlowEnd(pod)
     ends = {ref: list(found.values()) for ref, found in sorted(variants.items())}
     outcomes = []
     for source, target in permutations(ends, 2):
@@ -89,6 +88,8 @@ def _outcome(judge: Judge, clients: list[FlowEnd], servers: list[FlowEnd]) -> _O
     unknown: list[Span] = []
     doubt = None
     for client, server in product(clients, servers):
+        client = stand_in(client.pod, "client") if client.pod else client
+        server = stand_in(server.pod, "server") if server.pod else server
         as_written = _as_ordinary(client), _as_ordinary(server)
         for protocol, first, last in _spans(judge, client, server):
             ruling = written = _ruling(judge, Flow(client, server, first, protocol))
@@ -200,29 +201,3 @@ def _known_flows(judge: Judge, server: FlowEnd) -> list[Flow]:
                     FlowEnd(), server, number, app_protocol=app_protocol_of(port), waypoint=service.waypoint
                 )
     return [flow for _, flow in sorted(flows.items())]
-
-
-def _portless(judge: Judge) -> list[str]:
-    """List the meshed workloads for which no port is known, and so no answer is given."""
-    pods = judge.inventory.pods
-    return sorted({pod.workload for pod in pods if pod.proxy and not _known_flows(judge, FlowEnd(pod))})
-
-
-def caveats(inventory: Inventory) -> Iterator[str]:
-    """Say where manifests leave out something that the answer depends on."""
-    judge = Judge(inventory)
-    engines = judge.mesh_engines.values()
-    governed = {namespace for engine in engines for namespace in engine.namespaces_with_policies()}
-    has_mesh_wide_policy = any(engine.root_namespace in governed for engine in engines)
-    with_pods = {pod.namespace for pod in inventory.pods}
-    for namespace in sorted(with_pods if has_mesh_wide_policy else with_pods & governed):
-        meshed = [bool(pod.proxy) for pod in inventory.pods if pod.namespace == namespace]
-        if namespace not in inventory.namespaces and not all(meshed):
-            yield (
-                f"The mesh's policies count only for meshed pods, and whether {namespace} injects proxies isn't known."
-                " Pass its Namespace too."
-            )
-        elif namespace in governed and not any(meshed):
-            yield f"The mesh's policies in {namespace} have no effect, since no workload there asks for a proxy."
-    if names := ", ".join(map(refs.short, _portless(judge))):
-        yield f"The mesh's answer is left out for {names}: no container, Service or Server names a port."

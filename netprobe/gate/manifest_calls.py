@@ -1,0 +1,180 @@
+"""Judges the calls of manifests that haven't been applied: by whether their addresses lead anywhere, and by policy."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+from netprobe.model import addresses, refs
+from netprobe.model.call_changes import ComparedCall, Fate
+from netprobe.model.cluster_dns import DNS_PORT
+from netprobe.model.flow import Answer, Flow, FlowEnd
+from netprobe.model.index import Index
+from netprobe.model.interception import client_proxy
+from netprobe.model.inventory import Dependency, Inventory, Service, Source, SourceKind
+from netprobe.model.mesh_routing import Requests
+from netprobe.model.network_policy import Action, Direction, Rule
+from netprobe.model.policy_scope import has_port
+from netprobe.model.probe import host_port
+from netprobe.model.snapshot import SNAPSHOT_FORMAT, Snapshot
+from netprobe.policy.flows import Judged, dialled_ports, judge_dependency, lookups_of, needs_dns, to_endpoint
+from netprobe.policy.judge import Judge
+from netprobe.routes.calls import Call
+from netprobe.routes.dead_ends import DeadEnd, dead_end, name_that_resolves
+from netprobe.routes.known_calls import dials, known_calls
+
+# Where a cluster's DNS pods may listen, behind their Service's port 53.
+DNS_PORTS = (DNS_PORT, 5353)
+
+
+class Prediction(NamedTuple):
+    fate: Fate
+    why: str
+    may_be_elsewhere: bool = False
+
+
+class ManifestJudge:
+    def __init__(self, inventory: Inventory) -> None:
+        self.index, self._judge = Index(inventory), Judge(inventory)
+
+    def calls(self) -> Iterator[ComparedCall]:
+        """A client's look-ups are a call of their own, so that doubt about the cluster's DNS hides no other change."""
+        index, by_name = self.index, {}
+        for call in known_calls(Snapshot(SNAPSHOT_FORMAT, index.inventory), index):
+            if not (dependency := call.dependency) or dead_end(index, dependency) is DeadEnd.LOOPBACK:
+                continue
+            if needs_dns(dependency) and dependency.server in index.services:
+                by_name[call.client] = True
+            fate, why, may_be_elsewhere = self.of_call(replace(dependency, port=dependency.port or call.number))
+            yield ComparedCall(
+                source=dependency.declared_by or call.client,
+                to=call.server,
+                dials=self._dials(call, dependency),
+                protocol=call.port.partition("/")[2] or dependency.protocol or "TCP",
+                fate=fate,
+                setting=call.rule.host + call.rule.path if call.rule else dependency.setting,
+                why=why,
+                may_be_elsewhere=may_be_elsewhere,
+            )
+        for client in by_name:
+            if index.dns and (found := self.of_lookups(client)):
+                server = host_port(f"{index.dns.name}.{index.dns.namespace}", DNS_PORT)
+                yield ComparedCall(client, index.dns.ref, server, "UDP", found.fate, why=found.why)
+
+    def of_call(self, call: Dependency) -> Prediction:
+        service = self.index.services.get(call.server)
+        if service and service.skip:
+            return Prediction(Fate.UNKNOWN, f"{refs.short(service.ref)} isn't judged: {service.skip}")
+        if fault := self._by_address(call, service):
+            return fault
+        if refs.kind(call.server) == "url":
+            # A setting often names an outside host that is never called, so its denial may well be meant.
+            found = self.by_policies(replace(call, seen_in=Source(SourceKind.QUESTION)))
+            return found._replace(fate=Fate.DENIED) if found.fate is Fate.BROKEN else found
+        if service and call.is_of_ingress and not self.index.pods_of.get(call.client):
+            return self._from_any_controller(call, service)
+        found = self.by_policies(call)
+        if found.fate is Fate.OPEN and service and (doubt := self._undeclared_port(call, service)):
+            return Prediction(Fate.UNKNOWN, doubt)
+        return found
+
+    def of_lookups(self, client: str) -> Prediction | None:
+        """None if the client doesn't ask the cluster's DNS."""
+        if not (lookups := lookups_of(self.index, client)) or not (judged := self.flows_of(lookups)):
+            return None
+        found = self._by_rulings(judged)
+        if found.fate is Fate.BROKEN and any(self._names_other_dns(flow) for flow, _ in judged.denied):
+            return Prediction(Fate.UNKNOWN, "its policies allow DNS to something else, which may be this cluster's")
+        return found._replace(why=f"its DNS queries are denied: {found.why}") if found.fate is Fate.BROKEN else found
+
+    def flows_of(self, call: Dependency) -> Judged | None:
+        return judge_dependency(self.index, self._judge, call)
+
+    def by_policies(self, call: Dependency) -> Prediction:
+        judged = self.flows_of(call)
+        return self._by_rulings(judged) if judged else Prediction(Fate.UNKNOWN, "the policies can't be applied to it")
+
+    def _by_rulings(self, judged: Judged) -> Prediction:
+        if denied := judged.denied:
+            return Prediction(Fate.BROKEN, denied[0][1].ruling.why)
+        for flow, _ in judged.flows:
+            if flow.client.pod and (proxy := client_proxy(flow)):
+                for misroute in self._judge.engine_of(proxy).misroutes(flow, flow.client.pod, proxy):
+                    # No request need ever match such a route.
+                    fate = Fate.UNKNOWN if misroute.requests is Requests.MATCHING else Fate.BROKEN
+                    return Prediction(fate, misroute.why)
+        rulings = [judgement.ruling for _, judgement in judged.flows]
+        doubt = next((ruling for ruling in rulings if ruling.answer is Answer.UNKNOWN), None)
+        return Prediction(Fate.UNKNOWN, doubt.why) if doubt else Prediction(Fate.OPEN, "")
+
+    def _by_address(self, call: Dependency, service: Service | None) -> Prediction | None:
+        """Say what is wrong with the call whatever the policies are, if anything is."""
+        index, end = self.index, dead_end(self.index, call)
+        if end is DeadEnd.MISFORMED_NAME:
+            return Prediction(Fate.BROKEN, f"{call.host} doesn't resolve; {name_that_resolves(index, call)} does")
+        if not call.server:
+            if backend := index.service_named(call.host) if call.is_of_ingress else None:
+                return Prediction(Fate.BROKEN, f"{refs.short(backend.ref)} has no port of that name")
+            return Prediction(Fate.BROKEN, f"no Service in the manifests is named {call.alias_of or call.host}", True)
+        if not service:
+            return None
+        name, ports = refs.short(service.ref), dialled_ports(service, call)
+        if service.cluster_ips and not ports:
+            offered = ", ".join(port.key.removesuffix("/TCP") for port in service.ports)
+            return Prediction(Fate.BROKEN, f"{name} has no port {call.port}; it has {offered}")
+        if not service.selector:
+            return Prediction(Fate.UNKNOWN, f"{name} has no selector, so its endpoints aren't known")
+        if not index.selected(service):
+            return Prediction(Fate.BROKEN, f"{name} selects no workload in the manifests", True)
+        if ports and not any(port.endpoints for port in ports):
+            return Prediction(
+                Fate.BROKEN, f"{name} sends to the port {ports[0].target}, and its pods have none so named"
+            )
+        if end is DeadEnd.NO_MEMBER and service.ports:
+            # A bare pod can give itself such a name, by fields that netprobe doesn't read.
+            return Prediction(Fate.BROKEN, f"no StatefulSet gives {name} a member {call.member}", True)
+        return None
+
+    def _undeclared_port(self, call: Dependency, service: Service) -> str:
+        """A program may listen on a port that its pod doesn't declare, so this is only a doubt."""
+        for endpoint in (endpoint for port in dialled_ports(service, call) for endpoint in port.endpoints):
+            declared = self.index.pods[endpoint.pod].ports.values()
+            if declared and endpoint.port not in declared:
+                listed = ", ".join(map(str, sorted(set(declared))))
+                return f"{refs.short(service.ref)} sends to port {endpoint.port}, and its pods declare only {listed}"
+        return ""
+
+    def _from_any_controller(self, call: Dependency, service: Service) -> Prediction:
+        """Its labels aren't known. So a port is surely open only if nothing guards it, and closed if no rule has it."""
+        found = Prediction(Fate.OPEN, "")
+        for port in dialled_ports(service, call):
+            for endpoint in port.endpoints:
+                flow = to_endpoint(self.index, FlowEnd(), service, port, endpoint)
+                ruling = self._judge.judge(flow).ruling
+                rules = [rule for rule in self._allowing(Direction.INGRESS, flow) if has_port(rule, flow)]
+                if ruling.lacks_a_rule and not rules and not flow.server.proxy:
+                    return Prediction(Fate.BROKEN, ruling.why)
+                is_for_anyone = ruling.answer is Answer.ALLOW and any(not rule.peers for rule in rules)
+                if ruling.by and not is_for_anyone:
+                    why = f"{ruling.by[0]} decides, and the Ingress's controller isn't among the manifests"
+                    found = Prediction(Fate.UNKNOWN, why)
+        return found
+
+    def _names_other_dns(self, flow: Flow) -> bool:
+        """Tell whether the client may send DNS to an address, or to a namespace, such as a node's cache is at."""
+        usual = ("", *(end.pod.namespace for end in (flow.client, flow.server) if end.pod))
+        for rule in self._allowing(Direction.EGRESS, flow):
+            is_for_dns = rule.ports and any(has_port(rule, replace(flow, port=port)) for port in DNS_PORTS)
+            if is_for_dns and any(not peer.pods or peer.pods.home not in usual for peer in rule.peers):
+                return True
+        return False
+
+    def _allowing(self, direction: Direction, flow: Flow) -> Iterator[Rule]:
+        pod = flow.ends(direction)[0].pod
+        for tier in self._judge.network.selecting(direction, pod).values() if pod else ():
+            yield from (rule for policy, _ in tier for rule in policy.rules[direction] if rule.action is Action.ALLOW)
+
+    def _dials(self, call: Call, dependency: Dependency) -> str:
+        """A ClusterIP here is made up, so the Service's name is shown in its place."""
+        if addresses.parse(dependency.host) and (service := self.index.services.get(call.server)):
+            return host_port(service.name, call.number)
+        return dials(call, self.index)
