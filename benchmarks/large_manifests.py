@@ -126,6 +126,10 @@ def measured(expected_exit: int, *words: str | Path) -> str:
 def main() -> None:
     print("| Shape | Text | JSON | `--baseline` |\n|---|---|---|---|")
     with TemporaryDirectory() as folder:
+        # An installed package has its bytecode. This run, which isn't counted, makes it.
+        os.environ.update(PYTHONDONTWRITEBYTECODE="", PYTHONPYCACHEPREFIX=folder)
+        modules = "netprobe.cli.policy_review, netprobe.gate.manifest_calls, netprobe.kube.inventory.manifest_calls"
+        subprocess.run([sys.executable, "-c", f"import {modules}"], check=True)
         old, new = Path(folder, "old.yaml"), Path(folder, "new.yaml")
         for shape in SHAPES:
             # In a process of its own, since a child's peak memory counts what it had of its parent's at the start.

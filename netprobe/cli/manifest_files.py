@@ -7,14 +7,15 @@ from pathlib import Path
 from netprobe.cli.text_files import decoded
 from netprobe.errors import NetprobeError
 from netprobe.kube.inventory.from_manifests import Manifests
+from netprobe.parsing.shared_documents import SharedDocuments
 
 SUFFIXES = (".yaml", ".yml", ".json")
 MAX_MIB = 256
 STDIN = "standard input"
 
 
-def read_manifests(paths: Iterable[str], namespace: str) -> Manifests:
-    manifests = Manifests(namespace)
+def read_manifests(paths: Iterable[str], namespace: str, parsed: SharedDocuments) -> Manifests:
+    manifests = Manifests(namespace, parsed)
     for path in paths:
         for name, content in _contents(path):
             manifests.add(name, _text(name, content))

@@ -1,4 +1,4 @@
-"""The work of `netprobe policy`. Imported late, since its libraries are slow to load."""
+"""The work of `netprobe policy`. What only a flag needs is imported late, since its libraries are slow to load."""
 
 from pathlib import Path
 
@@ -10,14 +10,11 @@ from netprobe.cli.exits import Exit
 from netprobe.cli.manifest_files import read_manifests
 from netprobe.cli.output import emit, stream
 from netprobe.errors import NetprobeError
-from netprobe.gate.call_changes import call_changes
-from netprobe.gate.manifest_calls import ManifestJudge
-from netprobe.gate.manifest_expectations import judged_gate
 from netprobe.kube.inventory.from_manifests import CALL_KINDS, Manifests
-from netprobe.kube.inventory.manifest_calls import as_applied, with_calls
 from netprobe.model.call_changes import CallChanges, Comparison
 from netprobe.model.gate import Gate
 from netprobe.model.report import GateResult, Mark
+from netprobe.parsing.shared_documents import SharedDocuments
 from netprobe.policy.matrix import MATRIX_FORMAT, Matrix
 from netprobe.policy.matrix.caveats import caveats
 from netprobe.policy.matrix.changes import matrices, pair_changes
@@ -34,21 +31,22 @@ def review(
     paths: tuple[str, ...], namespace: str, baselines: tuple[str, ...], config: Path | None, output: str
 ) -> Exit:
     expected = _read_expectations(config) if config else None
-    manifests = read_manifests(paths, namespace)
+    manifests = read_manifests(paths, namespace, SharedDocuments())
     inventory, comparison, notes = manifests.inventory(), None, list(manifests.caveats())
     if baselines:
-        old = read_manifests(baselines, namespace)
-        if not inventory.pods and not old.inventory().pods:
+        old = read_manifests(baselines, namespace, manifests.parsed)
+        earlier = old.inventory()
+        if not inventory.pods and not earlier.pods:
             fix = "A policy says nothing without the workloads that it selects. Pass their manifests on both sides"
             raise NetprobeError(
                 "neither the manifests nor the baseline have a workload, so nothing can be compared", fix
             )
-        before, matrix = matrices(old.inventory(), inventory)
+        before, matrix = matrices(earlier, inventory)
         comparison = Comparison(_call_changes(old, manifests), pair_changes(before, matrix))
         notes += [f"In the baseline: {note}" for note in old.caveats() if note not in notes]
     else:
         matrix = Matrix(inventory)
-    gate = judged_gate(as_applied(manifests), expected) if expected else None
+    gate = _judged_gate(manifests, expected) if expected else None
     notes += caveats(matrix.judge)
     if not matrix.present:
         notes.append("A policy says nothing without the workloads that it selects. Pass their manifests too.")
@@ -73,7 +71,18 @@ def _read_expectations(config: Path) -> Gate:
     return gate
 
 
+def _judged_gate(manifests: Manifests, expected: Gate) -> GateResult:
+    from netprobe.gate.manifest_expectations import judged_gate
+    from netprobe.kube.inventory.manifest_calls import as_applied
+
+    return judged_gate(as_applied(manifests), expected)
+
+
 def _call_changes(old: Manifests, new: Manifests) -> CallChanges:
+    from netprobe.gate.call_changes import call_changes
+    from netprobe.gate.manifest_calls import ManifestJudge
+    from netprobe.kube.inventory.manifest_calls import as_applied, with_calls
+
     before = with_calls(as_applied(old), old)
     after = with_calls(as_applied(new), new, earlier=before)
     return call_changes(ManifestJudge(before).calls(), ManifestJudge(after).calls())

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import TypeVar
 
 from netprobe.model import addresses, refs, service_names
+from netprobe.model.cluster_dns import is_node_cache
 from netprobe.model.facts import Facts
 from netprobe.model.inventory import Dependency, Endpoint, Inventory, LoggedFailure, Pod, Service, ServicePort, Workload
 from netprobe.model.mesh import among
@@ -84,6 +85,11 @@ class Index:
         # A finished pod still lists an address that a live one may have been given since.
         pods = sorted(self.pods.values(), key=lambda pod: pod.ending)
         return {address: pod for pod in reversed(pods) if not pod.host_network for address in pod.addresses}
+
+    @cached_property
+    def has_node_cache(self) -> bool:
+        """Whether a DNS cache runs on each node."""
+        return any(map(is_node_cache, self.workloads))
 
     @cached_property
     def tunnels(self) -> Tunnels:

@@ -3,6 +3,7 @@
 import difflib
 import re
 from collections.abc import Collection
+from functools import lru_cache
 
 from netprobe.model.spelling import nearest
 
@@ -29,6 +30,8 @@ def is_typo(key: str, known: Collection[str]) -> bool:
     return any(is_misspelling(key, field) for field in known)
 
 
+# The same few keys are asked about for each of thousands of objects.
+@lru_cache(maxsize=4096)
 def is_misspelling(word: str, field: str) -> bool:
     if abs(len(word) - len(field)) > 2:
         return False

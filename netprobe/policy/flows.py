@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from netprobe.model import addresses, refs
-from netprobe.model.cluster_dns import DNS_PORT, is_node_cache
+from netprobe.model.cluster_dns import DNS_PORT
 from netprobe.model.flow import AppProtocol, Flow, FlowEnd
 from netprobe.model.index import Index
 from netprobe.model.inventory import Dependency, Endpoint, Pod, Service, ServicePort, Source, SourceKind
@@ -310,7 +310,7 @@ def _on_dns(index: Index) -> Iterator[Dependency]:
 def _is_dns_asked_directly(index: Index) -> bool:
     """False if a cache on each node asks in the pods' place."""
     resolvers = {server for agent in index.agents.values() if agent.facts for server in agent.facts.resolvers}
-    if not index.dns or any(map(is_node_cache, index.workloads)):
+    if not index.dns or index.has_node_cache:
         return False
     return not resolvers or not resolvers.isdisjoint(index.dns.cluster_ips)
 

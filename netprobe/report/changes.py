@@ -68,9 +68,10 @@ def _paths(changes: Changes) -> list[Section]:
     def rows(turns: tuple[Turn, ...]) -> list[str]:
         found = []
         for turn in turns:
-            # A workload's paths are its calls, which have their own lines.
-            names = [refs.short(ref) for ref in turn.sources if not changes.calls or refs.kind(ref) != "workload"]
-            if names:
+            # The other paths are calls, which have their own lines.
+            names = [refs.short(ref) for ref in turn.sources if not changes.calls or refs.kind(ref) in ("node", "edge")]
+            # A policy kept the agents out, so the path wasn't tested before either.
+            if names and (turn.was, turn.now) != ("denied", "untested"):
                 found.append(f"{some_of(names)} -> {turn.to} (was {turn.was}, now {turn.now})")
         return found
 

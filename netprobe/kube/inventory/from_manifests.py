@@ -1,16 +1,16 @@
 """Builds an inventory from manifests, with one pod for each pod template."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import PurePath
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 
 from netprobe.errors import NetprobeError
 from netprobe.kube.inventory.clients import Client
+from netprobe.kube.inventory.manifest_objects import Key, convert, members_of, read_policy, read_service, read_workload
 from netprobe.kube.inventory.mesh_proxies import intended_mesh, mesh_of, read_proxy
 from netprobe.kube.inventory.pods import read_pod
 from netprobe.kube.inventory.services import ServiceReader
@@ -20,12 +20,11 @@ from netprobe.model.rules import Item, Rules
 from netprobe.parsing import objects
 from netprobe.parsing.fields import Fields, Malformed
 from netprobe.parsing.ingress_objects import ControllerClass, Ingress
-from netprobe.parsing.text import Document, Unreadable, documents
-from netprobe.policy.reading import kind_of, object_checks, read_item, workload_checks
+from netprobe.parsing.shared_documents import SharedDocuments
+from netprobe.parsing.text import Document, Unreadable
+from netprobe.policy.reading import object_checks, read_item, workload_checks
 from netprobe.policy.reading.unpacking import objects_in
 
-Key = tuple[str, str, str]
-"""Namespace, kind and name."""
 # The kinds that tell only of calls, with their API versions. A mistake in one matters only once calls are asked for.
 CALL_KINDS: dict[str, tuple[str, type[objects.Object]]] = {
     "ConfigMap": ("v1", objects.ConfigMap),
@@ -50,6 +49,8 @@ class Manifests:
     """As with `kubectl apply`, a later object replaces an earlier one of the same kind and name."""
 
     namespace: str = "default"
+    parsed: SharedDocuments = field(default_factory=SharedDocuments)
+    """Two versions of the manifests may share this."""
     skipped: Counter[str] = field(default_factory=Counter)
     """How many objects of each other kind there were."""
     services: dict[str, objects.Service] = field(default_factory=dict)
@@ -76,7 +77,7 @@ class Manifests:
             self._overlays.append(name)
         follows_object = False
         try:
-            for document in documents(text, name.lower().endswith(".json")):
+            for document in self.parsed.of(text, name.lower().endswith(".json")):
                 try:
                     for fields in objects_in(document, follows_object):
                         try:
@@ -141,38 +142,34 @@ class Manifests:
         kind = fields.text("kind")
         object_checks.check_type(fields)
         if (fields.text("apiVersion"), kind) == ("v1", "Service"):
-            workload_checks.check_service(fields)
-            service = _convert(fields, objects.Service)
-            placed = msgspec.structs.replace(service.metadata, namespace=service.metadata.namespace or self.namespace)
-            ref, spec = refs.namespaced("service", placed.namespace, placed.name), fields.part("spec")
-            self.services[ref] = objects.Service(placed, service.spec)
+            service = self.parsed.read(document, fields, read_service, self.namespace)
+            ref, spec = service.ref_as("service"), fields.part("spec")
+            self.services[ref] = service
             self.headless.discard(ref)
             if "None" in (spec.text("clusterIP"), *service.spec.cluster_ips) or service.spec.type == "ExternalName":
                 self.headless.add(ref)
         elif (fields.text("apiVersion"), kind) == ("v1", "Namespace"):
             object_checks.check_namespace(fields)
-            self._namespaces[fields.part("metadata").required("name")] = _convert(fields, objects.Object).metadata
+            self._namespaces[fields.part("metadata").required("name")] = convert(fields, objects.Object).metadata
         elif (fields.text("apiVersion"), kind) == ("v1", "ServiceAccount"):
-            meta = _convert(fields, objects.Object).metadata
+            meta = convert(fields, objects.Object).metadata
             self._account_labels[refs.namespaced("serviceaccount", meta.namespace or self.namespace, meta.name)] = (
                 meta.labels
             )
-        elif template := workload_checks.pod_template(fields):
-            pod, flaws = template
-            meta = _convert(fields, objects.Object).metadata
-            name = meta.name or fields.part("metadata").text("generateName") or fields.part("metadata").required("name")
-            if (key := (meta.namespace or self.namespace, kind, name)) in self._templates:
+        elif workload := self.parsed.read(document, fields, read_workload, self.namespace):
+            key, meta, pod, flaws = workload
+            if key in self._templates:
                 workload_checks.check_replacement(fields)
-            self._templates[key] = meta, _convert(pod, objects.Pod)
+            self._templates[key] = meta, pod
             if kind == "StatefulSet":
-                self._members[key] = _members_of(fields.part("spec").values)
+                self._members[key] = members_of(fields.part("spec").values)
             self._flaws[key] = {
                 f"{file}:{document.line_of(flaw.error.path)}: {flaw.error}": flaw.words for flaw in flaws
             }
-        elif known := kind_of(fields.text("apiVersion"), kind):
-            object_checks.check_policy(fields, known)
-            self._policy_words.update(_texts_in(fields.values.get("spec")))
-            self._items[known.heading(fields, self.namespace).ref] = read_item(fields, self.namespace)
+        elif policy := self.parsed.read(document, fields, read_policy, self.namespace):
+            ref, item, words = policy
+            self._items[ref] = item
+            self._policy_words.update(words)
         elif item := read_item(fields, self.namespace):
             object_checks.check_metadata(fields)
             self._items[item.ref] = item
@@ -184,7 +181,7 @@ class Manifests:
     def _add_of_calls(self, fields: Fields, file: str, document: Document) -> None:
         kind = fields.text("kind")
         try:
-            found = _convert(fields, CALL_KINDS[kind][1])
+            found = convert(fields, CALL_KINDS[kind][1])
         except Malformed as error:
             self._of_calls[file, kind, ""] = NetprobeError(f"{file}:{document.line_of(error.path)}: {error}")
             return
@@ -213,39 +210,3 @@ class Manifests:
             proxy=read_proxy(raw, home, mesh_of(raw) or intended_mesh(raw, home)),
         )
         return Client(pod, raw)
-
-
-def _members_of(spec: dict[str, Any]) -> tuple[str, range]:
-    """Read a StatefulSet's Service and its members' numbers. No policy depends on them, so a mistake is passed over."""
-    replicas, ordinals = spec.get("replicas"), spec.get("ordinals")
-    start = ordinals.get("start") if isinstance(ordinals, dict) else 0
-    first = start if isinstance(start, int) else 0
-    return str(spec.get("serviceName") or ""), range(first, first + (replicas if isinstance(replicas, int) else 1))
-
-
-def _texts_in(value: object) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for inner in value.values() if isinstance(value, dict) else value:
-            yield from _texts_in(inner)
-
-
-def _convert(fields: Fields, kind: type[objects.T]) -> objects.T:
-    try:
-        return msgspec.convert(_without_nulls(fields.values), kind)
-    except RecursionError as error:
-        raise Malformed(fields.path, "is nested too deeply") from error
-    except msgspec.ValidationError as error:
-        reason, _, where = str(error).partition(" - at `")
-        steps = (int(index) if index else key for key, index in re.findall(r"\.(\w+)|\[(\d+)\]", where))
-        raise Malformed((*fields.path, *steps), f"is wrong: {reason[0].lower()}{reason[1:]}") from error
-
-
-def _without_nulls(value: Any) -> Any:
-    if isinstance(value, dict):
-        # The API server gives a port's empty protocol its default too. A label of that name may be empty.
-        if value.get("protocol") == "" and isinstance(value.get("containerPort", value.get("port")), int):
-            value = value | {"protocol": None}
-        return {str(key): _without_nulls(inner) for key, inner in value.items() if inner is not None}
-    return [_without_nulls(inner) for inner in value if inner is not None] if isinstance(value, list) else value
