@@ -13,7 +13,10 @@ from netprobe.errors import NetprobeError
 from netprobe.kube.inventory.from_manifests import CALL_KINDS, Manifests
 from netprobe.model.call_changes import CallChanges, Comparison
 from netprobe.model.gate import Gate
+from netprobe.model.inventory import Inventory
 from netprobe.model.report import GateResult, Mark
+from netprobe.model.snapshot import SNAPSHOT_FORMAT, Snapshot
+from netprobe.model.url_masking import withheld
 from netprobe.parsing.shared_documents import SharedDocuments
 from netprobe.policy.matrix import MATRIX_FORMAT, Matrix
 from netprobe.policy.matrix.caveats import caveats
@@ -42,7 +45,9 @@ def review(
                 "neither the manifests nor the baseline have a workload, so nothing can be compared", fix
             )
         before, matrix = matrices(earlier, inventory)
-        comparison = Comparison(_call_changes(old, manifests), pair_changes(before, matrix))
+        calls, doubts = _call_changes(old, manifests)
+        comparison = Comparison(calls, pair_changes(before, matrix))
+        notes += doubts
         notes += [f"In the baseline: {note}" for note in old.caveats() if note not in notes]
     else:
         matrix = Matrix(inventory)
@@ -68,7 +73,8 @@ def _read_expectations(config: Path) -> Gate:
         raise NetprobeError(
             f"{config} has no expectations, and `policy` judges nothing else in it", "Add one, or leave --config out"
         )
-    return gate
+    # The answer may be posted on a pull request, and a URL's query may hold a token.
+    return withheld(Snapshot(SNAPSHOT_FORMAT, Inventory(), gate=gate)).gate
 
 
 def _judged_gate(manifests: Manifests, expected: Gate) -> GateResult:
@@ -78,14 +84,16 @@ def _judged_gate(manifests: Manifests, expected: Gate) -> GateResult:
     return judged_gate(as_applied(manifests), expected)
 
 
-def _call_changes(old: Manifests, new: Manifests) -> CallChanges:
+def _call_changes(old: Manifests, new: Manifests) -> tuple[CallChanges, list[str]]:
+    """Return the changes, and caveats on the calls of which a change wouldn't show."""
     from netprobe.gate.call_changes import call_changes
-    from netprobe.gate.manifest_calls import ManifestJudge
+    from netprobe.gate.manifest_calls import ManifestJudge, blind_spots
     from netprobe.kube.inventory.manifest_calls import as_applied, with_calls
 
     before = with_calls(as_applied(old), old)
     after = with_calls(as_applied(new), new, earlier=before)
-    return call_changes(ManifestJudge(before).calls(), ManifestJudge(after).calls())
+    calls = list(ManifestJudge(after).calls())
+    return call_changes(ManifestJudge(before).calls(), calls), list(blind_spots(calls))
 
 
 def _print(

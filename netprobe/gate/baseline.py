@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from netprobe.diagnose.precedence import SEVERITY_ORDER
 from netprobe.diagnose.registry import DEFINITIONS
-from netprobe.gate.call_changes import call_changes, calls_of
+from netprobe.gate.call_changes import changes_since
 from netprobe.gate.pair_changes import bounded, changed_pairs, policy_inventory
 from netprobe.model import refs
 from netprobe.model.call_changes import Comparison
@@ -30,7 +30,7 @@ def baseline_of(report: Report) -> tuple[Known, ...]:
 def since_baseline(report: Report, snapshot: Snapshot) -> Comparison | None:
     if not (earlier := snapshot.gate.earlier):
         return None
-    calls = None if earlier.calls is None else call_changes(earlier.calls, calls_of(report) or ())
+    calls = None if earlier.calls is None else changes_since(earlier.calls, report)
     pairs = earlier.policies and changed_pairs(earlier.policies, policy_inventory(snapshot))
     return Comparison(calls, bounded(pairs) if pairs else None)
 

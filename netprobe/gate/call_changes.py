@@ -49,6 +49,21 @@ def call_changes(old: Iterable[ComparedCall], new: Iterable[ComparedCall]) -> Ca
     )
 
 
+def changes_since(old: Iterable[ComparedCall], report: Report) -> CallChanges | None:
+    """A call that the report lacks hasn't gone if the survey may just have missed it."""
+    if (new := calls_of(report)) is None:
+        return None
+    changes, namespaces = call_changes(old, new), report.cluster.namespaces
+    gone: list[CallChange] = []
+    missed: list[CallChange] = []
+    for change in changes.gone:
+        if report.incomplete or (namespaces and refs.split(change["from"])[0] not in namespaces):
+            missed += [] if change["was"] is Fate.UNKNOWN else [change | {"now": Fate.UNKNOWN}]
+        else:
+            gone.append(change)
+    return replace(changes, gone=tuple(gone), untested=(*changes.untested, *missed))
+
+
 def findings_behind(changes: CallChanges | None) -> set[str]:
     """The ids of the findings that break a call which wasn't broken before. Each counts as new."""
     return {finding for change in (changes.broke if changes else ()) for finding in change["findings"]}
@@ -64,7 +79,7 @@ def _heading(before: ComparedCall | None, after: ComparedCall | None) -> str:
     if not before or not after:
         # Sockets and logs are sampled, so a call that only they show comes and goes.
         is_news = was is Fate.BROKEN or any(call and call.is_declared for call in (before, after))
-        return ("removed" if before else "added") if is_news else ""
+        return ("gone" if before else "added") if is_news else ""
     if now is Fate.OPEN:
         return {Fate.BROKEN: "healed", Fate.DENIED: "opened"}.get(was, "")
     return "closed" if now is Fate.DENIED else "untested"

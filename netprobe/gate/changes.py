@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from netprobe.gate.baseline import as_known, is_new
-from netprobe.gate.call_changes import call_changes, calls_of, findings_behind
+from netprobe.gate.call_changes import calls_of, changes_since, findings_behind
 from netprobe.model import refs
 from netprobe.model.call_changes import PairChanges
 from netprobe.model.changes import DIFF_FORMAT, Changes, Turn
@@ -26,8 +26,8 @@ def changes(old: Report, new: Report, pairs: PairChanges | None = None) -> Chang
         return not any(ref in gaps or _is_out_of_sight(ref, new) for ref in finding.where if ref not in tested)
 
     gone = [finding for finding in old.findings if finding.id not in remaining]
-    old_calls, new_calls = calls_of(old), calls_of(new)
-    calls = None if old_calls is None or new_calls is None else call_changes(old_calls, new_calls)
+    old_calls = calls_of(old)
+    calls = None if old_calls is None else changes_since(old_calls, new)
     spread = findings_behind(calls)
     broke = [
         finding

@@ -178,3 +178,15 @@ class ManifestJudge:
         if addresses.parse(dependency.host) and (service := self.index.services.get(call.server)):
             return host_port(service.name, call.number)
         return dials(call, self.index)
+
+
+def blind_spots(calls: list[ComparedCall]) -> Iterator[str]:
+    """Say which calls a change could break with nothing to show for it."""
+    if not calls:
+        yield "No setting or Ingress in the manifests names a call, so none can be seen to break."
+    if unjudged := [call for call in calls if call.fate is Fate.UNKNOWN]:
+        first = unjudged[0]
+        yield (
+            f"Of {len(calls):,} known calls, {len(unjudged):,} can't be judged on these manifests. "
+            f"One is {refs.short(first.source)} -> {first.dials}: {first.why}."
+        )

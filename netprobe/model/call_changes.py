@@ -71,9 +71,9 @@ class CallChanges:
     opened: tuple[CallChange, ...] = ()
     closed: tuple[CallChange, ...] = ()
     added: tuple[CallChange, ...] = ()
-    removed: tuple[CallChange, ...] = ()
+    gone: tuple[CallChange, ...] = ()
     untested: tuple[CallChange, ...] = ()
-    """Known in both, and judged only in the old one."""
+    """Judged only in the old one."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -27,7 +27,7 @@ def sections(comparison: Comparison, full_list: str) -> list[Section]:
     found.append(Section("CAN'T TELL", "bold yellow", _unjudged_lines(calls)))
     for heading, entries in _pair_headings(comparison.pairs):
         rows = [f"{_names(entry, 'from')} -> {_names(entry, 'to')}: {_ports(entry)}" for entry in entries]
-        found.append(Section(f"POLICY {heading.upper()}", "bold yellow", rows))
+        found.append(Section(f"PAIR {heading.upper()}", "bold yellow", rows))
     return [section._replace(rows=some_lines(section.rows, full_list)) for section in found]
 
 
@@ -49,7 +49,7 @@ def markdown_blocks(comparison: Comparison, full_list: str) -> Iterator[str]:
         full_list,
     )
     yield table(
-        ("Policy", "From", "To", "Ports"),
+        ("Pair", "From", "To", "Ports"),
         (
             (heading, _names(entry, "from"), _names(entry, "to"), _ports(entry))
             for heading, entries in _pair_headings(comparison.pairs)
@@ -87,7 +87,7 @@ def _headings(calls: CallChanges) -> list[tuple[str, str, tuple[CallChange, ...]
         ("closed", "bold yellow", calls.closed),
         ("opened", "bold yellow", calls.opened),
         ("added", "bold", calls.added),
-        ("removed", "bold", calls.removed),
+        ("gone", "bold", calls.gone),
     ]
 
 

@@ -18,7 +18,10 @@ def render(comparison: Comparison | None, gate: GateResult | None) -> str:
 
 
 def as_markdown(comparison: Comparison | None, gate: GateResult | None, result: Mark, notes: list[str]) -> str:
-    blocks = [f"## {markdown.MARK_SIGNS[result]} netprobe policy: {result}"]
+    heading = f"{markdown.MARK_SIGNS[result]} netprobe policy: {result}"
+    if result is Mark.PASSED and comparison and comparison.calls and (unjudged := comparison.calls.untested):
+        heading = f"{markdown.MARK_SIGNS[Mark.UNKNOWN]} netprobe policy: {count(len(unjudged), 'call')} may break"
+    blocks = [f"## {heading}"]
     if comparison:
         blocks += call_changes.markdown_blocks(comparison, FULL_LIST)
     if gate:
