@@ -94,7 +94,7 @@ TO_CART, TO_REDIS, LOOKUPS = ["job cart:7070", "web cart:7070"], ["cart redis-1.
     [
         (
             edited("svc/cart", '"name": "cart"', '"name": "basket"'),
-            TO_CART,
+            ["job cart", "web cart:7070"],
             "no Service in the manifests is named cart",
         ),
         ({"cart": None, "settings": None}, TO_CART, "selects no workload"),
