@@ -20,6 +20,8 @@ class PolicyEngine:
     """Kubernetes lets a CNI see such a pod, or only its node."""
     matches_nodes_by_address = True
     """False if a rule must name nodes as entities to be sure of them."""
+    may_ignore_labels = False
+    """True if it matters by which of a rule's peers a pod is selected."""
     departs_from_rules = False
     """True if a flow may be let by through a rule that doesn't match it: one for another port, or direction."""
 

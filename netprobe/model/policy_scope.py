@@ -108,11 +108,17 @@ def inside(inner: str, outer: str) -> bool:
 
 def holds(blocks: Iterable[Block], end: FlowEnd) -> Maybe:
     """A pod that has no address yet is taken to get a private IPv4 one. A name outside the cluster may have any."""
-    blocks = list(blocks)
+    if not (blocks := tuple(blocks)):
+        return False
     if end.addresses:
         # Which family a dual-stack client picks isn't known. It falls back to the one that works.
         return any(_holds_all(block, address) for block in blocks for address in end.addresses)
-    ranges = PRIVATE if end.pod or end.node else ("0.0.0.0/0",)
+    return _holds_unknown_address(blocks, PRIVATE if end.pod or end.node else ("0.0.0.0/0",))
+
+
+@lru_cache(maxsize=256)
+def _holds_unknown_address(blocks: tuple[Block, ...], ranges: tuple[str, ...]) -> Maybe:
+    """Tell whether the blocks hold an address of which only the ranges that it may be in are known."""
     if all(any(_holds_all(block, span) for block in blocks) for span in ranges):
         return True
     return None if any(_holds_some(block, span) for block in blocks for span in ranges) else False

@@ -15,6 +15,8 @@ MAX_DEPTH = 100
 MAX_REPEATED = 1_000_000
 # A long text counts as many values.
 BYTES_PER_VALUE = 16
+# Each column of indentation allows two more levels at most, as does each bracket.
+DEEPLY_INDENTED = re.compile(r"[ \t?:-]{32}")
 Base: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
@@ -192,6 +194,9 @@ def _repeated_keys(node: yaml.Node, path: Path, seen: set[int]) -> Iterator[Repe
 
 def _check_size(text: str) -> None:
     """Refuse too large a text before anything is built, since a few aliases can stand for billions of values."""
+    # Most objects have no alias, few brackets and no deep indentation, and are then parsed only once.
+    if "*" not in text and text.count("[") + text.count("{") < MAX_DEPTH // 8 and not DEEPLY_INDENTED.search(text):
+        return
     sizes: dict[str | None, int] = {}
     opened: list[tuple[str | None, int]] = []
     total = repeated = 0

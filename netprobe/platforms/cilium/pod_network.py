@@ -13,6 +13,7 @@ from netprobe.platforms.cilium.selectors import ignored_label
 class CiliumEngine(PolicyEngine):
     may_select_host_network_pods = False
     matches_nodes_by_address = False
+    may_ignore_labels = True
 
     def is_in_block(self, blocks: list[Block], flow: Flow, end: FlowEnd, tier: Tier) -> Maybe:
         """Cilium knows pods and nodes by their identities, and by their addresses only if it is told to."""

@@ -41,6 +41,7 @@ class LinkerdEngine(MeshEngine):
             namespace: SelectorIndex((server.subject.labels, server) for server in servers)
             for namespace, servers in self._servers.items()
         }
+        self._selections: dict[object, list[Server]] = {}
         self._grants_for: dict[tuple[str, str], list[Grant]] = {}
 
     def inbound(self, flow: Flow, pod: Pod, proxy: Proxy) -> Ruling:
@@ -104,9 +105,11 @@ class LinkerdEngine(MeshEngine):
         return None
 
     def _servers_selecting(self, pod: Pod) -> list[Server]:
-        nearby = self._servers_by_label.get(pod.namespace)
-        candidates = nearby.candidates(pod.labels) if nearby else []
-        return [server for server in candidates if server.subject.labels.matches(pod.labels)]
+        if (key := (pod.namespace, *pod.labels.items())) not in self._selections:
+            nearby = self._servers_by_label.get(pod.namespace)
+            candidates = nearby.candidates(pod.labels) if nearby else []
+            self._selections[key] = [server for server in candidates if server.subject.labels.matches(pod.labels)]
+        return self._selections[key]
 
     def _grants_of(self, server: Server, route: str) -> list[Grant]:
         if (server.ref, route) not in self._grants_for:

@@ -105,11 +105,16 @@ class Side:
         roster = self._roster
         reach = self._reach_of[id(policy)] = _Reach()
         for rule in self._rules_of(policy):
-            matched = 0 if rule.peers else roster.everyone
+            matched, selected = 0 if rule.peers else roster.everyone, 0
             for peer in rule.peers:
-                dividers = list(self._dividers_of(peer))
-                reach.dividers += dividers
-                matched |= dividers[0] if self._is_by_labels_alone(peer) else roster.everyone
+                dividers, is_by_labels = list(dict.fromkeys(self._dividers_of(peer))), self._is_by_labels_alone(peer)
+                matched |= dividers[0] if is_by_labels else roster.everyone
+                # A ruling names the rule, and not which of its peers surely selects the pod.
+                if is_by_labels and self._is_plain(peer, dividers):
+                    selected |= dividers[0]
+                else:
+                    reach.dividers += dividers
+            reach.dividers.append(selected)
             reach.by_rule.append(matched)
             for peer in (peer for condition in rule.conditions for peer in condition.peers):
                 reach.dividers += self._dividers_of(peer)
@@ -124,6 +129,11 @@ class Side:
     def _is_by_labels_alone(self, peer: Peer) -> bool:
         """A CNI may take a peer that selects whole namespaces to hold their sets of addresses too."""
         return peer.pods is not None and bool(peer.pods.labels.requirements or not self._set_starts)
+
+    def _is_plain(self, peer: Peer, dividers: list[Group]) -> bool:
+        """Tell whether the peer surely selects all of its one divider, and the CNI makes no more of it than that."""
+        is_sure = peer.pods is not None and not peer.pods.also and not dividers[1:]
+        return is_sure and not self._engine.may_ignore_labels
 
     def _dividers_of(self, peer: Peer) -> Iterator[Group]:
         """No pod here has an address or a node, so the other kinds of peer treat them all alike."""
