@@ -1,5 +1,6 @@
 """All that is made of one snapshot: its findings, its calls' routes, the gate's decision and the map's links."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 from netprobe.diagnose.case import Case
@@ -9,7 +10,7 @@ from netprobe.gate.ends import resolve
 from netprobe.gate.expectations import result_of, results_of_origins
 from netprobe.gate.probing import may_fail, prepared
 from netprobe.model import refs
-from netprobe.model.analysis import Analysis, Link
+from netprobe.model.analysis import Analysis, Link, TracedCall
 from netprobe.model.index import Index
 from netprobe.model.inventory import Inventory
 from netprobe.model.report import Report, Severity
@@ -17,8 +18,9 @@ from netprobe.model.snapshot import Snapshot
 from netprobe.routes.components import Part
 from netprobe.routes.dead_ends import DeadEnd, dead_end
 from netprobe.routes.known_calls import known_calls, summaries_of
-from netprobe.routes.links import call_links, probe_links, reaches, served_by_links
+from netprobe.routes.links import call_links, ends_of, probe_links, reaches, served_by_links
 from netprobe.routes.route import Route
+from netprobe.why.steps import steps_in_words
 
 USUALLY_CLOSED = {
     Part.CLOSED_PORT: "a firewall closes a port that healthy clusters often close",
@@ -38,10 +40,10 @@ def analyse(snapshot: Snapshot, fail_on: Severity = Severity.ERROR) -> Analysis:
     report = _renamed_report(with_expectations(diagnosis.report, results), names)
     report = decide(report, [result.checked for result in results], snapshot.gate, fail_on)
     breaches = _renamed_links([link for result in results for link in result.breaches], names)
-    summaries = summaries_of(routes, index)
-    calls = tuple(call | {"to": names.get(call["to"], call["to"])} for call in summaries)
+    traced = tuple(_traced_calls(diagnosis.case, routes, names))
+    calls = tuple(call.summary for call in traced)
     report = replace(report, paths=reaches(links), calls=calls, redacted=snapshot.redacted)
-    return Analysis(snapshot, report, _with_breaches(links, breaches))
+    return Analysis(snapshot, report, _with_breaches(links, breaches), traced)
 
 
 def _routes(diagnosis: Diagnosis) -> list[Route]:
@@ -54,6 +56,20 @@ def _routes(diagnosis: Diagnosis) -> list[Route]:
         if route.failed_steps or not call.dependency or dead_end(case.index, call.dependency) is not DeadEnd.LOOPBACK:
             routes.append(route)
     return routes
+
+
+def _traced_calls(case: Case, routes: list[Route], names: dict[str, str]) -> Iterator[TracedCall]:
+    for summary, route in summaries_of(routes, case.index):
+        call, failed = route.call, route.failed_steps
+        source, target = (names.get(end, end) for end in ends_of(call, case.index))
+        yield TracedCall(
+            summary=summary | {"to": names.get(summary["to"], summary["to"])},
+            source=source,
+            target=target,
+            port=(call.dependency and call.dependency.port) or call.number,
+            steps=tuple(steps_in_words(case, route, is_replay=False)),
+            failing_step=failed[0].kind if failed else None,
+        )
 
 
 def _links(diagnosis: Diagnosis, routes: list[Route]) -> list[Link]:

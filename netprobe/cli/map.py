@@ -9,7 +9,7 @@ import click
 from netprobe.cli import options
 from netprobe.cli.exits import Exit
 
-REPORT_OPTIONS = {"out", "output", "fail_on", "config", "baseline", "redact", "artifact", "public"}
+REPORT_OPTIONS = {"out", "output", "fail_on", "config", "baseline", "redact", "artifact", "public", "calls"}
 REPLAY_OPTIONS = {"replay", "agent_policy", *REPORT_OPTIONS}
 LATEST_OPTIONS = {"latest", "incident", "kubeconfig", "context", "agent_namespace", "timeout", *REPORT_OPTIONS}
 DEFAULT_WAIT = "5m"
@@ -40,6 +40,7 @@ out_folder = click.option(
 @options.sockets
 @out_folder
 @options.output_format
+@click.option("--calls", is_flag=True, help="List every known call, and how it fares, before the report.")
 @options.timeout
 @click.option(
     "--fail-on",
@@ -101,6 +102,7 @@ def map_cluster(
     context: str | None,
     out: Path,
     output: str,
+    calls: bool,
     fail_on: str,
     replay: Path | None,
     latest: bool,
@@ -118,6 +120,8 @@ def map_cluster(
 
     Probes from the installed agents if there are any. Otherwise it starts temporary ones, and removes them again.
     """
+    if calls and (output == "json" or agent_policy):
+        raise click.UsageError("--calls is for the report as text. With --format json, the calls are under `calls`.")
     if replay:
         options.refuse_others(REPLAY_OPTIONS, "--from, which replays a survey as it was made")
     elif latest or incident:
@@ -138,7 +142,14 @@ def map_cluster(
         survey |= {"targets": tuple(target.url for target in asked.targets), "described": asked.targets}
         return print_agent_policy(replay, kubeconfig, context, survey)
     reporting = ReportOptions(
-        out=out, output=output, fail_on=fail_on, redact=redact, artifact=artifact, public=public, replay=replay
+        out=out,
+        output=output,
+        fail_on=fail_on,
+        redact=redact,
+        artifact=artifact,
+        public=public,
+        replay=replay,
+        calls=calls,
     )
     if replay:
         from netprobe.cli.snapshot_retention import mention_kept

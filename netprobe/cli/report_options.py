@@ -22,6 +22,8 @@ class ReportOptions:
     public: bool = False
     """Redact the artifact, the job's summary and what is printed, but not `out`."""
     replay: Path | None = None
+    calls: bool = False
+    """List every call before the report."""
 
     @property
     def severity(self) -> Severity:

@@ -12,17 +12,21 @@ from netprobe.cli.output import emit, warn
 from netprobe.cli.report_options import ReportOptions
 from netprobe.cli.snapshot_retention import to_keep
 from netprobe.errors import NetprobeError
-from netprobe.model.report import Mark, Report
+from netprobe.model.analysis import Analysis
+from netprobe.model.report import Mark
 from netprobe.model.snapshot import Snapshot
 from netprobe.model.url_masking import withheld
-from netprobe.report import folder, ownership, publishing, terminal
+from netprobe.report import call_list, folder, ownership, publishing, terminal
 from netprobe.report.documents import to_json
 from netprobe.report.text import some_of
 
 
 def answer(snapshot: Snapshot, options: ReportOptions) -> Exit:
     """Write and print the report, and return the exit code. A write error is raised only after printing."""
-    report, result, errors = record(snapshot, options)
+    analysis, result, errors = record(snapshot, options)
+    report = analysis.report
+    if options.calls:
+        emit(call_list.render(analysis))
     has_packets = snapshot.captures and not options.redact and not snapshot.redacted
     packets = f", packets: {options.out / ownership.PCAP}" if has_packets else ""
     footer = "" if errors else f"Report: {options.out / ownership.PAGE}{packets}"
@@ -34,8 +38,8 @@ def answer(snapshot: Snapshot, options: ReportOptions) -> Exit:
     return Exit.BROKEN if result is Mark.FAILED and options.fail_on != "never" else Exit.HEALTHY
 
 
-def record(snapshot: Snapshot, options: ReportOptions) -> tuple[Report, Mark, list[NetprobeError]]:
-    """Write the files. Return the report as it may be shown, the gate's result, and what kept any file unwritten."""
+def record(snapshot: Snapshot, options: ReportOptions) -> tuple[Analysis, Mark, list[NetprobeError]]:
+    """Write the files. Return the analysis as it may be shown, the gate's result, and what kept any file unwritten."""
     errors: list[NetprobeError] = []
     snapshot = withheld(snapshot)
     saved = _redacted(snapshot) if options.redact else snapshot
@@ -63,10 +67,10 @@ def record(snapshot: Snapshot, options: ReportOptions) -> tuple[Report, Mark, li
             folder.write_report(options.artifact, analysis)
     if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
         try:
-            folder.append_summary(Path(summary), report)
+            folder.append_summary(Path(summary), analysis)
         except OSError as error:
             warn(f"can't append to GITHUB_STEP_SUMMARY: {error.strerror}")
-    return report, unredacted.gate.result, errors
+    return analysis, unredacted.gate.result, errors
 
 
 def _redacted(snapshot: Snapshot) -> Snapshot:

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from netprobe.model.report import Report
+from netprobe.model.question import StepKind, WhyStep
+from netprobe.model.report import KnownCall, Report
 from netprobe.model.snapshot import Observation, Snapshot
 
 
@@ -54,8 +55,22 @@ class Link:
     """Of a call that is predicted to fail: whether a policy or a mesh is what stops it."""
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class TracedCall:
+    """One of the report's calls, with what a map shows of it."""
+
+    summary: KnownCall
+    source: str
+    target: str
+    """With `source`, the ends of its link."""
+    port: int
+    steps: tuple[WhyStep, ...]
+    failing_step: StepKind | None
+
+
 @dataclass(frozen=True, slots=True)
 class Analysis:
     snapshot: Snapshot
     report: Report
     links: tuple[Link, ...]
+    calls: tuple[TracedCall, ...]

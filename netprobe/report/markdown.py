@@ -4,7 +4,9 @@ from collections.abc import Iterator
 
 from netprobe.model.report import Finding, Mark, Report, Severity, Verdict
 from netprobe.report import wording
+from netprobe.report.application.folding import View
 from netprobe.report.markdown_text import MOST_ROWS, code_block, escaped, table
+from netprobe.report.mermaid import key_to, to_mermaid
 from netprobe.report.text import some_of
 
 VERDICT_SIGNS = {Verdict.HEALTHY: "✅", Verdict.BROKEN: "❌", Verdict.INCONCLUSIVE: "❔"}
@@ -18,11 +20,11 @@ MARK_SIGNS = {Mark.PASSED: "✅", Mark.FAILED: "❌", Mark.UNKNOWN: "❔"}
 MOST_FINDINGS = 25
 
 
-def to_markdown(report: Report) -> bytes:
-    return ("\n\n".join(filter(None, _blocks(report))) + "\n").encode()
+def to_markdown(report: Report, overview: View) -> bytes:
+    return ("\n\n".join(filter(None, _blocks(report, overview))) + "\n").encode()
 
 
-def _blocks(report: Report) -> Iterator[str]:
+def _blocks(report: Report, overview: View) -> Iterator[str]:
     yield f"## {VERDICT_SIGNS[report.verdict]} netprobe: {report.verdict}"
     yield escaped(wording.headline(report))
     if report.incomplete and report.verdict is not Verdict.INCONCLUSIVE:
@@ -39,6 +41,8 @@ def _blocks(report: Report) -> Iterator[str]:
         )
         yield table(("Result", "Expectation", "Evidence"), marked)
         yield table(("Waiver", "State"), ((use.id, wording.waiver(use)) for use in gate.waivers))
+    if flowchart := to_mermaid(overview):
+        yield from ("### Who calls whom", code_block("mermaid", flowchart), escaped(key_to(overview)))
     yield table(("Not tested", "Why"), ((some_of(whats), why) for why, whats in wording.gaps(report)))
     yield escaped(". ".join(filter(None, (wording.totals(report), wording.platform(report)))) + ".")
 

@@ -27,9 +27,10 @@ SIGNATURES = {
     "summary.md": rb"## \S+ netprobe: \w+\s.*[\n ][\d,]+ nodes?, [\d,]+ Services?, [\d,]+ probes?, [^\n]+\n\Z",
     PAGE: rb"<!doctype html>.{,1000}<title>\w+ \xc2\xb7 netprobe",
     "topology.graphml": rb'<\?xml[^>]+>\s+<graphml [^>]+>\s+<key id="graph-verdict" ',
-    "topology.svg": rb'<\?xml[^>]+>\s+<!DOCTYPE[^>]+>\s+<svg [^>]+ width="1200pt".*>netprobe</text>',
-    # 1,800 pixels wide, at 108 to the inch, with no other metadata.
-    "topology.png": rb"\x89PNG.{8}IHDR\x00\x00\x07\x08.{17}pHYs(\x00\x00\x10\x9c){2}.{9}IDAT",
+    "topology.svg": rb'<\?xml[^>]+>\s+<!DOCTYPE[^>]+>\s+<svg [^>]+ width="\d+pt".*>netprobe</text>',
+    # It names netprobe or, if release a5021f3 wrote it, is 1,800 pixels wide at 108 to the inch with no other metadata.
+    "topology.png": rb"\x89PNG.{8}IHDR(.{21}tEXtSoftware\x00netprobe|"
+    rb"\x00\x00\x07\x08.{17}pHYs(\x00\x00\x10\x9c){2}.{9}IDAT)",
 }
 SNAPSHOT_START_BYTES = 100
 

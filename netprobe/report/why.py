@@ -26,7 +26,7 @@ def _lines(answer: WhyAnswer, width: int) -> Iterator[Text]:
     yield Text(printable(f"probed from {answer.probed_from}"), "dim")
     for step in answer.steps:
         mark, style = MARKS[step.result]
-        yield terminal.labelled(f"  {mark:9}{step.name:15}{_time(step):>10}  ", style, step.detail, width)
+        yield terminal.labelled(f"  {mark:9}{step.name:15}{time_of(step):>10}  ", style, step.detail, width)
     for gap in answer.untested:
         yield terminal.labelled("NOT TESTED  ", "bold", f"{gap.what} ({gap.why})", width)
     for finding in reversed(answer.findings):
@@ -40,7 +40,7 @@ def _lines(answer: WhyAnswer, width: int) -> Iterator[Text]:
         yield terminal.labelled("INCONCLUSIVE  ", "bold yellow", answer.incomplete, width)
 
 
-def _time(step: WhyStep) -> str:
+def time_of(step: WhyStep) -> str:
     if step.ms is None:
         return "predicted" if step.basis is Basis.PREDICTED else ""
     return f"{step.ms / 1000:.1f} s" if step.ms >= 1000 else f"{step.ms:.{2 if step.ms < 1 else 1}f} ms"

@@ -1,10 +1,11 @@
 """The sentences and labels that the terminal, the page, the picture, Markdown and JUnit share."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 from netprobe.model import refs
 from netprobe.model.analysis import State
-from netprobe.model.report import Basis, Finding, Mark, Report, Severity, Standing, Verdict, WaiverState, WaiverUse
+from netprobe.model.report import Finding, Mark, Report, Severity, Standing, Verdict, WaiverState, WaiverUse
+from netprobe.report.call_status import Status, statuses_of
 from netprobe.report.text import count, some_of
 
 HEADINGS = {Severity.ERROR: "BROKEN", Severity.WARNING: "WARNING", Severity.INFO: "NOTE"}
@@ -16,7 +17,7 @@ STATE_WORDS = {
     State.OK: "works",
     State.UNTESTED: "not tested, or some probes failed",
 }
-NEXT, BROKEN = "next", "broken"
+NEXT = "next"
 
 
 def headline(report: Report) -> str:
@@ -91,16 +92,6 @@ def totals(report: Report) -> str:
 
 
 def calls(report: Report) -> str:
-    """Count the calls by how they fare. A setting that would fail, and that nothing shows to be used, isn't broken."""
-    unused = {finding.id for finding in report.findings if finding.severity is Severity.INFO}
-    counts = dict.fromkeys((BROKEN, "would fail if made", "denied", "seen working", "predicted to work", "unknown"), 0)
-    for call in report.calls:
-        if call["state"] == "open":
-            counts["seen working" if call["basis"] is Basis.OBSERVED else "predicted to work"] += 1
-        elif call["state"] in ("unknown", "denied"):
-            counts[call["state"]] += 1
-        else:
-            is_unused = unused.issuperset(call["findings"]) and call["basis"] is not Basis.OBSERVED
-            counts["would fail if made" if is_unused else BROKEN] += 1
-    parts = ", ".join(f"{number} {words}" for words, number in counts.items() if number or words == BROKEN)
+    counts = Counter(statuses_of(report))
+    parts = ", ".join(f"{counts[status]:,} {status}" for status in Status if counts[status] or status is Status.BROKEN)
     return f"{count(len(report.calls), 'call')}: {parts}" if report.calls else "0 calls"

@@ -1,7 +1,7 @@
 """Lists the inventory's calls, each once however many ways it is known in, and sums their routes up for the report."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from netprobe.model import refs
@@ -53,18 +53,25 @@ def _rules_by_call(index: Index) -> dict[Dependency, list[IngressRule]]:
     return found
 
 
-def summaries_of(routes: Iterable[Route], index: Index) -> list[KnownCall]:
-    """Each call once. One that several rules or controllers make is as bad as its worst route."""
+def summaries_of(routes: Sequence[Route], index: Index) -> list[tuple[KnownCall, Route]]:
+    """Each call once, with its route. One that several rules or controllers make is as bad as its worst route."""
 
-    def gravity(call: KnownCall) -> tuple[int, bool]:
+    def gravity(judged: tuple[KnownCall, Route]) -> tuple[int, bool]:
+        call, _ = judged
         return GRAVEST_FIRST.index(CallState(call["state"])), call["basis"] is not Basis.OBSERVED
 
-    found: dict[object, KnownCall] = {}
+    for_a_rule = {(route.call.client, route.call.server, route.call.port) for route in routes if route.call.rule}
+    found: dict[object, tuple[KnownCall, Route]] = {}
     for position, route in enumerate(routes):
-        call = summary_of(route, index)
-        key = (call["from"], call["to"], call["dials"]) if route.call.rule else position
-        found[key] = min(found[key], call, key=gravity) if key in found else call
-    return sorted(found.values(), key=lambda call: (call["from"], call["dials"]))
+        call = route.call
+        is_for_a_rule = (call.client, call.server, call.port) in for_a_rule and call.seen_in == (SourceKind.SOCKETS,)
+        if is_for_a_rule and not route.failed_steps:
+            # A controller's connections to a backend are its Ingress's call, seen a second time.
+            continue
+        judged = summary, _ = summary_of(route, index), route
+        key = (summary["from"], summary["to"], summary["dials"]) if call.rule else position
+        found[key] = min(found[key], judged, key=gravity) if key in found else judged
+    return sorted(found.values(), key=lambda judged: (judged[0]["from"], judged[0]["dials"]))
 
 
 def summary_of(route: Route, index: Index) -> KnownCall:

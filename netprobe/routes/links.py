@@ -13,6 +13,7 @@ from netprobe.model.index import Index
 from netprobe.model.report import Basis, Reach
 from netprobe.model.snapshot import INGRESS_ROLES, Check, Network, Role
 from netprobe.routes.blame import Blame
+from netprobe.routes.calls import Call
 from netprobe.routes.known_calls import dials
 from netprobe.routes.probe_route import Excuse, ProbeRoute
 from netprobe.routes.probes import Probes
@@ -32,14 +33,17 @@ def call_links(routes: Iterable[Route], index: Index) -> Iterator[Link]:
         yield replace(worst, findings=tuple(sorted({key for link, _ in links for key in link.findings})))
 
 
+def ends_of(call: Call, index: Index) -> tuple[str, str]:
+    """The vertices that a call joins. One that leads nowhere ends at what it dials."""
+    target = refs.url(call.targets[0]) if call.targets and not call.port else call.server
+    return call.rule.owner if call.rule else call.client, target or refs.url(dials(call, index))
+
+
 def link_of(route: Route, index: Index) -> Link:
     call, failed = route.call, route.failed_steps
-    target = refs.url(call.targets[0]) if call.targets and not call.port else call.server
-    target = target or refs.url(dials(call, index))
     source = f"seen in {call.dependency.seen_in}" if call.dependency else ""
     link = Link(
-        call.rule.owner if call.rule else call.client,
-        target,
+        *ends_of(call, index),
         LinkKind.CALLS,
         State.OK if route.is_seen_working else State.UNTESTED,
         why=source,

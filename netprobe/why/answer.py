@@ -1,6 +1,5 @@
 """From a survey of one call to its steps in words, the findings that bear on it, and the verdict."""
 
-import statistics
 from collections import defaultdict
 from dataclasses import replace
 
@@ -10,33 +9,22 @@ from netprobe.diagnose.precedence import in_order
 from netprobe.diagnose.wording import given, listed
 from netprobe.model import refs
 from netprobe.model.inventory import Gap
-from netprobe.model.probe import Phase, Result
-from netprobe.model.question import StepKind, StepResult, UntestedStep, WhyAnswer, WhyStep
+from netprobe.model.question import UntestedStep, WhyAnswer, WhyStep
 from netprobe.model.report import REPORT_FORMAT, Cause, Finding, Severity, Verdict, verdict_of
-from netprobe.model.snapshot import Network, Snapshot
+from netprobe.model.snapshot import Snapshot
 from netprobe.routes.calls import Call
-from netprobe.routes.route import Because, Route, Step, findings_of
-from netprobe.routes.wording import describe
-from netprobe.why.advice import how_to_test
+from netprobe.routes.route import Because, Route, findings_of
 from netprobe.why.outside import calls_from_outside
 from netprobe.why.own_finding import own_finding
 from netprobe.why.probing import by_likelihood_of_failing
-
-MOST_ENDPOINTS = 8
-TIMED_PHASES = {
-    StepKind.CERTIFICATE: Phase.TLS,
-    StepKind.TLS: Phase.TLS,
-    StepKind.HTTP: Phase.RESPONSE,
-    StepKind.GRPC: Phase.RESPONSE,
-    StepKind.ANSWER: Phase.RESPONSE,
-}
+from netprobe.why.steps import steps_in_words
 
 
 def answer_about(snapshot: Snapshot, call: Call, *, is_replay: bool = False) -> WhyAnswer:
     diagnosis = Diagnosis(Case(snapshot))
     case, report, route = diagnosis.case, diagnosis.report, _route_to_show(diagnosis, call)
     call = route.call
-    steps = [_in_words(case, call, step, is_replay) for step in _shown(route)]
+    steps = steps_in_words(case, route, is_replay=is_replay)
 
     # The user depends on this call, so whatever stops it is an error.
     causes = [replace(finding, severity=Severity.ERROR) for finding in findings_of(route.failed_steps)]
@@ -78,48 +66,6 @@ def _route_to_show(diagnosis: Diagnosis, call: Call) -> Route:
         return diagnosis.calls.route(replace(calls[0], pod=pod))
     routes = map(diagnosis.calls.route, calls)
     return max(routes, key=lambda route: (bool(route.failed_steps), any(step.leaves_doubt for step in route.steps)))
-
-
-def _shown(route: Route) -> list[Step]:
-    """The steps, with only a few endpoints. Working ones go last, so that those left out can't change the verdict."""
-    endpoints = [step for step in route.steps if step.endpoint]
-    endpoints.sort(key=lambda step: (not step.failed, step.result is StepResult.OK))
-    shown = [*(step for step in route.steps if not step.endpoint), *endpoints[:MOST_ENDPOINTS]]
-    return sorted(shown, key=lambda step: list(StepKind).index(step.kind))
-
-
-def _in_words(case: Case, call: Call, step: Step, is_replay: bool) -> WhyStep:
-    detail = describe(step, call, case.index)
-    if step.result in (StepResult.OK, StepResult.FAILED):
-        return WhyStep(step.kind, step.result, detail, step.basis, _milliseconds(step))
-    if step.endpoint and _answers_a_host(case, call, step):
-        detail += ". It answers a host, which doesn't test the way from the source"
-    to_test = how_to_test(case, call, step, is_replay)
-    return UntestedStep(step.kind, step.result, detail, step.basis, _milliseconds(step), to_test=to_test)
-
-
-def _answers_a_host(case: Case, call: Call, step: Step) -> bool:
-    to_it = (probe for probe in case.probes.to((call.server, call.port)) if probe.check.probe.address == step.address)
-    return any(probe.check.source.network is Network.HOST and probe.passes and not probe.failures for probe in to_it)
-
-
-def _milliseconds(step: Step) -> float | None:
-    def total(result: Result) -> float:
-        return round(sum(result.timings_ms.values()), 3)
-
-    if not step.shown:
-        return None
-    if step.because is Because.FROM_HERE:
-        return step.shown.timings_ms.get(
-            {StepKind.NAME: Phase.RESOLVE, StepKind.ADDRESS: Phase.CONNECT, **TIMED_PHASES}[step.kind]
-        )
-    if step.kind in TIMED_PHASES:
-        return step.shown.timings_ms.get(TIMED_PHASES[step.kind])
-    if step.because is not Because.CONNECTED:
-        return total(step.shown) if step.failed else step.shown.timings_ms.get(Phase.RESOLVE, total(step.shown))
-    results = (result for probe in step.probes for result in probe.results)
-    times = [total(result) if result.round_trip_ms is None else result.round_trip_ms for result in results]
-    return round(statistics.median(times), 3)
 
 
 def _about_its_ends(diagnosis: Diagnosis, route: Route) -> list[Finding]:

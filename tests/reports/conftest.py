@@ -7,8 +7,8 @@ from playwright.sync_api import sync_playwright
 
 from lab.install import obstacle
 from lab.packages import install_debs
+from netprobe.report.maps import Maps
 from netprobe.report.page import to_page
-from netprobe.routes.topology import topology
 
 # Whatever a page or the browser itself asks for, nothing but loopback resolves.
 OFFLINE = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server"]
@@ -34,7 +34,9 @@ def visit(browser):
         page.on("console", lambda message: problems.append(message.text))
         page.on("pageerror", lambda error: problems.append(error.message))
         page.on("dialog", lambda dialog: (problems.append(dialog.message), dialog.dismiss()))
-        page.on("request", lambda request: request.url.startswith(url) or problems.append(request.url))
+        page.on(
+            "request", lambda request: request.url.startswith(url.partition("#")[0]) or problems.append(request.url)
+        )
         page.goto(url)
         return page
 
@@ -47,8 +49,8 @@ def visit(browser):
 
 @pytest.fixture
 def show(visit, tmp_path):
-    def show(analysis, **settings):
-        (tmp_path / "report.html").write_bytes(to_page(analysis, topology(analysis)))
-        return visit((tmp_path / "report.html").as_uri(), **settings)
+    def show(analysis, address="", **settings):
+        (tmp_path / "report.html").write_bytes(to_page(Maps(analysis)))
+        return visit((tmp_path / "report.html").as_uri() + address, **settings)
 
     return show

@@ -19,8 +19,8 @@ from netprobe.report import folder, terminal
 from netprobe.report.documents import report_schema, to_json
 from netprobe.report.graphml import to_graphml
 from netprobe.report.junit import to_junit
+from netprobe.report.maps import Maps
 from netprobe.report.markdown import to_markdown
-from netprobe.routes.topology import topology
 from tests import recorded
 from tests.conftest import ROOT
 from tests.reports.samples import MARKUP, NAMES, analysed, hostile
@@ -43,8 +43,9 @@ def test_every_format_agrees_with_the_report(name):
     report = analysed(name).report
     SCHEMA.validate(json.loads(to_json(report)))
     assert totals(report) == (sum(one.severity == "error" for one in report.findings), bool(report.incomplete))
-    assert all(f"`{one.cause}`" in to_markdown(report).decode() for one in report.findings)
-    graph = nx.read_graphml(io.BytesIO(to_graphml(topology(analysed(name)))))
+    maps = Maps(analysed(name))
+    assert all(f"`{one.cause}`" in to_markdown(report, maps.overview).decode() for one in report.findings)
+    graph = nx.read_graphml(io.BytesIO(to_graphml(maps.graph)))
     marked = {key for _, keys in graph.nodes(data="findings", default="") for key in keys.split()}
     assert marked >= {one.id for one in report.findings if one.severity == "error"}
     assert bool(report.findings) or "broken" not in {state for *_, state in graph.edges(data="state")}

@@ -74,3 +74,16 @@ def test_a_page_that_has_lost_its_aggregator_says_so(served, visit):
     page.close()
     assert all("503" in problem for problem in visit.problems)
     visit.problems.clear()
+
+
+def test_a_selected_call_stays_selected_and_its_steps_follow_the_cluster(served, visit):
+    served.sees("store-healthy@kube-router")
+    page = visit(served.url)
+    page.get_by_role("button", name="cart → redis: seen working").focus()
+    page.keyboard.press("Enter")
+    expect(page.locator("#inspector .step.broken")).to_have_count(0)
+    served.sees("store-peer-misspelt@kube-router")
+    expect(page.locator("#inspector .step.broken").last).to_contain_text("ingress-policy", **PATIENCE)
+    expect(page.get_by_role("button", name="cart → redis: broken")).to_be_focused()
+    page.reload()
+    expect(page.locator("#inspector h3")).to_have_text("cart → redis")

@@ -6,8 +6,11 @@ import pytest
 from playwright.sync_api import expect
 
 from netprobe.model.snapshot import Role
-from netprobe.report.layout import lay_out
-from netprobe.report.page.content import Content, Limits
+from netprobe.report.maps import Maps
+from netprobe.report.network import lay_out
+from netprobe.report.page.limits import Limits
+from netprobe.report.page.network import NetworkData
+from netprobe.report.page.search_terms import SearchTerms
 from netprobe.routes.topology import topology
 from tests.reports.samples import NAMES, analysed
 
@@ -54,7 +57,7 @@ def test_a_link_works_only_if_none_of_its_probes_failed(name):
 @pytest.mark.parametrize("name", NAMES)
 def test_a_probe_passes_only_if_it_was_answered(name):
     analysis = analysed(name)
-    for link in Content(analysis, topology(analysis), Limits()).data()["links"]:
+    for link in NetworkData(Maps(analysis), {}, SearchTerms(analysis.snapshot), Limits()).data()["links"]:
         for *_, mark, said in link["probes"]:
             outcome = said.split()[0].rstrip(",")
             if outcome == "not-sent":
@@ -68,8 +71,7 @@ def test_a_probe_passes_only_if_it_was_answered(name):
 def test_a_box_of_folded_nodes_shows_one_nodes_failures():
     analysis = analysed("edge-site-closed")
     graph = topology(analysis)
-    content = Content(analysis, graph, Limits(rows=1))
-    folded = [link for link in content.layout.links if {"ok", "untested"} <= set(link.states)]
+    folded = [link for link in lay_out(analysis, graph, most_rows=1).links if {"ok", "untested"} <= set(link.states)]
     failing = [link for link in folded if any(graph.edges[pair]["failed"] for pair in link.pairs)]
     assert {link.state for link in failing} == {"untested"}
 
@@ -84,7 +86,7 @@ def test_a_box_of_folded_nodes_shows_one_nodes_failures():
     ],
 )
 def test_a_cell_and_its_probes_in_chromium(name, link, words, shown, show):
-    page = show(analysed(name))
+    page = show(analysed(name), "#map=network")
     page.get_by_role("button", name=f"{link.replace('→', 'to')}: {words},").click()
     expect(page.locator("#inspector p .tag")).to_contain_text(words)
     assert page.locator("#inspector .probe b").first.inner_text().startswith(shown)
@@ -92,14 +94,15 @@ def test_a_cell_and_its_probes_in_chromium(name, link, words, shown, show):
     assert [text for text in ticked if not text.startswith("✓ ok")] == []
 
 
-@pytest.mark.parametrize(("name", "shown"), [("kubelet-hung", "✕ timeout"), ("target-dead", "? not-sent")])
-def test_a_hung_handshake_and_an_unsent_probe_in_chromium(name, shown, show):
-    page = show(analysed(name))
-    texts = page.evaluate("""() => [...document.querySelectorAll("main [data-select]")].flatMap(({ dataset }) => {
+@pytest.mark.parametrize(
+    ("name", "shown"), [("kubelet-hung", "✕ timeout"), ("target-dead", "? not-sent"), ("gateway-502", "✕ status 502")]
+)
+def test_a_hung_handshake_an_unsent_probe_and_a_failed_status_in_chromium(name, shown, show):
+    page = show(analysed(name), "#map=network")
+    texts = page.evaluate("""() => [...document.querySelectorAll("#network [data-select]")].flatMap(({ dataset }) => {
       document.dispatchEvent(new KeyboardEvent("keydown", { key: "Escape" }));
-      const element = document.querySelector(`[data-select="${dataset.select}"]`);
+      const element = document.querySelector(`#network [data-select="${dataset.select}"]`);
       element.dispatchEvent(new MouseEvent("click", { bubbles: true }));
       return [...document.querySelectorAll("#inspector .probe b")].map((mark) => mark.textContent);
     })""")
-    outcome = shown.split()[1]
-    assert {text[0] for text in texts if text[2:].startswith(outcome)} == {shown[0]}
+    assert {text[0] for text in texts if text[2:].startswith(shown[2:])} == {shown[0]}

@@ -13,7 +13,7 @@ from netprobe.model.gate import Expectation, Gate
 from netprobe.model.index import Index
 from netprobe.model.inventory import Dependency, Source, SourceKind
 from netprobe.model.question import End, read_question
-from netprobe.report.layout import lay_out
+from netprobe.report.application.graph import application_of
 from netprobe.routes.topology import topology
 from netprobe.why.answer import answer_about
 from netprobe.why.focus import focus_snapshot
@@ -82,8 +82,9 @@ def test_every_view_gives_a_call_the_same_state(name):
         assert (server in paths and client in paths[server].open) == works, call
         assert (server in paths and client in paths[server].broken + paths[server].denied) == is_stopped, call
 
-        drawn = [link.state for link in lay_out(analysis, graph).links if call in link.pairs]
-        assert {state in STOPPED for state in drawn} == {True} or not is_stopped, call
+        on_the_map = application_of(analysis, graph).calls
+        drawn = [each for each in on_the_map if client in each.caller.members and server in each.callee.members]
+        assert any(each.status.fails for each in drawn) or not is_stopped, call
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -20,8 +20,8 @@ from netprobe.model.incident import Timeline
 from netprobe.model.link import AUDIENCE
 from netprobe.model.snapshot import Snapshot
 from netprobe.report.documents import gzipped, in_pieces, read_snapshot, to_json
+from netprobe.report.maps import Maps
 from netprobe.report.page import to_page
-from netprobe.routes.topology import topology
 
 OPEN_PATHS = ("/healthz", "/readyz")
 STUCK_SECONDS = 300
@@ -128,8 +128,7 @@ class Handlers:
 
 
 def _page_of(snapshot: Snapshot, timeline: Timeline | None = None) -> bytes:
-    analysis = analyse(snapshot)
-    return to_page(analysis, topology(analysis), timeline)
+    return to_page(Maps(analyse(snapshot)), timeline)
 
 
 def _html(page: bytes) -> web.Response:

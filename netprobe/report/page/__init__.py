@@ -4,45 +4,81 @@ from __future__ import annotations
 
 import base64
 import hashlib
+import re
 from datetime import UTC, datetime
-from functools import cache
+from functools import cache, partial
 from importlib.resources import files
+from itertools import islice
 
 import jinja2
 import msgspec
-import networkx as nx
 from markupsafe import Markup
 
-from netprobe.model.analysis import Analysis
 from netprobe.model.incident import Timeline
 from netprobe.report import wording
-from netprobe.report.page.content import Content, Limits
+from netprobe.report.application.placing import Drawing
+from netprobe.report.call_status import SIGNS
+from netprobe.report.maps import Maps
+from netprobe.report.page.application import STATUS_CLASSES, ApplicationData, drawings_of
+from netprobe.report.page.limits import Limits
+from netprobe.report.page.network import NetworkData
+from netprobe.report.page.search_terms import SearchTerms
 from netprobe.report.text import count, printable, some_of
 
 MOST_BYTES = 4_500_000
 MOST_LETTERS = 4000
-SCRIPTS = ("elements.js", "links.js", "inspector.js", "controls.js", "live.js")
+SCRIPTS = (
+    "elements",
+    "state",
+    "application",
+    "neighbours",
+    "network",
+    "inspector",
+    "search",
+    "keyboard",
+    "controls",
+    "live",
+)
+CODE_SPAN = re.compile("`([^`]+)`")
 SHORTEST_AXIS_SECONDS = 600
 MOST_INCIDENTS = 200
 
 
-def to_page(analysis: Analysis, graph: nx.DiGraph[str], timeline: Timeline | None = None) -> bytes:
+def to_page(maps: Maps, timeline: Timeline | None = None) -> bytes:
     """Render the page within MOST_BYTES. With a timeline it is the aggregator's live page, which reloads itself."""
+    render = partial(_render, maps, drawings_of(maps), SearchTerms(maps.analysis.snapshot), timeline)
     limits = Limits()
-    while len(page := _render(analysis, Content(analysis, graph, limits), timeline)) > MOST_BYTES and limits.rows > 1:
+    while len(page := render(limits)) > MOST_BYTES and limits.rows > 1:
         limits = limits.halved()
     return page
 
 
-def _render(analysis: Analysis, content: Content, timeline: Timeline | None) -> bytes:
-    style, script = _asset("page.css"), "\n".join(map(_asset, SCRIPTS))
+def _render(
+    maps: Maps, drawings: dict[str, Drawing], terms: SearchTerms, timeline: Timeline | None, limits: Limits
+) -> bytes:
+    analysis = maps.analysis
+    findings = analysis.report.findings[: limits.findings]
+    numbers = {finding.id: number for number, finding in enumerate(findings)}
+    network = NetworkData(maps, numbers, terms, limits)
+    drawings = dict(islice(drawings.items(), limits.drawings))
+    data = {
+        "application": ApplicationData(maps, numbers, terms, limits).data(drawings),
+        "network": network.data(),
+        "firstMap": "network" if maps.leads_with_the_network else "application",
+        "findingMaps": ["network" if maps.is_in_the_network(finding) else "application" for finding in findings],
+        "statuses": {name: [SIGNS[status], status] for name, status in STATUS_CLASSES.items()},
+    }
+    style, script = _asset("page.css"), "\n".join(_asset(f"{name}.js") for name in SCRIPTS)
     # Only this very script and style may run, whatever the text from the cluster holds.
     policy = f"default-src 'none'; base-uri 'none'; img-src data:; style-src {_hash(style)}; script-src {_hash(script)}"
     taken = analysis.snapshot.inventory.taken
     page = _template().render(
         report=analysis.report,
-        content=content,
-        data=Markup(msgspec.json.encode(content.data()).decode().replace("<", "\\u003c")),
+        findings=findings,
+        network=network,
+        has_maps=bool(network.layout.boxes or maps.application.boxes),
+        namespaces=sorted(filter(None, drawings)),
+        data=Markup(msgspec.json.encode(data).decode().replace("<", "\\u003c")),
         style=Markup(style),
         script=Markup(script),
         policy=policy + ("; connect-src 'self'" if timeline else ""),
@@ -63,6 +99,7 @@ def _template() -> jinja2.Template:
         lstrip_blocks=True,
     )
     environment.globals.update(wording=wording, count=count, some_of=some_of, moment=_moment)
+    environment.filters["prose"] = _as_prose
     return environment.get_template("page.html")
 
 
@@ -70,6 +107,12 @@ def _as_text(value: object) -> object:
     if isinstance(value, Markup) or not isinstance(value, str):
         return value
     return printable(value if len(value) <= MOST_LETTERS else f"{value[:MOST_LETTERS]}…")
+
+
+def _as_prose(text: str) -> Markup:
+    """Show what a sentence has in backticks as code."""
+    pieces = enumerate(CODE_SPAN.split(str(_as_text(text))))
+    return Markup().join(Markup("<code>{}</code>").format(piece) if odd % 2 else piece for odd, piece in pieces)
 
 
 @cache

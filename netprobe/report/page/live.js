@@ -3,26 +3,27 @@
 const REFRESH_MS = 5000;
 const PATIENCE_MS = 60000;
 
-// What must be shown at once, even to someone who is in the middle of reading.
-const news = (page) =>
-  JSON.stringify([find("h1", page).textContent, ...all("[data-id], [data-incident]", page).map(({ dataset }) => dataset.id ?? dataset.incident)]);
+// What must be shown at once, even to someone who is in the middle of selecting text or choosing a namespace.
+const news = (source) =>
+  JSON.stringify([find("h1", source).textContent, ...all("[data-id], [data-incident]", source).map(({ dataset }) => dataset.id ?? dataset.incident)]);
 
-function takeOver(page) {
-  const values = all("#search, #namespace").map(({ id, value }) => [id, value]);
+function takeOver(fresh) {
+  const sought = find("#search")?.value ?? "";
   const opened = new Map(all("[data-finding]").map((finding) => [finding.dataset.id, finding.open]));
-  const chosen = find(".finding.selected")?.dataset.id;
-  const focused = document.activeElement.id;
-  find("main").replaceWith(find("main", page));
-  document.title = page.title;
-  find("#taken").textContent = find("#taken", page).textContent;
-  view.selection = "";
-  for (const finding of all("[data-finding]")) {
-    finding.open = opened.get(finding.dataset.id) ?? finding.open;
-    if (finding.dataset.id === chosen) view.selection = `finding ${finding.dataset.finding}`;
-  }
-  for (const [id, value] of values) if (find(`#${id}`)) find(`#${id}`).value = value;
-  start();
-  if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
+  const scrollers = "#viewport, #inspector, #network .scroll";
+  const scrolled = all(scrollers).map(({ scrollLeft, scrollTop }) => [scrollLeft, scrollTop]);
+  const [x, y] = [scrollX, scrollY];
+  keepingFocus(() => {
+    find("main").replaceWith(find("main", fresh));
+    for (const finding of all("[data-finding]")) finding.open = opened.get(finding.dataset.id) ?? finding.open;
+    if (find("#search")) find("#search").value = sought;
+    start();
+    show();
+  });
+  all(scrollers).forEach((element, at) => scrolled[at] && element.scrollTo(...scrolled[at]));
+  scrollTo(x, y);
+  document.title = fresh.title;
+  find("#taken").textContent = find("#taken", fresh).textContent;
 }
 
 async function poll() {
@@ -31,9 +32,9 @@ async function poll() {
     const text = response?.ok && (await response.text().catch(() => ""));
     find("#lost").hidden = Boolean(text);
     if (text) {
-      const page = new DOMParser().parseFromString(text, "text/html");
-      const isReading = view.selection || find("main :focus-visible") || !getSelection().isCollapsed;
-      if (!isReading || news(page) !== news(document)) takeOver(page);
+      const fresh = new DOMParser().parseFromString(text, "text/html");
+      const isBusy = !getSelection().isCollapsed || document.activeElement.matches("select");
+      if (!isBusy || news(fresh) !== news(document)) takeOver(fresh);
     }
   }
   setTimeout(poll, REFRESH_MS);

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from netprobe.model.analysis import State
-from netprobe.report.picture.canvas import Canvas, Point
+from netprobe.report.application.geometry import Point
+from netprobe.report.picture.canvas import Canvas
 
 INK, QUIET, RULE = "#1c2330", "#5b6575", "#c5ccd6"
 RED, AMBER, PURPLE, GREEN, GREY = "#c9252d", "#a86400", "#7440c4", "#2e8555", "#8a93a1"
@@ -32,8 +33,8 @@ def gap(canvas: Canvas, centre: Point) -> None:
     sign(canvas, centre, State.BROKEN)
 
 
-def arrowhead(canvas: Canvas, tip: Point, rightwards: bool, colour: str, heavy: bool = False) -> None:
-    (x, y), size = tip, 10 if heavy else 8
+def arrowhead(canvas: Canvas, tip: Point, rightwards: bool, colour: str) -> None:
+    (x, y), size = tip, 10
     back = x - size if rightwards else x + size
     canvas.shape([tip, (back, y - size / 2), (back, y + size / 2)], facecolor=colour, linewidth=0, zorder=5)
 

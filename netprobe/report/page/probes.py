@@ -1,4 +1,4 @@
-"""What the page's script shows when a link is selected: its state, and as many of its probes as there is room for."""
+"""What the page's script shows when a link between nodes or to a Service is selected: its state and its probes."""
 
 from __future__ import annotations
 
@@ -10,14 +10,13 @@ from typing import Any
 import networkx as nx
 
 from netprobe.model.analysis import State
-from netprobe.model.probe import Protocol
+from netprobe.model.probe import Outcome, Protocol
 from netprobe.model.snapshot import Check, Network, Observation, Role
-from netprobe.report.layout.links import Link
-from netprobe.report.text import printable
+from netprobe.report.network.links import Link
+from netprobe.report.page.limits import cut
 from netprobe.report.wording import STATE_WORDS
 from netprobe.routes.results import MARK_RANKS, ProbeMark, marks_of
 
-MOST_LETTERS = 300
 SENDERS = {Network.POD: "pod on", Network.HOST: "host", Network.EDGE: "edge host"}
 AIMS = {
     Role.POD_AGENT: "agent's pod",
@@ -39,13 +38,12 @@ def link_data(graph: nx.DiGraph[str], link: Link, findings: Mapping[str, int], m
     edges = [graph.edges[pair] for pair in link.pairs]
     seen = chain.from_iterable(edge["observations"] for edge in edges)
     return {
-        "kind": link.kind,
         "state": link.state,
         "words": words_for(link.state, link.has_failed),
         "paths": len(edges),
         "alike": link.states.count(link.state),
         "findings": [findings[key] for key in link.findings if key in findings],
-        "why": _cut(edges[0]["why"]),
+        "why": cut(edges[0]["why"]),
         "checks": sum(len(edge["observations"]) for edge in edges),
         "probes": list(map(_probe, islice(seen, most_probes))),
     }
@@ -75,21 +73,18 @@ def _probe(seen: Observation) -> list[object]:
     result, sent = seen.results[marks.index(mark)], len(marks) - marks.count(ProbeMark.NOT_SENT)
     times = [attempt.round_trip_ms for attempt in seen.results if attempt.round_trip_ms is not None]
     losses = [attempt.loss for attempt in seen.results if attempt.loss is not None]
-    parts = [f"{result.outcome} {marks.count(mark)}/{sent}" if sent else result.outcome]
+    outcome = f"{result.outcome} {result.status}" if result.outcome is Outcome.STATUS else result.outcome
+    parts = [f"{outcome} {marks.count(mark)}/{sent}" if sent else outcome]
     parts += [f"{milliseconds(statistics.median(times))} ms"] if times else []
     parts += [f"{statistics.mean(losses):.0%} lost"] if any(losses) else []
     parts += [result.detail] * (bool(result.detail) and not result.ok)
     parts += ["a wrong answer"] * (check.role is Role.LOOKUP and result.ok and mark is ProbeMark.FAILED)
     aim = AIMS.get(check.role, str(check.role)) + (f" on {check.node}" if check.node else "")
     sender = f"{SENDERS[check.source.network]} {check.source.node}"
-    return [_cut(sender), _cut(_address(check)), _cut(aim), mark, _cut(", ".join(parts))]
+    return [cut(sender), cut(_address(check)), cut(aim), mark, cut(", ".join(parts))]
 
 
 def _address(check: Check) -> str:
     probe = check.probe
     subject = f"/{probe.subject}" if probe.protocol is Protocol.DNS else ""
     return check.url or f"{probe.protocol}://{probe.address}{subject}"
-
-
-def _cut(text: str) -> str:
-    return printable(text if len(text) <= MOST_LETTERS else f"{text[:MOST_LETTERS]}…")

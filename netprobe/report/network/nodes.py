@@ -10,7 +10,7 @@ from typing import Any
 import networkx as nx
 
 from netprobe.model import refs
-from netprobe.report.layout.boxes import Box, Zone, box_of
+from netprobe.report.network.boxes import Box, Zone, box_of
 from netprobe.report.text import count, some_of
 from netprobe.routes.topology import EDGE_ZONE, Health
 

@@ -10,7 +10,7 @@ import networkx as nx
 from netprobe.routes.topology import Health
 
 HEALTH_RANKS = {health: rank for rank, health in enumerate(Health)}
-HEALTH_WORDS = {Health.AFFECTED: "affected", Health.DENIED: "denied", Health.UNTESTED: "not tested"}
+HEALTH_WORDS = {Health.AFFECTED: "affected", Health.DENIED: "closed to the agents", Health.UNTESTED: "not tested"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,22 +32,13 @@ class Zone:
 
 
 @dataclass(frozen=True)
-class Row:
-    service: Box | None
-    workload: Box | None
-    prominent: bool = True
-
-    @property
-    def boxes(self) -> list[Box]:
-        return [box for box in (self.service, self.workload) if box]
-
-
-@dataclass(frozen=True)
 class Section:
-    """A titled group of rows, usually one namespace's Services and workloads."""
+    """A titled group of what the agents probe, usually one namespace's Services."""
 
     title: str
-    rows: tuple[Row, ...]
+    boxes: tuple[Box, ...]
+    hidden: frozenset[Box] = frozenset()
+    """Those that the page shows only when asked to."""
     is_rest: bool = False
 
 

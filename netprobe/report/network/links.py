@@ -1,4 +1,4 @@
-"""Merges the graph's edges into one link for each pair of boxes."""
+"""Merges the graph's edges of probes into one link for each pair of boxes."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ import networkx as nx
 
 from netprobe.model import refs
 from netprobe.model.analysis import LinkKind, State, gravity
-from netprobe.report.layout.boxes import Box
+from netprobe.report.network.boxes import Box
 
 Pair = tuple[str, str]
 
@@ -29,7 +29,6 @@ class Bus(StrEnum):
 class Link:
     source: Box
     target: Box
-    kind: LinkKind
     pairs: tuple[Pair, ...]
     """The graph's edges that it stands for, the worst first."""
     states: tuple[State, ...]
@@ -49,20 +48,15 @@ class Link:
         return self.source, self.target
 
     @property
-    def bus(self) -> Bus | None:
-        if self.kind is not LinkKind.PROBES:
-            return None
+    def bus(self) -> Bus:
         return Bus.MESH if refs.kind(self.pairs[0][1]) == "node" else Bus.PROBES
 
 
-def links_of(graph: nx.DiGraph[str], leaving: Mapping[str, Box], arriving: Mapping[str, Box]) -> list[Link]:
-    """Make the links. `leaving` and `arriving` differ only for a workload that has a box in both columns."""
-    groups: dict[tuple[Box, Box, LinkKind], list[tuple[State, Pair]]] = defaultdict(list)
+def links_of(graph: nx.DiGraph[str], box_of: Mapping[str, Box]) -> list[Link]:
+    groups: dict[tuple[Box, Box], list[tuple[State, Pair]]] = defaultdict(list)
     for start, end, edge in graph.edges(data=True):
-        kind = LinkKind(edge["kind"])
-        sources, targets = (arriving, leaving) if kind is LinkKind.SERVED_BY else (leaving, arriving)
-        if start in sources and end in targets:
-            groups[sources[start], targets[end], kind].append((State(edge["state"]), (start, end)))
+        if edge["kind"] == LinkKind.PROBES and start in box_of and end in box_of:
+            groups[box_of[start], box_of[end]].append((State(edge["state"]), (start, end)))
     links = []
     for key, group in groups.items():
         failing = {pair for _, pair in group if graph.edges[pair]["failed"]}

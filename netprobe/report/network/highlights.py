@@ -11,8 +11,8 @@ import networkx as nx
 from netprobe.model import refs
 from netprobe.model.analysis import STATE_RANKS, LinkKind, State, gravity
 from netprobe.model.report import Finding
-from netprobe.report.layout.boxes import Box
-from netprobe.report.layout.links import Bus, Link, Pair
+from netprobe.report.network.boxes import Box
+from netprobe.report.network.links import Bus, Link, Pair
 from netprobe.routes.topology import Health
 
 # More lines than this for one finding are a tangle. They join the bus instead.
@@ -28,15 +28,19 @@ class Stub:
     state: State
     has_failed: bool
     """Whether any of those probes failed."""
-    direct: bool = False
-    """Whether it stands for the very links that a finding is about."""
+    findings: tuple[str, ...] = ()
+    """Those that are about the very links that it stands for."""
+
+    @property
+    def direct(self) -> bool:
+        return bool(self.findings)
 
 
 def at_fault(graph: nx.DiGraph[str], findings: Iterable[Finding]) -> dict[str, list[Pair]]:
     """Map each finding's id to the edges to blame. Node-to-node edges come first, since the others depend on them."""
     failing = defaultdict(list)
     for start, end, edge in graph.edges(data=True):
-        for key in edge["findings"]:
+        for key in edge["findings"] if edge["kind"] == LinkKind.PROBES else ():
             failing[key].append((start, end))
     found = {}
     for finding in findings:
@@ -44,8 +48,7 @@ def at_fault(graph: nx.DiGraph[str], findings: Iterable[Finding]) -> dict[str, l
         choices = (
             [pair for pair in pairs if refs.kind(pair[1]) == "node" and pair[0] != pair[1]],
             [pair for pair in pairs if where.issuperset(pair)],
-            [pair for pair in pairs if graph.edges[pair]["kind"] == LinkKind.PROBES and not where.isdisjoint(pair)],
-            [pair for pair in pairs if graph.edges[pair]["kind"] == LinkKind.PROBES],
+            [pair for pair in pairs if not where.isdisjoint(pair)],
         )
         found[finding.id] = next(filter(None, choices), pairs)
     return found
@@ -59,6 +62,7 @@ def highlight(
     working = [link for link in links if State.OK in link.states and _leaves_node(link)]
     joined = {(box, link.bus) for link in working for box in link.ends}
     direct, cut, splits = set[Link](), dict[tuple[Box, Bus], State](), {}
+    cut_by = defaultdict[tuple[Box, Bus], list[str]](list)
     for key, pairs in faults.items():
         own = list(dict.fromkeys(of_pair[pair] for pair in pairs if pair in of_pair))
         peers = _peers_of_the_blamed(own, key)
@@ -69,13 +73,15 @@ def highlight(
         elif len({frozenset(link.ends) for link in rest}) > MOST_DIRECT:
             hubs, rest = set(peers), []
         direct.update(link for link in rest if link.source is not link.target)
-        hubs.update((link.source, link.bus) for link in rest if link.bus and link.source is link.target)
+        hubs.update((link.source, link.bus) for link in rest if link.source is link.target)
         cut |= {hub: min((link.state for link in own), key=STATE_RANKS.__getitem__) for hub in hubs}
+        for hub in hubs:
+            cut_by[hub].append(key)
     marked = sorted((replace(link, direct=link in direct) for link in links), key=lambda link: link.direct)
-    stubs = (
-        replace(stub, state=cut[stub.box, stub.bus], direct=True) if (stub.box, stub.bus) in cut else stub
-        for stub in _stubs(marked)
-    )
+    stubs = []
+    for stub in _stubs(marked):
+        hub = (stub.box, stub.bus)
+        stubs.append(replace(stub, state=cut[hub], findings=tuple(cut_by[hub])) if hub in cut else stub)
     return tuple(marked), tuple(stubs), splits
 
 
@@ -84,7 +90,7 @@ def _peers_of_the_blamed(links: list[Link], finding: str) -> dict[tuple[Box, Bus
     peers = defaultdict[tuple[Box, Bus], set[Box]](set)
     for link in links:
         for box in link.ends:
-            if link.bus and box.health is Health.BLAMED and finding in box.findings:
+            if box.health is Health.BLAMED and finding in box.findings:
                 peers[box, link.bus].update(link.ends)
     return peers
 
@@ -111,7 +117,7 @@ def _stubs(links: Iterable[Link]) -> Iterator[Stub]:
     of_nodes: dict[tuple[Box, Bus], list[Link]] = defaultdict(list)
     of_targets: dict[Box, list[Link]] = defaultdict(list)
     for link in links:
-        if link.bus and not link.direct and _leaves_node(link):
+        if not link.direct and _leaves_node(link):
             of_nodes[link.source, link.bus].append(link)
             (of_nodes[link.target, Bus.MESH] if link.bus is Bus.MESH else of_targets[link.target]).append(link)
     for (box, bus), own in of_nodes.items():
