@@ -144,6 +144,11 @@ def random_application(seed):
     return Application(tuple(boxes), tuple(calls), (), frozenset())
 
 
+def overlap(first, second):
+    across = first.left < second.right and second.left < first.right
+    return across and first.top < second.bottom and second.top < first.bottom
+
+
 @pytest.mark.parametrize("seed", range(20))
 def test_any_application_is_folded_within_bounds_hides_no_fault_and_has_no_overlap(seed):
     application = random_application(seed)
@@ -155,7 +160,11 @@ def test_any_application_is_folded_within_bounds_hides_no_fault_and_has_no_overl
     shown = {key for part in (*view.tiles, *view.arrows) for key in part.findings}
     assert shown == set(findings_of((), application.calls))
     places = [*(placed.place for placed in drawing.tiles), *(placed.label for placed in drawing.arrows if placed.label)]
-    assert [pair for pair in combinations(places, 2) if pair[0].is_within(-1, pair[1])] == []
+    for rects in (places, [frame for _, frame in drawing.frames]):
+        assert [pair for pair in combinations(rects, 2) if overlap(*pair)] == []
+    frame_of = {title.removeprefix("namespace "): frame for title, frame in drawing.frames}
+    for tile, *_, rect in drawing.tiles[: len(view.tiles)]:
+        assert [name for name, frame in frame_of.items() if overlap(rect, frame)] == [tile.frame] * bool(tile.frame)
 
 
 def test_the_mermaid_graph_has_each_call_and_marks_the_broken_one():

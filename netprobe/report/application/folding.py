@@ -117,7 +117,7 @@ def view_of(application: Application, namespace: str = "") -> View:
     kept = _fewest(arrows, MOST_ARROWS if is_whole else MOST_ARROWS_WITH_FOLDS)
     left_out = [call for arrow in arrows if arrow not in kept for call in arrow.calls]
     caption = (
-        "A stack is a folded namespace. " * (not is_whole) + _omissions(len(calls) - len(drawn), left_out)
+        "A stack stands for several workloads. " * (not is_whole) + _omissions(len(calls) - len(drawn), left_out)
     ).strip()
     return View(tiles=tuple(tiles), arrows=tuple(kept), idle=tuple(_idle_tiles(idle)), caption=caption)
 

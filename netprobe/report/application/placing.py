@@ -1,30 +1,29 @@
-"""Lays a view out in layers from left to right, with Graphviz's dot. Only numbers go to it, and no name."""
+"""Lays a view out in layers from left to right: where each frame, tile, line and label goes."""
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
-
-import msgspec
-import networkx as nx
-import pygraphviz
+from itertools import groupby, pairwise
+from typing import NamedTuple
 
 from netprobe.report.application import measures
+from netprobe.report.application.columns import Slot, columns_of
 from netprobe.report.application.folding import Arrow, Tile, View, frame_title
 from netprobe.report.application.geometry import Point, Rect
-from netprobe.report.application.labels import onto_their_lines
+from netprobe.report.application.heights import Heights
+from netprobe.report.application.ordering import ordered
 
-POINTS_PER_INCH = 72
-FRAME_PADDING, FRAME_TITLE_HEIGHT, ARROWHEAD = 12, 14, 18
-NARROWEST_DRAWING, IDLE_GAP, IDLE_TITLE_HEIGHT = 760, 6, 28
+MARGIN, FRAME_PADDING, FRAME_TITLE_HEIGHT, ARROWHEAD = 8, 12, 26, 8
+BETWEEN_TILES, BETWEEN_LINES, BETWEEN_FRAMES, BETWEEN_ENDS = 22, 9, 16, 11
+# The gap between two columns grows with the bends in it, so that steep lines can be told apart.
+NARROWEST_GAP, WIDEST_GAP, GAP_PER_DROP = 26, 150, 0.17
+# A long line bends once, and its label is level with its callee unless that costs more elsewhere.
+PULL_AT_CALLER, PULL_AT_CALLEE, PULL_BETWEEN, PULL_OF_A_FRAME = 2, 3, 8, 1
+NARROWEST_DRAWING, IDLE_GAP = 760, 6
 IDLE_TITLE = "No call on this map"
-SETTINGS = """
-graph [rankdir=LR, newrank=true, nodesep=0.27, ranksep=0.38, labeljust=l];
-node [shape=box, fixedsize=true, label=""];
-edge [arrowsize=0.8];
-"""
 
 
 class PlacedTile(NamedTuple):
@@ -53,127 +52,134 @@ class Drawing:
 
 
 def place(view: View) -> Drawing:
-    layers = _layers(view)
-    groups = list(dict.fromkeys(tile.frame for tile in view.tiles if tile.frame))
-    with pygraphviz.AGraph(string="\n".join(_dot_lines(view, groups, layers))) as graph:
-        laid_out = msgspec.json.decode(graph.draw(format="json0", prog="dot"))
-    *_, width, height = map(float, laid_out["bb"].split(","))
-    objects = {each["name"]: each for each in laid_out.get("objects", ())}
-    edges = {edge["id"]: edge for edge in laid_out.get("edges", ())}
-
-    frames = []
-    for number, group in enumerate(groups):
-        left, bottom, right, top = map(float, objects[f"cluster{number}"]["bb"].split(","))
-        frames.append((_frame_text(group), Rect(left, height - top, right, height - bottom)))
-    tiles = []
-    for number, tile in enumerate(view.tiles):
-        title, note, tile_width = measures.fitted_tile(tile.title, tile.note)
-        centre = _point(objects[f"t{number}"]["pos"], height)
-        tiles.append(PlacedTile(tile, title, note, Rect.around(centre, tile_width, measures.TILE_HEIGHT)))
-    arrows = [_placed_arrow(arrow, edges[f"a{number}"], height) for number, arrow in enumerate(view.arrows)]
-    obstacles = [
-        *(placed.place for placed in tiles),
-        *(Rect.around(placed.tip, ARROWHEAD, ARROWHEAD) for placed in arrows),
-        *(_title_place(title, frame) for title, frame in frames),
-    ]
-    labels = onto_their_lines([placed.label for placed in arrows], [placed.curve for placed in arrows], obstacles)
-    arrows = [placed._replace(label=label) for placed, label in zip(arrows, labels, strict=True)]
-
+    layout = _Layout(view)
+    frames, tiles = layout.frames(), list(map(layout.placed_tile, view.tiles))
+    width, height = layout.width, layout.height
     if view.idle:
-        width, top = max(width, NARROWEST_DRAWING), height + FRAME_PADDING * bool(tiles)
-        tiles += _in_rows(view.idle, width, top + IDLE_TITLE_HEIGHT)
+        width, top = max(width, NARROWEST_DRAWING), height + MARGIN * bool(tiles)
+        tiles += _in_rows(view.idle, width, top + FRAME_TITLE_HEIGHT)
         height = tiles[-1].place.bottom + FRAME_PADDING
-        frames.append((IDLE_TITLE, Rect(8, top, width - 8, height)))
+        frames.append((IDLE_TITLE, Rect(MARGIN, top, width - MARGIN, height)))
+    arrows = tuple(map(layout.placed_arrow, view.arrows))
     return Drawing(
-        width=width, height=height, frames=tuple(frames), tiles=tuple(tiles), arrows=tuple(arrows), caption=view.caption
+        width=width, height=height, frames=tuple(frames), tiles=tuple(tiles), arrows=arrows, caption=view.caption
     )
 
 
-def _layers(view: View) -> dict[Tile, int]:
-    """Number each tile's layer. dot would choose its own, and move an entry point right to shorten its line."""
-    graph: nx.DiGraph[Tile] = nx.DiGraph()
-    graph.add_nodes_from(view.tiles)
-    graph.add_edges_from((arrow.start, arrow.end) for arrow in view.arrows if arrow.start is not arrow.end)
-    # Searching depth first from the entry points, the call that closes a cycle is the one that points back at them.
-    starts = sorted(graph, key=lambda tile: (not tile.is_entry, len(graph.pred[tile]) - len(graph.succ[tile])))
-    by_start: nx.DiGraph[Tile] = nx.DiGraph()
-    by_start.add_nodes_from(starts)
-    by_start.add_edges_from(graph.edges)
-    order = list(nx.dfs_postorder_nodes(by_start))[::-1]
+class _Layout:
+    def __init__(self, view: View) -> None:
+        self._grid = columns_of(view)
+        self._columns = ordered(self._grid.columns)
+        self._ends = self._spread_ends()
+        self._y = self._solve_heights()
+        self._sides = self._place_columns()
+        self.width = self._sides[-1][1] + FRAME_PADDING + MARGIN if self._sides else 0
+        self.height = max(self._y.values(), default=0) + MARGIN
 
-    def earliest(starting_at: Mapping[Tile, int]) -> dict[Tile, int]:
-        layers: dict[Tile, int] = {}
-        for tile in order:
-            before = (layers[other] + 1 for other in nx.all_neighbors(graph, tile) if other in layers)
-            layers[tile] = max(before, default=starting_at.get(tile, 0))
-        return layers
+    def _spread_ends(self) -> dict[tuple[Arrow, int], int]:
+        """Give the lines at each side of a tile their own heights, by arrow and by the end's index in its path."""
+        rows = {slot: row for column in self._columns for row, slot in enumerate(column)}
+        by_side = defaultdict(list)
+        for arrow, path in self._grid.paths.items():
+            for end, beside in ((0, 1), (len(path) - 1, len(path) - 2)):
+                by_side[path[end], path[beside].column].append((rows[path[beside]], (arrow, end)))
+        offsets = {}
+        for ends in by_side.values():
+            step = min(BETWEEN_ENDS, (measures.TILE_HEIGHT - 10) / len(ends))
+            for number, (_, key) in enumerate(sorted(ends, key=lambda each: each[0])):
+                offsets[key] = round((number - (len(ends) - 1) / 2) * step)
+        return offsets
 
-    # Any other tile that nothing calls, such as a worker, goes next to the callees that it shares with others.
-    layers = earliest({})
-    uncalled = (tile for tile in graph if not tile.is_entry and not graph.pred[tile])
-    shared = {tile: [callee for callee in graph.succ[tile] if len(graph.pred[callee]) > 1] for tile in uncalled}
-    return earliest({tile: min(layers[each] for each in callees) - 1 for tile, callees in shared.items() if callees})
+    def _solve_heights(self) -> dict[Hashable, float]:
+        """Return the height of each slot's middle, and of each frame's top and bottom."""
+        heights = Heights()
+        for column in self._columns:
+            stack = [("top", 0, 0), *_stacked(column), ("bottom", 0, 0)]
+            for (upper, upper_half, below), (lower, lower_half, above) in pairwise(stack):
+                gap = 0 if upper == "top" or lower == "bottom" else min(below, above)
+                heights.keep_apart(upper, lower, upper_half + lower_half + gap)
+        for frame in self._grid.spans:
+            heights.pull((frame, "top"), (frame, "bottom"), 0, PULL_OF_A_FRAME)
+        for arrow, path in self._grid.paths.items():
+            for at, (first, second) in enumerate(pairwise(path)):
+                strength = PULL_AT_CALLER if at == 0 else PULL_AT_CALLEE if second.is_tile else PULL_BETWEEN
+                offset = self._ends.get((arrow, at), 0) - self._ends.get((arrow, at + 1), 0)
+                heights.pull(first, second, offset, strength)
+        return {thing: MARGIN + height for thing, height in heights.solve().items()}
+
+    def _place_columns(self) -> list[tuple[int, int]]:
+        """Return each column's left and right side."""
+        widths = [max((slot.width for slot in column), default=0) for column in self._columns]
+        for frame, span in self._grid.spans.items():
+            title = round(measures.width_of(_frame_text(frame), measures.NOTE_SIZE))
+            widths[span.start] = max(widths[span.start], title)
+        sides, left = [], MARGIN + FRAME_PADDING
+        for column, width in zip(self._columns, widths, strict=True):
+            sides.append((left, left + width))
+            drops = (self._y[slot] - self._y[other] for slot in column for other in slot.right)
+            left += width + min(round(NARROWEST_GAP + GAP_PER_DROP * math.hypot(*drops)), WIDEST_GAP)
+        return sides
+
+    def frames(self) -> list[tuple[str, Rect]]:
+        frames = []
+        for frame, span in self._grid.spans.items():
+            left, right = self._sides[span.start][0] - FRAME_PADDING, self._sides[span[-1]][1] + FRAME_PADDING
+            frames.append((_frame_text(frame), Rect(left, self._y[frame, "top"], right, self._y[frame, "bottom"])))
+        return frames
+
+    def placed_tile(self, tile: Tile) -> PlacedTile:
+        slot = self._grid.tiles[tile]
+        (left, right), (title, note, _) = self._sides[slot.column], measures.fitted_tile(tile.title, tile.note)
+        return PlacedTile(
+            tile, title, note, Rect.around(((left + right) / 2, self._y[slot]), right - left, slot.height)
+        )
+
+    def placed_arrow(self, arrow: Arrow) -> PlacedArrow:
+        path = self._grid.paths[arrow]
+        corners: list[Point] = []
+        for at, slot in enumerate(path):
+            y, (left, right) = self._y[slot] + self._ends.get((arrow, at), 0), self._sides[slot.column]
+            beside = path[max(at - 1, 0) : at] + path[at + 1 : at + 2]
+            way_in, *way_out = (left if other.column < slot.column else right for other in beside)
+            is_turning = way_out == [way_in]
+            corners += [(x, y) for x in (way_in, *[(left + right) / 2] * is_turning, *way_out)]
+        tip_x, tip_y = tip = corners.pop()
+        corners.append((tip_x - ARROWHEAD if corners[-1][0] < tip_x else tip_x + ARROWHEAD, tip_y))
+        holder = path[-2]
+        centre = (sum(self._sides[holder.column]) / 2, self._y[holder])
+        label = Rect.around(centre, holder.width, holder.height) if arrow.label else None
+        return PlacedArrow(arrow, tuple(_curve_through(corners)), tip, label)
 
 
-def _dot_lines(view: View, groups: list[str], layers: Mapping[Tile, int]) -> Iterator[str]:
-    names = {tile: f"t{number}" for number, tile in enumerate(view.tiles)}
-    nodes = defaultdict(list)
-    # dot stacks what comes first at the bottom.
-    for tile, name in reversed(names.items()):
-        *_, width = measures.fitted_tile(tile.title, tile.note)
-        size = f"width={width / POINTS_PER_INCH:.4f}, height={measures.TILE_HEIGHT / POINTS_PER_INCH:.4f}"
-        nodes[tile.frame].append(f"{name} [{size}];")
-    yield "digraph {" + SETTINGS
-    yield from nodes[""]
-    for number, group in reversed(list(enumerate(groups))):
-        title = _blank(round(measures.width_of(_frame_text(group), measures.NOTE_SIZE)), FRAME_TITLE_HEIGHT)
-        yield f"subgraph cluster{number} {{ margin={FRAME_PADDING}; label={title}; {' '.join(nodes[group])} }}"
-    for number, arrow in enumerate(view.arrows):
-        # A call that points back is given the other way round, so that dot keeps to the layers.
-        left, right = sorted((arrow.start, arrow.end), key=layers.__getitem__)
-        settings = f"id=a{number}, minlen={layers[right] - layers[left] or 1}"
-        settings += ", dir=back" * (left is not arrow.start)
-        settings += f", label={_blank(*_label_size(arrow))}" if arrow.label else ""
-        yield f"{names[left]} -> {names[right]} [{settings}];"
-    yield "}"
+def _stacked(column: list[Slot]) -> Iterator[tuple[Hashable, int, int]]:
+    """Yield a column's slots and frames' edges from the top, each with half its height and the gap that it wants."""
+    for frame, slots in groupby(column, lambda slot: slot.frame):
+        if frame:
+            yield (frame, "top"), 0, BETWEEN_FRAMES
+            yield (frame, "title"), FRAME_TITLE_HEIGHT // 2, 0
+        for slot in slots:
+            yield slot, (slot.height + 1) // 2, BETWEEN_TILES if slot.is_tile else BETWEEN_LINES
+        if frame:
+            yield (frame, "padding"), FRAME_PADDING // 2, 0
+            yield (frame, "bottom"), 0, BETWEEN_FRAMES
+
+
+def _curve_through(corners: list[Point]) -> Iterator[Point]:
+    """Join the corners by curves that leave and arrive level. Level runs become one segment."""
+    inner = zip(corners, corners[1:], corners[2:], strict=False)
+    kept = [here for before, here, after in inner if not before[1] == here[1] == after[1] or before[0] == after[0]]
+    yield corners[0]
+    for (x1, y1), (x2, y2) in pairwise([corners[0], *kept, corners[-1]]):
+        yield from (((x1 + x2) / 2, y1), ((x1 + x2) / 2, y2), (x2, y2))
 
 
 def _frame_text(group: str) -> str:
     return measures.shortened(frame_title(group), measures.NOTE_SIZE)
 
 
-def _title_place(title: str, frame: Rect) -> Rect:
-    right = frame.left + FRAME_PADDING + measures.width_of(title, measures.NOTE_SIZE)
-    return Rect(frame.left, frame.top, right, frame.top + FRAME_TITLE_HEIGHT + 6)
-
-
-def _blank(width: int, height: int) -> str:
-    """A label that only takes up room, so that no font of this machine has a say in the layout."""
-    return f'<<table border="0" fixedsize="true" width="{width}" height="{height}"><tr><td></td></tr></table>>'
-
-
-def _label_size(arrow: Arrow) -> tuple[int, int]:
-    return measures.label_size(arrow.label, bold=bool(arrow.status and arrow.status.fails))
-
-
-def _placed_arrow(arrow: Arrow, edge: Mapping[str, Any], height: float) -> PlacedArrow:
-    """`pos` starts with the arrowhead's tip, marked `s` if that is at the curve's start and `e` if at its end."""
-    head, *points = edge["pos"].split()
-    side, _, tip = head.partition(",")
-    curve = tuple(_point(point, height) for point in (reversed(points) if side == "s" else points))
-    label = Rect.around(_point(edge["lp"], height), *_label_size(arrow)) if arrow.label else None
-    return PlacedArrow(arrow, curve, _point(tip, height), label)
-
-
-def _point(text: str, height: float) -> Point:
-    """Graphviz measures from the bottom, and a screen from the top."""
-    x, y = map(float, text.split(","))
-    return round(x, 1), round(height - y, 1)
-
-
 def _in_rows(tiles: tuple[Tile, ...], width: float, top: float) -> Iterator[PlacedTile]:
     """Set the idle tiles in rows, like words on a page."""
-    margin = left = 8.0 + FRAME_PADDING
+    margin = left = MARGIN + FRAME_PADDING
     for tile in tiles:
         name = measures.shortened(f"{tile.frame}/{tile.title}" if tile.frame else tile.title, measures.NOTE_SIZE)
         tile_width = round(measures.width_of(name, measures.NOTE_SIZE)) + 2 * measures.TILE_PADDING + 1
