@@ -18,9 +18,9 @@ from netprobe.model.gate import Earlier, Gate
 from netprobe.model.network_policy import Direction, Peer
 from netprobe.model.selectors import Pods, Selector
 from netprobe.redact import redacted
+from netprobe.report import terminal
 from netprobe.report.changes import as_markdown, render
 from netprobe.report.documents import load_snapshot, to_json
-from netprobe.report.markdown import to_markdown
 from tests import recorded
 from tests.manual import ROOT
 
@@ -183,7 +183,7 @@ def test_redaction_hides_the_baselines_names_and_keeps_the_changes(name):
     plain = since(with_redis_open(), snapshot(name))
     hidden = redacted(plain)
     reports = [analyse(one).report for one in (plain, hidden)]
-    text = (to_json(hidden.gate) + to_json(reports[1].changes) + to_markdown(reports[1])).decode()
+    text = (to_json(hidden.gate) + to_json(reports[1].changes) + terminal.render(reports[1]).encode()).decode()
     assert [word for word in ("store", "cart", "checkout", "frontend", "10.96.141.186") if word in text] == []
     shapes = [
         {heading: len(listed) for heading, listed in json.loads(to_json(one.changes.calls)).items()}
