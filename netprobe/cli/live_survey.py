@@ -31,7 +31,7 @@ MAP_REPORTER, WHY_REPORTER = "netprobe.cli.reporting", "netprobe.why.answer"
 
 
 def survey_cluster(cluster: Cluster, settings: dict[str, Any], wait: float | None, fail_on: Severity) -> Snapshot:
-    options = Options(**settings)
+    options = Options(**settings, usual_namespace=cluster.context.namespace)
 
     async def work(api: Api) -> Snapshot:
         with _in_terminal(api, MAP_REPORTER) as (progress, interrupted):
@@ -47,7 +47,8 @@ def survey_cluster(cluster: Cluster, settings: dict[str, Any], wait: float | Non
 def survey_call(cluster: Cluster, question: Question, attach: bool, settings: dict[str, Any]) -> tuple[Snapshot, Call]:
     async def work(api: Api) -> CallSurvey:
         with _in_terminal(api, WHY_REPORTER) as (progress, interrupted):
-            survey = CallSurvey(api, Options(**settings), progress, question, warn=warn if attach else None)
+            options = Options(**settings, usual_namespace=cluster.context.namespace)
+            survey = CallSurvey(api, options, progress, question, warn=warn if attach else None)
             await survey.run(interrupted)
         return survey
 

@@ -22,6 +22,7 @@ class Commands:
         self._kubectl = snapshot.kubectl
         self._platform = snapshot.inventory.platform
         self._agent_namespace = snapshot.agent_namespace
+        self._confined_to = snapshot.inventory.confined_to
         self._service_proxy_answers = any(agent.facts and agent.facts.proxy_mode for agent in snapshot.agents)
 
     def kubectl(self, *words: str) -> str:
@@ -29,6 +30,10 @@ class Commands:
 
     def survey(self) -> str:
         return self._netprobe("map")
+
+    def survey_from_clients(self) -> str:
+        """For an account that is confined to some namespaces."""
+        return self._netprobe("map", *(word for name in self._confined_to for word in ("-n", name)), "--attach")
 
     def why(self, source: str, target: str) -> str:
         return self._netprobe("why", source, target)

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
+from netprobe.diagnose import confined
 from netprobe.diagnose.case import Case
 from netprobe.diagnose.registry import DEFINITIONS
 from netprobe.model import refs
@@ -48,11 +49,13 @@ def untested(case: Case, findings: tuple[Finding, ...]) -> tuple[Gap, ...]:
         *_of_firewalls_and_edge_sites(case),
         *_of_sampling(case),
         *_of_meshes(case, named),
-        *_of_targets(case),
     ]
+    is_confined = bool(case.index.inventory.confined_to)
+    gaps += [confined.out_of_sight(case), *confined.unprobed_calls(case)] if is_confined else _of_targets(case)
     for kind, why in case.snapshot.inventory.unlisted.items():
-        gaps.append(Gap(f"kind/{kind}", f"{why}; {LIST_LOSSES[kind]}" if kind in LIST_LOSSES else str(why)))
-    if refs.API_SERVICE not in case.index.services:
+        if not (is_confined and confined.is_out_of_sight(kind, why)):
+            gaps.append(Gap(f"kind/{kind}", f"{why}; {LIST_LOSSES[kind]}" if kind in LIST_LOSSES else str(why)))
+    if refs.API_SERVICE not in case.index.services and not is_confined:
         gaps.append(Gap(refs.API_SERVICE, "it could not be listed"))
     if case.snapshot.read_only:
         gaps += [Gap(refs.node(name), "--read-only sends no probes") for name in case.index.nodes]

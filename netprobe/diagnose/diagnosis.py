@@ -117,7 +117,7 @@ def _overview(snapshot: Snapshot) -> Overview:
         mesh=platform.mesh,
         nodes=len(inventory.nodes),
         services=sum(not service.stands_for for service in inventory.services),
-        probes=sum(len(observation.first) + len(observation.again) for observation in snapshot.observations),
+        probes=sum(len(seen.first) + len(seen.again) for seen in (*snapshot.observations, *snapshot.client_probes)),
         seconds=snapshot.seconds,
         namespaces=snapshot.namespaces,
     )

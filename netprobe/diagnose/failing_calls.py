@@ -113,6 +113,8 @@ def _draft(case: Case, cause: Cause, faults: list[Fault]) -> Draft:
         open_ports = listed(str(listener.port) for listener in case.snapshot.sockets[first.check.pod].listeners)
         summary += f". It dials the pod itself, which listens on {open_ports}."
         draft.where, draft.alternatives = clients, [Cause.BACKEND_NOT_LISTENING]
+    elif case.index.inventory.confined_to:
+        summary += _as_far_as_the_account_sees(case, draft, routes)
     elif case.snapshot.namespaces and Destinations(case.index).is_in_the_cluster(first.check.probe.host) and is_unknown:
         summary += ", which is in none of the namespaces that were surveyed. Survey them all to find the cause."
         draft.alternatives = [Cause.POLICY_DENIED, Cause.WRONG_ADDRESS]
@@ -126,3 +128,19 @@ def _draft(case: Case, cause: Cause, faults: list[Fault]) -> Draft:
         draft.alternatives = [Cause.PORT_FILTERED]
     draft.summary = summary + (ONLY_SOMETIMES if all(route.passes for route in routes) else "")
     return draft
+
+
+def _as_far_as_the_account_sees(case: Case, draft: Draft, routes: list[ProbeRoute]) -> str:
+    """Give the draft its alternatives and next command where no agent ran, and return the rest of its summary."""
+    was_probed = any(route in case.clients_own.probed for route in routes)
+    as_administrator = f"{case.commands.survey()}  # as a cluster administrator"
+    if routes[0].check.role is Role.TARGET:
+        draft.alternatives, draft.next = [Cause.POLICY_DENIED, Cause.NO_ENDPOINTS], [*draft.next, as_administrator]
+        return ", which is in none of the namespaces that you can read. Either it is down, or something stops the call."
+    draft.alternatives = [Cause.PORT_FILTERED, Cause.OVERLAY_BROKEN]
+    if was_probed:
+        draft.next = [as_administrator, *draft.next]
+        return ". The policies that you can read allow it, and no other client was seen to reach those pods."
+    draft.alternatives = [*draft.alternatives, Cause.SERVICE_PROXY_BROKEN, Cause.BACKEND_NOT_LISTENING]
+    draft.next = [case.commands.survey_from_clients(), *draft.next]
+    return ". The policies that you can read allow it, and nothing was probed to see where the connection is lost."

@@ -1,6 +1,7 @@
 """Whether what the survey didn't test leaves it unable to vouch for the cluster."""
 
 from netprobe.diagnose.case import Case
+from netprobe.diagnose.confined import why_unproven
 from netprobe.diagnose.coverage import agent_trouble, is_out_of_reach, probed_urls
 from netprobe.diagnose.gateway_probes import unexplained_virtual_node
 from netprobe.diagnose.wording import listed
@@ -11,7 +12,7 @@ from netprobe.model.report import Cause, Finding, Severity
 from netprobe.model.snapshot import Agent, AgentState, Network, Role
 from netprobe.routes.clients import is_in_doubt
 
-ESSENTIAL_LISTS = ("nodes", "pods", "services", "endpointslices")
+NAMESPACED_LISTS = ("pods", "services", "endpointslices")
 PERMISSIONS = "docs/permissions.md lists what a survey needs"
 AGENT_FIXES = {
     AgentState.NO_IMAGE: "Pass --image with a Python image that the nodes can pull.",
@@ -27,10 +28,15 @@ def why_incomplete(case: Case, findings: tuple[Finding, ...]) -> str:
     if interruption := snapshot.cut_short or (snapshot.watch and snapshot.watch.stale):
         text = str(interruption)
         return f"{text[0].upper()}{text[1:].rstrip('.')}."
-    if kind := next((kind for kind in ESSENTIAL_LISTS if kind in unlisted), None):
-        return f"Can't list {kind}: {unlisted[kind]}. Grant that, or narrow the survey with -n; {PERMISSIONS}."
+    is_confined = bool(snapshot.inventory.confined_to)
+    essential = NAMESPACED_LISTS if is_confined else ("nodes", *NAMESPACED_LISTS)
+    if kind := next((kind for kind in essential if kind in unlisted), None):
+        other_way = "check the namespace's name" if snapshot.namespaces else "name your own namespace with -n"
+        return f"Can't list {kind}: {unlisted[kind]}. Grant that, or {other_way}; {PERMISSIONS}."
     if snapshot.read_only:
         return "Nothing was probed, because of --read-only."
+    if is_confined:
+        return why_unproven(case, findings)
     explained = {ref for finding in findings for ref in finding.explains}
     if reason := _missing_agents(case, findings) or _agents_shut_out(case) or unexplained_virtual_node(case, explained):
         return reason

@@ -41,6 +41,9 @@ def _gap_of(case: Case, rule: IngressRule) -> str:
     if requests.by_replica:
         is_unseen = rule.has_tls and not case.ingress.certificates(rule)
         return _unclear_answer(requests) or (NO_CERTIFICATE if is_unseen else "")
+    if case.index.inventory.confined_to and not rule.controller.workloads:
+        # The one line on what the account can't see tells of this.
+        return ""
     is_nothing_to_test = rule.is_redirect or case.ingress.index.is_fallback(rule)
     return "" if case.snapshot.read_only or is_nothing_to_test else why_unsent(case, rule)
 

@@ -61,7 +61,8 @@ class Localisation:
             self._take_through_nodes(find_faults(route_graph(routes, index), lambda _: COST), SYMPTOMS[part])
 
         self.clues = find_clues(snapshot, index)
-        searchable = list(filter(self._may_be_searched, of_clients))
+        # With no agents' probes to clear anything, the search would accuse components by guesswork.
+        searchable = [] if index.inventory.confined_to else list(filter(self._may_be_searched, of_clients))
         answers = [*wrong_answers(probes, snapshot), *ingress.failures()]
         graph = route_graph([*self.routes, *searchable, *probes.from_edge, *answers], index)
         self.searched = list(map(with_victims, find_faults(graph, self._costs(searchable)))) if graph else []

@@ -483,6 +483,8 @@ class Inventory:
     """Those of service accounts and Services, where some policy selects by them."""
     unlisted: dict[texts.Kind, Note] = field(default_factory=dict)
     """The kinds of object that could not be listed, each with the reason."""
+    confined_to: tuple[texts.Namespace, ...] = ()
+    """The namespaces that were read, if the account may not survey the cluster. No agent runs then."""
 
     @property
     def every_service(self) -> tuple[Service, ...]:

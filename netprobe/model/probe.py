@@ -109,6 +109,8 @@ class Probe:
     source_port: int = 0
     found: bool = False
     """Whether the host was found in a workload's settings, and not named by the user."""
+    services_only: bool = False
+    """Whether it is sent only if the cluster's DNS has the host as a Service, and as no alias of another name."""
     token: texts.Dropped = field(default="", repr=False)
     """A bearer token. It is set only in an order, so that no snapshot holds it."""
     headers: tuple[tuple[texts.Opaque, texts.Opaque], ...] = field(default=(), repr=False)

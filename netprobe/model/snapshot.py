@@ -307,6 +307,8 @@ class Snapshot:
     udp_flows: dict[texts.Node, tuple[UdpFlow, ...]] = field(default_factory=dict)
     client_probes: tuple[Observation, ...] = ()
     """What `map --attach` sent from inside the clients."""
+    attached: bool = False
+    """Whether that was asked for, and got as far as choosing the clients."""
     asked_url: texts.Url = ""
     """That of `why URL`."""
     from_outside: tuple[Result, ...] = ()

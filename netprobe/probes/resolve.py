@@ -28,14 +28,23 @@ async def _look_up(attempt: Attempt, host: str) -> list[str]:
 
     def look_up() -> None:
         try:
-            rows = socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)
+            flags = socket.AI_CANONNAME if attempt.probe.services_only else 0
+            rows = socket.getaddrinfo(host, None, type=socket.SOCK_STREAM, flags=flags)
+            if flags and not _is_a_service(rows[0][3]):
+                raise Failure(Outcome.NOT_SENT, "it leads out of the cluster, and so is left alone")
             found.set_result(list(dict.fromkeys(str(row[4][0]) for row in rows)))
-        except OSError as error:
+        except (OSError, Failure) as error:
             found.set_exception(error)
 
     # A look-up can't be cancelled. In asyncio's pool, a hung one would hold up other probes and the program's exit.
     threading.Thread(target=look_up, daemon=True).start()
     return (await asyncio.wrap_future(found))[:MAX_ADDRESSES]
+
+
+def _is_a_service(canonical_name: str) -> bool:
+    """A pod's search path tells the cluster's domain. An ExternalName Service has its target for a canonical name."""
+    domains = (domain.rstrip(".") for domain in read_resolv_conf().search_domains if domain.startswith("svc."))
+    return any(canonical_name.rstrip(".").endswith(f".{domain}") for domain in domains)
 
 
 def open_socket(attempt: Attempt, address: str, kind: socket.SocketKind, protocol: int = 0) -> socket.socket:

@@ -38,10 +38,14 @@ class Clients:
         for history in self.histories:
             if route := self._route(history):
                 self._by_call[history.key].append(route)
+        self.probed: list[ProbeRoute] = []
+        """Those that `--attach` sent."""
         for route in map(tally, snapshot.client_probes):
-            if route.attempts and (pod := index.pods.get(route.check.client)):
-                port = int(route.check.service_port.partition("/")[0])
-                self._by_call[pod.workload, route.check.service, port].append(route)
+            check = route.check
+            if route.attempts and (pod := index.pods.get(check.client)):
+                port = int(check.service_port.partition("/")[0]) if check.service else check.probe.port
+                self._by_call[pod.workload, check.service or refs.url(check.url), port].append(route)
+                self.probed.append(route)
         self.call_of = {route: key for key, routes in self._by_call.items() for route in routes}
         for route in self.call_of:
             if route.failures and self._changed & {route.check.client, route.check.service, route.check.pod}:

@@ -45,6 +45,7 @@ class CallJudge:
     ) -> None:
         self._snapshot, self._index, self._probes, self._policies = snapshot, index, probes, policies
         self._clients, self._blame = clients, blame
+        self._answered = [route for route in clients.probed if route.passes and route.check.service]
         self._outside = OutsideSteps(index, ingress, probes, policies, blame)
         self._witnesses: dict[tuple[Aim, ...], ProbeRoute | None] = {}
         self._lookups_of = {
@@ -87,6 +88,8 @@ class CallJudge:
             and port.skip
             and any(listens(self._snapshot, end, port.protocol) for end in port.endpoints if end.ready)
         ):
+            return True
+        if any((route.check.service, route.check.service_port) == (call.server, call.port) for route in self._answered):
             return True
         return self.witness(call) is not None or any(url in self._snapshot.alive for url in call.targets)
 

@@ -13,10 +13,11 @@ from netprobe.errors import BadUsage, NetprobeError
 from netprobe.gate import probing
 from netprobe.kube.agents import manifests
 from netprobe.kube.agents.fleet import KUBELET_UNREACHED, Fleet
-from netprobe.kube.agents.images import image_for
+from netprobe.kube.agents.images import DEFAULT_IMAGE, image_for
 from netprobe.kube.agents.installed import Installed, find_installed
 from netprobe.kube.agents.temporary import Temporary
 from netprobe.kube.client.api import Api, Refusal
+from netprobe.kube.inventory.access import confinement
 from netprobe.kube.inventory.reader import InventoryReader
 from netprobe.kube.inventory.webhooks import call_from_api_server
 from netprobe.model import refs
@@ -52,7 +53,7 @@ from netprobe.routes.socket_calls import failing_pods, with_sockets
 from netprobe.survey import attach_to_clients
 from netprobe.survey.latest import NO_HOPS, read_hops
 from netprobe.survey.recheck import changed_between, judged_otherwise, quiet_between, rules_differ
-from netprobe.survey.watching import doubts_about_clients
+from netprobe.survey.watching import FOR_A_SECOND_FAILURE, doubts_about_clients, logs_in_doubt
 
 MAX_ROUNDS = 5
 # The rest of the time is kept for probing, however slow the image is to pull.
@@ -70,6 +71,8 @@ class Options:
     """Empty to leave the choice to netprobe."""
     agent_namespace: str = "netprobe"
     namespaces: tuple[str, ...] = ()
+    usual_namespace: str = ""
+    """The context's. It is surveyed if no namespace is given, and the account may not list the cluster."""
     targets: tuple[str, ...] = ()
     node_selector: str = ""
     max_nodes: int = 100
@@ -116,6 +119,7 @@ class Survey:
         self._alive: tuple[str, ...] = ()
         self._sockets: dict[str, NodeSockets | None] = {}
         self._client_probes: list[Observation] = []
+        self._attached = False
 
     async def run(self, interrupted: asyncio.Event) -> None:
         """Raises only if nothing at all was learned."""
@@ -165,6 +169,7 @@ class Survey:
             namespaces=self._options.namespaces,
             with_credentials=tuple(target.url for target in self._options.described if target.has_credentials),
             client_probes=tuple(self._client_probes),
+            attached=self._attached,
         )
         return with_sockets(snapshot, self._sockets)
 
@@ -175,7 +180,11 @@ class Survey:
 
     async def _work(self) -> None:
         self._progress("listing the cluster")
+        await self._check_access()
         self._inventory = await self._read()
+        if self._inventory.confined_to:
+            await self._work_without_agents()
+            return
         listed = time.monotonic()
         fleet, _ = await asyncio.gather(self._start_agents(), self._read_logs())
         if fleet:
@@ -201,6 +210,35 @@ class Survey:
             self._captures, gaps = await capture(self._api, fleet, self.snapshot(), self._options.image)
             self._gaps += gaps
 
+    async def _check_access(self) -> None:
+        options = self._options
+        named = probing.namespaces_named(options.gate) if options.namespaces else ()
+        wanted = tuple(dict.fromkeys((*options.namespaces, *named)))
+        if readable := await confinement(self._api, wanted, options.usual_namespace, options.agent_namespace):
+            self._reader.confine(readable, required=options.namespaces)
+            self._options = replace(options, namespaces=options.namespaces or readable)
+
+    async def _work_without_agents(self) -> None:
+        """Go by logs and, if the user allows it, by probes from inside the clients."""
+        self._options = replace(self._options, image=self._options.image or DEFAULT_IMAGE)
+        # With no sockets to read, a replica's own log is all that shows that it fails where the others don't.
+        self._reader.suspects = {pod.ref for pod in self._inventory.pods}
+        await self._read_logs()
+        if self._options.attach:
+            await self._attach_to_clients()
+        await self._watch_logs()
+        if not all(observation.is_clean for observation in self._client_probes):
+            await self._look_again(watched=0)
+
+    async def _watch_logs(self) -> None:
+        """A log counts only once it is seen to grow, so go on reading those that tell of a recent failure."""
+        while not self._options.read_only and (pods := logs_in_doubt(self._inventory)):
+            if time.monotonic() - self._began >= min(FOR_A_SECOND_FAILURE, self._options.timeout / 2):
+                return
+            self._progress("watching clients whose calls may be failing")
+            await asyncio.sleep(CLIENT_POLL_SECONDS)
+            await self._read_logs(pods)
+
     async def _read_logs(self, only: set[str] | None = None) -> None:
         self._inventory = await self._reader.with_all_logs(self._inventory, only)
 
@@ -224,9 +262,10 @@ class Survey:
         planned, skipped = attach_to_clients.plan(snapshot)
         if planned:
             self._warn(attach_to_clients.STAYS.format(count=len(planned)))
-            self._progress(f"probing from inside {len(planned)} clients")
+            self._progress(f"probing from inside {len(planned)} pods")
         self._client_probes, gaps = await attach_to_clients.send(self._api, snapshot, planned, self._options.image)
         self._gaps += [*skipped, *gaps]
+        self._attached = True
 
     async def _ask_api_server_and_edge_hosts(self) -> None:
         """The API server and the edge hosts have views that no agent of the survey's shares."""

@@ -8,17 +8,20 @@ from netprobe.errors import NetprobeError
 from netprobe.kube.agents.attach import probe_from_inside
 from netprobe.kube.agents.images import DEFAULT_IMAGE
 from netprobe.kube.client.api import Api
+from netprobe.kube.inventory.access import confinement
 from netprobe.kube.inventory.reader import InventoryReader
 from netprobe.model import refs
 from netprobe.model.index import Index
 from netprobe.model.inventory import Inventory
 from netprobe.model.messages import Order, Request
 from netprobe.model.probe import Result
-from netprobe.model.question import Question
-from netprobe.model.snapshot import Attachment, Check, Observation, Snapshot
+from netprobe.model.question import End, Question
+from netprobe.model.snapshot import Attachment, Check, Observation, Role, Snapshot
 from netprobe.model.url import parse_url
+from netprobe.plan.checks import RETESTS
 from netprobe.plan.sweep import TARGET_TIMEOUT
 from netprobe.routes.calls import Call
+from netprobe.survey.attach_to_clients import observation_of
 from netprobe.survey.loop import Options, Survey
 from netprobe.why import probing
 from netprobe.why.focus import focus
@@ -71,6 +74,9 @@ class CallSurvey(Survey):
         if not pod.addresses or pod.skip:
             why = "is annotated netprobe/skip" if pod.skip else "has no network yet"
             raise NetprobeError(f"can't attach to {pod.name}, which {why}")
+        if self._inventory.confined_to:
+            # No agent has retested anything, and a finding takes as many failures as a retest.
+            orders = {check: replace(order, attempts=RETESTS) for check, order in orders.items()}
         self._warn_of_attaching(STAYS.format(pod=refs.short(pod.ref)))
         self._progress(f"probing from inside {pod.name}")
         reply, caveat = await probe_from_inside(
@@ -78,6 +84,16 @@ class CallSurvey(Survey):
         )
         seen = (Observation(check, tuple(results)) for check, results in zip(orders, reply.results, strict=True))
         self._attachment = Attachment(pod.ref, tuple(seen), caveat)
+        if self._inventory.confined_to:
+            self._client_probes = _as_client_probes(self._attachment, self.call)
+
+    async def _check_access(self) -> None:
+        question = self._question
+        wanted = tuple(dict.fromkeys(filter(None, (*question.namespaces, *question.likely_namespaces))))
+        options = self._options
+        if readable := await confinement(self._api, wanted, options.usual_namespace, options.agent_namespace):
+            self._question = _within(question, readable)
+            self._reader.confine(readable, required=self._question.namespaces)
 
     def _focus(self, domain: str = "cluster.local") -> tuple[Inventory, Call]:
         if self._question.is_from_outside:
@@ -106,3 +122,28 @@ class CallSurvey(Survey):
         self.call = self._focus(index.cluster_domain)[1]
         self._options = replace(self._options, targets=self.call.targets)
         return super()._sweep(index) | probing.beyond_the_sweep(index, self.call)
+
+
+def _within(question: Question, readable: tuple[str, ...]) -> Question:
+    """Ask by its name about a Service that can't be read."""
+    target = question.target
+    if target.kind != "service" or target.namespace in readable:
+        return question
+    if not target.port.isdecimal():
+        raise NetprobeError(
+            f"you may not read the namespace {target.namespace}, so the ports of {target.name} aren't known",
+            f"Give the port's number, as in svc/{target.namespace}/{target.name}:PORT",
+        )
+    return replace(question, target=End("url", f"tcp://{target.name}.{target.namespace}.svc:{target.port}"))
+
+
+def _as_client_probes(attachment: Attachment, call: Call) -> list[Observation]:
+    """With no agents, the attached probes are all that a cause can be found from, as in `map --attach`."""
+    found = []
+    for seen in attachment.observations:
+        check = replace(seen.check, client=attachment.pod)
+        if check.role is not Role.TARGET:
+            found.append(observation_of(check, list(seen.results)))
+        elif call.port:
+            found.append(observation_of(replace(check, role=Role.LOOKUP), list(seen.results)))
+    return found

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from netprobe.model.cluster_dns import DNS_PORT
 from netprobe.model.index import Index
-from netprobe.model.inventory import Dependency, LoggedFailure, Pod, RequestError, Symptom
+from netprobe.model.inventory import Dependency, Inventory, LoggedFailure, Pod, RequestError, Symptom
 from netprobe.model.snapshot import Snapshot
 from netprobe.policy.flows import dialled_ports, judge_dependency
 from netprobe.policy.judge import Judge
@@ -37,6 +37,13 @@ def doubts_about_clients(snapshot: Snapshot) -> Doubts:
     pods.update(_with_unconfirmed_complaints(index), _with_failed_requests(index), failed_once)
     pods.update(_with_denied_calls_not_yet_made(index, clients))
     return Doubts(FOR_A_SECOND_FAILURE if failed_once else FOR_A_SIGN if pods else 0, pods)
+
+
+def logs_in_doubt(inventory: Inventory) -> set[str]:
+    """List the pods whose log tells of a recent failure, and hasn't yet shown that it goes on. For want of sockets."""
+    recent = (logged for logged in inventory.logged_failures if inventory.taken - logged.last < RECENT_LOG_SECONDS)
+    calls = (logged for logged in recent if logged.symptom is not Symptom.OTHER or logged.request_error)
+    return {logged.pod for logged in calls if not logged.is_ongoing or logged.lines < FEWEST_FAILED_REQUESTS}
 
 
 def _with_open_calls(snapshot: Snapshot, index: Index, clients: Clients) -> Iterator[str]:

@@ -26,7 +26,7 @@ def how_to_test(case: Case, call: Call, step: Step, is_replay: bool) -> str:
             return f"Send a request to {step.address} from the source, with the application's own client."
         return f"Give tcp://{step.address} as the target{', without --from' if is_replay else ''}."
     from_the_source = _from_the_source(case, call, is_replay)
-    if not _may_help_to_ask_again(call, step, is_replay):
+    if case.index.inventory.confined_to or not _may_help_to_ask_again(call, step, is_replay):
         return from_the_source
     if not case.probes.attached and not any(map(case.index.answers, call.vantages)):
         return f"Ask again once an agent can run on the source's node. Otherwise: {from_the_source}"

@@ -152,6 +152,8 @@ def _why_inconclusive(diagnosis: Diagnosis, route: Route, steps: list[WhyStep]) 
     nodes = {vantage.ref for vantage in route.call.vantages}
     if case.snapshot.cut_short:
         sentences.append(report.incomplete)
+    elif case.index.inventory.confined_to:
+        sentences += given(not case.probes.attached, "Nothing was probed, as you can't run netprobe's agents.")
     elif route.call.vantages and not case.probes.attached and not any(map(case.index.answers, route.call.vantages)):
         gaps = (f"{gap.what}: {gap.why}." for gap in report.untested if gap.what in nodes)
         sentences.append(report.incomplete or next(gaps, "No agent ran where the source does."))

@@ -82,6 +82,14 @@ class Listing:
         )
         return [item for found in lists for item in found]
 
+    async def own_namespaces(self) -> list[objects.Object]:
+        """Get the wanted namespaces one by one. A RoleBinding to `admin` allows that, though not a list."""
+        found = []
+        for name in self.namespaces if "namespaces" in self.unlisted else ():
+            with suppress(Refusal):
+                found.append(await self.api.get(f"/api/v1/namespaces/{name}", objects.Object))
+        return found
+
     def around(self, *also: str) -> list[str]:
         return list(dict.fromkeys((*self.namespaces, *SYSTEM_NAMESPACES, *self.on_the_way, *also)))
 

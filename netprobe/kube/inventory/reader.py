@@ -43,6 +43,7 @@ class InventoryReader:
         self._required = namespaces
         self._namespaces = tuple(dict.fromkeys((*namespaces, *perhaps)))
         self._agent_namespace = agent_namespace
+        self._confined_to: tuple[str, ...] = ()
         self._calls = CallFinder(api)
         self._pods = PodReader()
         self._read_logs = True
@@ -50,6 +51,11 @@ class InventoryReader:
         self._silent_nodes: Collection[str] = ()
         self.suspects: set[str] = set()
         """The pods whose logs are to be read although nothing in the API speaks against them."""
+
+    def confine(self, readable: tuple[str, ...], required: tuple[str, ...]) -> None:
+        """Read only the namespaces that the account may read, and report the refusal of any that is `required`."""
+        self._confined_to, self._required = readable, required
+        self._namespaces = tuple(dict.fromkeys((*required, *readable)))
 
     def forget_settings(self, read_config: bool) -> None:
         """For a reader that lasts, and so sees ConfigMaps change."""
@@ -97,7 +103,8 @@ class InventoryReader:
         )
         object_labels = await read_object_labels(listing, rules, raw_services)
         now = self._api.now()
-        homes = defaultdict(objects.Meta, {space.metadata.name: space.metadata for space in namespaces})
+        known = namespaces or await listing.own_namespaces()
+        homes = defaultdict(objects.Meta, {space.metadata.name: space.metadata for space in known})
         lease_of = {lease.metadata.name: lease for lease in leases}
         nodes = allow_for_newcomers([read_node(node, lease_of.get(node.metadata.name), now) for node in raw_nodes], now)
         nodes = allow_for_parked(nodes, raw_nodes, raw_pods)
@@ -114,7 +121,7 @@ class InventoryReader:
             now=now,
             services={service.ref_as("service"): service for service in raw_services},
             listed=listed,
-            namespaces={space.metadata.name: space.metadata for space in namespaces},
+            namespaces={space.metadata.name: space.metadata for space in known},
             controllers=ControllerFinder(raw_pods, raw_services),
             has_all_pods=not self._namespaces and "pods" not in listing.unlisted,
         )
@@ -154,6 +161,7 @@ class InventoryReader:
             },
             rules=rules,
             object_labels=object_labels,
+            confined_to=tuple(name for name in self._confined_to if not namespaces or name in homes),
         )
         self._dns = find_dns_pods(inventory, raw_pods)
         skips_dns_logs = in_haste and self._dns and not self._dns.pods[0].trouble

@@ -51,7 +51,8 @@ def _no_service(case: Case, ref: str, uses: list[Use], suggests: bool) -> Draft:
         )
     elif suggests and (near := nearest_services(case, namespace, name, call)):
         summary += f" Did you mean {' or '.join(near)}?"
-    listing = ("-n", namespace) if namespace in case.index.inventory.namespaces else ("-A",)
+    is_known = namespace in (*case.index.inventory.namespaces, *case.index.inventory.confined_to)
+    listing = ("-n", namespace) if is_known else ("-A",)
     return _draft(case, Cause.SERVICE_MISSING, ref, uses, summary, case.commands.kubectl("get", "services", *listing))
 
 

@@ -80,7 +80,8 @@ def _draft(case: Case, ref: str, calls: list[Dependency], harm: Harm) -> Draft:
     if first.declared_by:
         outcome = "fail" if any(call.is_required for call in calls) else "go on without it"
         facts.append(f"the requests that need it {outcome}")
-    listing = ("-n", namespace) if namespace in case.index.inventory.namespaces else ("-A",)
+    is_known = namespace in (*case.index.inventory.namespaces, *case.index.inventory.confined_to)
+    listing = ("-n", namespace) if is_known else ("-A",)
     commands = [case.commands.kubectl("get", "services", *listing), edit_setting(case, first)]
     draft = suspect_draft(
         case, Cause.SERVICE_MISSING, calls, harm, step=StepKind.NAME, summary=summary, commands=commands, facts=facts
