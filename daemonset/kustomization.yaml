@@ -18,3 +18,4 @@ resources:
   # - optional/openshift.yaml
 patches:
   # - path: optional/no-sockets.yaml
+  # - path: optional/config.yaml

@@ -46,6 +46,7 @@ def test_with_every_setting_changed_helm_and_the_command_agree(run_tool):
         "namespace": "watch",
         "pullSecrets": ["one", "two"],
         "targets": [AWKWARD_URL, "tcp://db:5432"],
+        "config": None,
         "readConfig": True,
         "sockets": False,
         "agent": {
@@ -100,6 +101,41 @@ def test_without_sockets_all_three_give_the_same_objects(run_tool, tmp_path):
     assert objects_in(run_tool("kustomize", "build", listing.parent)) == without
     assert objects_in(run_tool("helm", "template", "netprobe", CHART, "--set", "sockets=false")) == without
     assert not re.search("hostPID|runAsUser|supplementalGroups", json.dumps(without))
+
+
+def stored_config(found):
+    return yaml.safe_load(found["/api/v1/namespaces/netprobe/configmaps/netprobe-targets"]["data"]["config"])
+
+
+def test_all_three_store_the_same_configuration(run_tool, tmp_path):
+    listing = shutil.copytree(CHART, tmp_path / "copy") / "kustomization.yaml"
+    listing.write_text(listing.read_text().replace("# - path: optional/config", "- path: optional/config"))
+    patched = stored_config(objects_in(run_tool("kustomize", "build", listing.parent)))
+    wanted = patched | {
+        "targets": ["dns://example.com?type=AAAA", {"url": "https://example.com/?verbose=true", "from": "pool=gpu"}],
+        "waivers": [{"id": "overlay-broken:node/n4", "reason": "It is being replaced.", "expires": "2027-03-31"}],
+    }
+    file = tmp_path / "netprobe.yaml"
+    file.write_text(f"# hunter2\nx-unused: hunter2\n{yaml.safe_dump(wanted)}".replace("'2027-03-31'", "2027-03-31"))
+    from_file = run_tool("helm", "template", "netprobe", CHART, "--set-file", f"config={file}")
+    from_values = run_tool("helm", "template", "netprobe", CHART, "-f", "-", stdin=json.dumps({"config": wanted}))
+    for found in (dry_run("--image", "a", "--config", file), objects_in(from_file), objects_in(from_values)):
+        assert stored_config(found) == wanted
+        assert "hunter2" not in json.dumps(found)
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        {"targets": [{"url": "https://example.com/", "headers": {"X-Key": "hunter2"}}]},
+        {"targets": ["https://example.com/?token=hunter2"]},
+        {"expectations": [{"mustReach": "https://user:hunter2@example.com/"}]},
+    ],
+)
+def test_helm_refuses_a_configuration_that_may_hold_a_secret(config, run_tool):
+    with pytest.raises(AssertionError, match="can't be installed") as refusal:
+        run_tool("helm", "template", "netprobe", CHART, "-f", "-", stdin=json.dumps({"config": config}))
+    assert "hunter2" not in str(refusal.value).partition("\nassert")[0]
 
 
 def test_helm_leaves_the_namespace_of_its_release_to_the_user(run_tool):

@@ -34,3 +34,5 @@ metadata:
 data:
   # URLs to probe from every node, one to a line.
   targets: ""
+  # A netprobe.yaml with targets, expectations and waivers. It must hold no token, header or other secret.
+  config: ""

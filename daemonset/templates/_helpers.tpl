@@ -12,3 +12,39 @@
   {{- end -}}
 {{- end -}}
 {{- end -}}
+
+{{/* The configuration goes into a ConfigMap, so it loses its comments and anchors, and what may be a secret is refused. */}}
+{{- define "netprobe.config" -}}
+{{- $config := .Values.config | default dict -}}
+{{- if kindIs "string" $config }}{{ $config = fromYaml $config }}{{ end -}}
+{{- if hasKey $config "Error" }}{{ fail "config is not a YAML mapping; check it with: netprobe install --dry-run --config" }}{{ end -}}
+{{- $stored := dict -}}
+{{- range $section, $entries := $config -}}
+  {{- if has $section (list "targets" "expectations" "waivers") -}}
+    {{- $kept := list -}}
+    {{- range $position, $entry := $entries -}}
+      {{- $place := printf "config.%s[%d]" $section $position -}}
+      {{- $fields := ternary $entry (dict "url" $entry) (kindIs "map" $entry) -}}
+      {{- range $key := list "tokenFile" "headers" "caFile" "aliveFrom" -}}
+        {{- if get $fields $key }}{{ fail (printf "%s.%s can't be installed; see docs/configuration.md" $place $key) }}{{ end -}}
+      {{- end -}}
+      {{- range $key := list "url" "mustReach" "mustNotReach" -}}
+        {{- $url := toString (get $fields $key) -}}
+        {{- $query := ternary "" (regexFind "[?].*" $url) (hasPrefix "dns:" $url) -}}
+        {{- $word := "([0-9]{1,4}|[a-z]{1,12})?" -}}
+        {{- $isPlain := regexMatch (printf "^([?&]([^=&]*=)?%s)*$" $word) $query -}}
+        {{- $hasSecretKey := regexMatch "(?i)(secret|pass|pwd|token|key|credential|webhook|dsn|auth|sig|code|session|pin)[^=&]*=" $query -}}
+        {{- if or (not $isPlain) $hasSecretKey (regexMatch "#|^([a-zA-Z]+://)?[^/?]*@" $url) -}}
+          {{- fail (printf "%s.%s can't be installed: it may hold a secret, and the configuration is stored in a ConfigMap" $place $key) -}}
+        {{- end -}}
+      {{- end -}}
+      {{- if kindIs "map" $entry }}{{ $entry = omit $entry "behind" "edge" }}{{ end -}}
+      {{- $kept = append $kept $entry -}}
+    {{- end -}}
+    {{- $_ := set $stored $section $kept -}}
+  {{- else if not (hasPrefix "x-" $section) -}}
+    {{- fail (printf "config.%s is unknown; it takes targets, expectations and waivers" $section) -}}
+  {{- end -}}
+{{- end -}}
+{{- if $stored }}{{ toYaml $stored }}{{ "\n" }}{{ end -}}
+{{- end -}}

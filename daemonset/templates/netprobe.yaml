@@ -44,6 +44,7 @@
 
   {{- else if eq $meta.name "netprobe-targets" -}}
     {{- $_ := set $object.data "targets" (join "\n" $values.targets) -}}
+    {{- $_ := set $object.data "config" (include "netprobe.config" $) -}}
 
   {{- else if eq $file "optional/expose" -}}
     {{- $_ := set $object.spec "type" $values.expose.type -}}

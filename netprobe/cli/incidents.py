@@ -8,6 +8,7 @@ import click
 from netprobe.cli import options
 from netprobe.cli.exits import Exit
 from netprobe.cli.output import emit
+from netprobe.model.report import Standing
 from netprobe.report.text import printable
 
 if TYPE_CHECKING:
@@ -63,4 +64,5 @@ def _row(incident: "Incident") -> str:
     opened = datetime.fromtimestamp(incident.opened, UTC).strftime("%Y-%m-%d %H:%M:%S")
     lasted = "open" if incident.closed is None else f"{incident.closed - incident.opened:.0f} s"
     finding = incident.finding
-    return printable(f"{incident.id:10}{opened:21}{lasted:11}{finding.severity:10}{finding.id}") + "\n"
+    waived = "  (waived)" if finding.standing is Standing.WAIVED else ""
+    return printable(f"{incident.id:10}{opened:21}{lasted:11}{finding.severity:10}{finding.id}{waived}") + "\n"

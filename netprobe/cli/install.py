@@ -1,6 +1,7 @@
 """`netprobe install` and `netprobe uninstall`."""
 
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -27,6 +28,7 @@ _names = partial(click.option, metavar="NAME", multiple=True, callback=flag_valu
 @click.option(*NAMESPACE_FLAGS, metavar="NAME", default=AGENT_NAMESPACE, show_default=True, callback=options.namespace)
 @_names("--pull-secret", "pull_secrets", help="An image pull Secret in netprobe's namespace. Repeatable.")
 @options.targets
+@options.config
 @click.option("--host-agent/--no-host-agent", default=True, help="Without host agents, `restricted` is enough.")
 @options.sockets
 @click.option("--read-config", is_flag=True, help="Let the aggregator learn calls from ConfigMaps and logs.")
@@ -47,6 +49,7 @@ _names = partial(click.option, metavar="NAME", multiple=True, callback=flag_valu
 def install(
     kubeconfig: str | None,
     context: str | None,
+    config: Path | None,
     discard_timeline: bool,
     dry_run: bool,
     wait: bool,
@@ -67,11 +70,12 @@ def install(
             raise click.UsageError(f"--{flag.removesuffix('s')} needs --{needs}.".replace("_", "-"))
     import yaml
 
+    from netprobe.cli.config import read_config_to_install
     from netprobe.kube.install.manifests import Settings, render
 
     values["targets"] = tuple(dict.fromkeys(map(check_target, values["targets"])))
     values["expose"] = values["expose"] or ""
-    wanted = Settings(**values)
+    wanted = Settings(**values, config=read_config_to_install(config) if config else "")
     if dry_run:
         emit(yaml.safe_dump_all(render(wanted), sort_keys=False))
         return Exit.HEALTHY
@@ -85,7 +89,7 @@ def install(
         _carry_over(cluster, wanted.namespace)
     cluster.run(lambda api: installer.install(api, plan, warn))
     warn(f"applied to the namespace {wanted.namespace} of {cluster.context.name}")
-    return await_first_report(cluster, wanted.namespace, timeout) if wait else Exit.HEALTHY
+    return await_first_report(cluster, wanted, timeout) if wait else Exit.HEALTHY
 
 
 @click.command()

@@ -14,7 +14,10 @@ from netprobe.model.report import REPORT_FORMAT, GateResult, Mark, Overview, Rep
 from netprobe.model.snapshot import SNAPSHOT_FORMAT, Snapshot
 from netprobe.platforms.registry import SERVICE_PROXY
 from netprobe.routes.blame import Blame
+from netprobe.routes.dead_ends import DeadEnd, dead_end
 from netprobe.routes.judge import CallJudge
+from netprobe.routes.known_calls import known_calls
+from netprobe.routes.route import Route
 
 MARKS = {Verdict.HEALTHY: Mark.PASSED, Verdict.BROKEN: Mark.FAILED, Verdict.INCONCLUSIVE: Mark.UNKNOWN}
 
@@ -46,6 +49,20 @@ class Diagnosis:
         return CallJudge(
             case.snapshot, case.index, case.probes, case.policies, case.clients_own, case.ingress, self.blame
         )
+
+    def known_routes(self) -> list[Route]:
+        """Judge each known call. A node's are its agents' probes, and one to loopback counts only as a mistake."""
+        routes, index = [], self.case.index
+        for call in known_calls(self.case.snapshot, index):
+            if not call.is_from_node:
+                route = self.calls.route(call)
+                if (
+                    route.failed_steps
+                    or not call.dependency
+                    or dead_end(index, call.dependency) is not DeadEnd.LOOPBACK
+                ):
+                    routes.append(route)
+        return routes
 
     @cached_property
     def blame(self) -> Blame:

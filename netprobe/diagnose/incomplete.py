@@ -7,9 +7,10 @@ from netprobe.diagnose.gateway_probes import unexplained_virtual_node
 from netprobe.diagnose.wording import listed
 from netprobe.model import refs
 from netprobe.model.diagnostic import Reason
+from netprobe.model.note import NoteKind
 from netprobe.model.probe import Protocol
 from netprobe.model.report import Cause, Finding, Severity
-from netprobe.model.snapshot import Agent, AgentState, Network, Role
+from netprobe.model.snapshot import Agent, AgentState, Network, Role, Snapshot
 from netprobe.routes.clients import is_in_doubt
 
 NAMESPACED_LISTS = ("pods", "services", "endpointslices")
@@ -24,18 +25,10 @@ AGENT_FIXES = {
 
 def why_incomplete(case: Case, findings: tuple[Finding, ...]) -> str:
     """The first reason, as a sentence. Empty if there is none."""
-    snapshot, unlisted = case.snapshot, case.snapshot.inventory.unlisted
-    if interruption := snapshot.cut_short or (snapshot.watch and snapshot.watch.stale):
-        text = str(interruption)
-        return f"{text[0].upper()}{text[1:].rstrip('.')}."
-    is_confined = bool(snapshot.inventory.confined_to)
-    essential = NAMESPACED_LISTS if is_confined else ("nodes", *NAMESPACED_LISTS)
-    if kind := next((kind for kind in essential if kind in unlisted), None):
-        other_way = "check the namespace's name" if snapshot.namespaces else "name your own namespace with -n"
-        return f"Can't list {kind}: {unlisted[kind]}. Grant that, or {other_way}; {PERMISSIONS}."
-    if snapshot.read_only:
-        return "Nothing was probed, because of --read-only."
-    if is_confined:
+    snapshot = case.snapshot
+    if reason := _unread_or_unprobed(snapshot):
+        return reason
+    if snapshot.inventory.confined_to:
         return why_unproven(case, findings)
     explained = {ref for finding in findings for ref in finding.explains}
     if reason := _missing_agents(case, findings) or _agents_shut_out(case) or unexplained_virtual_node(case, explained):
@@ -59,6 +52,21 @@ def why_incomplete(case: Case, findings: tuple[Finding, ...]) -> str:
         return "No DNS query was sent from any pod, so the cluster's DNS may be down."
     probed = probed_urls(case)
     return next((f"The target {url} could not be probed." for url in snapshot.targets if url not in probed), "")
+
+
+def _unread_or_unprobed(snapshot: Snapshot) -> str:
+    unlisted = snapshot.inventory.unlisted
+    if interruption := snapshot.cut_short or (snapshot.watch and snapshot.watch.stale):
+        text = str(interruption)
+        return f"{text[0].upper()}{text[1:].rstrip('.')}."
+    for gap in snapshot.gaps if snapshot.watch else ():
+        if gap.why.kind is NoteKind.CONFIG_REFUSED:
+            return f"The configuration in {gap.what} is refused, and so isn't watched: {gap.why.text.rstrip('.')}."
+    essential = NAMESPACED_LISTS if snapshot.inventory.confined_to else ("nodes", *NAMESPACED_LISTS)
+    if kind := next((kind for kind in essential if kind in unlisted), None):
+        other_way = "check the namespace's name" if snapshot.namespaces else "name your own namespace with -n"
+        return f"Can't list {kind}: {unlisted[kind]}. Grant that, or {other_way}; {PERMISSIONS}."
+    return "Nothing was probed, because of --read-only." if snapshot.read_only else ""
 
 
 def _stalled_connection(case: Case, findings: tuple[Finding, ...]) -> str:

@@ -37,6 +37,22 @@ class ExpectationResult:
 
 
 def result_of(diagnosis: Diagnosis, resolved: Resolved) -> ExpectationResult:
+    return _once_confirmed(diagnosis.case, _result_of(diagnosis, resolved))
+
+
+def _once_confirmed(case: Case, result: ExpectationResult) -> ExpectationResult:
+    """The aggregator counts a failure only once it has lasted, and goes on counting it until its incident closes."""
+    watch, checked = case.snapshot.watch, result.checked
+    if watch and checked.result is Mark.FAILED and checked.id in watch.unconfirmed:
+        detail = f"{checked.detail}; that is not confirmed yet"
+        return ExpectationResult(replace(checked, result=Mark.UNKNOWN, detail=detail, findings=()))
+    if watch and any(finding.id == checked.id for finding in watch.held):
+        detail = f"it failed moments ago, and its incident is still open. Now {checked.detail}"
+        return ExpectationResult(replace(checked, result=Mark.FAILED, detail=detail))
+    return result
+
+
+def _result_of(diagnosis: Diagnosis, resolved: Resolved) -> ExpectationResult:
     case, expectation = diagnosis.case, resolved.expectation
     if resolved.unmatched and resolved.error:
         return _unmatched(case, expectation, resolved.unmatched, resolved.error)
@@ -70,7 +86,7 @@ def results_of_origins(case: Case) -> Iterator[ExpectationResult]:
         except NetprobeError as error:
             side = End(NODES, selector=selector)
             expectation = Expectation(f"nodes {selector} must reach {url}", side, End(URL, url))
-            yield _unmatched(case, expectation, side, error)
+            yield _once_confirmed(case, _unmatched(case, expectation, side, error))
 
 
 def _result(diagnosis: Diagnosis, expectation: Expectation, sender: Sender, receiver: Receiver) -> CallResult:

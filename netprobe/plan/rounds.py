@@ -3,6 +3,7 @@
 import hashlib
 import math
 from collections import Counter, defaultdict
+from collections.abc import Mapping
 
 import msgspec
 
@@ -32,6 +33,8 @@ BUDGETS = {
     "essentials": 32,
     "targets": 22,
     "services": 28,
+    "expected": 28,
+    "bounds": 40,
     "quality": 10,
     "certificates": 3,
     "ingress": 40,
@@ -44,14 +47,23 @@ MOST_ATTEMPTS = 2
 PROBES_PER_TARGET = 1000
 
 
-def schedule(index: Index, orders: dict[Check, Order]) -> dict[Vantage, dict[Check, Duty]]:
+def schedule(
+    index: Index, orders: dict[Check, Order], expected: Mapping[Check, Order] | None = None
+) -> dict[Vantage, dict[Check, Duty]]:
+    """`expected` holds what expectations ask for, which doesn't wait its turn among all the other Services."""
     groups: dict[tuple[Vantage, str], dict[Check, Order]] = defaultdict(dict)
     callers = Counter(check.target for check in orders)
     for check, order in orders.items():
         is_popular = callers[check.target] * MOST_ATTEMPTS > PROBES_PER_TARGET
         is_single = check.role is Role.ECHO or is_popular or _shakes_hands(order.probe)
         attempts = min(order.attempts, 1 if is_single else MOST_ATTEMPTS)
-        groups[check.source, kind_of(index, check)][check] = Order(order.probe, attempts, order.spacing)
+        kind = kind_of(index, check)
+        if expected and (asked := expected.get(check)):
+            kind = "expected" if kind == "services" else kind
+            # A bound on latency or loss can't be judged from fewer probes.
+            if asked.attempts > 1:
+                kind, attempts = "bounds", asked.attempts
+        groups[check.source, kind][check] = Order(order.probe, attempts, order.spacing)
     found: dict[Vantage, dict[Check, Duty]] = defaultdict(dict)
     for (source, kind), group in groups.items():
         every = max(math.ceil(sum(map(cost, group.values())) / BUDGETS[kind]), FEWEST_ROUNDS_APART.get(kind, 1))

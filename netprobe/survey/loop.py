@@ -9,6 +9,8 @@ from dataclasses import dataclass, field, replace
 
 from netprobe import __version__
 from netprobe.agent.runner import run_batch
+from netprobe.config.document import Config
+from netprobe.config.installed import parse_installed
 from netprobe.errors import BadUsage, NetprobeError
 from netprobe.gate import probing
 from netprobe.kube.agents import manifests
@@ -17,6 +19,7 @@ from netprobe.kube.agents.images import DEFAULT_IMAGE, image_for
 from netprobe.kube.agents.installed import Installed, find_installed
 from netprobe.kube.agents.temporary import Temporary
 from netprobe.kube.client.api import Api, Refusal
+from netprobe.kube.install import names
 from netprobe.kube.inventory.access import confinement
 from netprobe.kube.inventory.reader import InventoryReader
 from netprobe.kube.inventory.webhooks import call_from_api_server
@@ -53,7 +56,7 @@ from netprobe.routes.socket_calls import failing_pods, with_sockets
 from netprobe.survey import attach_to_clients
 from netprobe.survey.latest import NO_HOPS, read_hops
 from netprobe.survey.recheck import changed_between, judged_otherwise, quiet_between, rules_differ
-from netprobe.survey.watching import FOR_A_SECOND_FAILURE, doubts_about_clients, logs_in_doubt
+from netprobe.survey.watching import doubts_about_clients, doubts_about_logs
 
 MAX_ROUNDS = 5
 # The rest of the time is kept for probing, however slow the image is to pull.
@@ -232,12 +235,13 @@ class Survey:
 
     async def _watch_logs(self) -> None:
         """A log counts only once it is seen to grow, so go on reading those that tell of a recent failure."""
-        while not self._options.read_only and (pods := logs_in_doubt(self._inventory)):
-            if time.monotonic() - self._began >= min(FOR_A_SECOND_FAILURE, self._options.timeout / 2):
+        while not self._options.read_only:
+            doubts = doubts_about_logs(self._inventory)
+            if time.monotonic() - self._began >= min(doubts.seconds, self._options.timeout / 2):
                 return
             self._progress("watching clients whose calls may be failing")
             await asyncio.sleep(CLIENT_POLL_SECONDS)
-            await self._read_logs(pods)
+            await self._read_logs(doubts.pods)
 
     async def _read_logs(self, only: set[str] | None = None) -> None:
         self._inventory = await self._reader.with_all_logs(self._inventory, only)
@@ -323,9 +327,7 @@ class Survey:
         if not nodes:
             return None
         if self._installed:
-            targets, gaps = await self._installed.targets()
-            self._options = replace(options, targets=tuple(dict.fromkeys((*options.targets, *targets))))
-            self._gaps += gaps
+            await self._add_installed_targets(self._installed)
         if not options.image:
             # Installed agents need none, but a capture or an attachment may.
             sample = nodes[:1] if self._installed else nodes
@@ -333,6 +335,24 @@ class Survey:
         self._fleet = Fleet(self._api, self._installed or self._deploy(nodes), nodes, sockets=options.sockets)
         await self._fleet.start(options.timeout * SHARE_FOR_STARTING, self._progress)
         return self._fleet
+
+    async def _add_installed_targets(self, installed: Installed) -> None:
+        """The installed expectations and waivers are left out: a survey's gate is what its own flags say."""
+        options = self._options
+        targets, stored, gaps = await installed.targets()
+        self._gaps += gaps
+        config = Config()
+        try:
+            config = parse_installed(names.CONFIG_KEY, stored)
+        except NetprobeError as error:
+            why = Note(NoteKind.CONFIG_REFUSED, text=error.message)
+            self._gaps.append(Untested(refs.namespaced("configmap", installed.namespace, names.TARGETS), why))
+        origins = {url: nodes for url, nodes in config.gate.origins.items() if url not in options.targets}
+        self._options = replace(
+            options,
+            targets=tuple(dict.fromkeys((*options.targets, *targets, *(target.url for target in config.targets)))),
+            gate=replace(options.gate, origins=origins | options.gate.origins),
+        )
 
     def _deploy(self, nodes: list[Node]) -> Temporary:
         options = self._options

@@ -39,11 +39,13 @@ def doubts_about_clients(snapshot: Snapshot) -> Doubts:
     return Doubts(FOR_A_SECOND_FAILURE if failed_once else FOR_A_SIGN if pods else 0, pods)
 
 
-def logs_in_doubt(inventory: Inventory) -> set[str]:
-    """List the pods whose log tells of a recent failure, and hasn't yet shown that it goes on. For want of sockets."""
+def doubts_about_logs(inventory: Inventory) -> Doubts:
+    """Find the pods whose log tells of a recent failure, and hasn't yet shown that it goes on. For want of sockets."""
     recent = (logged for logged in inventory.logged_failures if inventory.taken - logged.last < RECENT_LOG_SECONDS)
     calls = (logged for logged in recent if logged.symptom is not Symptom.OTHER or logged.request_error)
-    return {logged.pod for logged in calls if not logged.is_ongoing or logged.lines < FEWEST_FAILED_REQUESTS}
+    unsettled = [logged for logged in calls if not logged.is_ongoing or logged.lines < FEWEST_FAILED_REQUESTS]
+    seconds = (FOR_A_SECOND_FAILURE if logged.is_ongoing else FOR_A_SIGN for logged in unsettled)
+    return Doubts(max(seconds, default=0), {logged.pod for logged in unsettled})
 
 
 def _with_open_calls(snapshot: Snapshot, index: Index, clients: Clients) -> Iterator[str]:

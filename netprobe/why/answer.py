@@ -184,5 +184,7 @@ def _probed_from(case: Case, route: Route) -> str:
         return "nowhere"
     if pod := case.probes.attached_pod:
         return f"inside {pod.name}"
+    if case.index.inventory.confined_to:
+        return "nowhere"
     vantage = route.call.vantages[0]
     return f"netprobe's {vantage.network}-network agent on {vantage.node}"

@@ -10,9 +10,11 @@ from typing import TypeVar
 from netprobe.aggregator.agents.agent_states import edge_agent, node_agent, running_since
 from netprobe.aggregator.agents.authentication import Admission
 from netprobe.aggregator.agents.connections import AgentConnections
+from netprobe.aggregator.agents.watched_config import WatchedConfig
 from netprobe.aggregator.state.leases import Leases
 from netprobe.aggregator.worker import MainLoopSource, in_worker
 from netprobe.errors import NetprobeError
+from netprobe.gate.probing import prepared, with_expected
 from netprobe.kube.agents.installed import Placed, read_named, read_placements, read_targets
 from netprobe.kube.client.access_reviews import Reviews
 from netprobe.kube.client.cache import Cache
@@ -20,6 +22,7 @@ from netprobe.kube.install import names
 from netprobe.kube.install.edge_hosts import read_edge_hosts
 from netprobe.kube.inventory.reader import InventoryReader
 from netprobe.model import refs
+from netprobe.model.gate import Gate
 from netprobe.model.index import Index
 from netprobe.model.ingress_index import replicas_of
 from netprobe.model.inventory import Inventory, Untested
@@ -55,6 +58,7 @@ class Scene:
     targets: tuple[str, ...] = ()
     gaps: tuple[Untested, ...] = ()
     chains: tuple[Chain, ...] = ()
+    gate: Gate = field(default_factory=Gate)
     orders: dict[Check, Order] = field(default_factory=dict)
     duties: dict[Vantage, dict[Check, Duty]] = field(default_factory=dict)
 
@@ -72,6 +76,10 @@ class Planner:
         self._inventory = Inventory()
         self._placements: dict[Vantage, Placed] = {}
         self._targets: tuple[str, ...] = ()
+        self._config = WatchedConfig(namespace)
+        self._gate = Gate()
+        self._expected: dict[Check, Order] = {}
+        """The probes that the expectations ask for."""
         self._gaps: list[Untested] = []
         self._read = (-1, 0.0)
         self._basis: object = None
@@ -112,15 +120,20 @@ class Planner:
         read_config = False
         with suppress(NetprobeError):
             read_config = await cache.cached("may read config", self._reviews.may_read_config, 15)
-        listed, after, placements, changed = await in_worker(asyncio.run, self._take_stock(read_config))
-        targets, gaps = read_targets(await read_named(cache, namespace, names.TARGETS), namespace)
+        stored = await read_named(cache, namespace, names.TARGETS)
+        targets, gaps = read_targets(stored, namespace)
+        await in_worker(self._config.update, stored)
+        gate = self._config.gate(cache.now())
+        listed, after, placements, changed = await in_worker(asyncio.run, self._take_stock(read_config, gate))
         hosts, damaged = read_edge_hosts(await read_named(cache, namespace, names.EDGE))
         now = time.monotonic()
         recent = {ref: when for ref, when in self.changed.items() if now - when < CHANGE_MEMORY_SECONDS}
         self.changed = recent | dict.fromkeys(changed, now)
-        self._inventory, self._placements, self._targets = after, placements, targets
+        self._inventory, self._placements, self._gate = after, placements, gate
+        self._targets = tuple(dict.fromkeys((*targets, *self._config.targets)))
         self._gaps = [
             *gaps,
+            *self._config.gaps,
             *(Untested(refs.node(node.name), node.unfit) for node in after.nodes if node.unfit),
             *(Untested(refs.edge(name), Note(NoteKind.TEXT, text=why)) for name, why in damaged.items()),
         ]
@@ -129,10 +142,13 @@ class Planner:
         self.leases.note(after.nodes, listed if self.ready.is_set() else now)
         self.ready.set()
 
-    async def _take_stock(self, read_config: bool) -> tuple[float, Inventory, dict[Vantage, Placed], tuple[str, ...]]:
+    async def _take_stock(
+        self, read_config: bool, gate: Gate
+    ) -> tuple[float, Inventory, dict[Vantage, Placed], tuple[str, ...]]:
         """Runs aside. Returns when it began, what there is, and what has changed."""
         self._reader.forget_settings(read_config)
         began, before, after = time.monotonic(), self._inventory, await self._reader.read()
+        after = prepared(after, gate) if gate.expectations else after
         fit = [node.name for node in after.nodes if not node.unfit]
         ways = [(before, after), (after, before)] if before.taken else []
         changed = tuple(ref for old, new in ways for ref in changed_between(old, new, self.namespace))
@@ -141,7 +157,7 @@ class Planner:
     async def _plan(self) -> None:
         hosts = self._admission.edge_hosts
         chains = tuple(dict.fromkeys(chain for host in hosts.values() for chain in host.chains))
-        scene = replace(self.scene, targets=self._targets, gaps=tuple(self._gaps), chains=chains)
+        scene = replace(self.scene, targets=self._targets, gaps=tuple(self._gaps), chains=chains, gate=self._gate)
         scene = await in_worker(
             self._planned, scene, self._agents(), {name: host.targets for name, host in hosts.items()}
         )
@@ -159,22 +175,31 @@ class Planner:
         inventory = self._inventory
         if inventory is not scene.index.inventory or agents != scene.agents:
             scene = replace(scene, index=Index(inventory, agents), agents=agents)
+            # A new gate comes with a new inventory.
+            self._expected = with_expected(scene.index, scene.gate, {})
+        origins = {
+            url: [node.name for node in inventory.nodes if selector.matches(node.labels)]
+            for url, selector in scene.gate.origins.items()
+        }
         nodes = [(node.name, node.addresses, node.kubelet_port, node.edge, node.gateway) for node in inventory.nodes]
         proxies = [(pod.ref, pod.proxy) for pod in inventory.pods if pod.proxy]
         services = inventory.services, inventory.dependencies, looked_up(scene.index), called_from_hosts(scene.index)
         callers = list(map(_as_plans_see_it, agents))
         controllers = {rule.controller.workloads: rule for rule in inventory.ingress_rules}.values()
         ingress = inventory.ingress_rules, [replicas_of(scene.index, rule) for rule in controllers]
-        basis = nodes, services, ingress, proxies, callers, scene.targets, own_targets
+        basis = nodes, services, ingress, proxies, callers, scene.targets, own_targets, origins, self._expected
         is_same, self._basis = basis == self._basis, basis
         if is_same:
             return scene
         # What stays the same keeps its identity, so that it is held once and compared at a glance.
         known = {check: check for check in scene.orders}
-        wanted = sweep(scene.index, scene.targets) | from_edge_hosts(scene.index, own_targets)
+        wanted = sweep(scene.index, scene.targets, scene.gate.origins) | from_edge_hosts(scene.index, own_targets)
+        for check, order in self._expected.items():
+            wanted[check] = max(wanted.get(check, order), order, key=lambda each: each.attempts)
         orders = {known.get(check, check): _or_same(order, scene.orders.get(check)) for check, order in wanted.items()}
         plans = {
-            source: _or_same(plan, scene.duties.get(source)) for source, plan in schedule(scene.index, orders).items()
+            source: _or_same(plan, scene.duties.get(source))
+            for source, plan in schedule(scene.index, orders, self._expected).items()
         }
         return replace(scene, orders=orders, duties=plans)
 

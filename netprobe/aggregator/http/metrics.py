@@ -1,4 +1,4 @@
-"""Prometheus metrics. No series is labelled with a pair of things, or with a pod."""
+"""Prometheus metrics. No series is labelled with a pod, and only a bounded number with a pair of things."""
 
 import statistics
 import time
@@ -11,13 +11,16 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from netprobe.aggregator.state.main_loop import View
+from netprobe.aggregator.state.reachability import CallCounts, CallResult
 from netprobe.model import refs
-from netprobe.model.report import Cause, Severity, Verdict
-from netprobe.model.snapshot import AgentState, Role, Snapshot, Vantage
+from netprobe.model.report import Cause, Mark, Report, Severity, Standing, Verdict
+from netprobe.model.snapshot import AgentState, Check, Role, Snapshot, Vantage
 from netprobe.routes.probe_route import tally
 
 # Beyond this many, only the most severe findings get a series. netprobe_findings still counts them all.
 MAX_FINDINGS = 200
+MAX_BROKEN_CALLS = 200
+MAX_EXPECTATIONS = 200
 MAX_LABEL = 200
 RESULTS = ("passed", "failed", "unjudged", "not-sent")
 
@@ -55,7 +58,9 @@ class Metrics(Collector):
         yield _counter("link_refusals", "Callers that were refused on the agents' port.", "reason", refused)
         if self.view:
             yield from _of_report(self.view)
-            yield from _of_paths(self.view.snapshot)
+            yield from _of_expectations(self.view.report)
+            yield from _of_calls(self.view.reachability.calls)
+            yield from _of_paths(self.view.snapshot, self.view.reachability.denied)
 
 
 def _of_report(view: View) -> Iterator[Metric]:
@@ -63,11 +68,15 @@ def _of_report(view: View) -> Iterator[Metric]:
     yield _gauge("report_age_seconds", "Since the last diagnosis.", "", [((), time.monotonic() - view.made)])
     verdicts = (((verdict,), verdict is report.verdict) for verdict in Verdict)
     yield _gauge("verdict", "1 for the current verdict.", "verdict", verdicts)
-    counts = Counter((finding.cause, finding.severity) for finding in report.findings)
+    # Alerts go by these, and a waiver is there to stop one.
+    findings = [finding for finding in report.findings if finding.standing is not Standing.WAIVED]
+    waived = [((), len(report.findings) - len(findings))]
+    yield _gauge("waived_findings", "Open findings that a waiver covers. The other metrics leave them out.", "", waived)
+    counts = Counter((finding.cause, finding.severity) for finding in findings)
     every = (((cause, severity), counts[cause, severity]) for cause in Cause for severity in Severity)
     yield _gauge("findings", "Open findings.", "cause severity", every)
     each: dict[tuple[str, ...], float] = {}
-    for finding in report.findings[:MAX_FINDINGS]:
+    for finding in findings[:MAX_FINDINGS]:
         place = view.steady_ids.get(finding.id, finding.id).partition(":")[2]
         each[finding.cause, finding.severity, place[:MAX_LABEL]] = 1
     yield _gauge("finding", "1 for each open finding.", "cause severity place", each.items())
@@ -78,12 +87,32 @@ def _of_report(view: View) -> Iterator[Metric]:
     yield _gauge("agent_up", "Whether the aggregator hears from the agent.", "node network", heard)
 
 
-def _of_paths(snapshot: Snapshot) -> Iterator[Metric]:
+def _of_expectations(report: Report) -> Iterator[Metric]:
+    counts = Counter(checked.result for checked in report.gate.expectations)
+    yield _gauge(
+        "expectations", "Expectations, by how they fare.", "result", (((mark,), counts[mark]) for mark in Mark)
+    )
+    unmet = [checked for checked in report.gate.expectations if checked.result is not Mark.PASSED]
+    unmet.sort(key=lambda checked: checked.result is not Mark.FAILED)
+    each = {(checked.name[:MAX_LABEL], checked.result): 1 for checked in unmet[:MAX_EXPECTATIONS]}
+    yield _gauge("expectation_unmet", "1 for each expectation that fails or is unknown.", "name result", each.items())
+
+
+def _of_calls(calls: CallCounts) -> Iterator[Metric]:
+    namespaces = sorted({namespace for namespace, _ in calls.by_namespace})
+    keys = ((namespace, result) for namespace in namespaces for result in CallResult)
+    counts = ((key, calls.by_namespace.get(key, 0)) for key in keys)
+    yield _gauge("calls", "Known calls, by their client's namespace and how they fare.", "namespace result", counts)
+    each = {(client[:MAX_LABEL], server[:MAX_LABEL]): 1 for client, server in calls.broken[:MAX_BROKEN_CALLS]}
+    yield _gauge("call_broken", "1 for each broken call.", "client server", each.items())
+
+
+def _of_paths(snapshot: Snapshot, denied: frozenset[Check]) -> Iterator[Metric]:
     shares: dict[str, dict[tuple[str, ...], list[float]]] = defaultdict(lambda: defaultdict(list))
     round_trips: dict[tuple[str, ...], list[float]] = defaultdict(list)
     for seen in snapshot.observations:
         check, counted = seen.check, tally(seen)
-        if not counted.attempts:
+        if not counted.attempts or (counted.failures and check in denied):
             continue
         share = counted.passes / counted.attempts
         if check.role is Role.CLUSTER_IP:
@@ -95,7 +124,7 @@ def _of_paths(snapshot: Snapshot) -> Iterator[Metric]:
             round_trips[check.node, check.source.network] += [r.round_trip_ms for r in seen.results if r.round_trip_ms]
     for kind, labels in {"node": "node network", "service": "namespace service", "target": "url"}.items():
         rows = ((key, statistics.fmean(values)) for key, values in shares[kind].items())
-        yield _gauge(f"{kind}_reachable_ratio", f"The share of paths to the {kind} that work.", labels, rows)
+        yield _gauge(f"{kind}_reachable_ratio", f"The share of allowed paths to the {kind} that work.", labels, rows)
     medians = ((key, statistics.median(values) / 1000) for key, values in round_trips.items() if values)
     yield _gauge("node_round_trip_seconds", "The median over the node's peers.", "node network", medians)
 

@@ -13,13 +13,13 @@ from netprobe import __version__
 from netprobe.aggregator.agents.listener import seconds_to_admit
 from netprobe.aggregator.agents.planner import REST, Planner, Scene
 from netprobe.aggregator.state.client_failures import ClientFailures
+from netprobe.aggregator.state.judging import Judged, judge, unconfirmed_expectations, undecided_expectations
 from netprobe.aggregator.state.probe_window import ProbeWindow, ends_of
+from netprobe.aggregator.state.reachability import Reachability, ReachabilityKeeper
 from netprobe.aggregator.state.reprobing import SETTLING_SECONDS, Reprober
 from netprobe.aggregator.state.timeline import Incidents
 from netprobe.aggregator.state.tracker import RELEARNING_SECONDS, Tracker
 from netprobe.aggregator.worker import in_worker
-from netprobe.diagnose.case import Case
-from netprobe.diagnose.diagnosis import Diagnosis, diagnose
 from netprobe.diagnose.registry import DEFINITIONS
 from netprobe.kube.client.cache import Cache
 from netprobe.model import refs
@@ -53,6 +53,7 @@ class View(NamedTuple):
     made: float
     steady_ids: Mapping[str, str] = MappingProxyType({})
     """What the metrics call each open finding."""
+    reachability: Reachability = Reachability()
 
 
 class MainLoop:
@@ -69,6 +70,7 @@ class MainLoop:
         self._incidents, self._record = incidents, record
         self._tracker = Tracker((), time.monotonic())
         self._client_failures = ClientFailures()
+        self._reachability = ReachabilityKeeper()
         self._first_diagnosis: float | None = None
         self._to_confirm: set[str] = set()
         """The references of the places to probe afresh."""
@@ -127,6 +129,7 @@ class MainLoop:
             seconds=round(time.monotonic() - began, 1),
             watch=Watch(node, self._staleness()),
             chains=scene.chains,
+            gate=scene.gate,
         )
         readings = self._reprober.sockets()
         read_at = {node: self._cache.now() - reading.age for node, reading in readings.items() if reading}
@@ -135,7 +138,8 @@ class MainLoop:
         await self._judge(await in_worker(withheld, snapshot), scene, read_at)
 
     async def _judge(self, snapshot: Snapshot, scene: Scene, read_at: Mapping[str, float]) -> None:
-        report = await in_worker(self._diagnose, snapshot, read_at)
+        diagnosis, report = await in_worker(self._diagnose, snapshot, read_at)
+        undecided = undecided_expectations(report)
         unheard_states = (AgentState.SILENT, AgentState.STARTING)
         unheard = {agent.vantage.ref for agent in scene.agents if agent.state in unheard_states}
         left_over = self._inherit()
@@ -143,7 +147,7 @@ class MainLoop:
             report.findings,
             time.monotonic(),
             believed=self._is_credible,
-            watched=lambda finding: unheard.isdisjoint(finding.where),
+            watched=lambda finding: unheard.isdisjoint(finding.where) and finding.id not in undecided,
             troubled=frozenset(pod.workload for pod in snapshot.inventory.pods if pod.trouble),
             all_agents_heard=not any(agent.state in (*AWAITED, AgentState.SILENT) for agent in scene.agents),
         )
@@ -153,22 +157,27 @@ class MainLoop:
         self._note_suspects(open_findings, observed, found)
         if found != open_findings.keys() and snapshot.watch:
             held = tuple(finding for key, finding in open_findings.items() if key not in found)
-            watch = replace(snapshot.watch, unconfirmed=tuple(sorted(found - open_findings.keys())), held=held)
-            snapshot = replace(snapshot, watch=watch)
-            report = await in_worker(diagnose, snapshot)
+            unconfirmed = (found - open_findings.keys()) | unconfirmed_expectations(report, open_findings)
+            snapshot = replace(
+                snapshot, watch=replace(snapshot.watch, unconfirmed=tuple(sorted(unconfirmed)), held=held)
+            )
+            # A large cluster's diagnosis is too large to hold two of.
+            del diagnosis
+            diagnosis, report = await in_worker(judge, snapshot)
+        reachability = await in_worker(self._reachability.update, diagnosis, report)
         packed = await in_worker(gzipped, snapshot) if changes.opened else b""
         news = self._incidents.update(open_findings, changes, packed, self._cache.now())
-        self.view = View(snapshot, report, made=time.monotonic(), steady_ids=self._tracker.steady_ids)
+        self.view = View(snapshot, report, time.monotonic(), self._tracker.steady_ids, reachability)
         for finding in changes.unconfirmed:
             log.info("confirming %s", printable(finding.id))
         for incident in news:
             log.info("%s %s", "opened" if incident.closed is None else "closed", printable(incident.finding.id))
             self._record(incident)
 
-    def _diagnose(self, snapshot: Snapshot, read_at: Mapping[str, float]) -> Report:
-        diagnosis = Diagnosis(Case(snapshot))
-        self._client_failures.update(diagnosis, read_at, self._cache.now())
-        return diagnosis.report
+    def _diagnose(self, snapshot: Snapshot, read_at: Mapping[str, float]) -> Judged:
+        judged = judge(snapshot)
+        self._client_failures.update(judged.diagnosis, read_at, self._cache.now())
+        return judged
 
     def _inherit(self) -> set[str]:
         """Takes over the incidents that other aggregators left open, and has their places probed afresh.

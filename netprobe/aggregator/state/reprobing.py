@@ -152,6 +152,9 @@ class Reprober:
             check, at, changed = entry.seen.check, entry.at, self._last_change(entry.seen.check)
             if not index.answers(check.source):
                 return False
+            # What stood for a Service goes with its expectation, and so does the excuse for a failure that was wanted.
+            if check.role is Role.ENDPOINT and check.service and check.service not in index.services:
+                return False
             if check.role in SPARE_PORT_ROLES:
                 if check.probe.host not in with_agents:
                     return False

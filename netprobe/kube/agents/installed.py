@@ -47,17 +47,18 @@ class Installed(AgentSet):
     def left_out(self, network: Network, pods: list[objects.Pod]) -> Note | None:
         return Note(NoteKind.NO_POD) if self._daemon_sets is None else _left_out(network, self._daemon_sets, pods)
 
-    async def targets(self) -> tuple[tuple[str, ...], list[Untested]]:
-        """With gaps for what only the aggregator can test."""
+    async def targets(self) -> tuple[tuple[str, ...], str, list[Untested]]:
+        """Return the targets, the stored configuration, and gaps for what only the aggregator can test."""
         folder = f"{self._core}/configmaps"
         try:
             targets = await self._api.find(f"{folder}/{names.TARGETS}", objects.ConfigMap)
             hosts = await self._api.find(f"{folder}/{names.EDGE}", objects.ConfigMap)
         except Refusal as refusal:
-            return (), [Untested(refs.namespaced("configmap", self.namespace, names.TARGETS), refusal.note)]
-        urls, gaps = read_targets(targets.data if targets else {}, self.namespace)
-        why = Note(NoteKind.EDGE_HOST)
-        return urls, gaps + [Untested(refs.edge(name), why) for name in (hosts.data if hosts else ())]
+            return (), "", [Untested(refs.namespaced("configmap", self.namespace, names.TARGETS), refusal.note)]
+        data = targets.data if targets else {}
+        urls, gaps = read_targets(data, self.namespace)
+        gaps += [Untested(refs.edge(name), Note(NoteKind.EDGE_HOST)) for name in (hosts.data if hosts else ())]
+        return urls, data.get(names.CONFIG_KEY, ""), gaps
 
 
 async def find_installed(api: Api, namespace: str) -> Installed | None:

@@ -16,10 +16,11 @@ from netprobe.model.snapshot import AGENT_LABELS, Network
 INSTALL_MANAGER = "netprobe-install"
 READ_CONFIG = "netprobe-read-config"
 # Changes to these fields are reported as flags, or are the point of an upgrade.
-FIELDS_WITH_FLAGS = {"targets", "tolerations", "resources", "image", "imagePullSecrets", "nodePort"}
+FIELDS_WITH_FLAGS = {"targets", "config", "tolerations", "resources", "image", "imagePullSecrets", "nodePort"}
 SERVICE_TYPE = ("spec", "type")
 CONSEQUENCES = {
     "--target": "it will no longer be probed",
+    "--config": "its targets and expectations will no longer be watched, and its waivers end",
     "--read-config": "the aggregator will no longer read ConfigMaps and logs",
     "--expose": "edge hosts will no longer reach the aggregator",
     "--service-monitor": "Prometheus will no longer scrape through it",
@@ -71,6 +72,7 @@ def _flags_of(found: Mapping[str, Manifest]) -> Flags:
         match item["kind"], meta["name"]:
             case "ConfigMap", names.TARGETS:
                 flags |= {("--target", url): "" for url in read_targets(item.get("data", {}), "")[0]}
+                flags |= {("--config", ""): ""} if item.get("data", {}).get(names.CONFIG_KEY) else {}
             case "Deployment", _:
                 flags |= _pod_flags(item, "--aggregator-toleration", "--aggregator-resources")
             case "DaemonSet", name if name == names.daemon_set(Network.POD):

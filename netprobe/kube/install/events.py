@@ -11,7 +11,7 @@ from netprobe.errors import NetprobeError
 from netprobe.kube.client.api import Api, Refusal
 from netprobe.kube.install import names
 from netprobe.model.incident import Incident
-from netprobe.model.report import Severity
+from netprobe.model.report import Severity, Standing
 from netprobe.model.snapshot import AGENT_LABELS
 
 MAX_WAITING = 200
@@ -59,8 +59,9 @@ class Events:
 
     def _event(self, incident: Incident) -> dict[str, Any]:
         finding, closed = incident.finding, incident.closed
+        is_waived = finding.standing is Standing.WAIVED
         if closed is None:
-            text = finding.summary
+            text = f"(waived) {finding.summary}" if is_waived else finding.summary
         else:
             text = f"replaced by {incident.replaced_by}" if incident.replaced_by else "no longer seen"
             text += f" after {closed - incident.opened:.0f} s"
@@ -72,7 +73,9 @@ class Events:
                 "labels": AGENT_LABELS | {"netprobe/cause": finding.cause.value},
             },
             "involvedObject": owner,
-            "type": "Warning" if closed is None and finding.severity is not Severity.INFO else "Normal",
+            "type": "Warning"
+            if closed is None and finding.severity is not Severity.INFO and not is_waived
+            else "Normal",
             "reason": "FindingOpened" if closed is None else "FindingClosed",
             "message": f"{finding.id[: MAX_MESSAGE // 4]}: {text}"[:MAX_MESSAGE],
             "source": {"component": "netprobe"},

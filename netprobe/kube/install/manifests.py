@@ -27,6 +27,8 @@ class Settings:
     namespace: str = AGENT_NAMESPACE
     pull_secrets: tuple[str, ...] = ()
     targets: tuple[str, ...] = ()
+    config: str = ""
+    """The configuration, as it is stored."""
     read_config: bool = False
     host_agent: bool = True
     sockets: bool = True
@@ -115,6 +117,7 @@ def _adjust(manifest: Manifest, settings: Settings) -> None:
             _adjust_pod(manifest["spec"]["template"]["spec"], settings)
         case "ConfigMap", names.TARGETS:
             manifest["data"]["targets"] = "\n".join(settings.targets)
+            manifest["data"][names.CONFIG_KEY] = settings.config
         case "Service", names.EDGE:
             manifest["spec"]["type"] = settings.expose
             manifest["spec"]["ports"][0] |= {"nodePort": settings.node_port} if settings.node_port else {}

@@ -7,6 +7,8 @@ AGENT_ACCOUNT = "netprobe-agent"
 CA_SECRET = "netprobe-ca"
 LINK = "netprobe-link"
 TARGETS = "netprobe-targets"
+CONFIG_KEY = "config"
+"""The key of that ConfigMap which holds the file of `install --config`."""
 EDGE = "netprobe-edge"
 """Both the ConfigMap of edge hosts and the Service that lets them in."""
 

@@ -64,9 +64,9 @@ def _between_nodes(case: Case, routes: list[ProbeRoute], passing: list[ProbeRout
     place = case.place(starts | ends, by_label=False)
     draft.key, draft.where = ",".join(place.where), [*place.where, *draft.where]
     draft.summary = (
-        f"Clients on {listed(starts)} can't connect to the pods of {_services(routes)} on {listed(ends)} "
-        f"({commonest(routes)}), although others can, and the policies that you can read allow it. "
-        "Suspect the nodes' firewalls or routes."
+        f"Clients on {listed(starts)} can't connect to port {listed(map(str, ports))} of the pods of "
+        f"{_services(routes)} on {listed(ends)} ({commonest(routes)}), although others can, and the policies that you "
+        "can read allow it. Suspect the nodes' firewalls or routes."
     )
     draft.evidence = [_works([*same_end[:1], *same_link[:1]])]
     draft.alternatives = [causes[1], Cause.POD_NETWORK_BROKEN]

@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from netprobe.cli.config.selectors import read_selector
+from netprobe.config.selectors import read_selector
 from netprobe.errors import NetprobeError
 from netprobe.model.gate import HOSTS, NODES, PODS, URL, Expectation
 from netprobe.model.question import End, read_end

@@ -3,11 +3,9 @@
 import os
 import re
 import ssl
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Callable, Iterator
 
-from netprobe.cli.config.selectors import read_selector
-from netprobe.cli.text_files import text_of
+from netprobe.config.selectors import read_selector
 from netprobe.errors import NetprobeError
 from netprobe.model.probe import Probe, Protocol
 from netprobe.model.selectors import Selector
@@ -15,7 +13,6 @@ from netprobe.model.target import HOST_NAME, Hop, Target, certificates_in
 from netprobe.model.url import SCHEMES, check_target, parse_url
 from netprobe.parsing.fields import Fields
 
-MAX_MIB = 4
 KEYS = ("url", "protocol", "method", "headers", "caFile", "tokenFile", "from", "edge", "behind")
 # A probe is sent from every node, and again if it fails, so it must not delete or replace anything.
 METHODS = ("GET", "HEAD", "OPTIONS", "POST")
@@ -23,17 +20,20 @@ HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 HEADER_VALUE = re.compile(r"[ -~]{0,16384}")
 FRAMING = ("connection", "content-length", "keep-alive", "proxy-connection", "te", "transfer-encoding", "upgrade")
 
+FileReader = Callable[[str], str]
+"""Gives the text of a file, by its path as the configuration has it."""
 
-def read_targets(top: Fields, folder: Path | None) -> tuple[Target, ...]:
-    """Parse `targets`. Paths are relative to `folder`; with none, no file or environment variable is read."""
+
+def read_targets(top: Fields, read_file: FileReader | None) -> tuple[Target, ...]:
+    """Parse `targets`. Without `read_file`, no file or environment variable is read."""
     targets: dict[str, Target] = {}
     for entry in top.parts("targets", shorthand="url"):
         url = _url(entry.only(*KEYS))
         probe = _probe(entry, url, from_nodes=True)
         if url in targets:
             raise entry.wrong("url", "repeats an earlier target's")
-        ca, token = (_ca(entry, probe, folder), _token(entry, probe, folder)) if folder else ("", "")
-        headers = tuple(_headers(entry, probe, folder))
+        ca, token = (_ca(entry, probe, read_file), _token(entry, probe, read_file)) if read_file else ("", "")
+        headers = tuple(_headers(entry, probe, read_file))
         targets[url] = Target(url, ca, token, tuple(_hops(entry)), method=_method(entry, probe), headers=headers)
     return tuple(targets.values())
 
@@ -82,7 +82,7 @@ def _method(entry: Fields, probe: Probe) -> str:
     return method if method in METHODS else entry.choice("method", METHODS)
 
 
-def _headers(entry: Fields, probe: Probe, folder: Path | None) -> Iterator[tuple[str, str]]:
+def _headers(entry: Fields, probe: Probe, read_file: FileReader | None) -> Iterator[tuple[str, str]]:
     _require_requests(entry, "headers", probe)
     headers = entry.part("headers")
     if headers.blank:
@@ -96,31 +96,31 @@ def _headers(entry: Fields, probe: Probe, folder: Path | None) -> Iterator[tuple
             raise headers.wrong(name, "is set by netprobe itself")
         if name.lower() == "authorization" and "tokenFile" in entry:
             raise headers.wrong(name, "is set by tokenFile too; leave one of them out")
-        value = _from_file_or_env(headers.part(name), folder) if isinstance(written, dict) else headers.text(name)
+        value = _from_file_or_env(headers.part(name), read_file) if isinstance(written, dict) else headers.text(name)
         if not HEADER_VALUE.fullmatch(value.strip()):
             raise headers.wrong(name, "must have a value of plain ASCII, on one line")
         yield name, value.strip()
 
 
-def _from_file_or_env(source: Fields, folder: Path | None) -> str:
+def _from_file_or_env(source: Fields, read_file: FileReader | None) -> str:
     if len(source.only("file", "env").values) != 1:
         raise source.wrong("file", "or env must be given, and not both")
-    if not folder:
+    if not read_file:
         return ""
     if "file" in source:
-        return _named_file(source, "file", folder)
+        return _named_file(source, "file", read_file)
     if not (value := os.environ.get(source.required("env"))):
         raise source.wrong("env", "names a variable that is empty or not set")
     return value
 
 
-def _ca(entry: Fields, probe: Probe, folder: Path) -> str:
+def _ca(entry: Fields, probe: Probe, read_file: FileReader) -> str:
     if "caFile" not in entry:
         return ""
     if not probe.tls:
         raise entry.wrong("caFile", "is only for URLs that use TLS")
     # Only the certificates go to the agents. The file may hold a key as well.
-    found = certificates_in(_named_file(entry, "caFile", folder))
+    found = certificates_in(_named_file(entry, "caFile", read_file))
     try:
         ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=found)
     except (ssl.SSLError, ValueError) as error:
@@ -128,11 +128,11 @@ def _ca(entry: Fields, probe: Probe, folder: Path) -> str:
     return found
 
 
-def _token(entry: Fields, probe: Probe, folder: Path) -> str:
+def _token(entry: Fields, probe: Probe, read_file: FileReader) -> str:
     if "tokenFile" not in entry:
         return ""
     _require_requests(entry, "tokenFile", probe)
-    token = _named_file(entry, "tokenFile", folder).strip().removeprefix("Bearer ")
+    token = _named_file(entry, "tokenFile", read_file).strip().removeprefix("Bearer ")
     if not re.fullmatch(r"[!-~]{1,16384}", token):
         raise entry.wrong("tokenFile", "must name a file that holds one token, on one line")
     return token
@@ -143,8 +143,8 @@ def _require_requests(entry: Fields, key: str, probe: Probe) -> None:
         raise entry.wrong(key, "is only for HTTP and gRPC URLs")
 
 
-def _named_file(entry: Fields, key: str, folder: Path) -> str:
+def _named_file(entry: Fields, key: str, read_file: FileReader) -> str:
     try:
-        return text_of(folder / Path(entry.required(key)).expanduser(), MAX_MIB)
+        return read_file(entry.required(key))
     except (NetprobeError, RuntimeError) as error:
         raise entry.wrong(key, f"is wrong: {error}") from error

@@ -1,0 +1,80 @@
+"""Keeps what the metrics need of a diagnosis: which failures are intended, and how the calls fare."""
+
+import time
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from netprobe.diagnose.diagnosis import Diagnosis
+from netprobe.model import refs
+from netprobe.model.report import Basis, KnownCall, Report, Severity
+from netprobe.model.snapshot import Check
+from netprobe.routes.known_calls import summaries_of
+from netprobe.routes.probe_route import Excuse
+
+# Judging every call's route is work that findings don't need, so it gets at most this share of the time.
+SHARE_OF_TIME = 0.02
+
+
+class CallResult(StrEnum):
+    """As the last line of a report counts them."""
+
+    BROKEN = "broken"
+    WOULD_FAIL = "would-fail"
+    DENIED = "denied"
+    SEEN_WORKING = "seen-working"
+    PREDICTED = "predicted-to-work"
+    UNKNOWN = "unknown"
+
+
+@dataclass(frozen=True)
+class CallCounts:
+    by_namespace: Mapping[tuple[str, CallResult], int] = field(default_factory=dict)
+    """By the client's."""
+    broken: tuple[tuple[str, str], ...] = ()
+    """Each broken call's client, and its server or else what it dials."""
+
+
+@dataclass(frozen=True)
+class Reachability:
+    denied: frozenset[Check] = frozenset()
+    """The probes that a policy stops or may stop, or that an expectation wants stopped."""
+    calls: CallCounts = field(default_factory=CallCounts)
+
+
+class ReachabilityKeeper:
+    def __init__(self) -> None:
+        self._calls = CallCounts()
+        self._due = -float("inf")
+
+    def update(self, diagnosis: Diagnosis, report: Report) -> Reachability:
+        if time.monotonic() >= self._due:
+            began = time.thread_time()
+            self._calls = _count_calls(diagnosis, report)
+            self._due = time.monotonic() + (time.thread_time() - began) / SHARE_OF_TIME
+        routes = diagnosis.case.probes.from_nodes
+        denied = (route.check for route in routes if route.blocked_by or route.excuse is Excuse.INTENDED)
+        return Reachability(frozenset(denied), self._calls)
+
+
+def _count_calls(diagnosis: Diagnosis, report: Report) -> CallCounts:
+    harmless = {finding.id for finding in report.findings if finding.severity is Severity.INFO}
+    counts, broken = Counter[tuple[str, CallResult]](), set()
+    for call in summaries_of(diagnosis.known_routes(), diagnosis.case.index):
+        result = _result_of(call, harmless)
+        # A webhook configuration or an APIService is in no namespace.
+        namespace, name = refs.split(call["from"])
+        counts[namespace if name else "", result] += 1
+        if result is CallResult.BROKEN:
+            broken.add((call["from"], call["to"] or call["dials"]))
+    return CallCounts(counts, tuple(sorted(broken)))
+
+
+def _result_of(call: KnownCall, harmless: set[str]) -> CallResult:
+    is_observed = call["basis"] is Basis.OBSERVED
+    if call["state"] == "open":
+        return CallResult.SEEN_WORKING if is_observed else CallResult.PREDICTED
+    if call["state"] == "broken":
+        return CallResult.WOULD_FAIL if harmless.issuperset(call["findings"]) and not is_observed else CallResult.BROKEN
+    return CallResult(call["state"])
