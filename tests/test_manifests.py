@@ -133,9 +133,10 @@ def test_all_three_store_the_same_configuration(run_tool, tmp_path):
     ],
 )
 def test_helm_refuses_a_configuration_that_may_hold_a_secret(config, run_tool):
-    with pytest.raises(AssertionError, match="can't be installed") as refusal:
-        run_tool("helm", "template", "netprobe", CHART, "-f", "-", stdin=json.dumps({"config": config}))
-    assert "hunter2" not in str(refusal.value).partition("\nassert")[0]
+    error = run_tool(
+        "helm", "template", "netprobe", CHART, "-f", "-", stdin=json.dumps({"config": config}), check=False
+    )
+    assert ("can't be installed" in error, "hunter2" in error) == (True, False)
 
 
 def test_helm_leaves_the_namespace_of_its_release_to_the_user(run_tool):

@@ -48,6 +48,9 @@ def unprobed_calls(case: Case) -> Iterator[Gap]:
             yield Gap(call.server, "a workload names it, and it wasn't probed, as it isn't known to be a Service")
         elif call.pod and not call.pod.addresses and not call.pod.trouble:
             yield Gap(call.client, "it has no running pod to probe from")
+    for route in case.clients_own.probed:
+        if route.check.meshed and not route.failures and not route.reached_application:
+            yield Gap(route.check.service, "the call is meshed, so a connection shows only that a proxy is reachable")
 
 
 def why_unproven(case: Case, findings: tuple[Finding, ...]) -> str:

@@ -43,11 +43,19 @@ def focus(inventory: Inventory, question: Question, domain: str = "cluster.local
         name = "" if addresses.parse(probe.host) else probe.host or probe.subject
         call = Call(client=client, server=refs.url(probe.address), name=name, url=url, targets=(url,))
     dependency = dependency_of(call, SourceKind.QUESTION, member)
+    if inventory.confined_to and not service:
+        # No agent will look the name up. But the client's own settings or log may show that it leads nowhere.
+        dead_ends = (known for known in index.servers_of[client] if not known.server and known.host == call.name)
+        dependency = next(dead_ends, dependency)
+        call = replace(call, server=dependency.server)
     vantages = vantages_of(senders) if senders else (Vantage(source.name, Network.HOST),)
     call = replace(call, vantages=vantages, pod=senders[0] if senders else None, dependency=dependency)
 
     kept = {each.ref: each for each in inventory.services if each.is_dns or each.ref == refs.API_SERVICE}
     kept |= {service.ref: service} if service else {}
+    if not call.server:
+        # Their names are what a missing one may have been meant as.
+        kept |= index.services
     # A URL that an Ingress claims comes back into the cluster, and may fail there.
     entry = IngressIndex(index).entry_of(parse_url(url)) if url and not service else Entry()
     behind = with_only(

@@ -65,6 +65,8 @@ def test_a_finding_is_a_series_and_every_metric_that_is_queried_or_documented_ex
     assert 'netprobe_node_reachable_ratio{network="pod",node="m2"} 0.0' in lines
     # The simulation measures no round trips.
     served = {re.match(r"\w+", line)[0] for line in lines} | {"netprobe_node_round_trip_seconds"}
+    # Nor has it calls or expectations. test_expectations.py has those.
+    served |= {"netprobe_calls", "netprobe_call_broken", "netprobe_expectation_unmet"}
     queried = "".join(file.read_text() for file in (ROOT / "daemonset/monitoring").iterdir())
     assert set(re.findall(r"netprobe_\w+", queried)) <= served
     assert set(re.findall(r"netprobe_\w+", (ROOT / "docs/monitoring.md").read_text())) == served

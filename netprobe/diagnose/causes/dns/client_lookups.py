@@ -37,19 +37,20 @@ def detect(case: Case) -> Iterator[Draft]:
         return
     failures = [*_logged(case), *_probed(case)]
     of_existing = [failure for failure in failures if _must_resolve(case, failure)]
-    by_policy: dict[Ruling | None, list[Failure]] = defaultdict(list)
+    denials = {failure.pod.ref: _denial(case, failure.pod) for failure in of_existing}
+    by_policy: dict[str, list[Failure]] = defaultdict(list)
     for failure in of_existing:
-        by_policy[_denial(case, failure.pod)].append(failure)
-    denied: dict[str, tuple[Ruling, list[Failure]]] = {}
-    for ruling, group in by_policy.items():
-        if ruling:
-            denied.setdefault(ruling.by[0], (ruling, []))[1].extend(group)
-        else:
-            yield _dns_fails(case, group)
-    yield from (_denied(case, ruling, group) for ruling, group in denied.values())
-    without_dns, unseen = {failure.pod.ref for failure in of_existing}, defaultdict(list)
+        ruling = denials[failure.pod.ref]
+        by_policy[ruling.by[0] if ruling else ""].append(failure)
+    for group in by_policy.values():
+        ruling = denials[group[0].pod.ref]
+        draft = _denied(case, ruling, group) if ruling else _dns_fails(case, group)
+        # Other findings name the cluster's DNS by its Service, which is "" here, to fold under its failure.
+        draft.effects |= effects(stops=[(failure.pod.workload, "") for failure in group])
+        yield draft
+    unseen = defaultdict(list)
     for failure in failures:
-        if refs.kind(failure.call.server) == "url" and failure.pod.ref not in without_dns:
+        if refs.kind(failure.call.server) == "url" and failure.pod.ref not in denials:
             unseen[failure.call.host].append(failure)
     yield from (_unseen_name(case, group) for group in unseen.values())
 
@@ -109,7 +110,7 @@ def _denied(case: Case, ruling: Ruling, failures: list[Failure]) -> Draft:
     draft.where = [ruling.by[0], *draft.where]
     draft.summary = (
         f"{_who(failures)} can't look up {_names(failures)}: {refs.short(ruling.by[0])} doesn't let queries out to "
-        f"port {DNS_PORT}/UDP of kube-system, where the cluster's DNS usually runs."
+        f"port {DNS_PORT}/UDP of kube-system, where the cluster's DNS usually runs. Add a rule for that."
     )
     draft.evidence = [*draft.evidence, found(ruling.why)]
     draft.next = [case.commands.policy(ruling.by[0], editing=True)]
@@ -122,7 +123,6 @@ def _unseen_name(case: Case, failures: list[Failure]) -> Draft:
     draft.key, draft.alternatives = failures[0].call.server, [Cause.DNS_SERVER_FAILING]
     draft.does_harm = any(failure.is_logged for failure in failures)
     draft.next = [case.commands.logs(failures[0].pod.ref)]
-    draft.follows_from = [effects(stops=[(failure.call.client, failure.call.server)]) for failure in failures]
     if "svc" in host.split("."):
         draft.summary = f"{_who(failures)} can't look up {host}, which is in a namespace that you can't read."
     else:

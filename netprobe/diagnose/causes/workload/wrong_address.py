@@ -167,6 +167,9 @@ def _unknown_outside_names(case: Case) -> Iterator[Draft]:
                 "what the cluster's DNS forwards to doesn't know it.",
                 commands=[f"{case.commands.survey()} --target dns://{call.host}", edit_setting(case, call)],
             )
+            if case.index.inventory.confined_to:
+                draft.summary = f"{who_calls([call])}, which doesn't resolve, and is in no namespace that you can read."
+                draft.next = draft.next[1:]
             draft.alternatives, draft.witnesses = [Cause.DNS_SERVER_FAILING], [pod.ref for pod in failing]
             draft.follows_from = [without_dns(case, failing) | effects(stops=[(call.client, call.server)])]
             yield draft
