@@ -13,7 +13,16 @@ from netprobe.model.report import Cause
 from tests.manual import PAGES, ROOT, blocks, commands
 
 MANUAL = "".join(PAGES.values())
-OTHERS_FLAGS = {"--build-arg", "--enable-network-policy", "--every-node", "--only", "--record", "--runs", "--seed"}
+OTHERS_FLAGS = {
+    "--build-arg",
+    "--set-file",
+    "--enable-network-policy",
+    "--every-node",
+    "--only",
+    "--record",
+    "--runs",
+    "--seed",
+}
 
 
 def flags_of(command):

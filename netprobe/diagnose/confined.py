@@ -8,7 +8,7 @@ from netprobe.diagnose.unseen_controller import doubt_about_controllers
 from netprobe.diagnose.wording import listed
 from netprobe.model import refs
 from netprobe.model.diagnostic import Reason
-from netprobe.model.inventory import Gap, Symptom
+from netprobe.model.inventory import Gap, Symptom, Untested
 from netprobe.model.note import Note, NoteKind
 from netprobe.model.probe import Outcome, Phase
 from netprobe.model.report import Finding, Severity
@@ -63,7 +63,7 @@ def why_unproven(case: Case, findings: tuple[Finding, ...]) -> str:
             "Only objects, events and logs were read, as you can't run netprobe's agents. To probe each call from "
             f"inside its client: {case.commands.survey_from_clients()}"
         )
-    if refused := [gap for gap in snapshot.gaps if refs.kind(gap.what) == "workload"]:
+    if refused := _clients_left_out(case):
         return (
             f"Some calls of {listed((refs.short(gap.what) for gap in refused), 3)} weren't probed: {refused[0].why}. "
             "docs/permissions.md lists what --attach needs."
@@ -76,6 +76,14 @@ def why_unproven(case: Case, findings: tuple[Finding, ...]) -> str:
         url = snapshot.targets[0]
         return f"With no agents, {url} wasn't probed. To request it from this machine: {case.commands.probe(url)}"
     return _stray_failure(case) or _failure_in_a_log(case) or doubt_about_controllers(case)
+
+
+def _clients_left_out(case: Case) -> list[Untested]:
+    """Where there are too many pods to attach to, those that were probed stand for their workload, as a sample."""
+    senders = (case.index.pods.get(seen.check.client) for seen in case.snapshot.client_probes)
+    sampled = {pod.workload for pod in senders if pod}
+    of_clients = (gap for gap in case.snapshot.gaps if refs.kind(gap.what) == "workload")
+    return [gap for gap in of_clients if gap.why.kind is not NoteKind.MANY_CLIENTS or gap.what not in sampled]
 
 
 def _was_probed(case: Case, call: Call) -> bool:

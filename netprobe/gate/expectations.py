@@ -127,6 +127,9 @@ def _unmatched(case: Case, expectation: Expectation, side: End, error: NetprobeE
         return ExpectationResult(
             replace(checked, result=Mark.UNKNOWN, detail=f"the {kind} weren't listed", findings=())
         )
+    if inventory.confined_to and side.namespace and side.namespace not in inventory.confined_to:
+        detail = f"the namespace {side.namespace} wasn't read"
+        return ExpectationResult(replace(checked, result=Mark.UNKNOWN, detail=detail, findings=()))
     namespace = ["-n", side.namespace] if side.namespace else []
     finding = Finding(
         id=expectation.id,

@@ -9,8 +9,6 @@ from dataclasses import dataclass, field, replace
 
 from netprobe import __version__
 from netprobe.agent.runner import run_batch
-from netprobe.config.document import Config
-from netprobe.config.installed import parse_installed
 from netprobe.errors import BadUsage, NetprobeError
 from netprobe.gate import probing
 from netprobe.kube.agents import manifests
@@ -19,7 +17,6 @@ from netprobe.kube.agents.images import DEFAULT_IMAGE, image_for
 from netprobe.kube.agents.installed import Installed, find_installed
 from netprobe.kube.agents.temporary import Temporary
 from netprobe.kube.client.api import Api, Refusal
-from netprobe.kube.install import names
 from netprobe.kube.inventory.access import confinement
 from netprobe.kube.inventory.reader import InventoryReader
 from netprobe.kube.inventory.webhooks import call_from_api_server
@@ -54,6 +51,7 @@ from netprobe.policy.agents import AgentJudge
 from netprobe.routes.probe_route import has_failures
 from netprobe.routes.socket_calls import failing_pods, with_sockets
 from netprobe.survey import attach_to_clients
+from netprobe.survey.installed_targets import read_installed_targets
 from netprobe.survey.latest import NO_HOPS, read_hops
 from netprobe.survey.recheck import changed_between, judged_otherwise, quiet_between, rules_differ
 from netprobe.survey.watching import doubts_about_clients, doubts_about_logs
@@ -337,22 +335,11 @@ class Survey:
         return self._fleet
 
     async def _add_installed_targets(self, installed: Installed) -> None:
-        """The installed expectations and waivers are left out: a survey's gate is what its own flags say."""
-        options = self._options
-        targets, stored, gaps = await installed.targets()
-        self._gaps += gaps
-        config = Config()
-        try:
-            config = parse_installed(names.CONFIG_KEY, stored)
-        except NetprobeError as error:
-            why = Note(NoteKind.CONFIG_REFUSED, text=error.message)
-            self._gaps.append(Untested(refs.namespaced("configmap", installed.namespace, names.TARGETS), why))
-        origins = {url: nodes for url, nodes in config.gate.origins.items() if url not in options.targets}
-        self._options = replace(
-            options,
-            targets=tuple(dict.fromkeys((*options.targets, *targets, *(target.url for target in config.targets)))),
-            gate=replace(options.gate, origins=origins | options.gate.origins),
-        )
+        options, found = self._options, await read_installed_targets(installed)
+        origins = {url: nodes for url, nodes in found.origins.items() if url not in options.targets}
+        gate = replace(options.gate, origins=origins | options.gate.origins)
+        self._options = replace(options, targets=tuple(dict.fromkeys((*options.targets, *found.urls))), gate=gate)
+        self._gaps += found.gaps
 
     def _deploy(self, nodes: list[Node]) -> Temporary:
         options = self._options

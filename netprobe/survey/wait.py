@@ -69,8 +69,9 @@ def _obstacle(snapshot: Snapshot, starting: str, fail_on: Severity) -> str:
         return listed(finding.id for finding in report.findings if report.gate.stops(finding))
     if starting:
         return f"pods of {starting} are starting"
-    # A read-only survey never vouches for a cluster.
-    return report.incomplete if report.gate.result is Mark.UNKNOWN and not snapshot.read_only else ""
+    # A survey that sends no probes never vouches for a cluster.
+    may_pass = not snapshot.read_only and not snapshot.inventory.confined_to
+    return report.incomplete if report.gate.result is Mark.UNKNOWN and may_pass else ""
 
 
 async def _pause(obstacle: str, deadline: float, progress: Callable[[str], None], interrupted: asyncio.Event) -> bool:

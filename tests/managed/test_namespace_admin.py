@@ -211,3 +211,11 @@ def test_why_names_a_missing_service_with_no_probe():
     answer = answer_about(*focus_snapshot(shop.read(), question))
     assert (answer.verdict, [finding.cause for finding in answer.findings]) == ("broken", ["service-missing"])
     assert "Did you mean orders?" in answer.findings[0].summary
+
+
+def test_an_expectation_about_another_namespace_is_unknown(gated):
+    text = """expectations:
+      - {namespace: shop, from: deploy/web, mustReach: svc/orders}
+      - {namespace: shop, from: deploy/web, mustReach: svc/data/postgres}"""
+    report = gated(Shop().attached(), text)
+    assert ([checked.result for checked in report.gate.expectations], report.findings) == (["passed", "unknown"], ())
