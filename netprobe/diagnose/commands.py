@@ -35,6 +35,10 @@ class Commands:
         """For an account that is confined to some namespaces."""
         return self._netprobe("map", *(word for name in self._confined_to for word in ("-n", name)), "--attach")
 
+    def survey_by_administrator(self) -> str:
+        """Someone else runs it, so it doesn't name this user's kubeconfig."""
+        return "netprobe map  # by a cluster administrator, who can probe from the nodes"
+
     def why(self, source: str, target: str) -> str:
         return self._netprobe("why", source, target)
 

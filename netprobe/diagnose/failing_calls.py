@@ -133,7 +133,7 @@ def _draft(case: Case, cause: Cause, faults: list[Fault]) -> Draft:
 def _as_far_as_the_account_sees(case: Case, draft: Draft, routes: list[ProbeRoute]) -> str:
     """Give the draft its alternatives and next command where no agent ran, and return the rest of its summary."""
     was_probed = any(route in case.clients_own.probed for route in routes)
-    as_administrator = f"{case.commands.survey()}  # as a cluster administrator"
+    as_administrator = case.commands.survey_by_administrator()
     if routes[0].check.role is Role.TARGET:
         draft.alternatives, draft.next = [Cause.POLICY_DENIED, Cause.NO_ENDPOINTS], [*draft.next, as_administrator]
         return ", which is in none of the namespaces that you can read. Either it is down, or something stops the call."

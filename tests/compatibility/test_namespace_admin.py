@@ -41,7 +41,8 @@ def run_map(site, kubeconfig, tmp_path, request):
     def run(*flags, record_as=""):
         report = netprobe(site.lab, "map", "--kubeconfig", kubeconfig, "--out", tmp_path / "out", *flags)
         if record_as in RECORDED and request.config.getoption("--record"):
-            content = gzip.compress((tmp_path / "out/snapshot.json").read_bytes(), mtime=0)
+            snapshot = json.loads((tmp_path / "out/snapshot.json").read_text()) | {"kubectl": ["kubectl"]}
+            content = gzip.compress(json.dumps(snapshot).encode(), mtime=0)
             (RECORDINGS / f"{record_as}.json.gz").write_bytes(content)
         return report
 
@@ -87,21 +88,22 @@ def test_a_namespace_of_someone_else_is_refused_in_one_sentence(site, kubeconfig
 
 
 def test_only_a_name_that_is_a_service_is_dialled_in_another_namespace(site, run_map):
-    """The alias leads to a name that resolves nowhere."""
+    """The alias stands for an outside host. It leads to the same pod, so a connect would succeed."""
     lab = site.lab
-    lab.kubectl("-n data create service externalname billing --external-name billing.invalid")
-    settings = "ORDERS_DSN=postgres://postgres.data:5432/orders BILLING_ENDPOINT=http://billing.data:80/"
+    address = lab.get("-n data pod postgres-0")[0]["status"]["podIP"].replace(".", "-")
+    lab.kubectl(f"-n data create service externalname billing --external-name {address}.data.pod.cluster.local")
+    settings = "ORDERS_ADDR=postgres.data:5432 BILLING_ADDR=billing.data:5432"
     lab.kubectl(f"-n store set env deployment/worker {settings}")
     try:
         lab.kubectl("-n store rollout status deployment/worker")
         lab.wait_until_settled()
         report = run_map("--attach", record_as="other-namespace-attached")
     finally:
-        lab.kubectl("-n store set env deployment/worker ORDERS_DSN- BILLING_ENDPOINT-")
+        lab.kubectl("-n store set env deployment/worker ORDERS_ADDR- BILLING_ADDR-")
         lab.kubectl("-n data delete service billing")
         lab.wait_until_settled()
     states = {call["dials"]: call["state"] for call in report["calls"]}
-    assert (states["postgres.data:5432"], states["billing.data:80"]) == ("open", "unknown")
+    assert (states["postgres.data:5432"], states["billing.data:5432"]) == ("open", "unknown")
     assert (report["verdict"], causes(report)) == ("healthy", [])
 
 

@@ -101,7 +101,7 @@ def _dns_fails(case: Case, failures: list[Failure]) -> Draft:
         "Either the cluster's DNS is failing, or the queries are lost on the way."
     )
     draft.alternatives = [Cause.PORT_FILTERED, Cause.POLICY_DENIED, Cause.DNS_WRONG_ANSWER]
-    draft.next = [f"{case.commands.survey()}  # as a cluster administrator, to look at DNS and the nodes"]
+    draft.next = [case.commands.survey_by_administrator()]
     return draft
 
 

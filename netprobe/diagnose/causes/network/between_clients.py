@@ -21,8 +21,6 @@ from netprobe.routes.clients import calls_itself, is_failing
 from netprobe.routes.components import Component, Part
 from netprobe.routes.probe_route import ProbeRoute
 
-NEEDS_AN_ADMINISTRATOR = "  # as a cluster administrator, to look at the nodes"
-
 
 def detect(case: Case) -> Iterator[Draft]:
     if not case.index.inventory.confined_to:
@@ -109,7 +107,7 @@ def _draft(case: Case, cause: Cause, routes: list[ProbeRoute], step: StepKind) -
         where=sorted({route.check.service for route in routes}),
         summary="",
         faults=faults,
-        next=[case.commands.survey() + NEEDS_AN_ADMINISTRATOR],
+        next=[case.commands.survey_by_administrator()],
         stopped_calls=[Stop(client, server, step, port) for client, server, port in calls],
         effects=effects(breaks=calls_of(routes)),
         follows_from=[effects(breaks=[(route.check.service, ANYWHERE)]) for route in routes],
