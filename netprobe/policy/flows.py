@@ -215,6 +215,9 @@ def _to_pods(index: Index, clients: list[FlowEnd], pods: Iterable[Pod], edge: De
 def _to_address(index: Index, clients: list[FlowEnd], edge: Dependency) -> Iterator[list[Flow]]:
     """Yield the flows to a host that is no Service: a node, a pod, or something outside the cluster."""
     server = _end_at(index, edge)
+    # It may be a Service or a pod in a namespace that can't be read, which a policy may well admit.
+    if server.is_outside and index.inventory.confined_to:
+        return
     # A setting often names an outside host that is never called. A log or a socket shows that it is.
     if not edge.port or (server.is_outside and not edge.is_certain and not _fails_behind_a_proxy(index, edge)):
         return

@@ -87,7 +87,22 @@ def test_a_namespace_of_someone_else_is_refused_in_one_sentence(site, kubeconfig
     assert "check the namespace's name" in done.stdout
 
 
-def test_only_a_name_that_is_a_service_is_dialled_in_another_namespace(site, run_map):
+@pytest.fixture
+def pods_have_names(site):
+    def serve(corefile):
+        patch = json.dumps({"data": {"Corefile": corefile}})
+        site.lab.kubectl(f"-n kube-system patch configmap coredns --patch '{patch}'")
+        site.lab.kubectl("-n kube-system delete pods -l k8s-app=kube-dns")
+        site.lab.wait_until_settled()
+
+    usual = site.lab.get("-n kube-system configmap coredns")[0]["data"]["Corefile"]
+    serve(usual.replace("cluster.local", "cluster.local {\n pods insecure\n }"))
+    yield
+    serve(usual)
+    store.wait_for_site(site.lab)
+
+
+def test_only_a_name_that_is_a_service_is_dialled_in_another_namespace(site, pods_have_names, run_map):
     """The alias stands for an outside host. It leads to the same pod, so a connect would succeed."""
     lab = site.lab
     address = lab.get("-n data pod postgres-0")[0]["status"]["podIP"].replace(".", "-")

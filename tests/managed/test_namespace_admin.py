@@ -219,3 +219,16 @@ def test_an_expectation_about_another_namespace_is_unknown(gated):
       - {namespace: shop, from: deploy/web, mustReach: svc/data/postgres}"""
     report = gated(Shop().attached(), text)
     assert ([checked.result for checked in report.gate.expectations], report.findings) == (["passed", "unknown"], ())
+
+
+def test_an_egress_rule_for_another_namespace_is_not_taken_to_deny_a_call_there():
+    shop = Shop(DB_URL="postgres://postgres.data:5432/")
+    spec = {"podSelector": {}, "policyTypes": ["Egress"], "egress": [{"to": [{"namespaceSelector": {}}]}]}
+    meta = {"name": "inside-only", "namespace": "shop"}
+    shop.apply({"apiVersion": "networking.k8s.io/v1", "kind": "NetworkPolicy", "metadata": meta, "spec": spec})
+    shop.log("web-w0", "dial tcp postgres.data:5432: connect: connection refused", ago=60)
+    snapshot = shop.attached()
+    assert outcome(snapshot) == ("healthy", [])
+    assert {call["state"] for call in analyse(snapshot).report.calls} == {"open"}
+    question = read_question("deploy/web", "tcp://postgres.data:5432", "shop")
+    assert answer_about(*focus_snapshot(shop.read(), question)).verdict == "inconclusive"

@@ -31,7 +31,9 @@ def with_clients_own(steps: list[Step], evidence: CallEvidence) -> list[Step]:
     own = Step(StepKind.CONNECTION, StepResult.OK, Because.CLIENT_CONNECTS, Basis.OBSERVED, probes=tuple(routes))
     kept = []
     for step in steps:
-        if step.kind in SETTLED_BY_SUCCESS and step.result is not StepResult.OK:
+        # Of a server in a namespace that can't be read, the connection is all that will ever be known.
+        is_unseen = step.because is Because.NOTHING_TO_EVALUATE and bool(evidence.index.inventory.confined_to)
+        if is_unseen or (step.kind in SETTLED_BY_SUCCESS and step.result is not StepResult.OK):
             kept.append(replace(own, kind=step.kind))
         elif step.kind not in CARRYING or step.result is not StepResult.UNTESTED:
             kept.append(step)
