@@ -98,6 +98,8 @@ def _why_inconclusive(diagnosis: Diagnosis, route: Route, steps: list[WhyStep]) 
     nodes = {vantage.ref for vantage in route.call.vantages}
     if case.snapshot.cut_short:
         sentences.append(report.incomplete)
+    elif case.index.inventory.confined_to:
+        sentences += given(not case.probes.attached, "Nothing was probed, as you can't run netprobe's agents.")
     elif route.call.vantages and not case.probes.attached and not any(map(case.index.answers, route.call.vantages)):
         gaps = (f"{gap.what}: {gap.why}." for gap in report.untested if gap.what in nodes)
         sentences.append(report.incomplete or next(gaps, "No agent ran where the source does."))
@@ -128,5 +130,7 @@ def _probed_from(case: Case, route: Route) -> str:
         return "nowhere"
     if pod := case.probes.attached_pod:
         return f"inside {pod.name}"
+    if case.index.inventory.confined_to:
+        return "nowhere"
     vantage = route.call.vantages[0]
     return f"netprobe's {vantage.network}-network agent on {vantage.node}"
