@@ -1,7 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+picture = $(BIN)/netprobe map --from tests/recordings/$(1)@kube-router.json.gz --out reports/latest --fail-on never \
+	&& cp reports/latest/topology.png docs/images/$(2).png
 
-.PHONY: demo example test test-lab test-compatibility lint bench campaign goldpinger
+.PHONY: demo example pictures test test-lab test-compatibility lint bench campaign goldpinger
 
 demo: .venv/installed
 	@$(BIN)/python -m lab demo
@@ -9,6 +11,10 @@ demo: .venv/installed
 example: .venv/installed
 	@$(BIN)/python -m lab demo --out reports/example
 	cp reports/example/snapshot.json netprobe/cli/demo-snapshot.json
+
+pictures: .venv/installed
+	$(call picture,store-alone-healthy,shop-healthy)
+	$(call picture,store-alone-peer-misspelt,shop-broken)
 
 test: lint
 	$(BIN)/pytest -m "not lab" --numprocesses logical --maxprocesses 4 $(PYTEST_FLAGS)

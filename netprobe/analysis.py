@@ -8,7 +8,7 @@ from netprobe.diagnose.diagnosis import Diagnosis
 from netprobe.gate.baseline import since_baseline
 from netprobe.gate.decision import decide, with_expectations
 from netprobe.gate.ends import resolve
-from netprobe.gate.expectations import result_of, results_of_origins
+from netprobe.gate.expectations import ExpectationResult, result_of, results_of_origins
 from netprobe.gate.probing import may_fail, prepared
 from netprobe.model import refs
 from netprobe.model.analysis import Analysis, Link, TracedCall
@@ -17,8 +17,7 @@ from netprobe.model.inventory import Inventory
 from netprobe.model.report import Report, Severity
 from netprobe.model.snapshot import Snapshot
 from netprobe.routes.components import Part
-from netprobe.routes.dead_ends import DeadEnd, dead_end
-from netprobe.routes.known_calls import known_calls, summaries_of
+from netprobe.routes.known_calls import summaries_of
 from netprobe.routes.links import call_links, ends_of, probe_links, reaches, served_by_links
 from netprobe.routes.route import Route
 from netprobe.why.steps import steps_in_words
@@ -31,12 +30,9 @@ USUALLY_CLOSED = {
 
 def analyse(snapshot: Snapshot, fail_on: Severity = Severity.ERROR) -> Analysis:
     snapshot = replace(snapshot, inventory=prepared(snapshot.inventory, snapshot.gate))
-    index = Index(snapshot.inventory, snapshot.agents)
-    resolved = [resolve(index, expectation) for expectation in snapshot.gate.expectations]
-    diagnosis = Diagnosis(Case(snapshot, may_fail(snapshot, index, resolved)), fail_on)
-    results = [*(result_of(diagnosis, ends) for ends in resolved), *results_of_origins(diagnosis.case)]
+    diagnosis, results = diagnose_with_expectations(snapshot, fail_on)
     names = _workloads_stood_for(snapshot.inventory)
-    routes = _routes(diagnosis)
+    routes = diagnosis.known_routes()
     links = _renamed_links(_links(diagnosis, routes), names)
     report = _renamed_report(with_expectations(diagnosis.report, results), names)
     breaches = _renamed_links([link for result in results for link in result.breaches], names)
@@ -48,16 +44,12 @@ def analyse(snapshot: Snapshot, fail_on: Severity = Severity.ERROR) -> Analysis:
     return Analysis(snapshot, report, _with_breaches(links, breaches), traced)
 
 
-def _routes(diagnosis: Diagnosis) -> list[Route]:
-    """A node's calls are its agents' probes. A call to loopback counts only if it is a mistake."""
-    case, routes = diagnosis.case, []
-    for call in known_calls(case.snapshot, case.index):
-        if call.is_from_node:
-            continue
-        route = diagnosis.calls.route(call)
-        if route.failed_steps or not call.dependency or dead_end(case.index, call.dependency) is not DeadEnd.LOOPBACK:
-            routes.append(route)
-    return routes
+def diagnose_with_expectations(snapshot: Snapshot, fail_on: Severity) -> tuple[Diagnosis, list[ExpectationResult]]:
+    """Diagnose a snapshot whose inventory is prepared for its gate. A failure that the user intends accuses nothing."""
+    index = Index(snapshot.inventory, snapshot.agents)
+    resolved = [resolve(index, expectation) for expectation in snapshot.gate.expectations]
+    diagnosis = Diagnosis(Case(snapshot, may_fail(snapshot, index, resolved)), fail_on)
+    return diagnosis, [*(result_of(diagnosis, ends) for ends in resolved), *results_of_origins(diagnosis.case)]
 
 
 def _traced_calls(case: Case, routes: list[Route], names: dict[str, str]) -> Iterator[TracedCall]:

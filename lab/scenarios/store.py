@@ -56,8 +56,20 @@ def in_store(
     return Scenario(name, about, [SiteRecovers(), *faults], expects, arguments, given=[Store()], calls=calls)
 
 
+ITS_NAMESPACES = "-n store -n data"
 STORE_SCENARIOS = [
     in_store("store-healthy", "no fault: a shop under default-deny", [], [], CALLS),
+    in_store(
+        "store-alone-healthy", "no fault, in a survey of only the shop's namespaces", [], [], CALLS, ITS_NAMESPACES
+    ),
+    in_store(
+        "store-alone-peer-misspelt",
+        "the policy that admits cart to redis misspells it, in a survey of only the shop's namespaces",
+        [edit_peers("allow-redis", "replace", "0/podSelector/matchLabels/app", "crat"), fails("cart", "redis-0.redis")],
+        [Expect("policy-denied", f"networkpolicy/store/allow-redis {CART}", "crat")],
+        [broken(CART, "service/store/redis"), ExpectCall(WORKER, "service/store/redis")],
+        ITS_NAMESPACES,
+    ),
     in_store(
         "store-service-renamed",
         "the Service cart is renamed, and its two clients aren't told",

@@ -3,10 +3,8 @@
 from pathlib import Path
 
 from netprobe.cli.text_files import text_of
-from netprobe.config.document import HELP, Config, parse_config
+from netprobe.config.document import Config, parse_config
 from netprobe.config.installed import to_store
-
-__all__ = ["HELP", "Config", "read_config", "read_config_to_install"]
 
 MAX_MIB = 4
 

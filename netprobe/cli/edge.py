@@ -132,7 +132,8 @@ def list_hosts(**where: Any) -> Exit:
 
 def _host_targets(name: str, urls: tuple[str, ...], config: Path | None) -> tuple[tuple[str, ...], tuple[Chain, ...]]:
     """Return the host's targets, which are `urls` and its hops in `config`, and the chains that those hops are in."""
-    from netprobe.cli.config import HELP, read_config
+    from netprobe.cli.config import read_config
+    from netprobe.config.document import HELP
 
     for url in urls:
         parse_url(url)

@@ -3,8 +3,9 @@
 from dataclasses import replace
 from pathlib import Path
 
-from netprobe.cli.config import Config, read_config
+from netprobe.cli.config import read_config
 from netprobe.cli.output import warn
+from netprobe.config.document import Config
 from netprobe.errors import NetprobeError
 from netprobe.model.gate import Earlier, Gate
 from netprobe.model.snapshot import Snapshot

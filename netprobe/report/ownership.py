@@ -24,7 +24,7 @@ SIGNATURES = {
     "report.json": rb'\{\s+"format": \d+,\s+"verdict": "\w+",\s+"findings": \[.*"gate": \{',
     "report.schema.json": rb'\{\s+"\$schema": "[^"]+",\s+"title": "netprobe report",',
     "junit.xml": rb'<\?xml[^>]+>\s+<testsuites [^>]+ name="netprobe"[^>]+>\s+<testsuite [^>]+ name="netprobe\.',
-    "summary.md": rb"## \S+ netprobe: \w+\s.*[\n ][\d,]+ nodes?, [\d,]+ Services?, [\d,]+ probes?, [^\n]+\n\Z",
+    "summary.md": rb"## \S+ netprobe: \w+\s.*[\n ][\d,]+ Services?, [\d,]+ probes?, [^\n]+\n\Z",
     PAGE: rb"<!doctype html>.{,1000}<title>\w+ \xc2\xb7 netprobe",
     "topology.graphml": rb'<\?xml[^>]+>\s+<graphml [^>]+>\s+<key id="graph-verdict" ',
     "topology.svg": rb'<\?xml[^>]+>\s+<!DOCTYPE[^>]+>\s+<svg [^>]+ width="\d+pt".*>netprobe</text>',

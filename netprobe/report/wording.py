@@ -86,7 +86,9 @@ def platform(report: Report) -> str:
 
 def totals(report: Report) -> str:
     cluster = report.cluster
-    counts = (count(cluster.nodes, "node"), count(cluster.services, "Service"), count(cluster.probes, "probe"))
+    # An account that has only some namespaces sees their Services, and no node.
+    nodes = [count(cluster.nodes, "node")] if cluster.nodes or not cluster.services else []
+    counts = (*nodes, count(cluster.services, "Service"), count(cluster.probes, "probe"))
     only = f" (only in {some_of(cluster.namespaces, 3)})" if cluster.namespaces else ""
     return f"{calls(report)}. {', '.join(counts)}, {cluster.seconds:.0f} s{only}"
 

@@ -37,7 +37,7 @@ def lines_of(page):
 
 def lay_out(folder):
     """The files that the examples take for granted."""
-    for name in ("manifests/deny.yaml", "chart/templates/deny.yaml", "new-policy.yaml"):
+    for name in ("manifests/deny.yaml", "old/deny.yaml", "chart/templates/deny.yaml", "new-policy.yaml"):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(yaml.safe_dump(POLICY))
     (folder / "chart/Chart.yaml").write_text("{apiVersion: v2, name: shop, version: 1.0.0}")

@@ -45,7 +45,8 @@ def arrows_of(name, namespace=""):
 
 
 def test_the_healthy_shop_has_its_eleven_calls_from_left_to_right_and_nothing_is_denied():
-    drawing = place(view_of(Maps(analysed(HEALTHY)).application, "store"))
+    """This is the README's picture."""
+    drawing = Maps(analysed("store-alone-healthy@kube-router")).overview_drawing
     calls = [placed for placed in drawing.arrows if placed.arrow.calls]
     assert {(arrow.start.title, arrow.end.title, *arrow.label) for arrow, *_ in calls} == THE_SHOPS_CALLS
     assert sum(len(placed.arrow.calls) for placed in calls) == 11

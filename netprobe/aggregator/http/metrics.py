@@ -11,10 +11,11 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from netprobe.aggregator.state.main_loop import View
-from netprobe.aggregator.state.reachability import CallCounts, CallResult
+from netprobe.aggregator.state.reachability import CallCounts
 from netprobe.model import refs
 from netprobe.model.report import Cause, Mark, Report, Severity, Standing, Verdict
 from netprobe.model.snapshot import AgentState, Check, Role, Snapshot, Vantage
+from netprobe.report.call_status import Status
 from netprobe.routes.probe_route import tally
 
 # Beyond this many, only the most severe findings get a series. netprobe_findings still counts them all.
@@ -23,6 +24,7 @@ MAX_BROKEN_CALLS = 200
 MAX_EXPECTATIONS = 200
 MAX_LABEL = 200
 RESULTS = ("passed", "failed", "unjudged", "not-sent")
+CALL_RESULTS = {status: status.replace(" ", "-") for status in Status} | {Status.WOULD_FAIL: "would-fail"}
 
 Rows = Iterable[tuple[tuple[str, ...], float]]
 
@@ -100,8 +102,11 @@ def _of_expectations(report: Report) -> Iterator[Metric]:
 
 def _of_calls(calls: CallCounts) -> Iterator[Metric]:
     namespaces = sorted({namespace for namespace, _ in calls.by_namespace})
-    keys = ((namespace, result) for namespace in namespaces for result in CallResult)
-    counts = ((key, calls.by_namespace.get(key, 0)) for key in keys)
+    counts = (
+        ((namespace, result), calls.by_namespace.get((namespace, status), 0))
+        for namespace in namespaces
+        for status, result in CALL_RESULTS.items()
+    )
     yield _gauge("calls", "Known calls, by their client's namespace and how they fare.", "namespace result", counts)
     each = {(client[:MAX_LABEL], server[:MAX_LABEL]): 1 for client, server in calls.broken[:MAX_BROKEN_CALLS]}
     yield _gauge("call_broken", "1 for each broken call.", "client server", each.items())

@@ -3,14 +3,11 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
+from netprobe.analysis import diagnose_with_expectations
 from netprobe.diagnose.case import Case
 from netprobe.diagnose.diagnosis import Diagnosis
 from netprobe.gate.decision import decide, with_expectations
-from netprobe.gate.ends import resolve
-from netprobe.gate.expectations import result_of, results_of_origins
-from netprobe.gate.probing import may_fail
 from netprobe.model.gate import Gate
-from netprobe.model.index import Index
 from netprobe.model.report import Mark, Report, Severity
 from netprobe.model.snapshot import Snapshot
 
@@ -26,10 +23,7 @@ def judge(snapshot: Snapshot) -> Judged:
     if gate == Gate():
         diagnosis = Diagnosis(Case(snapshot))
         return Judged(diagnosis, diagnosis.report)
-    index = Index(snapshot.inventory, snapshot.agents)
-    resolved = [resolve(index, expectation) for expectation in gate.expectations]
-    diagnosis = Diagnosis(Case(snapshot, may_fail(snapshot, index, resolved)))
-    results = [*(result_of(diagnosis, ends) for ends in resolved), *results_of_origins(diagnosis.case)]
+    diagnosis, results = diagnose_with_expectations(snapshot, Severity.ERROR)
     report = with_expectations(diagnosis.report, results)
     return Judged(diagnosis, decide(report, [result.checked for result in results], gate, Severity.ERROR))
 

@@ -3,13 +3,13 @@
 import time
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from enum import StrEnum
+from dataclasses import dataclass, field, replace
 
 from netprobe.diagnose.diagnosis import Diagnosis
 from netprobe.model import refs
-from netprobe.model.report import Basis, KnownCall, Report, Severity
+from netprobe.model.report import Report
 from netprobe.model.snapshot import Check
+from netprobe.report.call_status import Status, statuses_of
 from netprobe.routes.known_calls import summaries_of
 from netprobe.routes.probe_route import Excuse
 
@@ -17,20 +17,9 @@ from netprobe.routes.probe_route import Excuse
 SHARE_OF_TIME = 0.02
 
 
-class CallResult(StrEnum):
-    """As the last line of a report counts them."""
-
-    BROKEN = "broken"
-    WOULD_FAIL = "would-fail"
-    DENIED = "denied"
-    SEEN_WORKING = "seen-working"
-    PREDICTED = "predicted-to-work"
-    UNKNOWN = "unknown"
-
-
 @dataclass(frozen=True)
 class CallCounts:
-    by_namespace: Mapping[tuple[str, CallResult], int] = field(default_factory=dict)
+    by_namespace: Mapping[tuple[str, Status], int] = field(default_factory=dict)
     """By the client's."""
     broken: tuple[tuple[str, str], ...] = ()
     """Each broken call's client, and its server or else what it dials."""
@@ -59,22 +48,12 @@ class ReachabilityKeeper:
 
 
 def _count_calls(diagnosis: Diagnosis, report: Report) -> CallCounts:
-    harmless = {finding.id for finding in report.findings if finding.severity is Severity.INFO}
-    counts, broken = Counter[tuple[str, CallResult]](), set()
-    for call in summaries_of(diagnosis.known_routes(), diagnosis.case.index):
-        result = _result_of(call, harmless)
+    calls = tuple(call for call, _ in summaries_of(diagnosis.known_routes(), diagnosis.case.index))
+    counts, broken = Counter[tuple[str, Status]](), set()
+    for call, status in zip(calls, statuses_of(replace(report, calls=calls)), strict=True):
         # A webhook configuration or an APIService is in no namespace.
         namespace, name = refs.split(call["from"])
-        counts[namespace if name else "", result] += 1
-        if result is CallResult.BROKEN:
+        counts[namespace if name else "", status] += 1
+        if status is Status.BROKEN:
             broken.add((call["from"], call["to"] or call["dials"]))
     return CallCounts(counts, tuple(sorted(broken)))
-
-
-def _result_of(call: KnownCall, harmless: set[str]) -> CallResult:
-    is_observed = call["basis"] is Basis.OBSERVED
-    if call["state"] == "open":
-        return CallResult.SEEN_WORKING if is_observed else CallResult.PREDICTED
-    if call["state"] == "broken":
-        return CallResult.WOULD_FAIL if harmless.issuperset(call["findings"]) and not is_observed else CallResult.BROKEN
-    return CallResult(call["state"])

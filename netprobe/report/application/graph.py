@@ -147,7 +147,7 @@ def _box(graph: nx.DiGraph[str], members: tuple[str, ...], workload_kind: str, i
     if health is Health.BLAMED:
         note = ", ".join(_unique(key.partition(":")[0] for vertex in vertices for key in vertex["blamed_by"]))
     elif health is Health.AFFECTED:
-        note = " · ".join(filter(None, ("affected", note)))
+        note = " · ".join(filter(None, ("affected", KIND_NAMES.get(first["kind"], note))))
     findings = _unique(key for vertex in vertices for key in vertex["findings"])
     return Box(
         members=members, title=title, note=note, group=group, health=health, findings=findings, is_entry=is_entry
