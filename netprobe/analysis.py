@@ -34,7 +34,7 @@ def analyse(snapshot: Snapshot, fail_on: Severity = Severity.ERROR) -> Analysis:
     names = _workloads_stood_for(snapshot.inventory)
     routes = diagnosis.known_routes()
     links = _renamed_links(_links(diagnosis, routes), names)
-    report = _renamed_report(with_expectations(diagnosis.report, results), names)
+    report = report_of(diagnosis, results)
     breaches = _renamed_links([link for result in results for link in result.breaches], names)
     traced = tuple(_traced_calls(diagnosis.case, routes, names))
     calls = tuple(call.summary for call in traced)
@@ -50,6 +50,12 @@ def diagnose_with_expectations(snapshot: Snapshot, fail_on: Severity) -> tuple[D
     resolved = [resolve(index, expectation) for expectation in snapshot.gate.expectations]
     diagnosis = Diagnosis(Case(snapshot, may_fail(snapshot, index, resolved)), fail_on)
     return diagnosis, [*(result_of(diagnosis, ends) for ends in resolved), *results_of_origins(diagnosis.case)]
+
+
+def report_of(diagnosis: Diagnosis, results: list[ExpectationResult]) -> Report:
+    """Return the diagnosis's report with the expectations' findings. The gate has yet to decide."""
+    names = _workloads_stood_for(diagnosis.case.snapshot.inventory)
+    return _renamed_report(with_expectations(diagnosis.report, results), names)
 
 
 def _traced_calls(case: Case, routes: list[Route], names: dict[str, str]) -> Iterator[TracedCall]:

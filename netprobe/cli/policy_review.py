@@ -92,8 +92,9 @@ def _call_changes(old: Manifests, new: Manifests) -> tuple[CallChanges, list[str
 
     before = with_calls(as_applied(old), old)
     after = with_calls(as_applied(new), new, earlier=before)
-    calls = list(ManifestJudge(after).calls())
-    return call_changes(ManifestJudge(before).calls(), calls), list(blind_spots(calls))
+    old_judge = ManifestJudge(before)
+    calls = list(ManifestJudge(after, earlier=old_judge.index).calls())
+    return call_changes(old_judge.calls(), calls), list(blind_spots(calls))
 
 
 def _print(

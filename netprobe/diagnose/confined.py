@@ -48,9 +48,18 @@ def unprobed_calls(case: Case) -> Iterator[Gap]:
             yield Gap(call.server, "a workload names it, and it wasn't probed, as it isn't known to be a Service")
         elif call.pod and not call.pod.addresses and not call.pod.trouble:
             yield Gap(call.client, "it has no running pod to probe from")
-    for route in case.clients_own.probed:
-        if route.check.meshed and not route.failures and not route.reached_application:
-            yield Gap(route.check.service, "the call is meshed, so a connection shows only that a proxy is reachable")
+    for ref in _behind_a_proxy(case):
+        yield Gap(ref, "the call is meshed, so a connection shows only that a proxy is reachable")
+    probed = {seen.check.service for seen in case.snapshot.client_probes}
+    for service in case.index.services.values():
+        if service.ref not in probed and not case.index.clients_of.get(service.ref) and not service.skip:
+            yield Gap(service.ref, "no call to it is known, so it wasn't probed")
+
+
+def _behind_a_proxy(case: Case) -> list[str]:
+    """List the Services of which only a mesh's proxy was heard. That accepts any connection."""
+    meshed = (route for route in case.clients_own.probed if route.check.meshed and not route.failures)
+    return sorted({route.check.service for route in meshed if not route.reached_application})
 
 
 def why_unproven(case: Case, findings: tuple[Finding, ...]) -> str:
@@ -75,7 +84,16 @@ def why_unproven(case: Case, findings: tuple[Finding, ...]) -> str:
     if snapshot.targets:
         url = snapshot.targets[0]
         return f"With no agents, {url} wasn't probed. To request it from this machine: {case.commands.probe(url)}"
-    return _stray_failure(case) or _failure_in_a_log(case) or doubt_about_controllers(case)
+    return _stray_failure(case) or _failure_in_a_log(case) or _doubt_about_mesh(case) or doubt_about_controllers(case)
+
+
+def _doubt_about_mesh(case: Case) -> str:
+    if not (services := _behind_a_proxy(case)):
+        return ""
+    return (
+        f"Only a mesh's proxy answered for {listed(map(refs.short, services), 3)}. Ask the application, with the "
+        "protocol that it speaks: netprobe why deploy/NAME http://SERVICE:PORT/ --attach"
+    )
 
 
 def _clients_left_out(case: Case) -> list[Untested]:
@@ -87,6 +105,9 @@ def _clients_left_out(case: Case) -> list[Untested]:
 
 
 def _was_probed(case: Case, call: Call) -> bool:
+    looked_up = (seen.check for seen in case.snapshot.client_probes if seen.check.role is Role.LOOKUP)
+    if call.dependency and any(check.probe.host == call.dependency.host for check in looked_up):
+        return True
     return bool(case.clients_own.of(call.client, call.server, call.number))
 
 

@@ -39,6 +39,8 @@ def call_changes(old: Iterable[ComparedCall], new: Iterable[ComparedCall]) -> Ca
             after = replace(after, fate=Fate.UNKNOWN)
         if before and before.may_be_elsewhere and (not after or after.fate is not Fate.OPEN):
             before = replace(before, fate=Fate.UNKNOWN)
+        if before and after and _leaves_its_service(before, after) and after.fate is Fate.OPEN:
+            after = replace(after, fate=Fate.UNKNOWN, why="its address was a Service's, and is now none")
         if heading := _heading(before, after):
             found[heading].append(_change(before, after))
     return CallChanges(
@@ -64,9 +66,16 @@ def changes_since(old: Iterable[ComparedCall], report: Report) -> CallChanges | 
     return replace(changes, gone=tuple(gone), untested=(*changes.untested, *missed))
 
 
-def findings_behind(changes: CallChanges | None) -> set[str]:
+def findings_behind(changes: CallChanges | None, report: Report) -> set[str]:
     """The ids of the findings that break a call which wasn't broken before. Each counts as new."""
-    return {finding for change in (changes.broke if changes else ()) for finding in change["findings"]}
+    # The baseline may just have missed a call that only sockets or a log show.
+    sampled = {(call.source, call.dials) for call in calls_of(report) or () if not call.is_declared}
+    return {
+        finding
+        for change in (changes.broke if changes else ())
+        if change["was"] is not Fate.ABSENT or (change["from"], change["dials"]) not in sampled
+        for finding in change["findings"]
+    }
 
 
 def _heading(before: ComparedCall | None, after: ComparedCall | None) -> str:
@@ -111,6 +120,7 @@ def _matches(old: list[ComparedCall], new: list[ComparedCall]) -> Iterator[Match
         (_first_label, _one_leads_nowhere),
         (lambda call: call.to, _one_is_broken),
         (lambda call: call.setting, _one_is_broken),
+        (lambda call: call.setting, _leaves_its_service),
     ]
     for key, fits in likenesses:
         waiting = defaultdict(list)
@@ -139,6 +149,10 @@ def _one_leads_nowhere(before: ComparedCall, after: ComparedCall) -> bool:
 
 def _one_is_broken(before: ComparedCall, after: ComparedCall) -> bool:
     return (before.fate is Fate.BROKEN) != (after.fate is Fate.BROKEN)
+
+
+def _leaves_its_service(before: ComparedCall, after: ComparedCall) -> bool:
+    return bool(before.setting) and refs.kind(before.to) == "service" != refs.kind(after.to)
 
 
 def _port_of(call: ComparedCall) -> str:

@@ -28,7 +28,7 @@ def changes(old: Report, new: Report, pairs: PairChanges | None = None) -> Chang
     gone = [finding for finding in old.findings if finding.id not in remaining]
     old_calls = calls_of(old)
     calls = None if old_calls is None else changes_since(old_calls, new)
-    spread = findings_behind(calls)
+    spread = findings_behind(calls, new)
     broke = [
         finding
         for finding in new.findings

@@ -32,7 +32,7 @@ def decide(report: Report, checked: list[Checked], gate: Gate, fail_on: Severity
     """The verdict stays the cluster's own. A fault that is accepted is still a fault, and only the gate lets it by."""
     waived = {waiver.id for waiver in gate.waivers if waiver.expires >= gate.today}
     baseline = {known.id: known for known in gate.baseline or ()}
-    spread = findings_behind(report.changes.calls if report.changes else None)
+    spread = findings_behind(report.changes.calls if report.changes else None, report)
 
     def standing(finding: Finding) -> Standing:
         if finding.id in waived:

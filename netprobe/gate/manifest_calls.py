@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from netprobe.model import addresses, refs
+from netprobe.model import addresses, refs, service_names
 from netprobe.model.call_changes import ComparedCall, Fate
 from netprobe.model.cluster_dns import DNS_PORT
-from netprobe.model.flow import Answer, Flow, FlowEnd
+from netprobe.model.flow import Answer, Flow, FlowEnd, Stage
 from netprobe.model.index import Index
 from netprobe.model.interception import client_proxy
-from netprobe.model.inventory import Dependency, Inventory, Service, Source, SourceKind
+from netprobe.model.inventory import Dependency, Inventory, Pod, Service, Source, SourceKind
 from netprobe.model.mesh_routing import Requests
 from netprobe.model.network_policy import Action, Direction, Rule
 from netprobe.model.policy_scope import has_port
@@ -32,33 +32,42 @@ class Prediction(NamedTuple):
     may_be_elsewhere: bool = False
 
 
+TO_ITSELF = Prediction(Fate.UNKNOWN, "it dials its own pod, which declares no such port")
+
+
 class ManifestJudge:
-    def __init__(self, inventory: Inventory) -> None:
-        self.index, self._judge = Index(inventory), Judge(inventory)
+    def __init__(self, inventory: Inventory, earlier: Index | None = None) -> None:
+        """`earlier` is the version before. A Service that it had is missing for certain, and not just elsewhere."""
+        self.index, self._judge, self._earlier = Index(inventory), Judge(inventory), earlier
 
     def calls(self) -> Iterator[ComparedCall]:
         """A client's look-ups are a call of their own, so that doubt about the cluster's DNS hides no other change."""
-        index, by_name = self.index, {}
+        index, names_a_service = self.index, dict[str, bool]()
         for call in known_calls(Snapshot(SNAPSHOT_FORMAT, index.inventory), index):
-            if not (dependency := call.dependency) or dead_end(index, dependency) is DeadEnd.LOOPBACK:
+            if not (dependency := call.dependency):
                 continue
-            if needs_dns(dependency) and dependency.server in index.services:
-                by_name[call.client] = True
-            fate, why, may_be_elsewhere = self.of_call(replace(dependency, port=dependency.port or call.number))
+            if needs_dns(dependency):
+                names_a_service[call.client] = names_a_service.get(call.client) or refs.kind(call.server) != "url"
+            is_to_itself = dead_end(index, dependency) is DeadEnd.LOOPBACK
+            with_port = replace(dependency, port=dependency.port or call.number)
+            fate, why, may_be_elsewhere = TO_ITSELF if is_to_itself else self.of_call(with_port)
             yield ComparedCall(
                 source=dependency.declared_by or call.client,
                 to=call.server,
                 dials=self._dials(call, dependency),
                 protocol=call.port.partition("/")[2] or dependency.protocol or "TCP",
                 fate=fate,
+                # Such a setting is mostly unused, so it matters only where it replaces a Service's address.
+                is_declared=not is_to_itself,
                 setting=call.rule.host + call.rule.path if call.rule else dependency.setting,
                 why=why,
                 may_be_elsewhere=may_be_elsewhere,
             )
-        for client in by_name:
+        for client, needs_it in names_a_service.items():
             if index.dns and (found := self.of_lookups(client)):
                 server = host_port(f"{index.dns.name}.{index.dns.namespace}", DNS_PORT)
-                yield ComparedCall(client, index.dns.ref, server, "UDP", found.fate, why=found.why)
+                fate = Fate.DENIED if found.fate is Fate.BROKEN and not needs_it else found.fate
+                yield ComparedCall(client, index.dns.ref, server, "UDP", fate, is_declared=False, why=found.why)
 
     def of_call(self, call: Dependency) -> Prediction:
         service = self.index.services.get(call.server)
@@ -114,7 +123,7 @@ class ManifestJudge:
         if not call.server:
             if backend := index.service_named(call.host) if call.is_of_ingress else None:
                 return Prediction(Fate.BROKEN, f"{refs.short(backend.ref)} has no port of that name")
-            return Prediction(Fate.BROKEN, f"no Service in the manifests is named {call.alias_of or call.host}", True)
+            return self._to_missing_service(call)
         if not service:
             return None
         name, ports = refs.short(service.ref), dialled_ports(service, call)
@@ -129,10 +138,41 @@ class ManifestJudge:
             return Prediction(
                 Fate.BROKEN, f"{name} sends to the port {ports[0].target}, and its pods have none so named"
             )
+        if not service.cluster_ips and (remapped := self._remapped_port(call, service)):
+            return Prediction(Fate.BROKEN, f"{name} is headless, so nothing sends port {call.port} on to {remapped}")
         if end is DeadEnd.NO_MEMBER and service.ports:
             # A bare pod can give itself such a name, by fields that netprobe doesn't read.
             return Prediction(Fate.BROKEN, f"no StatefulSet gives {name} a member {call.member}", True)
         return None
+
+    def _to_missing_service(self, call: Dependency) -> Prediction:
+        home = refs.split(call.client)[0]
+        if self._earlier and self._earlier.service_named(call.host, home):
+            return Prediction(Fate.BROKEN, f"no Service in the manifests is named {call.host}")
+        namespaces = {reading.namespace for reading in service_names.readings(call.host, home)}
+        if len(namespaces) == 1 and home not in namespaces and (why := self._why_confined(call, namespaces.pop())):
+            return Prediction(Fate.BROKEN, why)
+        return Prediction(Fate.BROKEN, f"no Service in the manifests is named {call.alias_of or call.host}", True)
+
+    def _why_confined(self, call: Dependency, namespace: str) -> str:
+        """Say why the client can reach no pod of that namespace, whatever its labels and ports. Empty if it may."""
+        for pod in self.index.client_pods(call.client)[:1]:
+            server = Pod(namespace, "any", refs.namespaced("workload", namespace, "any"))
+            flow = Flow(FlowEnd.of(pod), FlowEnd.of(server), call.port or 1, call.protocol or "TCP")
+            for rule in self._allowing(Direction.EGRESS, flow):
+                is_for_dns = rule.ports and all(port.first == port.last in DNS_PORTS for port in rule.ports)
+                stays_home = rule.peers and all(peer.pods and peer.pods.home == pod.namespace for peer in rule.peers)
+                if not is_for_dns and not stays_home:
+                    return ""
+            if (ruling := self._judge.judge(flow).rulings[Stage.EGRESS]).denies:
+                return ruling.why
+        return ""
+
+    def _remapped_port(self, call: Dependency, service: Service) -> int:
+        """Return the pods' port behind the Service's port that the call dials, unless they declare the dialled one."""
+        endpoints = (end for port in service.ports if port.port == call.port for end in port.endpoints)
+        remapped = (end for end in endpoints if call.port not in (end.port, *self.index.pods[end.pod].ports.values()))
+        return next((end.port for end in remapped), 0)
 
     def _undeclared_port(self, call: Dependency, service: Service) -> str:
         """A program may listen on a port that its pod doesn't declare, so this is only a doubt."""
@@ -184,7 +224,9 @@ def blind_spots(calls: list[ComparedCall]) -> Iterator[str]:
     """Say which calls a change could break with nothing to show for it."""
     if not calls:
         yield "No setting or Ingress in the manifests names a call, so none can be seen to break."
-    if unjudged := [call for call in calls if call.fate is Fate.UNKNOWN]:
+    # Calls to loopback are left out, as they are neither declared nor to anything.
+    calls = [call for call in calls if call.is_declared or call.to]
+    if unjudged := [call for call in calls if call.fate is Fate.UNKNOWN or call.may_be_elsewhere]:
         first = unjudged[0]
         yield (
             f"Of {len(calls):,} known calls, {len(unjudged):,} can't be judged on these manifests. "

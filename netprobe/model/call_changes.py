@@ -29,7 +29,7 @@ class ComparedCall:
     fate: Fate
     findings: tuple[texts.FindingId, ...] = ()
     is_declared: bool = True
-    """False if only sockets or a log show it. Another run may then just miss it."""
+    """False if its coming and going is no news, as when only sockets or a log show it and a run may just miss it."""
     setting: texts.Name = ""
     """The variable, flag or key that holds its address. Only manifests tell this, and the next two."""
     why: texts.Dropped = ""

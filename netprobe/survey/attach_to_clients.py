@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import replace
 
 from netprobe.errors import NetprobeError
@@ -9,13 +10,14 @@ from netprobe.kube.agents.attach import probe_from_inside
 from netprobe.kube.client.api import Api
 from netprobe.model import refs
 from netprobe.model.index import Index
-from netprobe.model.inventory import Pod, Untested
+from netprobe.model.inventory import Pod, Service, ServicePort, Untested
 from netprobe.model.messages import Order, Request
 from netprobe.model.note import Note, NoteKind, error_note
 from netprobe.model.probe import Phase, Result
 from netprobe.model.snapshot import Check, Observation, Role, Snapshot
 from netprobe.plan.checks import RETESTS
 from netprobe.plan.from_clients import checks_of_call, checks_of_own_port
+from netprobe.routes.calls import Call
 from netprobe.routes.clients import Clients
 from netprobe.routes.known_calls import known_calls
 
@@ -35,10 +37,9 @@ def plan(snapshot: Snapshot) -> tuple[dict[str, list[Check]], list[Untested]]:
     for call in calls:
         for pod in _senders(snapshot, index, call.client, failing):
             planned[pod.ref] += checks_of_call(index, call, pod)
-    for call in calls if snapshot.inventory.confined_to else ():
-        if call.rule and not call.pod and (port := index.port(call.server, call.port)):
-            for check in checks_of_own_port(index, index.services[call.server], port):
-                planned[check.client].append(check)
+    for service, port in _called_from_outside(index, calls) if snapshot.inventory.confined_to else ():
+        for check in checks_of_own_port(index, service, port):
+            planned[check.client].append(check)
     pods = _in_turn(index, [pod for pod in planned if planned[pod]], failing)
     too_many = Note(NoteKind.MANY_CLIENTS, value=str(MOST_CLIENTS))
     gaps = [Untested(workload, too_many) for workload in {index.pods[pod].workload: 0 for pod in pods[MOST_CLIENTS:]}]
@@ -72,6 +73,15 @@ def observation_of(check: Check, results: list[Result]) -> Observation:
     if all(result.phase is Phase.RESOLVE for result in results):
         check = replace(check, role=Role.LOOKUP)
     return Observation(check, again=tuple(results))
+
+
+def _called_from_outside(index: Index, calls: list[Call]) -> Iterator[tuple[Service, ServicePort]]:
+    """The ports whose clients can't be attached to: an unseen ingress controller's, and a load balancer's."""
+    for call in calls:
+        if call.rule and not call.pod and (port := index.port(call.server, call.port)):
+            yield index.services[call.server], port
+    for service in index.services.values():
+        yield from ((service, port) for port in service.ports if service.exposure)
 
 
 def _senders(snapshot: Snapshot, index: Index, client: str, failing: set[str]) -> list[Pod]:

@@ -199,3 +199,10 @@ def test_a_report_holds_a_bounded_part_of_the_pairs_and_counts_them_all(monkeypa
     assert (len(entry["from"]), entry["pairs"]) == (2, 4)
     found = pair_changes.bounded(PairChanges(opened=(entry,) * 150))
     assert (len(found.opened), found.left_out) == (100, 50)
+
+
+def test_a_known_fault_stays_known_though_the_baselines_sockets_missed_one_of_its_calls():
+    whole = report("controller-denied")
+    sampled = replace(whole, calls=tuple(call for call in whole.calls if call["seen_in"] != ("sockets",)))
+    found = changes(sampled, whole)
+    assert (len(found.calls.broke), found.broke) == (1, ())

@@ -22,6 +22,7 @@ from netprobe.why.answer import answer_about
 from netprobe.why.focus import focus_snapshot
 from tests.kube.cluster import env
 from tests.managed.model import Model
+from tests.reports.samples import analysed
 
 RECORDINGS = Path(__file__).with_name("namespace_admin")
 RECORDED = {
@@ -232,3 +233,30 @@ def test_an_egress_rule_for_another_namespace_is_not_taken_to_deny_a_call_there(
     assert {call["state"] for call in analyse(snapshot).report.calls} == {"open"}
     question = read_question("deploy/web", "tcp://postgres.data:5432", "shop")
     assert answer_about(*focus_snapshot(shop.read(), question)).verdict == "inconclusive"
+
+
+def test_a_mesh_proxy_that_accepts_every_connection_shows_nothing():
+    proxy = next(pod.proxy for pod in analysed("healthy@istio-sidecars").snapshot.inventory.pods if pod.proxy)
+    snapshot = Shop().read()
+    pods = tuple(replace(pod, proxy=proxy) for pod in snapshot.inventory.pods)
+    snapshot = replace(snapshot, inventory=replace(snapshot.inventory, pods=pods))
+    checks = [check for own in attach_to_clients.plan(snapshot)[0].values() for check in own]
+    seen = tuple(attach_to_clients.observation_of(check, [CONNECTED] * 3) for check in checks)
+    report = analyse(replace(snapshot, attached=True, client_probes=seen)).report
+    assert (report.verdict, [call["basis"] == "observed" for call in report.calls]) == ("inconclusive", [False])
+
+
+def test_an_exposed_service_is_probed_and_another_that_nothing_calls_is_listed():
+    shop = Shop()
+    shop.expose("shop/front", {80: 9999}, shop.workload("shop/front", ["w0"]), type="NodePort")
+    assert outcome(shop.attached()) == ("healthy", [])
+    refused = shop.attached(lambda check: "front" in check.service and [Result(Outcome.REFUSED, Phase.CONNECT)] * 3)
+    assert outcome(refused)[0] != "healthy"
+    assert "service/shop/web" in {gap.what for gap in analyse(refused).report.untested}
+
+
+def test_a_services_name_in_another_namespace_is_never_dropped():
+    portless = analyse(Shop(DB_HOST="postgres.data.svc.cluster.local").attached()).report
+    assert any("postgres.data" in gap.what for gap in portless.untested)
+    missing = Shop(DB_URL="postgres://postgres.data.svc:5432/").attached(lambda check: check.url and [NO_SUCH_NAME] * 3)
+    assert outcome(missing) == ("inconclusive", ["service-missing"])

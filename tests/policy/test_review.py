@@ -213,3 +213,31 @@ def test_a_file_with_no_expectations_passes_nothing(policy):
 def test_the_matrix_comes_as_markdown_too():
     done = CliRunner().invoke(netprobe, ["policy", "-", "--format", "markdown"], input=json.dumps(list(SHOP.values())))
     assert "| shop/redis | from | shop/cart | TCP 6379 |  |" in done.stdout
+
+
+def dialling(url):
+    return edited("web", "http://cart:7070/", url)
+
+
+ELSEWHERE, OUTSIDE = dialling("postgres://postgres.data.svc.cluster.local:5432/"), dialling("https://pay.example.com/")
+UDP_53 = {"ports": [{"port": 53, "protocol": "UDP"}]}
+REMAPPED = edited("svc/cart", '"port": 7070', '"port": 80') | dialling("http://cart:80/") | {"job": None}
+ONLY_WEB = dict.fromkeys(("cart", "job"))
+
+
+@pytest.mark.parametrize(
+    ("old", "change", "code", "heading"),
+    [
+        (ELSEWHERE, egress(UDP_53), 1, "broke"),
+        (ELSEWHERE, egress(UDP_53, {"to": [{"namespaceSelector": {}, "podSelector": app("postgres")}]}), 0, None),
+        (OUTSIDE | ONLY_WEB, egress({"ports": [{"port": 443}]}), 0, "closed"),
+        (REMAPPED, {"svc/cart": service("cart", 80, clusterIP="None")}, 1, "broke"),
+        ({}, {"svc/cart": service("cart", 7070, clusterIP="None")}, 0, None),
+        ({}, dialling("http://cart.shpo:7070/"), 0, "untested"),
+        ({}, dialling("http://localhost:7070/"), 0, "untested"),
+        ({"web": None, "job": None, "ingress": None}, {"web": SHOP["web"], "svc/cart": None}, 1, "broke"),
+    ],
+)
+def test_a_change_is_judged_by_what_the_baseline_had(old, change, code, heading, policy):
+    done = policy(old | change, "--format", "json", old=old)
+    assert (done.return_value, next(iter(calls_in(done)), None)) == (code, heading)

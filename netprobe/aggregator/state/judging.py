@@ -3,10 +3,10 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-from netprobe.analysis import diagnose_with_expectations
+from netprobe.analysis import diagnose_with_expectations, report_of
 from netprobe.diagnose.case import Case
 from netprobe.diagnose.diagnosis import Diagnosis
-from netprobe.gate.decision import decide, with_expectations
+from netprobe.gate.decision import decide
 from netprobe.model.gate import Gate
 from netprobe.model.report import Mark, Report, Severity
 from netprobe.model.snapshot import Snapshot
@@ -24,7 +24,7 @@ def judge(snapshot: Snapshot) -> Judged:
         diagnosis = Diagnosis(Case(snapshot))
         return Judged(diagnosis, diagnosis.report)
     diagnosis, results = diagnose_with_expectations(snapshot, Severity.ERROR)
-    report = with_expectations(diagnosis.report, results)
+    report = report_of(diagnosis, results)
     return Judged(diagnosis, decide(report, [result.checked for result in results], gate, Severity.ERROR))
 
 

@@ -60,7 +60,9 @@ def _is_a_call(address: Address, destination: Destination, client: Client, own_p
     if mention.may_be_secret:
         return False
     if destination.is_outside:
-        return mention.is_clear and address.may_be_outside and bool(mention.port or mention.scheme)
+        # It is a Service's name if it says so, though of a namespace that wasn't read.
+        is_an_address = mention.port or mention.scheme or "svc" in mention.host.split(".")
+        return mention.is_clear and address.may_be_outside and bool(is_an_address)
     if destination.server:
         return destination.server != pod.workload and bool(mention.port)
     if addresses.is_loopback(destination.alias_of or mention.host):

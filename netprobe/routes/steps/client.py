@@ -25,6 +25,8 @@ def with_clients_own(steps: list[Step], evidence: CallEvidence) -> list[Step]:
     if doubtful := [route for route in routes if is_in_doubt(route) or is_failing(route)]:
         probes = led_by(doubtful[0], routes)
         return [*steps, Step(StepKind.CONNECTION, StepResult.UNKNOWN, Because.CLIENT_FALTERS, probes=probes)]
+    # A mesh's proxy accepts any connection.
+    routes = [route for route in routes if not route.check.meshed or route.reached_application]
     # A success may be some seconds old, so it outweighs no failure.
     if not routes or any(step.failed for step in steps):
         return steps

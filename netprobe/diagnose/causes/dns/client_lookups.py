@@ -125,6 +125,10 @@ def _unseen_name(case: Case, failures: list[Failure]) -> Draft:
     draft.next = [case.commands.logs(failures[0].pod.ref)]
     if "svc" in host.split("."):
         draft.summary = f"{_who(failures)} can't look up {host}, which is in a namespace that you can't read."
+        if not draft.does_harm:
+            # With no sockets to read, a quiet log doesn't show that the setting is unused.
+            draft.does_harm, draft.severity = True, Severity.WARNING
+            draft.doubt = f"{host} doesn't resolve, and {_who(failures)} may need it."
     else:
         draft.summary = (
             f"{_who(failures)} can't look up {host}. That may be a Service in a namespace that you can't read, or a "
