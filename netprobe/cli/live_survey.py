@@ -5,7 +5,7 @@ import importlib
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import click
@@ -84,7 +84,8 @@ def _progress(login: Login) -> Iterator[Callable[[str], None]]:
             finally:
                 login.lend_terminal = nullcontext
     else:
-        yield lambda message: console.print(Text(f"netprobe: {printable(message)}"), soft_wrap=True)
+        # A spinner's text may be set again and again. A log needs it once.
+        yield lru_cache(1)(lambda message: console.print(Text(f"netprobe: {printable(message)}"), soft_wrap=True))
 
 
 @contextmanager

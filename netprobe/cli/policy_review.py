@@ -55,8 +55,7 @@ def review(
     notes += caveats(matrix.judge)
     if not matrix.present:
         notes.append("A policy says nothing without the workloads that it selects. Pass their manifests too.")
-    has_broken_call = comparison and comparison.calls and comparison.calls.broke
-    result = Mark.FAILED if has_broken_call else gate.result if gate else Mark.PASSED
+    result = _result(comparison.calls if comparison else None, gate)
     _print(matrix, comparison, gate, result, notes, output)
 
     skipped = {kind: count for kind, count in manifests.skipped.items() if not baselines or kind not in CALL_KINDS}
@@ -65,6 +64,14 @@ def review(
     for line in (summary + (f" Skipped: {listed}." if listed else ""), *notes):
         click.echo(printable(line), err=True)
     return EXITS[result]
+
+
+def _result(calls: CallChanges | None, gate: GateResult | None) -> Mark:
+    """A call that worked, and that now may not, is no pass: only someone who knows the application can tell."""
+    results = {gate.result} if gate else set()
+    if Mark.FAILED in results or (calls and calls.broke):
+        return Mark.FAILED
+    return Mark.UNKNOWN if Mark.UNKNOWN in results or (calls and calls.in_doubt) else Mark.PASSED
 
 
 def _read_expectations(config: Path) -> Gate:

@@ -12,11 +12,13 @@ from netprobe.diagnose.evidence import found
 from netprobe.diagnose.wording import ONLY_SOMETIMES, listed, service_name
 from netprobe.localise.search import Fault, victims_of
 from netprobe.model import refs
+from netprobe.model.flow import Ruling
 from netprobe.model.inventory import Endpoint
 from netprobe.model.probe import Outcome
 from netprobe.model.report import Cause
 from netprobe.model.snapshot import Role
 from netprobe.platforms import registry
+from netprobe.policy.egress_limits import kept_in_its_namespace
 from netprobe.routes.components import Part
 from netprobe.routes.destinations import Destinations
 from netprobe.routes.probe_route import ProbeRoute
@@ -37,7 +39,7 @@ def failing_calls(case: Case, cause: Cause) -> Iterator[Draft]:
     to_outside: dict[str, list[list[Fault]]] = defaultdict(list)
     for faults in by_call.values():
         route = faults[0].victims[0]
-        if route.check.role is Role.TARGET and not route.blocked_by:
+        if route.check.role is Role.TARGET and cause is not Cause.POLICY_DENIED:
             to_outside[case.clients_own.call_of[route][0]].append(faults)
         else:
             yield _draft(case, cause, faults)
@@ -62,10 +64,18 @@ def could_stop(case: Case, route: ProbeRoute) -> Effects:
 
 def _cause_of(case: Case, route: ProbeRoute) -> Cause:
     check = route.check
-    if route.blocked_by:
+    if route.blocked_by or _kept_in(case, route):
         return Cause.POLICY_DENIED
     is_closed = listens(case.snapshot, Endpoint(check.probe.host, check.probe.port, pod=check.pod), "TCP") is False
     return Cause.WRONG_ADDRESS if is_closed and route.outcome is Outcome.REFUSED else Cause.ENDPOINT_UNREACHABLE
+
+
+def _kept_in(case: Case, route: ProbeRoute) -> Ruling | None:
+    """The client's own policies may stop a call out of its namespace, whatever is there that the account can't see."""
+    check, pod = route.check, case.index.pods.get(route.check.client)
+    if not pod or not case.index.inventory.confined_to or check.role is not Role.TARGET:
+        return None
+    return kept_in_its_namespace(case.policies.agents.judge, pod, check.probe.port)
 
 
 def _many_outside_servers(case: Case, client: str, faults: list[Fault]) -> Draft:
@@ -109,6 +119,10 @@ def _draft(case: Case, cause: Cause, faults: list[Fault]) -> Draft:
         ]
         firewalls = (case.commands.kubectl(*each.find_firewalls) for each in registry.PROVIDERS if each.find_firewalls)
         draft.next = [*(map(case.commands.policy, ruling.by[:1]) if ruling.by else firewalls), *draft.next]
+    elif ruling := _kept_in(case, first):
+        summary += f": {ruling.by[0]} lets nothing but DNS queries leave their namespace. Add an egress rule for it."
+        draft.where, draft.evidence = [ruling.by[0], *clients], [found(ruling.why)]
+        draft.next = [case.commands.policy(ruling.by[0], editing=True), *draft.next]
     elif cause is Cause.WRONG_ADDRESS:
         open_ports = listed(str(listener.port) for listener in case.snapshot.sockets[first.check.pod].listeners)
         summary += f". It dials the pod itself, which listens on {open_ports}."

@@ -20,6 +20,10 @@ def changes(old: Report, new: Report, pairs: PairChanges | None = None) -> Chang
     unjudged = {expectation.id for expectation in old.gate.expectations}
     unjudged -= {expectation.id for expectation in new.gate.expectations if expectation.result is not Mark.UNKNOWN}
 
+    # Other evidence may give one fault another name, and its calls then fail as before.
+    broken = {(call["from"], call["dials"]) for call in new.calls if call["state"] == "broken"}
+    unjudged.update(key for call in old.calls if (call["from"], call["dials"]) in broken for key in call["findings"])
+
     def was_retested(finding: Finding) -> bool:
         if finding.id in unjudged or (new.incomplete and tested.isdisjoint(finding.where)):
             return False

@@ -7,23 +7,21 @@ from typing import NamedTuple
 from netprobe.model import addresses, refs, service_names
 from netprobe.model.call_changes import ComparedCall, Fate
 from netprobe.model.cluster_dns import DNS_PORT
-from netprobe.model.flow import Answer, Flow, FlowEnd, Stage
+from netprobe.model.flow import Answer, Flow, FlowEnd
 from netprobe.model.index import Index
 from netprobe.model.interception import client_proxy
-from netprobe.model.inventory import Dependency, Inventory, Pod, Service, Source, SourceKind
+from netprobe.model.inventory import Dependency, Inventory, Service, Source, SourceKind
 from netprobe.model.mesh_routing import Requests
-from netprobe.model.network_policy import Action, Direction, Rule
+from netprobe.model.network_policy import Direction, Rule
 from netprobe.model.policy_scope import has_port
 from netprobe.model.probe import host_port
 from netprobe.model.snapshot import SNAPSHOT_FORMAT, Snapshot
+from netprobe.policy.egress_limits import DNS_PORTS, allowing_rules, kept_in_its_namespace
 from netprobe.policy.flows import Judged, dialled_ports, judge_dependency, lookups_of, needs_dns, to_endpoint
 from netprobe.policy.judge import Judge
 from netprobe.routes.calls import Call
 from netprobe.routes.dead_ends import DeadEnd, dead_end, name_that_resolves
 from netprobe.routes.known_calls import dials, known_calls
-
-# Where a cluster's DNS pods may listen, behind their Service's port 53.
-DNS_PORTS = (DNS_PORT, 5353)
 
 
 class Prediction(NamedTuple):
@@ -134,6 +132,11 @@ class ManifestJudge:
             return Prediction(Fate.UNKNOWN, f"{name} has no selector, so its endpoints aren't known")
         if not index.selected(service):
             return Prediction(Fate.BROKEN, f"{name} selects no workload in the manifests", True)
+        owners = [index.workloads.get(pod.workload) for pod in index.selected(service)]
+        if all(owner and not owner.wanted for owner in owners):
+            return Prediction(
+                Fate.UNKNOWN, f"what {name} selects has replicas: 0, and only an autoscaler would start it"
+            )
         if ports and not any(port.endpoints for port in ports):
             return Prediction(
                 Fate.BROKEN, f"{name} sends to the port {ports[0].target}, and its pods have none so named"
@@ -150,23 +153,10 @@ class ManifestJudge:
         if self._earlier and self._earlier.service_named(call.host, home):
             return Prediction(Fate.BROKEN, f"no Service in the manifests is named {call.host}")
         namespaces = {reading.namespace for reading in service_names.readings(call.host, home)}
-        if len(namespaces) == 1 and home not in namespaces and (why := self._why_confined(call, namespaces.pop())):
-            return Prediction(Fate.BROKEN, why)
+        for pod in self.index.client_pods(call.client) if namespaces and home not in namespaces else ():
+            if ruling := kept_in_its_namespace(self._judge, pod, call.port):
+                return Prediction(Fate.BROKEN, ruling.why)
         return Prediction(Fate.BROKEN, f"no Service in the manifests is named {call.alias_of or call.host}", True)
-
-    def _why_confined(self, call: Dependency, namespace: str) -> str:
-        """Say why the client can reach no pod of that namespace, whatever its labels and ports. Empty if it may."""
-        for pod in self.index.client_pods(call.client)[:1]:
-            server = Pod(namespace, "any", refs.namespaced("workload", namespace, "any"))
-            flow = Flow(FlowEnd.of(pod), FlowEnd.of(server), call.port or 1, call.protocol or "TCP")
-            for rule in self._allowing(Direction.EGRESS, flow):
-                is_for_dns = rule.ports and all(port.first == port.last in DNS_PORTS for port in rule.ports)
-                stays_home = rule.peers and all(peer.pods and peer.pods.home == pod.namespace for peer in rule.peers)
-                if not is_for_dns and not stays_home:
-                    return ""
-            if (ruling := self._judge.judge(flow).rulings[Stage.EGRESS]).denies:
-                return ruling.why
-        return ""
 
     def _remapped_port(self, call: Dependency, service: Service) -> int:
         """Return the pods' port behind the Service's port that the call dials, unless they declare the dialled one."""
@@ -177,10 +167,11 @@ class ManifestJudge:
     def _undeclared_port(self, call: Dependency, service: Service) -> str:
         """A program may listen on a port that its pod doesn't declare, so this is only a doubt."""
         for endpoint in (endpoint for port in dialled_ports(service, call) for endpoint in port.endpoints):
-            declared = self.index.pods[endpoint.pod].ports.values()
+            pod = self.index.pods[endpoint.pod]
+            declared, whose = pod.ports.values(), refs.split(pod.workload)[1]
             if declared and endpoint.port not in declared:
                 listed = ", ".join(map(str, sorted(set(declared))))
-                return f"{refs.short(service.ref)} sends to port {endpoint.port}, and its pods declare only {listed}"
+                return f"{refs.short(service.ref)} sends to port {endpoint.port}, and {whose} declares only {listed}"
         return ""
 
     def _from_any_controller(self, call: Dependency, service: Service) -> Prediction:
@@ -210,8 +201,7 @@ class ManifestJudge:
 
     def _allowing(self, direction: Direction, flow: Flow) -> Iterator[Rule]:
         pod = flow.ends(direction)[0].pod
-        for tier in self._judge.network.selecting(direction, pod).values() if pod else ():
-            yield from (rule for policy, _ in tier for rule in policy.rules[direction] if rule.action is Action.ALLOW)
+        return allowing_rules(self._judge, direction, pod) if pod else iter(())
 
     def _dials(self, call: Call, dependency: Dependency) -> str:
         """A ClusterIP here is made up, so the Service's name is shown in its place."""

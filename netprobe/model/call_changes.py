@@ -75,6 +75,11 @@ class CallChanges:
     untested: tuple[CallChange, ...] = ()
     """Judged only in the old one."""
 
+    @property
+    def in_doubt(self) -> list[CallChange]:
+        """Those that worked, and now can't be judged or are denied, perhaps on purpose."""
+        return [change for change in (*self.untested, *self.closed) if change["was"] is Fate.OPEN]
+
 
 @dataclass(frozen=True, slots=True)
 class PairChanges:

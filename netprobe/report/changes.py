@@ -51,7 +51,7 @@ def _verdicts(changes: Changes) -> str:
 
 
 def _findings(changes: Changes) -> list[Section]:
-    unverified = [f"{_named(finding)}: gone, but not tested again" for finding in changes.unverified]
+    unverified = [f"{_named(finding)}: gone, but not shown to be mended" for finding in changes.unverified]
     return [
         Section("BROKE", "bold red", [f"{_named(finding)}: {finding.summary}" for finding in changes.broke]),
         Section("HEALED", "bold green", list(map(_named, changes.healed))),

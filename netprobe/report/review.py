@@ -19,7 +19,7 @@ def render(comparison: Comparison | None, gate: GateResult | None) -> str:
 
 def as_markdown(comparison: Comparison | None, gate: GateResult | None, result: Mark, notes: list[str]) -> str:
     heading = f"{markdown.MARK_SIGNS[result]} netprobe policy: {result}"
-    if result is Mark.PASSED and comparison and comparison.calls and (unjudged := comparison.calls.untested):
+    if result is Mark.UNKNOWN and comparison and comparison.calls and (unjudged := comparison.calls.in_doubt):
         heading = f"{markdown.MARK_SIGNS[Mark.UNKNOWN]} netprobe policy: {count(len(unjudged), 'call')} may break"
     blocks = [f"## {heading}"]
     if comparison:

@@ -112,9 +112,18 @@ def _target(index: Index, question: Question, client: str) -> tuple[Service | No
         return None, None, url_of_node(index, target)
     if target.kind == "url":
         found = service_at(index, target.name, question.source.namespace, client)
-        return (*found, target.name) if found else (None, None, target.name)
+        return (*found, target.name) if found else (None, None, _as_the_client_has_it(index, client, target.name))
     service = service_named(index, target)
     return service, port_named(index, service, target.port, client), ""
+
+
+def _as_the_client_has_it(index: Index, client: str, url: str) -> str:
+    """A Service that can't be read is known only by its name, so its client's log is found only by that spelling."""
+    host = parse_url(url).host
+    if not index.inventory.confined_to or not host.endswith(".svc"):
+        return url
+    spellings = (host.removesuffix(".svc"), f"{host}.{index.cluster_domain}")
+    return url.replace(host, next((call.host for call in index.servers_of[client] if call.host in spellings), host), 1)
 
 
 def _to_service(

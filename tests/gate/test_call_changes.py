@@ -206,3 +206,10 @@ def test_a_known_fault_stays_known_though_the_baselines_sockets_missed_one_of_it
     sampled = replace(whole, calls=tuple(call for call in whole.calls if call["seen_in"] != ("sockets",)))
     found = changes(sampled, whole)
     assert (len(found.calls.broke), found.broke) == (1, ())
+
+
+def test_a_finding_has_not_healed_while_its_call_still_fails_under_another_name():
+    old = report("peer-misspelt")
+    renamed = replace(old.findings[0], id="endpoint-unreachable:service/store/redis")
+    found = changes(old, replace(old, findings=(renamed,)))
+    assert (found.healed, found.unverified) == ((), old.findings)

@@ -260,3 +260,23 @@ def test_a_services_name_in_another_namespace_is_never_dropped():
     assert any("postgres.data" in gap.what for gap in portless.untested)
     missing = Shop(DB_URL="postgres://postgres.data.svc:5432/").attached(lambda check: check.url and [NO_SUCH_NAME] * 3)
     assert outcome(missing) == ("inconclusive", ["service-missing"])
+
+
+@pytest.mark.parametrize(
+    ("peer", "cause"), [({"podSelector": {}}, "policy-denied"), ({"namespaceSelector": {}}, "endpoint-unreachable")]
+)
+def test_a_clients_own_egress_policy_is_named_if_it_admits_no_other_namespace(peer, cause):
+    shop = Shop(DB_URL="postgres://postgres.data:5432/")
+    rules = [{"to": [peer]}, {"ports": [{"port": 53, "protocol": "UDP"}]}]
+    spec = {"podSelector": {}, "policyTypes": ["Egress"], "egress": rules}
+    meta = {"name": "out", "namespace": "shop"}
+    shop.apply({"apiVersion": "networking.k8s.io/v1", "kind": "NetworkPolicy", "metadata": meta, "spec": spec})
+    assert outcome(shop.attached()) == ("healthy", [])
+    assert outcome(shop.attached(lambda check: check.role is Role.TARGET and [TIMED_OUT] * 3)) == ("broken", [cause])
+
+
+def test_why_finds_the_log_of_a_call_to_another_namespace_however_it_is_spelt():
+    shop = Shop(DB_URL="postgres://postgres.data:5432/")
+    shop.keeps_logging = {"web-w0": "dial tcp postgres.data:5432: i/o timeout"}
+    question = read_question("deploy/web", "tcp://postgres.data.svc:5432", "shop")
+    assert answer_about(*focus_snapshot(shop.read(), question)).verdict == "broken"

@@ -129,12 +129,13 @@ MORE = '[{"name": "PAY_URL", "value": "http://payments/"}, {"name": "CART_URL"'
         (edited("web", '[{"name": "CART_URL"', MORE), ["added"]),
         (egress(NODE_CACHE), ["untested"]),
         ({"to/web": allowing("web", {"namespaceSelector": {"matchLabels": {"edge": "y"}}}, 8080)}, ["untested"]),
+        (edited("cart", '"selector"', '"replicas": 0, "selector"'), ["untested"]),
         ({"job": None}, ["gone"]),
     ],
 )
 def test_what_may_well_work_is_no_break(change, headings, policy):
     done = policy(change, "--format", "json")
-    assert (done.return_value, list(calls_in(done))) == (0, headings)
+    assert (done.return_value, list(calls_in(done))) == (3 if headings == ["untested"] else 0, headings)
     assert ("may break" in policy(change, "--format", "markdown").stdout) == (headings == ["untested"])
 
 
@@ -230,11 +231,11 @@ ONLY_WEB = dict.fromkeys(("cart", "job"))
     [
         (ELSEWHERE, egress(UDP_53), 1, "broke"),
         (ELSEWHERE, egress(UDP_53, {"to": [{"namespaceSelector": {}, "podSelector": app("postgres")}]}), 0, None),
-        (OUTSIDE | ONLY_WEB, egress({"ports": [{"port": 443}]}), 0, "closed"),
+        (OUTSIDE | ONLY_WEB, egress({"ports": [{"port": 443}]}), 3, "closed"),
         (REMAPPED, {"svc/cart": service("cart", 80, clusterIP="None")}, 1, "broke"),
         ({}, {"svc/cart": service("cart", 7070, clusterIP="None")}, 0, None),
-        ({}, dialling("http://cart.shpo:7070/"), 0, "untested"),
-        ({}, dialling("http://localhost:7070/"), 0, "untested"),
+        ({}, dialling("http://cart.shpo:7070/"), 3, "untested"),
+        ({}, dialling("http://localhost:7070/"), 3, "untested"),
         ({"web": None, "job": None, "ingress": None}, {"web": SHOP["web"], "svc/cart": None}, 1, "broke"),
     ],
 )

@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 from netprobe.analysis import analyse
 from netprobe.report.maps import Maps
 from netprobe.report.page import to_page
+from tests.gate.test_call_changes import since
 from tests.reports.samples import MARKUP, analysed, hostile, large, platform
 
 DEMO, SHOP, MISSPELT = "pool-loses-api-cluster-ip", "store-healthy@kube-router", "store-peer-misspelt@kube-router"
@@ -126,6 +127,15 @@ def test_search_takes_a_name_or_an_address_as_a_log_has_it(show):
     expect(page.locator("#matches")).to_have_text("Nothing found")
 
 
+def test_with_a_baseline_it_shows_what_is_new_and_a_policy_can_be_found(show):
+    page = show(analyse(since(analysed(SHOP).snapshot, analysed(MISSPELT).snapshot)))
+    page.get_by_role("link", name="Gate failed").click()
+    expect(page.get_by_role("row", name="call broke store/cart -> redis-0.redis:6379")).to_be_in_viewport()
+    page.get_by_role("searchbox").fill("allow-redis")
+    page.keyboard.press("Enter")
+    expect(heading(page)).to_have_text("policy-denied")
+
+
 def test_a_leftover_filter_hides_nothing_that_show_it_on_the_map_points_to(show):
     page = show(analysed(MISSPELT))
     page.get_by_label("Namespace", exact=True).select_option("data")
@@ -140,10 +150,10 @@ def test_the_keyboard_reaches_the_map_at_once_and_moves_within_it(show):
     page = show(analysed(MISSPELT))
     for key in ("Tab", "Enter", "Enter"):
         page.keyboard.press(key)
-    expect(heading(page)).to_have_text("cart")
+    expect(heading(page)).to_have_text("cart → redis")
     for key in ("ArrowRight", "Enter"):
         page.keyboard.press(key)
-    expect(heading(page)).to_have_text("cart → redis")
+    expect(heading(page)).to_have_text("redis")
     page.keyboard.press("Tab")
     expect(page.locator("#inspector :focus")).to_have_count(1)
 

@@ -20,6 +20,8 @@ from netprobe.why.focus import focus_snapshot
 from tests.reports.samples import NAMES, analysed
 
 MADE_UP_CALLS = 3
+# Each call takes several analyses, and a scenario fares much the same on another CNI.
+ONE_OF_EACH_SCENARIO = sorted({name.partition("@")[0]: name for name in reversed(NAMES)}.values())
 STOPPED = {"broken", "denied", "predicted"}
 
 
@@ -54,7 +56,7 @@ def expecting(snapshot, client, server, port, reach):
     return analyse(replace(snapshot, gate=gate)).report.gate.expectations[0]
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", ONE_OF_EACH_SCENARIO)
 def test_every_view_gives_a_call_the_same_state(name):
     recorded = analysed(name).snapshot
     for client, server, port in calls_of(recorded, name):

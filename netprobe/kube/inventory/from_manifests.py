@@ -42,6 +42,7 @@ class Template(NamedTuple):
     service_name: str = ""
     """Of a StatefulSet: the Service under which its members have names, which end in `ordinals`."""
     ordinals: range = range(0)
+    is_scaled_to_zero: bool = False
 
 
 @dataclass
@@ -59,6 +60,7 @@ class Manifests:
     """The Services that get no ClusterIP."""
     _of_calls: dict[Key, objects.Object | NetprobeError] = field(default_factory=dict)
     _members: dict[Key, tuple[str, range]] = field(default_factory=dict)
+    _scaled_to_zero: dict[Key, bool] = field(default_factory=dict)
     _read: list[Template] | None = None
     _items: dict[str, Item | None] = field(default_factory=dict)
     _namespaces: dict[str, objects.Meta] = field(default_factory=dict)
@@ -112,7 +114,12 @@ class Manifests:
         if self._read is None:
             known = {*self._templates, *(self._owner(key) for key in self._templates if key[1] == "Pod")}
             self._read = [
-                Template(self._client(key), self._owner(key)[1], *self._members.get(key, ("", range(0))))
+                Template(
+                    self._client(key),
+                    self._owner(key)[1],
+                    *self._members.get(key, ("", range(0))),
+                    self._scaled_to_zero[key],
+                )
                 for key in self._templates
                 # An old ReplicaSet's template is no longer what runs.
                 if self._owner(key) == key or key[1] == "Pod" or self._owner(key) not in known
@@ -161,6 +168,7 @@ class Manifests:
             if key in self._templates:
                 workload_checks.check_replacement(fields)
             self._templates[key] = meta, pod
+            self._scaled_to_zero[key] = fields.part("spec").values.get("replicas") == 0
             if kind == "StatefulSet":
                 self._members[key] = members_of(fields.part("spec").values)
             self._flaws[key] = {

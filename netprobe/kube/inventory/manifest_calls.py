@@ -74,7 +74,10 @@ def as_applied(manifests: Manifests) -> Inventory:
         )
         applied.append(replace(service, cluster_ips=addresses, ports=ports))
     owners = (template for template in templates if template.kind != "Pod")
-    workloads = tuple(Workload(*refs.split(each.client.pod.workload), each.kind) for each in owners)
+    workloads = tuple(
+        Workload(*refs.split(each.client.pod.workload), each.kind, wanted=int(not each.is_scaled_to_zero))
+        for each in owners
+    )
     return replace(inventory, pods=index.inventory.pods, services=tuple(applied), workloads=workloads)
 
 

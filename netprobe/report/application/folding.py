@@ -10,7 +10,7 @@ import networkx as nx
 
 from netprobe.model import refs
 from netprobe.model.question import StepKind
-from netprobe.report.application.graph import CONTROL_PLANE, OUTSIDE, Application, Box, Call, findings_of
+from netprobe.report.application.graph import CONTROL_PLANE, OUT_OF_SIGHT, OUTSIDE, Application, Box, Call, findings_of
 from netprobe.report.call_status import SIGNS, Status
 from netprobe.report.text import count, some_of
 from netprobe.routes.topology import Health
@@ -183,7 +183,7 @@ def _fold(members: Sequence[Box], title: str, frame: str, hidden: Sequence[Call]
     statuses = Counter(call.status for call in hidden)
     worst = min(statuses, key=lambda status: status.rank, default=Status.SEEN)
     # Beside single boxes, its title already has its size.
-    noun = "host" if members[0].group == OUTSIDE else "workload"
+    noun = "host" if members[0].group in (OUTSIDE, OUT_OF_SIGHT) else "workload"
     parts = [f"{members[0].title}, …" if frame else count(len(members), noun)]
     if troubled:
         parts.append(f"{len(troubled):,} affected")
@@ -247,7 +247,7 @@ def _omissions(routine: int, left_out: Sequence[Call]) -> str:
 
 
 def frame_title(group: str) -> str:
-    return group if group in (CONTROL_PLANE, OUTSIDE) else f"namespace {group}"
+    return group if group in (CONTROL_PLANE, OUTSIDE, OUT_OF_SIGHT) else f"namespace {group}"
 
 
 def label_of(calls: Sequence[Call], is_folded: bool) -> tuple[str, ...]:

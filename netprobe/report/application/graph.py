@@ -4,23 +4,26 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import networkx as nx
 
 from netprobe.model import refs
 from netprobe.model.analysis import Analysis, LinkKind, State, TracedCall
 from netprobe.model.ingress import KIND_NAMES
+from netprobe.model.inventory import Inventory
 from netprobe.model.question import WhyStep
 from netprobe.model.report import Cause, Severity
 from netprobe.report.call_status import Status, statuses_of
 from netprobe.routes.topology import Health
 
 # Groups that are no namespace. A namespace's name can't hold a space.
-CONTROL_PLANE, OUTSIDE = "control plane", "outside the cluster"
+CONTROL_PLANE, OUTSIDE, OUT_OF_SIGHT = "control plane", "outside the cluster", "not in your namespaces"
 NOWHERE = "nowhere"
 """The kind of a box that stands for a name which leads to nothing."""
 EXPECTATION = "expectation"
+# Such a finding names the client, but the fault is the policy's, on the line between the two.
+DENIALS = (Cause.POLICY_DENIED, Cause.MESH_DENIED)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -30,7 +33,7 @@ class Box:
     title: str
     note: str
     group: str
-    """Its namespace, CONTROL_PLANE or OUTSIDE."""
+    """Its namespace, or one of the groups that are none."""
     health: Health
     findings: tuple[str, ...] = ()
     is_entry: bool = False
@@ -129,7 +132,16 @@ def _boxes(analysis: Analysis, graph: nx.DiGraph[str], served: dict[str, list[st
     kinds = {workload.ref: workload.kind for workload in inventory.workloads}
     for first, group in members.items():
         services = [ref for ref in group if ref != first]
-        yield _box(graph, (first, *services), kinds.get(first, ""), is_entry=not entries.isdisjoint(group))
+        box = _box(graph, (first, *services), kinds.get(first, ""), is_entry=not entries.isdisjoint(group))
+        yield replace(box, group=_group_of_host(box.title, inventory)) if refs.kind(first) == "url" else box
+
+
+def _group_of_host(address: str, inventory: Inventory) -> str:
+    """What the inventory lacks may still be in the cluster, if only some namespaces were read."""
+    labels = address.partition(":")[0].split(".")
+    if "svc" in labels[2:]:
+        return labels[labels.index("svc", 2) - 1]
+    return OUT_OF_SIGHT if inventory.confined_to else OUTSIDE
 
 
 def _box(graph: nx.DiGraph[str], members: tuple[str, ...], workload_kind: str, is_entry: bool) -> Box:
@@ -137,6 +149,9 @@ def _box(graph: nx.DiGraph[str], members: tuple[str, ...], workload_kind: str, i
     first, states = vertices[0], {vertex["state"] for vertex in vertices}
     # That a policy keeps netprobe's agents out says nothing of the application, so no box is "denied".
     health = next((state for state in (Health.BLAMED, Health.AFFECTED, Health.OK) if state in states), Health.UNTESTED)
+    causes = _unique(key.partition(":")[0] for vertex in vertices for key in vertex["blamed_by"])
+    if causes and all(cause in DENIALS for cause in causes):
+        health = Health.AFFECTED
     title, group, note = first["name"], first["namespace"] or OUTSIDE, first["detail"] or workload_kind
     if members[0] == refs.API_SERVICE:
         title, group = "API server", CONTROL_PLANE
@@ -145,7 +160,7 @@ def _box(graph: nx.DiGraph[str], members: tuple[str, ...], workload_kind: str, i
     elif first["kind"] not in KIND_NAMES and members[1:] and title not in (each["name"] for each in vertices[1:]):
         note = " · ".join(filter(None, (f"svc {vertices[1]['name']}", note)))
     if health is Health.BLAMED:
-        note = ", ".join(_unique(key.partition(":")[0] for vertex in vertices for key in vertex["blamed_by"]))
+        note = ", ".join(causes)
     elif health is Health.AFFECTED:
         note = " · ".join(filter(None, ("affected", KIND_NAMES.get(first["kind"], note))))
     findings = _unique(key for vertex in vertices for key in vertex["findings"])

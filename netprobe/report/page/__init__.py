@@ -15,7 +15,7 @@ import msgspec
 from markupsafe import Markup
 
 from netprobe.model.incident import Timeline
-from netprobe.report import wording
+from netprobe.report import call_changes, wording
 from netprobe.report.application.placing import Drawing
 from netprobe.report.call_status import SIGNS
 from netprobe.report.maps import Maps
@@ -98,7 +98,7 @@ def _template() -> jinja2.Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals.update(wording=wording, count=count, some_of=some_of, moment=_moment)
+    environment.globals.update(wording=wording, call_changes=call_changes, count=count, some_of=some_of, moment=_moment)
     environment.filters["prose"] = _as_prose
     return environment.get_template("page.html")
 

@@ -1,7 +1,7 @@
 // Draws the application's map from a drawing: one that came laid out with the page, or a box's neighbours.
 
 // Below this the names can't be read, so the map scrolls instead.
-const SMALLEST_SCALE = 0.72;
+const SMALLEST_SCALE = 0.8;
 const LARGEST_SCALE = 1.15;
 const LABEL_LINE = 13;
 const FAILING = ["is-broken", "is-would-fail", "is-denied"];

@@ -7,7 +7,7 @@ const stopsIn = (group) => all("[data-select]", group).filter(isShown);
 function setTabStops() {
   for (const group of all(".roving")) {
     const stops = stopsIn(group);
-    const choices = [(each) => each === document.activeElement, (each) => each.matches(".selected"), (each) => each.matches(".blamed"), () => true];
+    const choices = [(each) => each === document.activeElement, (each) => each.matches(".selected"), (each) => each.matches(".blamed"), (each) => each.matches(".is-broken"), () => true];
     const first = choices.map((test) => stops.find(test)).find(Boolean);
     for (const stop of stops) {
       stop.setAttribute("tabindex", stop === first ? 0 : -1);

@@ -37,7 +37,13 @@ function searchResults(sought) {
     const score = closeness([...box.members, ...box.terms.flat()], sought);
     return { item: box, score, title: (score && membersFound(box)[0]) || box.title, detail: "the nodes' network" };
   });
-  const found = [...places, ...boxes].filter(({ score }) => score);
+  // A policy has no box, so it is found by its finding. Findings come last.
+  const findings = all("[data-finding]").map(({ dataset }, number) => {
+    const [cause, ...place] = dataset.id.split(":");
+    const score = closeness([place.join(":")], sought) / 4;
+    return { item: page.items.get(findingSelection(number)), score, title: cause, detail: place.join(":") };
+  });
+  const found = [...places, ...boxes, ...findings].filter(({ score }) => score);
   // A whole address would otherwise be lost among the longer ones that start with it.
   const isAddress = /^[\d.]+(:\d+)?$/.test(sought) && found.some(({ score }) => score === 2);
   return found.filter(({ score }) => !isAddress || score === 2).sort((a, b) => b.score - a.score);
