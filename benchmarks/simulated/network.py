@@ -20,6 +20,8 @@ class Faults:
     no_tunnel: set[Node] = field(default_factory=set)
     no_forwarding: set[Node] = field(default_factory=set)
     no_proxy: set[Node] = field(default_factory=set)
+    no_rule: set[tuple[Node, str]] = field(default_factory=set)
+    """Each is a node, and the one ClusterIP that it fails to forward."""
     no_api: set[Node] = field(default_factory=set)
     narrow: set[Node] = field(default_factory=set)
     lossy: dict[Node, float] = field(default_factory=dict)
@@ -85,7 +87,8 @@ class Network:
     def _result(self, source: End, probe: Json) -> Json:
         host, protocol = probe["host"], probe["protocol"]
         if host in self._backends:
-            host = "" if source.node in self.faults.no_proxy else self._dice.choice(self._backends[host])
+            is_lost = source.node in self.faults.no_proxy or (source.node, host) in self.faults.no_rule
+            host = "" if is_lost else self._dice.choice(self._backends[host])
         end = self._ends.get(host)
         if not end or not self._is_open(source, end):
             return TIMEOUT

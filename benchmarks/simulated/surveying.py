@@ -16,7 +16,7 @@ from netprobe.model.messages import Order
 from netprobe.model.probe import POD_ECHO_PORT, Result
 from netprobe.model.snapshot import SNAPSHOT_FORMAT, Agent, Check, Observation, Snapshot
 from netprobe.plan.follow_ups import follow_ups
-from netprobe.plan.sweep import sweep
+from netprobe.plan.sweep import from_clients_nodes, sweep
 
 FOLLOW_UP_ROUNDS = 4
 
@@ -72,7 +72,8 @@ def survey(world: World, index: Index, network: Network) -> Snapshot:
         results = network.results(nodes[check.source.node], check.source.network, msgspec.to_builtins(order))
         return msgspec.convert(results, tuple[Result, ...])
 
-    seen = {check: Observation(check, send(check, order)) for check, order in sweep(index, ()).items()}
+    first = sweep(index, ()) | from_clients_nodes(index)
+    seen = {check: Observation(check, send(check, order)) for check, order in first.items()}
     for _ in range(FOLLOW_UP_ROUNDS):
         if not (orders := follow_ups(index, seen.values())):
             break

@@ -94,7 +94,7 @@ out_folder = click.option(
     type=click.IntRange(1),
     default=100,
     show_default=True,
-    help="Put agents on at most this many nodes, across all zones and pools.",
+    help="Put agents on at most this many nodes: the suspect ones, and others across all zones and pools.",
 )
 @click.option("--node-selector", metavar="SELECTOR", default="", help="Put agents only on the nodes that match.")
 def map_cluster(

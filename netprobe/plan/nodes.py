@@ -39,7 +39,8 @@ def choose_nodes(
             groups[node.ready, *grouping_labels(node.labels)].append(node)
     in_turn = [node for row in zip_longest(*groups.values()) for node in row if node]
     # Half of the sample is still spread over the zones and pools.
-    favoured = set(first[: max(limit // 2, 1)])
+    eligible = {node.name for node in in_turn}
+    favoured = set(list(filter(eligible.__contains__, dict.fromkeys(first)))[: max(limit // 2, 1)])
     in_turn.sort(key=lambda node: node.name not in favoured)
     left_out |= {node.name: Note(NoteKind.NOT_SAMPLED, value=str(limit)) for node in in_turn[limit:]}
     gaps = [Untested(node_ref(name), why) for name, why in sorted(left_out.items())]

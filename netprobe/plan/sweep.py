@@ -11,7 +11,7 @@ from netprobe.model.selectors import Selector
 from netprobe.model.snapshot import NODE_NETWORKS, Check, Network, Role, Vantage
 from netprobe.model.url import parse_url
 from netprobe.plan import checks
-from netprobe.plan.host_clients import called_from_hosts
+from netprobe.plan.called_services import PortKey, called_from_hosts, called_from_pods
 from netprobe.plan.measurements import side_checks
 from netprobe.plan.sampling import ENDPOINTS_PER_PORT, Ring, sample_services
 
@@ -42,12 +42,18 @@ def sweep(index: Index, targets: tuple[str, ...], origins: Mapping[str, Selector
             sources, most = sampled.get(f"{service.ref}:{port.key}", []), endpoints_each
         for turn, source in enumerate(sources):
             found += to_service(index, source, service, port, turn, most)
-    found += _from_hosts(index)
+    found += _to_called(index, Network.HOST, called_from_hosts(index), ENDPOINTS_FROM_HOSTS)
     for url in targets:
         nodes = (origins or {}).get(url, Selector())
         selected = (source for source in index.sources if nodes.matches(index.labels_of(source.node)))
         found += to_target(index, url, selected)
     found += [*_to_gateways(index, targets), *side_checks(index, found)]
+    return {check: Order(check.probe, _tries(index, check), spacing=0.02) for check in found}
+
+
+def from_clients_nodes(index: Index) -> dict[Check, Order]:
+    """Probe each called ClusterIP from its callers' nodes. On a small cluster, the sweep has all these already."""
+    found = _to_called(index, Network.POD, called_from_pods(index), endpoints=0)
     return {check: Order(check.probe, _tries(index, check), spacing=0.02) for check in found}
 
 
@@ -79,13 +85,13 @@ def to_service(
         yield from checks.to_endpoint(index, source, service, port, endpoint)
 
 
-def _from_hosts(index: Index) -> Iterator[Check]:
-    for turn, (node, called) in enumerate(sorted(called_from_hosts(index).items())):
-        source = Vantage(node, Network.HOST)
+def _to_called(index: Index, network: Network, by_node: Mapping[str, list[PortKey]], endpoints: int) -> Iterator[Check]:
+    for turn, (node, called) in enumerate(sorted(by_node.items())):
+        source = Vantage(node, network)
         for ref, key in called if index.answers(source) else ():
             service, port = index.services[ref], index.port(ref, key)
             if port and is_probed(service, port):
-                yield from to_service(index, source, service, port, turn, ENDPOINTS_FROM_HOSTS)
+                yield from to_service(index, source, service, port, turn, endpoints)
 
 
 def _between_nodes(index: Index, source: Vantage, ring: Ring) -> Iterator[Check]:

@@ -46,7 +46,8 @@ from netprobe.plan.follow_ups import follow_ups
 from netprobe.plan.mesh import mesh_checks
 from netprobe.plan.nodes import choose_nodes
 from netprobe.plan.sampling import Ring
-from netprobe.plan.sweep import TARGET_TIMEOUT, sweep
+from netprobe.plan.suspect_nodes import suspect_nodes
+from netprobe.plan.sweep import TARGET_TIMEOUT, from_clients_nodes, sweep
 from netprobe.policy.agents import AgentJudge
 from netprobe.routes.probe_route import has_failures
 from netprobe.routes.socket_calls import failing_pods, with_sockets
@@ -310,9 +311,8 @@ class Survey:
 
     def _sweep(self, index: Index) -> dict[Check, Order]:
         gate = self._options.gate
-        return probing.with_expected(
-            index, gate, sweep(index, self._options.targets, gate.origins) | mesh_checks(index)
-        )
+        planned = sweep(index, self._options.targets, gate.origins) | from_clients_nodes(index) | mesh_checks(index)
+        return probing.with_expected(index, gate, planned)
 
     async def _start_agents(self) -> Fleet | None:
         options = self._options
@@ -320,7 +320,7 @@ class Survey:
             return None
         self._installed = None if options.temporary else await find_installed(self._api, options.agent_namespace)
         selected = await self._selected_nodes()
-        needed = probing.nodes_needed(self._inventory, options.gate)
+        needed = [*probing.nodes_needed(self._inventory, options.gate), *suspect_nodes(self._inventory)]
         nodes, self._gaps = choose_nodes(self._inventory, options.max_nodes, selected, not self._installed, needed)
         if not nodes:
             return None

@@ -31,7 +31,7 @@ from netprobe.model.messages import Order
 from netprobe.model.note import Note, NoteKind
 from netprobe.model.snapshot import Agent, AgentState, Check, Network, Vantage
 from netprobe.model.target import Chain
-from netprobe.plan.host_clients import called_from_hosts
+from netprobe.plan.called_services import called_from_hosts
 from netprobe.plan.lookups import looked_up
 from netprobe.plan.rounds import schedule
 from netprobe.plan.sweep import from_edge_hosts, sweep
