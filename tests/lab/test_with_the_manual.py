@@ -12,10 +12,11 @@ from lab.layout import PYTHON_IMAGE
 from lab.scenarios import SCENARIOS
 from lab.tools import tool
 from tests.manual import PAGES, ROOT, blocks, commands
+from tests.policy.test_review import SHOP
 
 pytestmark = [pytest.mark.lab, pytest.mark.long]
 # The README installs netprobe, which the pages after it need.
-ORDER = ["docs/getting-started.md", "docs/policies.md", "docs/why.md", "README.md"]
+ORDER = ["docs/getting-started.md", "docs/policies.md", "docs/why.md", "docs/ingress.md", "README.md"]
 ORDER += ["docs/edge.md", "docs/monitoring.md", "docs/configuration.md"]
 NAMES = {
     "svc/db:5432": "svc/catalog",
@@ -23,11 +24,13 @@ NAMES = {
     "ds/worker": "deploy/worker",
     "-n jobs": "-n extra",
     "--attach": "--attach -n extra",
+    "-n site": "-n shop",
     "LoadBalancer": "NodePort",
     "registry.example.com/python:3.13": PYTHON_IMAGE,
 }
 # These run until they are stopped.
 ENDLESS, STOPPED = ("netprobe agent", "port-forward"), 124
+CONFIG = "targets: [tcp://catalog.shop:80]"
 POLICY = {"apiVersion": "networking.k8s.io/v1", "kind": "NetworkPolicy", "metadata": {"name": "deny"}, "spec": {}}
 
 
@@ -40,9 +43,11 @@ def lay_out(folder):
     for name in ("manifests/deny.yaml", "old/deny.yaml", "chart/templates/deny.yaml", "new-policy.yaml"):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(yaml.safe_dump(POLICY))
+    for name in ("manifests", "old"):
+        (folder / name / "web.yaml").write_text(yaml.safe_dump(SHOP["web"]))
     (folder / "chart/Chart.yaml").write_text("{apiVersion: v2, name: shop, version: 1.0.0}")
     shutil.copytree(ROOT / "reports/example", folder / "before")
-    (folder / "netprobe.yaml").write_text("targets: [tcp://catalog.shop:80]")
+    (folder / "netprobe.yaml").write_text(CONFIG)
 
 
 def test_every_command_does_its_work(lab, installed, image, command, tmp_path):
@@ -61,6 +66,7 @@ def test_every_command_does_its_work(lab, installed, image, command, tmp_path):
         print(line, done.stdout[:2000], done.stderr, sep="\n")
         # Some examples are of a broken path, and no name under example.com resolves here.
         verdicts = (0, 1) if re.match(r"netprobe (map|why|probe|diff) ", line) else (0,)
+        verdicts += (3,) * line.startswith("netprobe why ")
         if done.returncode not in ((STOPPED,) if is_endless else (1, 3) if "--read-only" in line else verdicts):
             wrong.append((line, done.returncode))
 
@@ -75,7 +81,14 @@ def test_every_command_does_its_work(lab, installed, image, command, tmp_path):
                 if "ds/worker" in line:
                     with SCENARIOS["worker-denied-by-policy"].injected(Site(lab, lab.nodes[0])):
                         run(line)
+                elif re.match("netprobe why (https|ingress)", line):
+                    lab.kubectl("-n shop create ingress shop --class=absent --rule=shop.example/cart=web:80")
+                    run(line)
+                    lab.kubectl("-n shop delete ingress shop")
                 else:
+                    if re.match("netprobe install .*--config", line):
+                        # An installation refuses the page's first example, which has a token.
+                        (tmp_path / "netprobe.yaml").write_text(CONFIG)
                     run(line)
     finally:
         command("uninstall")
