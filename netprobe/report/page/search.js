@@ -14,7 +14,7 @@ function query() {
 function closeness(texts, sought) {
   const [, host, port] = sought.match(/^(.*?)(:\d+)?$/s);
   const isWhole = (text) => text === sought || text.startsWith(`${sought}:`) || text.startsWith(`${sought}.`) || text.endsWith(`/${sought}`);
-  // `ledger.shop:9090` is short for `ledger.shop.svc.cluster.local:9090`.
+  // NAME.NAMESPACE:PORT is short for NAME.NAMESPACE.svc.cluster.local:PORT.
   const isShortFor = (text) => port && text.startsWith(`${host}.`) && text.endsWith(port);
   const lower = texts.map((text) => text.toLowerCase());
   return lower.some((text) => isWhole(text) || isShortFor(text)) ? 2 : Number(lower.some((text) => text.includes(sought)));

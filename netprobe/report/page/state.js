@@ -1,6 +1,6 @@
 // What is shown and selected. It is kept in the address, so that a link or a reload shows the same.
 
-// A selection is a kind and a name, as in the data-select attributes: "box workload/shop/web".
+// A selection is a kind and a name, as in the data-select attributes: "box workload/NAMESPACE/NAME".
 const KINDS = ["finding", "box", "call", "arrow", "fold", "place", "link", "cell", "mesh-stub", "probes-stub"];
 const NETWORK_KINDS = KINDS.slice(KINDS.indexOf("place"));
 
