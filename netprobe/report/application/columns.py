@@ -56,9 +56,7 @@ def columns_of(view: View) -> Columns:
         start, end = tiles[arrow.start], tiles[arrow.end]
         paths[arrow] = path = [start, *([turns[arrow]] if arrow in turns else _passing(start, end, spans)), end]
         if arrow.label:
-            path[-2].width, path[-2].height = measures.label_size(
-                arrow.label, bool(arrow.status and arrow.status.fails)
-            )
+            path[-2].width, path[-2].height = measures.label_size(arrow.label, arrow.fails)
         for pair in pairwise(path):
             left, right = sorted(pair, key=lambda slot: slot.column)
             left.right.append(right)

@@ -66,6 +66,10 @@ class Arrow:
         return self.calls[0].status if self.calls else None
 
     @property
+    def fails(self) -> bool:
+        return bool(self.status and self.status.fails)
+
+    @property
     def findings(self) -> tuple[str, ...]:
         return findings_of((), self.calls)
 

@@ -39,7 +39,6 @@ class Section:
     boxes: tuple[Box, ...]
     hidden: frozenset[Box] = frozenset()
     """Those that the page shows only when asked to."""
-    is_rest: bool = False
 
 
 def box_of(graph: nx.DiGraph[str], members: Sequence[str], title: str, detail: str) -> Box:

@@ -32,7 +32,7 @@ def sections_of(
         boxes = tuple(_box(graph, ref, core) for ref in ordered)
         found.append(Section(title, boxes, frozenset(box for box in boxes if box.members[0] in hidden)))
     if ranked[most:]:
-        found.append(Section(REST, tuple(_folded(graph, ranked[most:])), is_rest=True))
+        found.append(Section(REST, tuple(_folded(graph, ranked[most:]))))
     return tuple(found)
 
 

@@ -54,14 +54,13 @@ def _draw_arrow(canvas: Canvas, placed: PlacedArrow, colour: str) -> None:
     _draw_line(canvas, curve, tip, arrow.status, colour)
     if not label:
         return
-    fails = bool(arrow.status and arrow.status.fails)
     fill = colour if arrow.status is Status.BROKEN else "white"
-    canvas.box(label, 5, facecolor=fill, edgecolor=colour, linewidth=1 if fails else 0.5, zorder=8.5)
-    ink = "white" if arrow.status is Status.BROKEN else colour if fails else QUIET
+    canvas.box(label, 5, facecolor=fill, edgecolor=colour, linewidth=1 if arrow.fails else 0.5, zorder=8.5)
+    ink = "white" if arrow.status is Status.BROKEN else colour if arrow.fails else QUIET
     first_baseline = label.middle + 4 - LABEL_LINE * (len(arrow.label) - 1) / 2
     for number, line in enumerate(arrow.label):
         at = ((label.left + label.right) / 2, first_baseline + number * LABEL_LINE)
-        canvas.text(at, line, LABEL_SIZE, ink, bold=fails, ha="center")
+        canvas.text(at, line, LABEL_SIZE, ink, bold=arrow.fails, ha="center")
 
 
 def _draw_line(canvas: Canvas, curve: Sequence[Point], tip: Point, status: Status | None, colour: str) -> None:
