@@ -1,25 +1,23 @@
 """The one-shot survey: list, start agents, probe, follow up, look again, clean up."""
 
 import asyncio
-import secrets
 import time
 from collections.abc import Callable
 from dataclasses import replace
 
 from netprobe import __version__
 from netprobe.agent.runner import run_batch
-from netprobe.errors import BadUsage, NetprobeError
+from netprobe.errors import NetprobeError
 from netprobe.gate import probing
-from netprobe.kube.agents import manifests
 from netprobe.kube.agents.fleet import KUBELET_UNREACHED, Fleet
 from netprobe.kube.agents.images import image_for
 from netprobe.kube.agents.installed import Installed, find_installed
 from netprobe.kube.agents.temporary import Temporary
-from netprobe.kube.client.api import Api, Refusal
+from netprobe.kube.client.api import Api
 from netprobe.kube.inventory.webhooks import call_from_api_server
 from netprobe.model import refs
 from netprobe.model.index import Index
-from netprobe.model.inventory import Node, Untested
+from netprobe.model.inventory import Untested
 from netprobe.model.messages import Order
 from netprobe.model.note import Note, NotedError, NoteKind, error_note
 from netprobe.model.snapshot import (
@@ -35,7 +33,6 @@ from netprobe.model.snapshot import (
 from netprobe.model.sockets import NodeSockets
 from netprobe.model.target import chains_of
 from netprobe.model.url import parse_url
-from netprobe.parsing import objects
 from netprobe.plan.host_ports import host_port_checks
 from netprobe.plan.mesh import mesh_checks
 from netprobe.plan.nodes import choose_nodes
@@ -50,6 +47,7 @@ from netprobe.survey.installed_targets import read_installed_targets
 from netprobe.survey.latest import NO_HOPS, read_hops
 from netprobe.survey.one_namespace import survey_without_agents
 from netprobe.survey.options import Options
+from netprobe.survey.placement import new_run, nodes_matching
 from netprobe.survey.proven_faults import cut_off_services, unreachable_nodes
 from netprobe.survey.recheck import changed_between, judged_otherwise, quiet_between, rules_differ
 from netprobe.survey.request_counts import RequestWatch
@@ -61,8 +59,6 @@ from netprobe.survey.watching import doubts_about_clients, pods_that_answered_50
 SHARE_FOR_STARTING = 0.7
 # And the rest of this for looking again, however long the counters would be worth watching.
 SHARE_BEFORE_ENDING = 0.85
-# How long a killed run's objects outlive its timeout.
-EXPIRY_MARGIN = 15
 
 
 class Survey(BaseSurvey):
@@ -271,7 +267,9 @@ class Survey(BaseSurvey):
             # Installed agents need none, but a capture or an attachment may.
             sample = nodes[:1] if self._installed else nodes
             self.options = replace(self.options, image=await image_for(self._api, [node.name for node in sample]))
-        self._fleet = Fleet(self._api, self._installed or self._deploy(nodes), nodes, sockets=options.sockets)
+        agents = self._installed or Temporary(self._api, new_run(self.options, nodes))
+        self._temporary = agents if isinstance(agents, Temporary) else None
+        self._fleet = Fleet(self._api, agents, nodes, sockets=options.sockets)
         await self._start(self._fleet)
         return self._fleet
 
@@ -295,33 +293,9 @@ class Survey(BaseSurvey):
         self.options = replace(options, targets=tuple(dict.fromkeys((*options.targets, *found.urls))), gate=gate)
         self._gaps += found.gaps
 
-    def _deploy(self, nodes: list[Node]) -> Temporary:
-        options = self.options
-        expected = [expectation.target.name for expectation in options.gate.expectations]
-        run = manifests.Run(
-            id=secrets.token_hex(4),
-            namespace=options.agent_namespace,
-            image=options.image,
-            nodes=tuple(node.name for node in nodes),
-            lifetime=int(options.timeout) + EXPIRY_MARGIN,
-            pings=any(url.lower().startswith("icmp:") for url in (*options.targets, *expected)),
-            reads_sockets=options.sockets,
-        )
-        self._temporary = Temporary(self._api, run)
-        return self._temporary
-
     async def _selected_nodes(self) -> set[str] | None:
         selector = self.options.node_selector
-        if not selector or not self.inventory.nodes:
-            return None
-        fix = "See the labels with: kubectl get nodes --show-labels"
-        try:
-            found = await self._api.list_all("/api/v1/nodes", objects.Object, labelSelector=selector)
-        except Refusal as refusal:
-            raise BadUsage(f"--node-selector is malformed: {selector!r} is no label selector", fix) from refusal
-        if not found:
-            raise NetprobeError(f"--node-selector {selector!r} matches no node", fix)
-        return {node.metadata.name for node in found}
+        return await nodes_matching(self._api, selector) if selector and self.inventory.nodes else None
 
     async def _look_again(self, watched: float) -> None:
         first, namespace, fleet = self.inventory, self.options.agent_namespace, self._fleet
