@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from netprobe.diagnose.case import Case
 from netprobe.diagnose.definition import Definition, SeverityRule
 from netprobe.diagnose.draft import Draft, all_calls_to, effects
-from netprobe.diagnose.evidence import Works, failed, found
+from netprobe.diagnose.evidence import Works, failed
 from netprobe.diagnose.failing_calls import could_stop
-from netprobe.diagnose.harm import is_current, logged_as, without_dns
+from netprobe.diagnose.harm import is_current, logged_as
 from netprobe.diagnose.wording import given, listed, service_name
 from netprobe.localise.search import Fault, explained, victims_of
 from netprobe.model import addresses, refs
@@ -17,7 +17,7 @@ from netprobe.model.inventory import Pod
 from netprobe.model.logged import Symptom
 from netprobe.model.question import StepKind
 from netprobe.model.report import Cause
-from netprobe.model.snapshot import DNS_CACHE_SECONDS, Network, Role
+from netprobe.model.snapshot import Network, Role
 from netprobe.platforms import registry
 from netprobe.routes.blame import Stop
 from netprobe.routes.components import Part
@@ -49,7 +49,6 @@ def detect(case: Case) -> Iterator[Draft]:
     for workload, own in flaws.items():
         yield _flawed(case, workload, own, faults.pop(workload, []))
     yield from (_fails_alone(case, workload, own) for workload, own in faults.items())
-    yield from _cant_resolve(case)
 
 
 def _running(case: Case) -> Iterator[Pod]:
@@ -202,44 +201,6 @@ def _fails_alone(case: Case, workload: str, faults: list[Fault]) -> Draft:
         effects=effects(troubles=[pod.ref for pod in pods]),
         follows_from=[could_stop(case, route) for route in routes],
     )
-
-
-def _cant_resolve(case: Case) -> Iterator[Draft]:
-    """Look-ups of a Service that exists keep failing. Nearly always another finding says why, and this one folds."""
-    index, failing = case.index, defaultdict(list)
-    for logged in index.inventory.logged_failures:
-        pod, service = index.pods.get(logged.pod), index.services.get(logged.server)
-        if logged.symptom is not Symptom.LOOKUP_FAILED or not logged.is_ongoing or logged.lines < 2:
-            continue
-        if not pod or pod.ending or not service or service.ref in case.snapshot.changed:
-            continue
-        is_settled = index.inventory.taken - service.created > DNS_CACHE_SECONDS
-        is_whole = service.cluster_ips or all(each.ready and not each.ending for each in index.selected(service))
-        if is_settled and is_whole and not service.skip:
-            failing[pod.workload].append((pod, logged))
-    for workload, lines in failing.items():
-        pods, (first, logged) = [pod for pod, _ in lines], lines[0]
-        stops = [(workload, each.server) for _, each in lines]
-        yield Draft(
-            cause=Cause.POD_NETWORK_BROKEN,
-            key=f"{workload}:dns",
-            where=[workload],
-            summary=f"{refs.short(workload)} can't look up {logged.host}, although that Service exists and the "
-            "cluster's DNS answers netprobe's agents. Suspect its own resolv.conf, or a firewall rule on its queries.",
-            evidence=[
-                failed(*(logged_as(case, *line) for line in lines[:2])),
-                found(f"{first.name} is on {first.node}"),
-            ],
-            alternatives=[Cause.DNS_POLICY_WRONG],
-            witnesses=[pod.ref for pod in pods],
-            next=[case.commands.about("exec", first.ref, "--", "cat", "/etc/resolv.conf")],
-            stopped_calls=[Stop(client, server, StepKind.NAME) for client, server in stops],
-            effects=effects(troubles=[pod.ref for pod in pods]),
-            follows_from=[
-                without_dns(case, pods)
-                | effects(stops=stops, breaks=all_calls_to(*(server for _, server in stops)), troubles=[first.ref])
-            ],
-        )
 
 
 CAUSES = [
