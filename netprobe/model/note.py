@@ -46,6 +46,10 @@ class NoteKind(StrEnum):
     MYSQL = "mysql", "MySQL blocks a host that keeps connecting without logging in"
     UNSAFE_PORT = "unsafe-port", "it isn't TCP, or is MySQL's, which blocks a host that keeps connecting"
     OUTSIDE_ENDPOINTS = "outside-endpoints", "its endpoints are outside the cluster; name them with --target"
+    SOME_OUTSIDE_ENDPOINTS = (
+        "some-outside-endpoints",
+        "beside pods, its EndpointSlices list an address of no pod or node",
+    )
     EXPECTED_TO_FAIL = "expected-to-fail", "its log says that one of its calls is meant to fail, so that isn't judged"
     UNREADY_PUBLISHED = "unready-published", "it publishes pods that aren't ready"
     POD_OPTED_OUT = "pod-opted-out", "one of its pods is annotated netprobe/skip"

@@ -428,7 +428,8 @@ def test_an_endpoint_that_was_listed_by_hand_is_named_when_calls_to_its_service_
         [port] = service.ports
         stray = replace(port.endpoints[0], address="10.244.2.250", pod="", node="")
         return replace(
-            service, ports=(replace(port, endpoints=(*port.endpoints, stray), skip=Note(NoteKind.OUTSIDE_ENDPOINTS)),)
+            service,
+            ports=(replace(port, endpoints=(*port.endpoints, stray), skip=Note(NoteKind.SOME_OUTSIDE_ENDPOINTS)),),
         )
 
     services = tuple(with_stray(each) if each.name == "catalog" else each for each in HEALTHY.inventory.services)

@@ -156,7 +156,8 @@ def _reason_to_skip(service: objects.Service, port: objects.Port, endpoints: lis
         return Note(NoteKind.MYSQL)
     is_api = refs.namespaced("service", meta.namespace, meta.name) == refs.API_SERVICE
     if not is_api and any(not endpoint.pod and not endpoint.node for endpoint in endpoints):
-        return Note(NoteKind.OUTSIDE_ENDPOINTS)
+        has_pods = any(endpoint.pod for endpoint in endpoints)
+        return Note(NoteKind.SOME_OUTSIDE_ENDPOINTS if has_pods else NoteKind.OUTSIDE_ENDPOINTS)
     return None
 
 
