@@ -49,19 +49,21 @@ def workload(
     kind: str = "Deployment",
     env: Mapping[str, str] | None = None,
     pod: Fields | None = None,
+    labels: Fields | None = None,
     **spec: Any,
 ) -> str:
-    """One container, by default of the toolbox, in pods with the label app=NAME. `pod` adds to the pods' spec."""
+    """One container, by default of the toolbox, in pods with `labels` or else app=NAME. `pod` adds to their spec."""
     variables = [{"name": name, "value": value} for name, value in (env or {}).items()]
     only = {"name": ref.partition("/")[2], "image": toolbox.IMAGE, **container}
     only["env"] = [*variables, *container.get("env", ())]
     of_pod = {"terminationGracePeriodSeconds": 0, "containers": [only], **(pod or {})}
-    template = {"metadata": {"labels": _labels(ref)}, "spec": of_pod}
+    labels = dict(labels or _labels(ref))
+    template = {"metadata": {"labels": labels}, "spec": of_pod}
     if kind == "Job":
         of_pod.setdefault("restartPolicy", "OnFailure")
         return document("batch/v1", kind, ref, spec={"template": template, **spec})
     return document(
-        "apps/v1", kind, ref, spec={"selector": {"matchLabels": _labels(ref)}, "template": template, **spec}
+        "apps/v1", kind, ref, spec={"selector": {"matchLabels": dict(labels)}, "template": template, **spec}
     )
 
 

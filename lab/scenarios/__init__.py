@@ -16,6 +16,7 @@ from lab.scenarios.pairs import PAIRS
 from lab.scenarios.policies import POLICY_SCENARIOS
 from lab.scenarios.public_reports import PUBLIC_SCENARIOS
 from lab.scenarios.quiet import QUIET_SCENARIOS
+from lab.scenarios.replicas import BEHIND_INGRESS, INSIDE
 from lab.scenarios.services import SERVICE_SCENARIOS
 from lab.scenarios.store import STORE_SCENARIOS
 from lab.settings import OLDEST, Shape
@@ -39,7 +40,7 @@ MAIN = """
 KUBE_ROUTER = Shape(cni="kube-router")
 TRAEFIK, TRAEFIK_ON_KUBE_ROUTER = Shape(traefik=True), replace(KUBE_ROUTER, traefik=True)
 # The store stays once it is deployed. So these come after kube-router's other scenarios, and hold with it or without.
-OF_CALLS = (*STORE_SCENARIOS, *LOOK_ALIKES, *PUBLIC_SCENARIOS, *CALL_SCENARIOS)
+OF_CALLS = (*STORE_SCENARIOS, *LOOK_ALIKES, *PUBLIC_SCENARIOS, *CALL_SCENARIOS, *INSIDE)
 MENDED = [incident for incident in INCIDENTS.values() if incident.first_score and not incident.still_missed]
 # On clusters other than the usual one. Each is named NAME@CLUSTER. Those of one shape stand together, to share a lab.
 ELSEWHERE = {
@@ -47,7 +48,7 @@ ELSEWHERE = {
     for scenario in (
         *(one for cni in CNIS if cni != OWN for one in on_cni(cni, SCENARIOS)),
         *(replace(one, name=f"{one.name}@{KUBE_ROUTER.cni}", shape=KUBE_ROUTER) for one in OF_CALLS),
-        *(replace(one, name=f"{one.name}@traefik", shape=TRAEFIK) for one in INGRESS_SCENARIOS),
+        *(replace(one, name=f"{one.name}@traefik", shape=TRAEFIK) for one in (*INGRESS_SCENARIOS, *BEHIND_INGRESS)),
         *(replace(one, name=f"{one.name}@traefik", shape=TRAEFIK_ON_KUBE_ROUTER) for one in INGRESS_POLICY_SCENARIOS),
         *sorted(MENDED, key=lambda incident: incident.shape.flags),
         *on_linkerd(SCENARIOS),

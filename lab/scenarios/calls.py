@@ -4,6 +4,9 @@ from lab.apps import Apps, InPod, Service, Workload
 from lab.caller import POOLED_PORTS
 from lab.control import Corefile
 from lab.faults import Firewall, Kubectl, Manifest, Script
+from lab.incidents.databases import redis_container
+from lab.incidents.manifests import namespace, service, workload
+from lab.incidents.steps import AllReady, Objects, Prints
 from lab.resolvers import USE_LOOPBACK_RESOLVER
 from lab.scenario import Expect, ExpectCall, Scenario
 from lab.scenarios.public_reports import CLIENT, ORDERS
@@ -32,8 +35,32 @@ WEBHOOK_REFUSES = Script(
     "template": {"spec": {"containers": [{"name": "trial", "image": "trial"}]}}}' |
     kubectl create --dry-run=server -f - 2>&1 | grep -q 'service "admission" not found'"""
 )
+SMALL_REDIS = service("queue/redis", 6379) + workload("queue/redis", redis_container("--maxclients", "5"))
+
+
+def redis_client(name: str, script: str) -> str:
+    return workload(f"queue/{name}", {"command": ["sh", "-c", script]}, env={"REDIS_HOST": "redis"})
+
+
+PINGS = redis_client("api", "while :; do redis-cli -h $REDIS_HOST ping; sleep 1; done")
+HOLDS_CONNECTIONS = redis_client(
+    "reports",
+    "for _ in 1 2 3 4 5 6 7 8; do redis-cli -h $REDIS_HOST blpop jobs 0 > /dev/null 2>&1 & sleep 0.3; done; wait",
+)
 
 CALL_SCENARIOS = [
+    Scenario(
+        "server-has-no-free-connection",
+        "one client leaks connections until the real Redis has all that it allows, and another is turned away",
+        [Objects(HOLDS_CONNECTIONS), Prints("kubectl -n queue logs deployment/api", "max number of clients")],
+        [
+            Expect(
+                "endpoint-unreachable", "workload/queue/api", "all the connections that it allows", severity="warning"
+            )
+        ],
+        verdict="inconclusive",
+        given=[Objects(namespace("queue") + SMALL_REDIS), AllReady("queue"), Objects(PINGS), AllReady("queue")],
+    ),
     Scenario(
         "api-server-calls-nothing",
         "a required webhook and an APIService have outlived their Services",

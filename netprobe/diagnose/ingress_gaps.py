@@ -8,8 +8,8 @@ from netprobe.model import refs
 from netprobe.model.ingress import IngressRule
 from netprobe.model.inventory import Gap
 from netprobe.routes.ingress.admission import admitted_ranges
-from netprobe.routes.ingress.replies import ERRORS
-from netprobe.routes.ingress.requests import Origin, RuleRequests, replies_of
+from netprobe.routes.ingress.replies import ERRORS, replies_of
+from netprobe.routes.ingress.requests import Origin, RuleRequests
 
 MOST_RANGES = 8
 NO_CERTIFICATE = "its certificate wasn't seen, as no TLS listener of its controller was found or answered"

@@ -31,11 +31,21 @@ def stopping(case: Case, rules: Sequence[IngressRule], step: StepKind, draft: Dr
 
 def tally_of(rule: IngressRule, observations: Sequence[Observation]) -> str:
     """As in `GET http://shop.example/ through edge-0: HTTP 502 Bad Gateway 3/3`."""
+    way = f"{len(observations)} replicas" if observations[1:] else refs.split(observations[0].check.pod)[1]
+    return f"{request_of(rule, observations[0].check.probe)} through {way}: {_counted(observations)}"
+
+
+def straight_to_pod(rule: IngressRule, seen: Observation) -> str:
+    """As in `GET /cart straight to web-0 on node-1: HTTP 200 OK 4/4`."""
+    return (
+        f"GET {rule.request_path} straight to {refs.split(seen.check.pod)[1]} on {seen.check.node}: {_counted([seen])}"
+    )
+
+
+def _counted(observations: Sequence[Observation]) -> str:
     results = [result for seen in observations for result in seen.results]
     counts = Counter(result.detail or result.outcome for result in results).most_common()
-    way = f"{len(observations)} replicas" if observations[1:] else refs.split(observations[0].check.pod)[1]
-    said = ", ".join(f"{detail} {count}/{len(results)}" for detail, count in counts)
-    return f"{request_of(rule, observations[0].check.probe)} through {way}: {said}"
+    return ", ".join(f"{detail} {count}/{len(results)}" for detail, count in counts)
 
 
 def subject(ref: str) -> str:

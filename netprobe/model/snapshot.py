@@ -123,13 +123,15 @@ class Role(StrEnum):
     """The same pod, for the certificate that it serves for the rule's host."""
     BACKEND = "backend"
     """A rule's backend, with the same request and no controller in between."""
+    BACKEND_POD = "backend-pod"
+    """The same, to each pod of a backend that has several."""
     HOST_PORT = "host-port"
     """A pod's hostPort, or for comparison the containerPort that it leads to."""
     RETRACE = "retrace"
     """What a client fails to look up, or to connect to in the cluster, where that is no Service."""
 
 
-INGRESS_ROLES = (Role.INGRESS, Role.SITE_CERTIFICATE, Role.BACKEND)
+INGRESS_ROLES = (Role.INGRESS, Role.SITE_CERTIFICATE, Role.BACKEND, Role.BACKEND_POD)
 HOST_ROLES = (Role.HOST_AGENT, Role.KUBELET)
 SPARE_PORT_ROLES = (Role.SPARE_PORT, Role.NEARBY_PORT)
 AIMED_AT_AGENTS = {

@@ -3,23 +3,26 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 
 from netprobe.model import addresses
 from netprobe.model.index import Index
 from netprobe.model.ingress import Backend, BackendProtocol, IngressRule, Listener
 from netprobe.model.ingress_index import IngressIndex
-from netprobe.model.inventory import Pod
+from netprobe.model.inventory import Endpoint, Pod
 from netprobe.model.probe import Probe, Protocol
 from netprobe.model.snapshot import NODE_NETWORKS, Check, Network, Observation, Role, Vantage
 from netprobe.plan.checks import RETESTS, families
-from netprobe.routes.ingress.replies import Reply
-from netprobe.routes.ingress.requests import RuleRequests, is_understood, replies_of
+from netprobe.routes.ingress.replies import Reply, replies_of
+from netprobe.routes.ingress.requests import RuleRequests, is_understood
 
 # An application's page may take longer than a health check would.
 REQUEST_TIMEOUT = 3.0
 MOST_RULES, MOST_REPLICAS, MOST_STAND_INS = 300, 8, 3
 # A replica that is out of date lacks the newest rules. The older ones are each asked of one replica.
 RULES_ON_EVERY_REPLICA = 20
+# Of one backend, and in all. Then of the pods of one backend that fail, those that are asked again.
+MOST_PODS_OF_A_BACKEND, MOST_PODS, MOST_PODS_RETESTED = 64, 300, 4
 NOTHING_TO_COMPARE = {Reply.SUCCESS, Reply.NOT_UNDERSTOOD, Reply.REFUSED, Reply.UNREACHED}
 
 
@@ -44,6 +47,7 @@ def ingress_checks(index: Index) -> Iterator[Check]:
             if rule.has_tls and listener.has_tls and served not in certified:
                 certified.add(served)
                 yield from _for_certificate(index, rule, pod, listener)
+    yield from islice(_to_each_pod(index, ingress, wanted[:MOST_RULES]), MOST_PODS)
 
 
 def counter_checks(index: Index) -> Iterator[Check]:
@@ -69,7 +73,8 @@ def ingress_follow_ups(index: Index, seen: dict[Check, Observation]) -> dict[Che
             continue
         requests = RuleRequests(rule, observations, ingress)
         tries |= {check: 1 for check in _to_stand_ins(index, ingress, requests) if check not in seen}
-        if any(replies_of(each) != {Reply.SUCCESS} for each in observations):
+        tries |= {each.check: RETESTS - len(each.again) for each in _pods_to_ask_again(requests)}
+        if any(replies_of(each) != {Reply.SUCCESS} for each in observations if each.check.role is not Role.BACKEND_POD):
             direct = [check for check in _to_backends(index, ingress, requests) if check not in seen]
             tries |= dict.fromkeys(direct, 1)
             # Until a backend has answered, the error may be the application's own, which gets no retest.
@@ -78,6 +83,30 @@ def ingress_follow_ups(index: Index, seen: dict[Check, Observation]) -> dict[Che
                 tries |= {each.check: RETESTS - len(each.again) for each in erring}
                 tries |= {check: 1 for check in _other_ways(index, ingress, requests) if check not in seen}
     return tries
+
+
+def _to_each_pod(index: Index, ingress: IngressIndex, rules: list[IngressRule]) -> Iterator[Check]:
+    """One rule's request to all pods of a backend. gRPC endpoints each get a health check as it is."""
+    compared = set[tuple[str, str]]()
+    for rule in (rule for rule in rules if not rule.is_grpc):
+        for backend in rule.backends:
+            port, protocol = ingress.port_of(backend), backend.protocol or BackendProtocol.HTTP
+            ready = [end for end in (port.endpoints if port else ()) if end.ready and end.pod in index.pods]
+            # A pod of a dual-stack Service is an endpoint twice.
+            pods = sorted({end.pod: end for end in reversed(ready)}.values(), key=lambda end: end.pod)
+            is_new = port and (backend.service, port.key) not in compared
+            if port and is_new and pods[1:] and not protocol.is_grpc and not ingress.why_not_requested(rule):
+                compared.add((backend.service, port.key))
+                for end in pods[:MOST_PODS_OF_A_BACKEND]:
+                    for check in _to_endpoint(index, rule, end, protocol):
+                        yield replace(check, role=Role.BACKEND_POD, meshed=index.is_meshed(end))
+
+
+def _pods_to_ask_again(requests: RuleRequests) -> Iterator[Observation]:
+    """Those that fail where another serves, and that one, in case all of them fail now and then."""
+    for answers in map(requests.of_pods, requests.rule.backends):
+        if answers.erring and answers.serving:
+            yield from (*answers.erring[:MOST_PODS_RETESTED], answers.serving[0])
 
 
 def _to_backends(index: Index, ingress: IngressIndex, requests: RuleRequests) -> Iterator[Check]:
@@ -146,11 +175,15 @@ def _to_backend(
     port = ingress.port_of(backend)
     ready = [endpoint for endpoint in (port.endpoints if port else ()) if endpoint.ready]
     for end in sorted(ready, key=lambda end: not index.answers(Vantage(end.node, Network.HOST)))[:1]:
-        probe = _request(rule, end.address, end.port, protocol)
-        # Without this, many applications only redirect to HTTPS.
-        probe = replace(probe, headers=(*probe.headers, ("X-Forwarded-Proto", "https" if rule.has_tls else "http")))
-        for source in _sender(index, end.node, end.address):
-            yield Check(source, Role.BACKEND, probe, end.node, rule.owner, pod=end.pod, rule=rule.id)
+        yield from _to_endpoint(index, rule, end, protocol)
+
+
+def _to_endpoint(index: Index, rule: IngressRule, end: Endpoint, protocol: BackendProtocol) -> Iterator[Check]:
+    probe = _request(rule, end.address, end.port, protocol)
+    # Without this, many applications only redirect to HTTPS.
+    probe = replace(probe, headers=(*probe.headers, ("X-Forwarded-Proto", "https" if rule.has_tls else "http")))
+    for source in _sender(index, end.node, end.address):
+        yield Check(source, Role.BACKEND, probe, end.node, rule.owner, pod=end.pod, rule=rule.id)
 
 
 def _request(rule: IngressRule, address: str, port: int, protocol: BackendProtocol) -> Probe:

@@ -21,7 +21,7 @@ class IngressEvidence:
         self.rules = [rule for rule in self.index.rules.values() if not rule.skip]
         self.from_outside = snapshot.from_outside
         by_rule: dict[str, list[Observation]] = defaultdict(list)
-        for route in (*probes.of_role(Role.INGRESS), *probes.of_role(Role.BACKEND)):
+        for route in (*probes.of_role(Role.INGRESS), *probes.of_role(Role.BACKEND), *probes.of_role(Role.BACKEND_POD)):
             by_rule[route.check.rule].append(route.observation)
         changed = set(snapshot.changed)
         self._requests = {}

@@ -14,7 +14,8 @@ from netprobe.model.ingress_index import IngressIndex
 from netprobe.model.probe import Result
 from netprobe.model.snapshot import Observation, Role
 from netprobe.platforms import registry
-from netprobe.routes.ingress.replies import AMBIGUOUS, UNROUTED, Reply, protocol_of, reply_of
+from netprobe.routes.ingress.backend_pods import PodAnswers
+from netprobe.routes.ingress.replies import AMBIGUOUS, UNROUTED, Reply, protocol_of, replies_of, reply_of
 from netprobe.routes.probe_route import FAILURES_IN_A_ROW
 
 
@@ -54,11 +55,18 @@ class RuleRequests:
                 self.by_replica[seen.check.pod] = seen
 
     def to_backend(self, backend: Backend) -> dict[BackendProtocol, Observation]:
+        return {protocol_of(seen.check.probe): seen for seen in self._sent_to(backend, Role.BACKEND)}
+
+    def of_pods(self, backend: Backend) -> PodAnswers:
+        """Empty if they were compared for another rule."""
+        return PodAnswers(sorted(self._sent_to(backend, Role.BACKEND_POD), key=lambda seen: seen.check.pod))
+
+    def _sent_to(self, backend: Backend, role: Role) -> list[Observation]:
+        if not (direct := [seen for seen in self.sent if seen.check.role is role]):
+            return []
         port = self._ingress.port_of(backend)
         ends = {(endpoint.address, endpoint.port) for endpoint in (port.endpoints if port else ()) if endpoint.ready}
-        direct = (seen for seen in self.sent if seen.check.role is Role.BACKEND)
-        own = (seen for seen in direct if (seen.check.probe.host, seen.check.probe.port) in ends)
-        return {protocol_of(seen.check.probe): seen for seen in own}
+        return [seen for seen in direct if (seen.check.probe.host, seen.check.probe.port) in ends]
 
     def backends_answer(self, backend: Backend) -> Observation | None:
         """What the backend itself makes of the request, in the controller's protocol or, if that isn't known, any."""
@@ -179,10 +187,6 @@ class RuleRequests:
         if Reply.NOT_FOUND in through:
             return through == {Reply.NOT_FOUND} and _succeeds(direct)
         return replies_of(direct) == {Reply.NOT_FOUND}
-
-
-def replies_of(seen: Observation) -> set[Reply]:
-    return {reply_of(seen.check.probe, result) for result in seen.results}
 
 
 def is_understood(seen: Observation) -> bool:

@@ -18,8 +18,7 @@ from netprobe.routes.calls import Call
 from netprobe.routes.enforcement import Policies
 from netprobe.routes.ingress.admission import denial_of_outside, ruling_on_outside
 from netprobe.routes.ingress.evidence import IngressEvidence
-from netprobe.routes.ingress.replies import ERRORS, Reply, reply_of
-from netprobe.routes.ingress.requests import replies_of
+from netprobe.routes.ingress.replies import ERRORS, Reply, replies_of, reply_of
 from netprobe.routes.probe_route import tally
 from netprobe.routes.probes import Probes
 from netprobe.routes.route import Because, Step

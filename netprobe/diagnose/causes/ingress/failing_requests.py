@@ -18,8 +18,8 @@ from netprobe.model.report import Basis, Cause, Severity
 from netprobe.model.snapshot import Observation
 from netprobe.platforms import registry
 from netprobe.routes.components import Part
-from netprobe.routes.ingress.replies import ERRORS, Reply
-from netprobe.routes.ingress.requests import Mismatch, RuleRequests, is_understood, replies_of
+from netprobe.routes.ingress.replies import ERRORS, Reply, replies_of
+from netprobe.routes.ingress.requests import Mismatch, RuleRequests, is_understood
 from netprobe.routes.ingress.wording import controller_name
 
 # In HTTP, and in gRPC.

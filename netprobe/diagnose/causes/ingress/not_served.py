@@ -18,8 +18,7 @@ from netprobe.model.ingress import GATEWAY_GROUP, KIND_NAMES, IngressRule, Obsta
 from netprobe.model.note import NoteKind
 from netprobe.model.question import StepKind
 from netprobe.model.report import Basis, Cause, Severity
-from netprobe.routes.ingress.replies import UNROUTED
-from netprobe.routes.ingress.requests import replies_of
+from netprobe.routes.ingress.replies import UNROUTED, replies_of
 from netprobe.routes.ingress.wording import controller_name
 
 ABOUT_CLASSES = (NoteKind.NO_SUCH_CLASS, NoteKind.NO_CLASS, NoteKind.NO_CONTROLLER, NoteKind.GATEWAY_UNSEEN)

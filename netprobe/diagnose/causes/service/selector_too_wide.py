@@ -8,11 +8,14 @@ from netprobe.diagnose.draft import Draft, all_calls_to, effects
 from netprobe.diagnose.evidence import Callers, failed, found
 from netprobe.diagnose.failing_endpoints import failing_endpoints
 from netprobe.diagnose.harm import harm_of
+from netprobe.diagnose.ingress_symptoms import straight_to_pod
 from netprobe.diagnose.wording import listed
 from netprobe.model import refs
+from netprobe.model.ingress import IngressRule
 from netprobe.model.inventory import Service
 from netprobe.model.question import StepKind
 from netprobe.model.report import Basis, Cause
+from netprobe.routes.ingress.replies import Reply, replies_of
 
 
 def detect(case: Case) -> Iterator[Draft]:
@@ -32,8 +35,11 @@ def detect(case: Case) -> Iterator[Draft]:
         if strangers and calls and service.cluster_ips and not service.skip and service.ref not in refusing:
             harm = harm_of(case, calls, ())
             # Another program answers a share of an ingress rule's requests, and most likely with an error.
-            rules = (rule for rule in case.ingress.rules if rule.leads_to(service.ref))
-            faltering = [(rule.id, StepKind.RULE) for rule in rules if case.ingress.requests(rule).faltering]
+            rules = [rule for rule in case.ingress.rules if rule.leads_to(service.ref)]
+            misserved = [line for rule in rules for line in _answers_of_strangers(case, rule, service)]
+            faltering = [
+                (rule.id, StepKind.RULE) for rule in rules if misserved or case.ingress.requests(rule).faltering
+            ]
             does_harm = bool(harm.signs or faltering)
             yield Draft(
                 cause=Cause.SERVICE_SELECTOR_TOO_WIDE,
@@ -43,14 +49,26 @@ def detect(case: Case) -> Iterator[Draft]:
                 basis=Basis.OBSERVED if does_harm else Basis.API,
                 does_harm=does_harm,
                 evidence=[
-                    failed(*harm.signs[:2]),
+                    failed(*harm.signs[:2], *misserved[:1]),
                     found("their containers differ in name, image or command"),
                     Callers(calls),
                 ],
                 explains=[call.client for call in calls],
+                stopped_entries=[(rule.id, StepKind.HTTP) for rule in rules if misserved],
                 next=_commands(case, service),
                 effects=effects(breaks=all_calls_to(service.ref) if does_harm else (), closes=faltering),
             )
+
+
+def _answers_of_strangers(case: Case, rule: IngressRule, service: Service) -> Iterator[str]:
+    """Their errors and 404s, for a request that the Service's own pods serve."""
+    theirs = {pod.ref for pod in case.index.selected(service) if pod.workload in service.strangers}
+    for backend in (backend for backend in rule.backends if backend.service == service.ref):
+        answers = case.ingress.requests(rule).of_pods(backend)
+        is_served = any(replies_of(seen) == {Reply.SUCCESS} for seen in answers.each if seen.check.pod not in theirs)
+        for seen in (seen for seen in answers.each if seen.check.pod in theirs):
+            if seen in answers.failing or (is_served and replies_of(seen) == {Reply.NOT_FOUND}):
+                yield straight_to_pod(rule, seen)
 
 
 def _takes_in(service: Service, strangers: list[str]) -> str:
