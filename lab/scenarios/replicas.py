@@ -1,6 +1,6 @@
 """One of a Service's several endpoints fails its share of the calls, and stays Ready."""
 
-from lab.faults import Fault, Kubectl
+from lab.faults import Fault, Kubectl, Pause
 from lab.incidents.manifests import document, ingress, listening_on, namespace, python, service, workload
 from lab.incidents.programs import SERVE
 from lab.incidents.steps import AllReady, Objects, Prints
@@ -29,6 +29,7 @@ serve(8080, handle).join()
 """
 )
 WEB_WORKLOAD, WEB_SERVICE, WEB_INGRESS = "workload/farm/web", "service/farm/web", "ingress/farm/web"
+PAST_WARMING_UP = Pause(60)
 IMPATIENT_USERS = Visitors("web.example", 0.5, f"-m 2 {BY_NODE_PORT}/")
 
 
@@ -72,7 +73,7 @@ BEHIND_INGRESS = [
         [turned("web-1", "hung"), IMPATIENT_USERS, IMPATIENT_USERS.get(0), IMPATIENT_USERS.get(200)],
         [Expect("endpoint-unreachable", f"{WEB_WORKLOAD} {WEB_SERVICE}", "web-1 is Ready and gives no", WEB_INGRESS)],
         calls=[ExpectCall(WEB_INGRESS, WEB_SERVICE, state="broken", basis="")],
-        given=[*running(site_of_three("web")), served("web")],
+        given=[*running(site_of_three("web")), served("web"), PAST_WARMING_UP],
     ),
     Scenario(
         "site-one-pod-erring",

@@ -1,5 +1,6 @@
 """The ways in from outside that no request tested, and why."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 from netprobe.diagnose.case import Case
@@ -7,6 +8,7 @@ from netprobe.diagnose.wording import listed
 from netprobe.model import refs
 from netprobe.model.ingress import IngressRule
 from netprobe.model.inventory import Gap
+from netprobe.model.snapshot import Role
 from netprobe.routes.ingress.admission import admitted_ranges
 from netprobe.routes.ingress.replies import ERRORS, replies_of
 from netprobe.routes.ingress.requests import Origin, RuleRequests
@@ -24,6 +26,7 @@ def ingress_gaps(case: Case, named: set[str]) -> Iterator[Gap]:
         if routes.is_for_gateways and (not surveyed or refs.split(routes.ref)[0] in surveyed):
             yield Gap(routes.ref, "netprobe doesn't follow its routes through a gateway; --target probes a URL")
     yield from _of_allowed_addresses(case)
+    yield from (gap for gap in _of_uncompared_pods(case) if gap.what not in named)
 
 
 def why_unsent(case: Case, rule: IngressRule) -> str:
@@ -62,6 +65,22 @@ def _of_allowed_addresses(case: Case) -> Iterator[Gap]:
                 block.cidr + (f" (but not {listed(block.excepted)})" if block.excepted else "") for block in blocks
             )
             yield Gap(ref, f"from outside, its pods' policies admit only {listed(ranges, MOST_RANGES)}, {doubt}")
+
+
+def _of_uncompared_pods(case: Case) -> Iterator[Gap]:
+    """Where pods are compared at all, which an installation doesn't do."""
+    if not (sent := case.probes.of_role(Role.BACKEND_POD)):
+        return
+    reached = {route.check.pod for route in sent if any(result.connected for result in route.results)}
+    missed: dict[str, set[str]] = defaultdict(set)
+    for rule in (rule for rule in case.ingress.rules if not rule.is_refused):
+        for backend in (backend for backend in rule.backends if backend.service not in case.snapshot.changed):
+            missed[backend.service] |= {end.pod for end in case.ingress.index.comparable_pods(rule, backend)} - reached
+    for service, pods in sorted(missed.items()):
+        if pods:
+            yield Gap(
+                service, f"{len(pods)} of its pods got no request of their own, so one that hangs could be missed"
+            )
 
 
 def _gap_of(case: Case, rule: IngressRule) -> str:

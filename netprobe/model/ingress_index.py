@@ -9,7 +9,7 @@ from typing import NamedTuple
 from netprobe.model import addresses, refs
 from netprobe.model.index import Index
 from netprobe.model.ingress import Backend, BackendProtocol, Exposure, IngressRule, PathMatch, best_match
-from netprobe.model.inventory import Dependency, Pod, Service, ServicePort, Source, SourceKind
+from netprobe.model.inventory import Dependency, Endpoint, Pod, Service, ServicePort, Source, SourceKind
 from netprobe.model.note import NoteKind
 from netprobe.model.probe import GRPC_HEALTH, Probe, Protocol
 
@@ -49,6 +49,20 @@ class IngressIndex:
         service = self._index.services.get(backend.service)
         ports = (port for port in (service.ports if service else ()) if port.protocol == "TCP")
         return next((port for port in ports if backend.port in (str(port.port), port.name)), None)
+
+    def comparable_pods(self, rule: IngressRule, backend: Backend) -> list[Endpoint]:
+        """An endpoint for each of its ready pods, if there are several and each may be sent the rule's GET."""
+        port = self.port_of(backend) if backend.protocol and not (backend.protocol.is_grpc or rule.is_grpc) else None
+        # A pod of a dual-stack Service is an endpoint twice.
+        ends = reversed(port.endpoints) if port else ()
+        by_pod = {end.pod: end for end in ends if end.ready and end.pod in self._index.pods}
+        return [by_pod[pod] for pod in sorted(by_pod)] if len(by_pod) > 1 and not self.why_not_requested(rule) else []
+
+    def strangers_in(self, backend: Backend) -> set[str]:
+        """The pods that its Service selects, and that run another program than its own."""
+        service = self._index.services.get(backend.service)
+        workloads = service.strangers if service else ()
+        return {pod.ref for workload in workloads for pod in self._index.pods_of.get(workload, ())}
 
     def calls_to(self, rule: IngressRule, backend: Backend) -> list[Dependency]:
         """The call that the rule has each of its controller's workloads make. One that no pod makes is its own."""

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice
 
 from netprobe.model import addresses
 from netprobe.model.index import Index
@@ -21,16 +20,18 @@ REQUEST_TIMEOUT = 3.0
 MOST_RULES, MOST_REPLICAS, MOST_STAND_INS = 300, 8, 3
 # A replica that is out of date lacks the newest rules. The older ones are each asked of one replica.
 RULES_ON_EVERY_REPLICA = 20
-# Of one backend, and in all. Then of the pods of one backend that fail, those that are asked again.
-MOST_PODS_OF_A_BACKEND, MOST_PODS, MOST_PODS_RETESTED = 64, 300, 4
+MOST_PODS_RETESTED = 4
 NOTHING_TO_COMPARE = {Reply.SUCCESS, Reply.NOT_UNDERSTOOD, Reply.REFUSED, Reply.UNREACHED}
+
+
+def requested_rules(ingress: IngressIndex) -> list[IngressRule]:
+    newest_first = sorted(ingress.rules.values(), key=lambda rule: (-rule.created, rule.owner, rule.id))
+    return [rule for rule in newest_first if not rule.skip and not rule.is_refused][:MOST_RULES]
 
 
 def ingress_checks(index: Index) -> Iterator[Check]:
     ingress, certified = IngressIndex(index), set[tuple[str, str, int]]()
-    newest_first = sorted(ingress.rules.values(), key=lambda rule: (-rule.created, rule.owner, rule.id))
-    wanted = [rule for rule in newest_first if not rule.skip and not rule.is_refused]
-    for turn, rule in enumerate(wanted[:MOST_RULES]):
+    for turn, rule in enumerate(requested_rules(ingress)):
         is_requested = not ingress.why_not_requested(rule)
         if rule.controller.is_outside and is_requested:
             for backend in rule.backends:
@@ -47,7 +48,6 @@ def ingress_checks(index: Index) -> Iterator[Check]:
             if rule.has_tls and listener.has_tls and served not in certified:
                 certified.add(served)
                 yield from _for_certificate(index, rule, pod, listener)
-    yield from islice(_to_each_pod(index, ingress, wanted[:MOST_RULES]), MOST_PODS)
 
 
 def counter_checks(index: Index) -> Iterator[Check]:
@@ -85,28 +85,11 @@ def ingress_follow_ups(index: Index, seen: dict[Check, Observation]) -> dict[Che
     return tries
 
 
-def _to_each_pod(index: Index, ingress: IngressIndex, rules: list[IngressRule]) -> Iterator[Check]:
-    """One rule's request to all pods of a backend. gRPC endpoints each get a health check as it is."""
-    compared = set[tuple[str, str]]()
-    for rule in (rule for rule in rules if not rule.is_grpc):
-        for backend in rule.backends:
-            port, protocol = ingress.port_of(backend), backend.protocol or BackendProtocol.HTTP
-            ready = [end for end in (port.endpoints if port else ()) if end.ready and end.pod in index.pods]
-            # A pod of a dual-stack Service is an endpoint twice.
-            pods = sorted({end.pod: end for end in reversed(ready)}.values(), key=lambda end: end.pod)
-            is_new = port and (backend.service, port.key) not in compared
-            if port and is_new and pods[1:] and not protocol.is_grpc and not ingress.why_not_requested(rule):
-                compared.add((backend.service, port.key))
-                for end in pods[:MOST_PODS_OF_A_BACKEND]:
-                    for check in _to_endpoint(index, rule, end, protocol):
-                        yield replace(check, role=Role.BACKEND_POD, meshed=index.is_meshed(end))
-
-
 def _pods_to_ask_again(requests: RuleRequests) -> Iterator[Observation]:
     """Those that fail where another serves, and that one, in case all of them fail now and then."""
     for answers in map(requests.of_pods, requests.rule.backends):
-        if answers.erring and answers.serving:
-            yield from (*answers.erring[:MOST_PODS_RETESTED], answers.serving[0])
+        if answers.erring and answers.control:
+            yield from (*answers.erring[:MOST_PODS_RETESTED], answers.control)
 
 
 def _to_backends(index: Index, ingress: IngressIndex, requests: RuleRequests) -> Iterator[Check]:
@@ -175,10 +158,10 @@ def _to_backend(
     port = ingress.port_of(backend)
     ready = [endpoint for endpoint in (port.endpoints if port else ()) if endpoint.ready]
     for end in sorted(ready, key=lambda end: not index.answers(Vantage(end.node, Network.HOST)))[:1]:
-        yield from _to_endpoint(index, rule, end, protocol)
+        yield from to_endpoint(index, rule, end, protocol)
 
 
-def _to_endpoint(index: Index, rule: IngressRule, end: Endpoint, protocol: BackendProtocol) -> Iterator[Check]:
+def to_endpoint(index: Index, rule: IngressRule, end: Endpoint, protocol: BackendProtocol) -> Iterator[Check]:
     probe = _request(rule, end.address, end.port, protocol)
     # Without this, many applications only redirect to HTTPS.
     probe = replace(probe, headers=(*probe.headers, ("X-Forwarded-Proto", "https" if rule.has_tls else "http")))

@@ -45,8 +45,8 @@ def echo_beside(check: Check) -> Check:
 
 
 def side_follow_ups(seen: dict[Check, Observation]) -> dict[Check, int]:
-    # A rule's request is sent again only if its error is the controller's own, or one pod's.
-    roles = AMISS.keys() - {Role.INGRESS, Role.BACKEND_POD}
+    # A request through a controller is sent again only if its error is the controller's own.
+    roles = AMISS.keys() - {Role.INGRESS}
     watched = (observation for observation in seen.values() if observation.check.role in roles)
     amiss = [
         observation

@@ -5,7 +5,7 @@ from enum import StrEnum
 
 from netprobe.model.probe import SLOW_MS, Outcome, Protocol, ProxyReply, Result
 from netprobe.model.snapshot import SIDE_ROLES, SPARE_PORT_ROLES, Check, Network, Observation, Role
-from netprobe.routes.ingress.replies import ERRORS, Reply, is_failure_of_pod, reply_of
+from netprobe.routes.ingress.replies import ERRORS, Reply, reply_of
 
 # PERMISSION_DENIED, UNIMPLEMENTED and UNAUTHENTICATED: the server is there, and won't say how it is.
 GRPC_WONT_SAY = {7, 12, 16}
@@ -57,7 +57,6 @@ AMISS: dict[Role, Callable[[Check, Result], bool]] = {
     Role.CERTIFICATE: lambda _, result: result.outcome is Outcome.TLS_INVALID,
     Role.SITE_CERTIFICATE: lambda _, result: result.outcome is Outcome.TLS_INVALID,
     Role.INGRESS: lambda check, result: reply_of(check.probe, result) in (*ERRORS, Reply.REFUSED),
-    Role.BACKEND_POD: is_failure_of_pod,
     Role.NODE_PORT: lambda _, result: not result.ok and result.outcome is not Outcome.NOT_SENT,
     Role.HOST_PORT: lambda _, result: not result.ok and result.outcome is not Outcome.NOT_SENT,
     Role.HUB: lambda _, result: any(answer.endswith(" down") for answer in result.answers),

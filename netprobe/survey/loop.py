@@ -33,6 +33,7 @@ from netprobe.model.snapshot import (
 from netprobe.model.sockets import NodeSockets
 from netprobe.model.target import chains_of
 from netprobe.model.url import parse_url
+from netprobe.plan.backend_pods import backend_pod_checks
 from netprobe.plan.host_ports import host_port_checks
 from netprobe.plan.mesh import mesh_checks
 from netprobe.plan.nodes import choose_nodes
@@ -249,7 +250,7 @@ class Survey(BaseSurvey):
     def _sweep(self, index: Index) -> dict[Check, Order]:
         gate = self.options.gate
         planned = sweep(index, self.options.targets, gate.origins) | from_clients_nodes(index) | mesh_checks(index)
-        return probing.with_expected(index, gate, planned | host_port_checks(index))
+        return probing.with_expected(index, gate, planned | host_port_checks(index) | backend_pod_checks(index))
 
     async def _start_agents(self) -> Fleet | None:
         options = self.options

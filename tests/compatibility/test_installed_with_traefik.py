@@ -9,6 +9,7 @@ from lab.faults import Site
 from lab.product_image import load_image
 from lab.scenario import Scenario
 from lab.scenarios import ELSEWHERE
+from lab.scenarios.ingress import INGRESS_POLICY_SCENARIOS, INGRESS_SCENARIOS
 from tests.compatibility.test_installed import command, watching_with
 
 pytestmark = pytest.mark.lab
@@ -34,7 +35,7 @@ def restart_aggregator(lab):
     lab.kubectl("-n netprobe rollout status deployment/netprobe-aggregator")
 
 
-@pytest.mark.parametrize("name", [name for name in ELSEWHERE if name.endswith("@traefik")])
+@pytest.mark.parametrize("name", [f"{each.name}@traefik" for each in (*INGRESS_SCENARIOS, *INGRESS_POLICY_SCENARIOS)])
 def test_a_fault_is_one_incident_until_it_is_repaired(name, installed_on):
     scenario = ELSEWHERE[name]
     lab, install = installed_on(scenario.shape)

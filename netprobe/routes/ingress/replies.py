@@ -4,7 +4,7 @@ from enum import Enum, auto
 
 from netprobe.model.ingress import BackendProtocol
 from netprobe.model.probe import GATEWAY_STATUSES, Outcome, Phase, Probe, Protocol, Result
-from netprobe.model.snapshot import Check, Observation
+from netprobe.model.snapshot import Observation
 
 
 class Reply(Enum):
@@ -54,12 +54,6 @@ def reply_of(probe: Probe, result: Result) -> Reply:
 
 def replies_of(seen: Observation) -> set[Reply]:
     return {reply_of(seen.check.probe, result) for result in seen.results}
-
-
-def is_failure_of_pod(check: Check, result: Result) -> bool:
-    reply = reply_of(check.probe, result)
-    # A mesh's proxy hangs up on a stranger, and the Service's other pods may have none.
-    return reply in ERRORS or (reply is Reply.NOT_UNDERSTOOD and not check.meshed)
 
 
 def protocol_of(probe: Probe) -> BackendProtocol:

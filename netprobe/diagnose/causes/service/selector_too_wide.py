@@ -62,12 +62,11 @@ def detect(case: Case) -> Iterator[Draft]:
 
 def _answers_of_strangers(case: Case, rule: IngressRule, service: Service) -> Iterator[str]:
     """Their errors and 404s, for a request that the Service's own pods serve."""
-    theirs = {pod.ref for pod in case.index.selected(service) if pod.workload in service.strangers}
     for backend in (backend for backend in rule.backends if backend.service == service.ref):
         answers = case.ingress.requests(rule).of_pods(backend)
-        is_served = any(replies_of(seen) == {Reply.SUCCESS} for seen in answers.each if seen.check.pod not in theirs)
-        for seen in (seen for seen in answers.each if seen.check.pod in theirs):
-            if seen in answers.failing or (is_served and replies_of(seen) == {Reply.NOT_FOUND}):
+        has_page = answers.control and replies_of(answers.control) <= {Reply.SUCCESS, Reply.REDIRECT}
+        for seen in (seen for seen in answers.each if seen.check.pod in answers.strangers):
+            if seen in answers.failing or (has_page and replies_of(seen) == {Reply.NOT_FOUND}):
                 yield straight_to_pod(rule, seen)
 
 
