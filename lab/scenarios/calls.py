@@ -53,11 +53,7 @@ CALL_SCENARIOS = [
         "server-has-no-free-connection",
         "one client leaks connections until the real Redis has all that it allows, and another is turned away",
         [Objects(HOLDS_CONNECTIONS), Prints("kubectl -n queue logs deployment/api", "max number of clients")],
-        [
-            Expect(
-                "endpoint-unreachable", "workload/queue/api", "all the connections that it allows", severity="warning"
-            )
-        ],
+        [Expect("endpoint-unreachable", "workload/queue/api", "too many connections", severity="warning")],
         verdict="inconclusive",
         given=[Objects(namespace("queue") + SMALL_REDIS), AllReady("queue"), Objects(PINGS), AllReady("queue")],
     ),
