@@ -16,8 +16,9 @@ pictures: .venv/installed
 	$(call picture,store-alone-healthy,shop-healthy)
 	$(call picture,store-alone-peer-misspelt,shop-broken)
 
+# Many tests wait on real sockets, so three at a time keep two cores busy.
 test: lint
-	$(BIN)/pytest -m "not lab" --numprocesses logical --maxprocesses 4 $(PYTEST_FLAGS)
+	$(BIN)/pytest -m "not lab" --numprocesses 3 --dist worksteal $(PYTEST_FLAGS)
 	$(BIN)/pytest tests/lab -m quick $(PYTEST_FLAGS)
 
 test-lab: .venv/installed

@@ -13,8 +13,10 @@ from tests.lab.conftest import leftovers
 
 pytestmark = pytest.mark.lab
 NODES = ["n1", "n2", "n3", "n4"]
-QUICK = {"healthy", "pool-loses-api-cluster-ip", "cpu-quota-invalid", "overlay-and-selector", "overlay-down-everywhere"}
+QUICK = {"healthy", "pool-loses-api-cluster-ip", "overlay-down-everywhere"}
 IN_CI = {
+    "cpu-quota-invalid",
+    "overlay-and-selector",
     "cable-pulled",
     "forward-policy-drops",
     "worker-cut-by-network",
