@@ -60,7 +60,7 @@ class RuleRequests:
     def of_pods(self, backend: Backend) -> PodAnswers:
         """Empty if they were compared for another rule."""
         each = sorted(self._sent_to(backend, Role.BACKEND_POD), key=lambda seen: seen.check.pod)
-        return PodAnswers(each, self._ingress.strangers_in(backend))
+        return PodAnswers(each, self._ingress.strangers_in(backend) if each else ())
 
     def _sent_to(self, backend: Backend, role: Role) -> list[Observation]:
         if not (direct := [seen for seen in self.sent if seen.check.role is role]):

@@ -31,9 +31,8 @@ def detect(case: Case) -> Iterator[Draft]:
             if not service or service.ref in named:
                 continue
             # Behind a ClusterIP, another program's pods are the selector's fault.
-            failing = [
-                seen for seen in answers.failing if not (service.cluster_ips and seen.check.pod in answers.strangers)
-            ]
+            of_selector = answers.strangers if service.cluster_ips else ()
+            failing = [seen for seen in answers.failing if seen.check.pod not in of_selector]
             if failing and answers.control:
                 named.add(service.ref)
                 failing = _gravest(failing)
